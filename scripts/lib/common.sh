@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Shared by the scripts: the project's root, a cache for installed tools, and ways to install them.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+tools=${TRUEHZ_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/truehz-ci}
+
+say() { printf '\n== %s\n' "$*" >&2; }
+
+fail() {
+  printf 'FAILED: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_conda NAME SPEC...: installs conda-forge packages into $tools/NAME, once.
+need_conda() {
+  local prefix=$tools/$1
+  shift
+  [ ! -e "$prefix/.complete" ] || return 0
+  command -v micromamba >/dev/null || fail "micromamba is needed to install $*"
+  rm -rf "$prefix"
+  micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2
+  touch "$prefix/.complete"
+}
+
+# Prints the path of a fresh release build.
+release_binary() {
+  cargo build --release --locked --quiet --manifest-path "$root/Cargo.toml" >&2
+  echo "${CARGO_TARGET_DIR:-$root/target}/release/truehz"
+}

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Building for other targets. Source common.sh first.
+# shellcheck disable=SC2154 # $root and $tools come from common.sh.
+
+cross_dir=${CARGO_TARGET_DIR:-$root/target}/cross
+cross_rust=1.95.0
+
+# Prints a Linux target's GNU triple, Debian architecture and qemu-user name.
+cross_names() {
+  case $1 in
+    x86_64-*) echo x86_64-linux-gnu amd64 x86_64 ;;
+    aarch64-*) echo aarch64-linux-gnu arm64 aarch64 ;;
+    armv7-*) echo arm-linux-gnueabihf armhf arm ;;
+    riscv64gc-*) echo riscv64-linux-gnu riscv64 riscv64 ;;
+    powerpc64le-*) echo powerpc64le-linux-gnu ppc64el ppc64le ;;
+    s390x-*) echo s390x-linux-gnu s390x s390x ;;
+    i686-*) echo i686-linux-gnu i386 i386 ;;
+    *) fail "no cross tools are known for $1" ;;
+  esac
+}
+
+# Installs a Linux target's C compiler and emulator, and tells cargo of them.
+# Sets $gnu, $debian_arch, and $emulator, the command that runs the target's binaries.
+cross_prepare() {
+  local target=$1 qemu variable
+  read -r gnu debian_arch qemu < <(cross_names "$target")
+  need_packages qemu-user
+  emulator=("qemu-$qemu")
+  if [ "$debian_arch" != "$(dpkg --print-architecture)" ]; then
+    need_packages "gcc-${gnu//_/-}" "libc6-dev-$debian_arch-cross"
+    emulator+=(-L "/usr/$gnu")
+  fi
+  variable=${target//-/_}
+  export "CC_$variable=$gnu-gcc" "CARGO_TARGET_${variable^^}_LINKER=$gnu-gcc" "CARGO_TARGET_${variable^^}_RUNNER=${emulator[*]}"
+}
+
+# cross_cargo TARGET COMMAND ARGS...: uses the installed standard library for TARGET, or else builds it from source.
+cross_cargo() {
+  local target=$1 command=$2
+  shift 2
+  local common=(--locked --target "$target" --target-dir "$cross_dir" --manifest-path "$root/Cargo.toml")
+  if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
+    cargo "$command" "${common[@]}" "$@"
+  else
+    need_conda "rust-$cross_rust" "rust=$cross_rust" "rust-src=$cross_rust"
+    local bin=$tools/rust-$cross_rust/bin host
+    host=$(rustc --print host-tuple)
+    host=${host//-/_}
+    # conda's compiler looks for conda's linker unless told otherwise.
+    env RUSTC="$bin/rustc" RUSTC_BOOTSTRAP=1 "CARGO_TARGET_${host^^}_LINKER=cc" \
+      "$bin/cargo" "$command" -Zbuild-std "${common[@]}" "$@"
+  fi
+}

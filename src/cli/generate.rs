@@ -1,0 +1,70 @@
+//! `truehz generate`: what is derived from the types and the argument definitions.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Subcommand, ValueEnum};
+use schemars::generate::SchemaSettings;
+
+use super::{Arguments, Outcome, output};
+use crate::report::{self, Report, apply, bench, fleet, gpu, quota};
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum Document {
+    /// Of truehz, compare and capture
+    #[default]
+    Report,
+    Apply,
+    Bench,
+    Gpu,
+    Fleet,
+    QuotaUsage,
+    QuotaCheck,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Print the JSON schema of a command's --format json
+    Schema {
+        /// Whose output to describe
+        #[arg(value_enum, default_value_t)]
+        document: Document,
+    },
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// The folder to write them to
+        folder: PathBuf,
+    },
+}
+
+fn schema(document: Document) -> schemars::Schema {
+    let generator = SchemaSettings::default().for_serialize().into_generator();
+    match document {
+        Document::Report => generator.into_root_schema_for::<Report>(),
+        Document::Apply => generator.into_root_schema_for::<apply::ApplyReport>(),
+        Document::Bench => generator.into_root_schema_for::<bench::BenchReport>(),
+        Document::Gpu => generator.into_root_schema_for::<gpu::GpuReport>(),
+        Document::Fleet => generator.into_root_schema_for::<fleet::FleetReport>(),
+        Document::QuotaUsage => generator.into_root_schema_for::<quota::UsageReport>(),
+        Document::QuotaCheck => generator.into_root_schema_for::<quota::CheckReport>(),
+    }
+}
+
+pub(super) fn run(command: &Command) -> Outcome {
+    let mut bytes = Vec::new();
+    match command {
+        Command::Schema { document } => bytes = report::json(&schema(*document)).into_bytes(),
+        Command::Completions { shell } => {
+            clap_complete::generate(*shell, &mut Arguments::command(), "truehz", &mut bytes)
+        }
+        Command::Man { folder } => {
+            clap_mangen::generate_to(Arguments::command(), folder)
+                .map_err(|error| format!("cannot write to {}: {}", folder.display(), crate::files::cause(&error)))?;
+        }
+    }
+    output::write_all(std::io::stdout(), &bytes)
+}

@@ -1,0 +1,65 @@
+//! `truehz gpu`.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::output::Plain;
+use super::{Outcome, values};
+use crate::gpu::{Inventory, Query, nvml};
+use crate::host::{Root, capture};
+use crate::report::gpu::{GpuReport, table};
+
+#[derive(Args)]
+pub(super) struct Driver {
+    /// How long to wait for NVIDIA's driver
+    #[arg(long, env = "TRUEHZ_GPU_TIMEOUT", value_name = "TIME", default_value = "15s", value_parser = values::duration)]
+    gpu_timeout: Duration,
+    /// NVIDIA's management library [default: libnvidia-ml.so.1, wherever the system finds it]
+    #[arg(long, env = "TRUEHZ_NVML_LIBRARY", value_name = "FILE")]
+    nvml_library: Option<PathBuf>,
+}
+
+impl Driver {
+    pub(super) fn query(&self) -> Query {
+        Query { library: self.nvml_library.clone(), timeout: self.gpu_timeout }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    output: Plain,
+    /// List another machine's cards, from a capture or a copy of its /sys
+    #[arg(long, value_name = "DIR|CAPTURE")]
+    root: Option<PathBuf>,
+    #[command(flatten)]
+    driver: Driver,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Outcome {
+    let inventory = match &arguments.root {
+        None => Inventory::take(&Root::local(), Some(&arguments.driver.query())),
+        Some(path) => {
+            let unusable = |cause: &str| format!("cannot use {} as a root: {cause}", path.display());
+            let root = capture::open(path).map_err(|error| unusable(&error.to_string()))?.root;
+            if ["sys", "proc"].iter().all(|folder| root.list(folder, |_| true).is_empty()) && root.live.os.is_none() {
+                return Err(unusable("it has neither sys nor proc").into());
+            }
+            Inventory::take(&root, None)
+        }
+    };
+    arguments.output.deliver(&GpuReport::from(inventory), table)
+}
+
+/// The child's side of a [`Query`].
+pub(super) fn answer_query(library: Option<&OsStr>) -> Outcome {
+    nvml::ask(library, |answer| {
+        // The library may have printed something without ending its line. If nobody listens, nobody is waiting.
+        writeln!(std::io::stdout(), "\n{}", serde_json::json!(answer)).ok();
+    });
+    Ok(())
+}

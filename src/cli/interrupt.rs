@@ -1,0 +1,47 @@
+//! Turns Ctrl-C into a flag for as long as there is something to stop or tidy up.
+
+use std::ffi::c_int;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+#[derive(Default)]
+pub(super) struct Interrupt {
+    has_come: Arc<AtomicBool>,
+    /// From then on the signals end the process, as they did before.
+    is_released: Arc<AtomicBool>,
+}
+
+impl Interrupt {
+    /// A process may do this once.
+    pub(super) fn catch() -> io::Result<Self> {
+        Self::default().and(SIGINT)?.and(SIGTERM)
+    }
+
+    /// Also a closed terminal. Measuring leaves that alone, so that `nohup` works.
+    pub(super) fn and_hangup(self) -> io::Result<Self> {
+        cfg_select! {
+            unix => self.and(signal_hook::consts::SIGHUP),
+            _ => Ok(self),
+        }
+    }
+
+    fn and(self, signal: c_int) -> io::Result<Self> {
+        flag::register_conditional_default(signal, Arc::clone(&self.is_released))?;
+        flag::register(signal, Arc::clone(&self.has_come))?;
+        Ok(self)
+    }
+
+    pub(super) fn has_come(&self) -> bool {
+        self.has_come.load(SeqCst)
+    }
+}
+
+impl Drop for Interrupt {
+    fn drop(&mut self) {
+        self.is_released.store(true, SeqCst);
+    }
+}

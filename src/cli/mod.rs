@@ -1,0 +1,112 @@
+//! The command line: one file for each command.
+
+mod apply;
+mod bench;
+mod capture;
+mod cluster;
+mod fleet;
+mod generate;
+mod gpu;
+mod interrupt;
+mod options;
+mod output;
+mod quota;
+mod rate;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Measure the clock that each CPU really sustains, and give Nomad one compute figure.
+///
+/// With no command, truehz measures this machine and prints what to set, what Nomad would detect by itself, and why
+/// the two differ.
+#[derive(Parser)]
+#[command(name = "truehz", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 done; 1 failed, or no trustworthy figure; 2 bad usage; 3 a check found a difference; 130 interrupted."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    rate: rate::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show every claim that the machine makes beside the measurement, each with a verdict
+    Compare(rate::Arguments),
+    /// Save the machine's claims and its measurement as a .tar.gz that --root replays
+    Capture(capture::Arguments),
+    /// Write the figure into Nomad's configuration folder, and hold it from boot to boot
+    Apply(apply::Arguments),
+    /// Hold the load for minutes, and show the clock over time
+    Bench(bench::Arguments),
+    /// List the GPUs, with their cores, clocks and memory
+    Gpu(gpu::Arguments),
+    /// Find the nodes of a Nomad cluster whose compute figure is wrong
+    Fleet(fleet::Arguments),
+    /// Write quota specifications, and check namespaces against them
+    #[command(subcommand)]
+    Quota(quota::Command),
+    /// Print the JSON schema or shell completions, or write the man pages
+    #[command(subcommand)]
+    Generate(generate::Command),
+    #[command(name = crate::gpu::CHILD_COMMAND, hide = true)]
+    NvmlQuery { library: Option<std::ffi::OsString> },
+}
+
+/// Every way to end but success.
+enum Stop {
+    Failed(String),
+    Usage(String),
+    /// The report has said what differs.
+    Difference,
+    Interrupted,
+}
+
+type Outcome = Result<(), Stop>;
+
+impl<E: std::fmt::Display> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+fn run(arguments: Arguments) -> Outcome {
+    match arguments.command {
+        None => rate::run(&arguments.rate, crate::report::table::render),
+        Some(Command::Compare(arguments)) => rate::run(&arguments, crate::report::compare::render),
+        Some(Command::Capture(arguments)) => capture::run(&arguments),
+        Some(Command::Apply(arguments)) => apply::run(&arguments),
+        Some(Command::Bench(arguments)) => bench::run(&arguments),
+        Some(Command::Gpu(arguments)) => gpu::run(&arguments),
+        Some(Command::Fleet(arguments)) => fleet::run(&arguments),
+        Some(Command::Quota(command)) => quota::run(&command),
+        Some(Command::Generate(command)) => generate::run(&command),
+        Some(Command::NvmlQuery { library }) => gpu::answer_query(library.as_deref()),
+    }
+}
+
+/// The whole of the `truehz` binary. It is no part of the library's interface.
+pub fn command_line() -> ExitCode {
+    let (code, message) = match run(Arguments::parse()) {
+        Ok(()) => (0, None),
+        Err(Stop::Failed(message)) => (1, Some(message)),
+        Err(Stop::Usage(message)) => (2, Some(message)),
+        Err(Stop::Difference) => (3, None),
+        Err(Stop::Interrupted) => (130, Some("interrupted".into())),
+    };
+    message.inspect(|message| output::tell(message));
+    ExitCode::from(code)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_argument_definitions_are_consistent() {
+        <super::Arguments as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,68 @@
+//! Parsers for the values of flags.
+
+use std::time::Duration;
+
+use crate::cpuset::CpuSet;
+use crate::nomad::quota::DeviceLabel;
+use crate::probe::DURATIONS;
+use crate::units::Mhz;
+
+#[derive(Clone)]
+pub(super) enum Cpus {
+    All,
+    Listed(CpuSet),
+}
+
+pub(super) fn cpus(text: &str) -> Result<Cpus, String> {
+    if text == "all" { Ok(Cpus::All) } else { text.parse().map(Cpus::Listed).map_err(|error| error.to_string()) }
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| DURATIONS.contains(duration));
+    duration.ok_or_else(|| "give a time from 10ms to 48h, with its unit, such as 500ms, 2s or 10m".into())
+}
+
+fn clock_up_to(text: &str, most: u32) -> Result<Mhz, String> {
+    let mhz = text.parse().ok().filter(|mhz| (1.0..=f64::from(most)).contains(mhz));
+    mhz.and_then(Mhz::new).ok_or_else(|| format!("give a number of MHz from 1 to {most}"))
+}
+
+fn whole(mhz: Mhz) -> Result<Mhz, String> {
+    mhz.truncated().filter(|whole| *whole == mhz).ok_or_else(|| "give a whole number of MHz, such as 2400".into())
+}
+
+pub(super) fn clock(text: &str) -> Result<Mhz, String> {
+    // Below this it was meant in GHz, and would round to a rating of nothing.
+    clock_up_to(text, 20_000)
+        .and_then(|mhz| if mhz.whole() >= 25 { Ok(mhz) } else { Err("give it in MHz, such as 2400".into()) })
+}
+
+pub(super) fn mhz_per_cpu(text: &str) -> Result<Mhz, String> {
+    whole(clock_up_to(text, 100_000)?)
+}
+
+pub(super) fn total_mhz(text: &str) -> Result<Mhz, String> {
+    whole(clock_up_to(text, 1_000_000_000)?)
+}
+
+/// As a fraction. A bare number below 1 could be meant either way, so it needs its sign.
+pub(super) fn percent(text: &str) -> Result<f64, String> {
+    let is_clear = |percent: &f64| text.ends_with('%') || *percent == 0.0 || *percent > 1.0;
+    let percent = text
+        .trim_end_matches('%')
+        .trim()
+        .parse()
+        .ok()
+        .filter(|percent| (0.0..=100.0).contains(percent))
+        .filter(is_clear);
+    percent.map(|percent| percent / 100.0).ok_or_else(|| "give a percentage from 0% to 100%, such as 15%".into())
+}
+
+pub(super) fn device_count(text: &str) -> Result<(DeviceLabel, u64), String> {
+    let (label, count) = text.rsplit_once('=').ok_or("give DEVICE=COUNT, such as 'nvidia/gpu/Tesla T4=2'")?;
+    let count: u32 = count
+        .trim()
+        .parse()
+        .map_err(|_| "the count must be 0, which forbids the device, or more. For no limit, leave the device out")?;
+    Ok((label.parse()?, count.into()))
+}

@@ -1,0 +1,67 @@
+//! Runs the NVML calls in a child process. A thread stuck in a hung driver would keep this one from ever exiting.
+
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::nvml::Answer;
+use crate::files;
+
+/// The hidden command that makes the calls.
+pub(crate) const CHILD_COMMAND: &str = "nvml-query";
+
+pub(crate) struct Query {
+    pub library: Option<PathBuf>,
+    pub timeout: Duration,
+}
+
+impl Query {
+    /// The last answer says how it ended.
+    pub(super) fn run(&self) -> Vec<Answer> {
+        if cfg!(target_feature = "crt-static") {
+            return vec![Answer::Failed(
+                "this is a static build, which cannot load NVIDIA's library. Use the .deb, or `cargo install`".into(),
+            )];
+        }
+        self.ask_child()
+            .unwrap_or_else(|error| vec![Answer::Failed(format!("cannot start the query: {}", files::cause(&error)))])
+    }
+
+    fn ask_child(&self) -> io::Result<Vec<Answer>> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args([CHILD_COMMAND, "--"])
+            .args(&self.library)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut child = command.spawn()?;
+        let output = BufReader::new(child.stdout.take().expect("it was piped"));
+        let (sender, lines) = mpsc::channel();
+        let answers =
+            output.lines().map_while(Result::ok).filter_map(|line| serde_json::from_str::<Answer>(&line).ok());
+        let reader = std::thread::Builder::new()
+            .spawn(move || answers.map(|answer| sender.send(answer)).all(|sent| sent.is_ok()));
+
+        let deadline = Instant::now() + self.timeout;
+        let mut answers = Vec::new();
+        while matches!(answers.last(), None | Some(Answer::Card { .. } | Answer::Lost { .. })) {
+            answers.push(lines.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(
+                |error| {
+                    Answer::Failed(match error {
+                        RecvTimeoutError::Timeout => format!(
+                            "the driver did not answer within {}. Check `nvidia-smi`, or raise --gpu-timeout",
+                            humantime::format_duration(self.timeout)
+                        ),
+                        RecvTimeoutError::Disconnected => "NVIDIA's library crashed. Check `nvidia-smi`".into(),
+                    })
+                },
+            ));
+        }
+        // It is not waited for, since a process inside a hung driver does not die.
+        child.kill().ok();
+        reader.map(|_| answers)
+    }
+}

@@ -1,0 +1,61 @@
+//! Processor families, and the names of cores that state only a part number.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Arch {
+    X86,
+    Arm,
+    Power,
+    S390,
+    RiscV,
+    LoongArch,
+    Sparc,
+}
+
+impl Arch {
+    /// From the name that the kernel or Rust uses.
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        let prefixes = [
+            ("x86", Self::X86),
+            ("i686", Self::X86),
+            ("aarch64", Self::Arm),
+            ("arm", Self::Arm),
+            ("ppc", Self::Power),
+            ("powerpc", Self::Power),
+            ("s390", Self::S390),
+            ("riscv", Self::RiscV),
+            ("loongarch", Self::LoongArch),
+            ("sparc", Self::Sparc),
+        ];
+        prefixes.into_iter().find(|(prefix, _)| name.starts_with(prefix)).map(|(_, arch)| arch)
+    }
+}
+
+/// For display only: nothing is decided by this table.
+pub(super) fn arm_core_name(implementer: &str, part: &str) -> String {
+    let name = match (implementer, part) {
+        ("0x41", "0xb76") => "ARM1176",
+        ("0x41", "0xc07") => "Cortex-A7",
+        ("0x41", "0xd03") => "Cortex-A53",
+        ("0x41", "0xd05") => "Cortex-A55",
+        ("0x41", "0xd07") => "Cortex-A57",
+        ("0x41", "0xd08") => "Cortex-A72",
+        ("0x41", "0xd09") => "Cortex-A73",
+        ("0x41", "0xd0b") => "Cortex-A76",
+        ("0x41", "0xd0c") => "Neoverse N1",
+        ("0x41", "0xd40") => "Neoverse V1",
+        ("0x41", "0xd41") => "Cortex-A78",
+        ("0x41", "0xd46") => "Cortex-A510",
+        ("0x41", "0xd47") => "Cortex-A710",
+        ("0x41", "0xd49") => "Neoverse N2",
+        ("0x41", "0xd4d") => "Cortex-A715",
+        ("0x41", "0xd4e") => "Cortex-X3",
+        ("0x41", "0xd4f") => "Neoverse V2",
+        ("0x61", "0x000") => "Apple silicon",
+        _ => return format!("Arm core {implementer}/{part}"),
+    };
+    name.into()
+}

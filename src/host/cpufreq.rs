@@ -1,0 +1,46 @@
+//! The clocks that cpufreq and ACPI's CPPC state. The present clock is left unread: it is slow, and means nothing.
+
+use super::Reading;
+use super::root::{ReadError, Root};
+use super::topology::CPU_FOLDER;
+use crate::cpuset::CpuId;
+use crate::text;
+use crate::units::Mhz;
+
+#[derive(Debug)]
+pub(crate) struct CpuFreq {
+    pub base: Reading,
+    pub max: Reading,
+    pub cppc_nominal: Reading,
+    pub driver: Option<String>,
+    pub governor: Option<String>,
+}
+
+impl CpuFreq {
+    pub(super) fn read(root: &Root, cpu: CpuId) -> Self {
+        let path = |file: &str| format!("{CPU_FOLDER}/cpu{cpu}/{file}");
+        let clock = |file: &str, unit: fn(u64) -> Option<Mhz>| match root.value(&path(file)) {
+            Ok(value) if value.is_empty() => Err(format!("{file} is empty")),
+            Ok(value) => value
+                .parse()
+                .ok()
+                .and_then(unit)
+                .ok_or_else(|| format!("{file} holds \"{}\"", text::name(&value).unwrap_or_default())),
+            Err(ReadError::Missing) => Err(format!("no {file} in sysfs")),
+            Err(error) => Err(format!("{file}: {error}")),
+        };
+        Self {
+            base: clock("cpufreq/base_frequency", Mhz::from_khz),
+            max: clock("cpufreq/cpuinfo_max_freq", Mhz::from_khz),
+            cppc_nominal: clock("acpi_cppc/nominal_freq", Mhz::from_whole),
+            driver: root.name(&path("cpufreq/scaling_driver")),
+            governor: root.name(&path("cpufreq/scaling_governor")),
+        }
+    }
+
+    /// Under any driver but these two, `powersave` holds the lowest clock whatever the load.
+    pub(crate) fn is_held_low(&self) -> bool {
+        self.governor.as_deref() == Some("powersave")
+            && !matches!(self.driver.as_deref(), Some("intel_pstate" | "amd-pstate-epp" | "amd_pstate_epp"))
+    }
+}

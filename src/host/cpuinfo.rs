@@ -1,0 +1,133 @@
+//! `/proc/cpuinfo`, in every architecture's dialect.
+
+use std::collections::BTreeMap;
+
+use super::arch::Arch;
+use crate::cpuset::{CpuId, CpuListError, parse_id};
+use crate::text;
+use crate::units::Mhz;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entry {
+    pub model: Option<String>,
+    pub implementer: Option<String>,
+    pub part: Option<String>,
+    pub clock: Option<Mhz>,
+    /// The clock under one of the spellings that Nomad's library knows.
+    pub clock_for_nomad: Option<Mhz>,
+    pub package: Option<u32>,
+    pub core: Option<u32>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct CpuInfo {
+    pub arch: Option<Arch>,
+    pub entries: BTreeMap<CpuId, Entry>,
+    /// The first value of each field, for files that state it once.
+    pub common: Entry,
+    /// The board or the virtual platform.
+    pub machine: Option<String>,
+    pub is_pseries: bool,
+    pub has_hypervisor_flag: bool,
+    /// With these registers the kernel can report the clock of the moment.
+    pub has_aperfmperf: bool,
+    pub bogomips: Option<f64>,
+    /// Lines that are `processor : N`.
+    pub numbered_processors: usize,
+}
+
+fn clock(value: &str) -> Option<Mhz> {
+    Mhz::new(value.trim_end_matches("MHz").trim().parse().ok()?)
+}
+
+fn arch_of(key: &str, value: &str) -> Option<Arch> {
+    Some(match key {
+        "vendor_id" if value.starts_with("IBM") => Arch::S390,
+        "vendor_id" | "flags" => Arch::X86,
+        "cpu implementer" => Arch::Arm,
+        "timebase" => Arch::Power,
+        "isa" if value.starts_with("rv") => Arch::RiscV,
+        "isa" if value.starts_with("loongarch") => Arch::LoongArch,
+        "ncpus probed" => Arch::Sparc,
+        _ => return None,
+    })
+}
+
+impl Entry {
+    fn note(&mut self, key: &str, written_key: &str, value: &str) {
+        match key {
+            "model name" | "cpu" | "cpu model" | "uarch" | "processor" if self.model.is_none() => {
+                self.model = text::name(value)
+            }
+            "cpu implementer" if self.implementer.is_none() => self.implementer = text::name(value),
+            "cpu part" if self.part.is_none() => self.part = text::name(value),
+            "cpu mhz" | "clock" | "cpu mhz dynamic" => self.clock = self.clock.or_else(|| clock(value)),
+            "cpu mhz static" => self.clock = clock(value).or(self.clock),
+            "physical id" => self.package = value.parse().ok(),
+            "core id" => self.core = value.parse().ok(),
+            _ => {}
+        }
+        if matches!(written_key, "cpu MHz" | "clock" | "cpu MHz dynamic") {
+            self.clock_for_nomad = self.clock_for_nomad.or_else(|| clock(value));
+        }
+    }
+}
+
+impl CpuInfo {
+    /// Fails only on a CPU beyond the limit.
+    pub(crate) fn parse(content: &str) -> Result<Self, CpuListError> {
+        let mut info = Self::default();
+        let mut current = None;
+        let id_in = |text: &str| match parse_id(text) {
+            Err(CpuListError::Malformed) => Ok(None),
+            id => id.map(Some),
+        };
+        for (written_key, value) in content.split(['\n', '\r']).filter_map(|line| line.split_once(':')) {
+            let (written_key, value) = (written_key.trim(), value.trim());
+            let key = &*written_key.to_ascii_lowercase();
+            info.arch = info.arch.or_else(|| arch_of(key, value));
+
+            if matches!(key, "processor" | "cpu number")
+                && let Some(id) = id_in(value)?
+            {
+                info.numbered_processors += usize::from(key == "processor");
+                info.entries.entry(id).or_default();
+                current = Some(id);
+            } else if let Some(id) = key.strip_prefix("processor ").map(id_in).transpose()?.flatten() {
+                // s390x: "processor 0: version = FF, identification = 0A1B2C, machine = 2964".
+                let model = value.rsplit_once("machine =").and_then(|(_, model)| text::name(&format!("IBM Z {model}")));
+                info.entries.entry(id).or_default().model = model;
+            } else if let Some(id) =
+                key.strip_prefix("cpu").and_then(|key| key.strip_suffix("clktck")).map(id_in).transpose()?.flatten()
+            {
+                // SPARC: "Cpu6ClkTck : 000000000ec82e00", in hexadecimal hertz.
+                info.entries.entry(id).or_default().clock =
+                    u64::from_str_radix(value, 16).ok().and_then(|hz| Mhz::from_khz(hz / 1000));
+            } else {
+                info.note_machine(key, value);
+                info.common.note(key, written_key, value);
+                if let Some(entry) = current.and_then(|id| info.entries.get_mut(&id)) {
+                    entry.note(key, written_key, value);
+                }
+            }
+        }
+        // Old uniprocessor kernels number nothing.
+        if info.entries.is_empty() && (info.common.model.is_some() || info.common.part.is_some()) {
+            info.entries.insert(0, info.common.clone());
+        }
+        Ok(info)
+    }
+
+    fn note_machine(&mut self, key: &str, value: &str) {
+        match key {
+            "flags" if !self.has_hypervisor_flag && !self.has_aperfmperf => {
+                self.has_hypervisor_flag = value.split_whitespace().any(|flag| flag == "hypervisor");
+                self.has_aperfmperf = value.split_whitespace().any(|flag| flag == "aperfmperf");
+            }
+            "bogomips" => self.bogomips = self.bogomips.or_else(|| value.parse().ok()),
+            "model" if value.parse::<u32>().is_err() => self.machine = text::name(value),
+            "platform" => self.is_pseries = value == "pSeries",
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What only a process on the machine can learn. Captures store this type.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::cpuid::Leaves;
+use crate::cpuset::CpuSet;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Live {
+    /// What the binary was built for, by Rust's names.
+    pub os: Option<String>,
+    pub arch: Option<String>,
+    pub affinity: Option<CpuSet>,
+    pub cpuid: Option<Leaves>,
+    /// Only on macOS.
+    #[serde(default)]
+    pub sysctl: BTreeMap<String, String>,
+}
+
+impl Live {
+    pub(super) fn ask() -> Self {
+        Self {
+            os: Some(std::env::consts::OS.into()),
+            arch: Some(std::env::consts::ARCH.into()),
+            affinity: affinity(),
+            cpuid: Leaves::ask(),
+            sysctl: super::sysctl::ask(),
+        }
+    }
+
+    /// Trees do not say, and are Linux's.
+    pub(crate) fn is_linux(&self) -> bool {
+        self.os.as_deref().is_none_or(|os| os == "linux")
+    }
+}
+
+/// Of the calling thread, so it must be asked before any pinning.
+fn affinity() -> Option<CpuSet> {
+    cfg_select! {
+        target_os = "linux" => crate::affinity::current(),
+        _ => (0..crate::cpuset::MAX_CPUS).take(std::thread::available_parallelism().ok()?.get()).collect::<CpuSet>().non_empty(),
+    }
+}

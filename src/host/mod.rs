@@ -1,0 +1,119 @@
+//! What a machine says of itself. Nothing here judges it.
+
+mod arch;
+pub(crate) mod brand;
+pub(crate) mod capture;
+mod cgroup;
+mod core_type;
+mod cpufreq;
+mod cpuid;
+mod cpuinfo;
+mod live;
+mod platform;
+mod root;
+mod scrub;
+pub(crate) mod smbios;
+mod sysctl;
+mod topology;
+
+use std::collections::BTreeMap;
+
+pub(crate) use arch::Arch;
+pub(crate) use core_type::CoreType;
+pub(crate) use cpufreq::CpuFreq;
+pub(crate) use root::Root;
+
+use crate::cpuset::{CpuId, CpuSet, MAX_CPUS};
+use crate::units::Mhz;
+use cpuinfo::CpuInfo;
+use root::ReadError;
+use smbios::{Smbios, SmbiosError};
+
+/// A clock, or why there is none.
+pub(crate) type Reading = Result<Mhz, String>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HostError {
+    #[error("{0} names a CPU beyond the limit of {MAX_CPUS} CPUs")]
+    TooManyCpus(String),
+    #[error("no CPU is described in sys/devices/system/cpu or in proc/cpuinfo ({0})")]
+    NoCpus(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Host {
+    pub is_linux: bool,
+    pub arch: Option<Arch>,
+    pub topology: topology::Topology,
+    pub cgroup: cgroup::Cgroup,
+    pub cpuinfo: CpuInfo,
+    pub cpuinfo_error: Option<ReadError>,
+    pub cpufreq: BTreeMap<CpuId, CpuFreq>,
+    pub cpuid: Option<cpuid::Cpuid>,
+    pub smbios: Result<Smbios, SmbiosError>,
+    pub sysctl: sysctl::Sysctl,
+    pub platform: platform::Platform,
+    /// For each allowed CPU.
+    pub core_types: BTreeMap<CpuId, CoreType>,
+}
+
+impl Host {
+    /// `smbios`, if given, stands in for the machine's own table.
+    pub(crate) fn read(root: &Root, smbios: Option<Result<Smbios, SmbiosError>>) -> Result<Self, HostError> {
+        const CPUINFO: &str = "proc/cpuinfo";
+        let content = root.text(CPUINFO);
+        let cpuinfo = CpuInfo::parse(content.as_deref().unwrap_or_default())
+            .map_err(|_| HostError::TooManyCpus(CPUINFO.into()))?;
+        let cpuinfo_error = content.err();
+        let cgroup = cgroup::Cgroup::read(root);
+        let Some(mut topology) = topology::Topology::read(root, &cpuinfo, cgroup.cpuset.as_ref())? else {
+            return Err(HostError::NoCpus(
+                cpuinfo_error.map_or("it lists no processor".into(), |error| error.to_string()),
+            ));
+        };
+        let sysctl = sysctl::Sysctl::read(&root.live);
+        topology.physical_cores = topology.physical_cores.or(sysctl.physical_cores);
+        topology.sockets = topology.sockets.or(sysctl.sockets);
+
+        // Nomad looks at the ids below the online count, online or not.
+        let of_interest: CpuSet =
+            topology.allowed.iter().chain(topology.online.iter()).chain((0..).take(topology.online.len())).collect();
+        let mut host = Self {
+            is_linux: root.live.is_linux(),
+            arch: cpuinfo.arch.or_else(|| Arch::from_name(root.live.arch.as_deref()?)),
+            cpufreq: of_interest.iter().map(|cpu| (cpu, CpuFreq::read(root, cpu))).collect(),
+            cpuid: root.live.cpuid.as_ref().map(cpuid::Cpuid::decode),
+            smbios: smbios.unwrap_or_else(|| Smbios::read(root)),
+            platform: platform::Platform::default(),
+            core_types: BTreeMap::new(),
+            topology,
+            cgroup,
+            cpuinfo,
+            cpuinfo_error,
+            sysctl,
+        };
+        host.platform = platform::Platform::read(root, &host);
+        host.core_types = core_type::read(root, &host);
+        // On a chip with several types of Arm core, what the kernel calls packages may be its clusters.
+        if host.arch == Some(Arch::Arm)
+            && host.cpuinfo.entries.values().any(|entry| entry.part.is_some() && entry.part != host.cpuinfo.common.part)
+        {
+            host.topology.sockets = host.topology.sockets.filter(|sockets| *sockets == 1);
+        }
+        Ok(host)
+    }
+
+    pub(crate) fn cpuinfo_entry(&self, cpu: CpuId) -> &cpuinfo::Entry {
+        self.cpuinfo.entries.get(&self.topology.shown_id(cpu)).unwrap_or(&self.cpuinfo.common)
+    }
+
+    /// The processor's name. cpuid answers for one CPU only, so the kernel's copy for each comes first. gVisor hides that.
+    pub(crate) fn brand(&self, cpu: CpuId) -> Option<&str> {
+        let listed = self.cpuinfo_entry(cpu).model.as_deref().or(self.cpuinfo.common.model.as_deref());
+        listed.filter(|name| *name != "unknown").or(self.cpuid_brand()).or(self.sysctl.brand.as_deref())
+    }
+
+    fn cpuid_brand(&self) -> Option<&str> {
+        self.cpuid.as_ref()?.brand.as_deref()
+    }
+}

@@ -1,0 +1,113 @@
+//! SMBIOS processor records, from the kernel's copy of the table or from a file that someone saved.
+
+mod table;
+mod text;
+
+use serde::{Deserialize, Serialize};
+
+use super::root::{ReadError, Root};
+use crate::files::MIB;
+use crate::units::Mhz;
+
+pub(super) const TABLE_PATH: &str = "sys/firmware/dmi/tables/DMI";
+pub(crate) const FILE_LIMIT: u64 = 8 * MIB;
+
+/// Captures store this type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum SmbiosError {
+    #[error("this machine has no SMBIOS table")]
+    Absent,
+    #[error("needs root; or pipe `sudo dmidecode` into `--dmidecode -`")]
+    NeedsRoot,
+    #[error("the SMBIOS table cannot be read: {0}")]
+    Unreadable(ReadError),
+    #[error("it is empty")]
+    Empty,
+    #[error("the SMBIOS table is truncated or damaged at byte {0}, before any processor record")]
+    Truncated(usize),
+    #[error("dmidecode was run without root, and printed only its refusal. Run it again with sudo")]
+    RunWithoutRoot,
+    #[error(
+        "it is not dmidecode's output: it has no \"Current Speed\" or \"Max Speed\" line in MHz. Save `sudo dmidecode -t 4`"
+    )]
+    NotDmidecode,
+    #[error("it is neither dmidecode's text, nor a --dump-bin file, nor an SMBIOS table")]
+    NotSmbios,
+    #[error("line {0} has a speed that is not a whole number of MHz, as dmidecode prints it")]
+    OddSpeed(usize),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    /// Enabled, idle or unknown: running processors are marked in all these ways.
+    #[default]
+    Populated,
+    Disabled,
+    Unpopulated,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Processor {
+    pub manufacturer: Option<String>,
+    pub version: Option<String>,
+    pub max: Option<Mhz>,
+    pub current: Option<Mhz>,
+    pub status: Status,
+    pub cores: Option<u16>,
+    pub cores_enabled: Option<u16>,
+    pub threads: Option<u16>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Smbios {
+    pub vendor: Option<String>,
+    pub product: Option<String>,
+    pub processors: Vec<Processor>,
+    /// The table broke off after these records.
+    pub is_truncated: bool,
+}
+
+/// Firmware fills the strings that it has nothing for.
+fn meaningful(value: &str) -> Option<String> {
+    crate::text::name(value).filter(|name| name != "Not Specified")
+}
+
+impl Smbios {
+    pub(super) fn read(root: &Root) -> Result<Self, SmbiosError> {
+        match root.bytes(TABLE_PATH) {
+            Ok(bytes) if bytes.is_empty() => Err(SmbiosError::Unreadable(ReadError::Other("the file is empty".into()))),
+            Ok(bytes) => table::parse(&bytes),
+            Err(ReadError::Missing) => Err(SmbiosError::Absent),
+            Err(ReadError::Denied) => Err(SmbiosError::NeedsRoot),
+            Err(error) => Err(SmbiosError::Unreadable(error)),
+        }
+    }
+
+    /// Takes dmidecode's text, its `--dump-bin` file, or a raw table.
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, SmbiosError> {
+        let content = crate::text::decode(bytes);
+        // Every record of a table ends in two NULs. Text has them only as padding at its end.
+        if content.trim_end_matches('\0').contains("\0\0") || table::starts_like_table(bytes) {
+            table::parse_file(bytes)
+        } else if content.trim().is_empty() {
+            Err(SmbiosError::Empty)
+        } else {
+            text::parse(&content)
+        }
+    }
+
+    /// A table of just the fields above, and so of no serial number, UUID or asset tag.
+    pub(crate) fn to_table(&self) -> Vec<u8> {
+        table::encode(self)
+    }
+
+    /// The records that best describe running processors: those of the best status that there is.
+    pub(crate) fn running(&self) -> impl Iterator<Item = &Processor> {
+        let best = self.processors.iter().map(|processor| processor.status).min();
+        self.processors.iter().filter(move |processor| Some(processor.status) == best)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,76 @@
+//! What macOS says of its processor.
+
+use std::collections::BTreeMap;
+
+use super::live::Live;
+use crate::text;
+use crate::units::Mhz;
+
+const MAX_LEVELS: usize = 4;
+
+#[cfg(target_os = "macos")]
+pub(super) fn ask() -> BTreeMap<String, String> {
+    use sysctl::Sysctl;
+    let plain = [
+        "hw.physicalcpu",
+        "hw.packages",
+        "hw.model",
+        "hw.cpufrequency",
+        "machdep.cpu.brand_string",
+        "kern.hv_vmm_present",
+        "sysctl.proc_translated",
+    ];
+    let levels =
+        (0..MAX_LEVELS).flat_map(|level| ["logicalcpu", "name"].map(|key| format!("hw.perflevel{level}.{key}")));
+    let ask = |key: String| {
+        let value = sysctl::Ctl::new(&key).ok()?.value_string().ok()?;
+        Some((key, value))
+    };
+    plain.into_iter().map(String::from).chain(levels).filter_map(ask).collect()
+}
+
+#[cfg(not(target_os = "macos"))]
+pub(super) fn ask() -> BTreeMap<String, String> {
+    BTreeMap::new()
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Sysctl {
+    pub brand: Option<String>,
+    pub model: Option<String>,
+    pub physical_cores: Option<usize>,
+    pub sockets: Option<usize>,
+    /// Only Intel Macs state one.
+    pub clock: Option<Mhz>,
+    pub is_guest: bool,
+    pub is_translated: bool,
+    /// Each core type's name and count, fastest first.
+    pub levels: Vec<(String, usize)>,
+}
+
+impl Sysctl {
+    pub(super) fn read(live: &Live) -> Self {
+        let name = |key: &str| text::name(live.sysctl.get(key)?);
+        let count = |key: &str| name(key)?.parse::<u16>().ok().map(usize::from);
+        let level = |level| {
+            let name = name(&format!("hw.perflevel{level}.name")).unwrap_or_else(|| format!("level {level}"));
+            Some((name.to_lowercase(), count(&format!("hw.perflevel{level}.logicalcpu"))?))
+        };
+        Self {
+            brand: name("machdep.cpu.brand_string"),
+            model: name("hw.model"),
+            physical_cores: count("hw.physicalcpu"),
+            sockets: count("hw.packages"),
+            clock: name("hw.cpufrequency").and_then(|hz| Mhz::from_khz(hz.parse::<u64>().ok()? / 1000)),
+            is_guest: count("kern.hv_vmm_present") == Some(1),
+            is_translated: count("sysctl.proc_translated") == Some(1),
+            levels: (0..MAX_LEVELS).map_while(level).collect(),
+        }
+    }
+
+    /// CPUs have no lasting numbers here, so they are numbered from the fastest type down.
+    pub(super) fn level_of(&self, cpu: usize) -> Option<&str> {
+        let mut names = self.levels.iter().flat_map(|(name, count)| std::iter::repeat_n(name.as_str(), *count));
+        names.nth(cpu).filter(|_| self.levels.len() > 1)
+    }
+}

@@ -1,0 +1,198 @@
+//! The parts of Nomad's answers that truehz reads. Go writes null for any empty list, map or pointer.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+
+pub(crate) trait Row {
+    fn id(&self) -> &str;
+}
+
+/// A value for which null, like absence, means empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OrEmpty<T>(pub T);
+
+impl<'de, T: Default + Deserialize<'de>> Deserialize<'de> for OrEmpty<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default()))
+    }
+}
+
+impl<T> std::ops::Deref for OrEmpty<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// A row of `/v1/nodes?resources=true`, or all of `/v1/node/ID`, which adds the meta and the attributes.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Node {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub name: String,
+    pub datacenter: String,
+    pub node_pool: String,
+    pub status: String,
+    pub scheduling_eligibility: String,
+    pub version: String,
+    pub drivers: OrEmpty<BTreeMap<String, OrEmpty<Driver>>>,
+    pub attributes: OrEmpty<BTreeMap<String, String>>,
+    pub meta: OrEmpty<BTreeMap<String, String>>,
+    pub node_resources: Option<Resources>,
+    pub reserved_resources: OrEmpty<Resources>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Driver {
+    pub healthy: bool,
+}
+
+/// Of a node, or of one task of an allocation.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Resources {
+    pub cpu: OrEmpty<Cpu>,
+    pub memory: OrEmpty<Memory>,
+    pub processors: OrEmpty<Processors>,
+    pub devices: OrEmpty<Vec<Device>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Cpu {
+    pub cpu_shares: u64,
+    pub total_cpu_cores: u16,
+    pub reserved_cores: OrEmpty<Vec<u16>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Memory {
+    #[serde(rename = "MemoryMB")]
+    pub megabytes: u64,
+    /// -1 for no limit.
+    #[serde(rename = "MemoryMaxMB")]
+    pub max_megabytes: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Processors {
+    pub topology: OrEmpty<Topology>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Topology {
+    pub cores: OrEmpty<Vec<Core>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Core {
+    pub base_speed: u32,
+    pub max_speed: u32,
+    pub guess_speed: u32,
+}
+
+/// A node lists `instances`; an allocation, `ids`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Device {
+    pub vendor: String,
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub name: String,
+    pub instances: OrEmpty<Vec<Instance>>,
+    pub attributes: OrEmpty<BTreeMap<String, OrEmpty<Attribute>>>,
+    #[serde(rename = "DeviceIDs")]
+    pub ids: OrEmpty<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Instance {
+    pub healthy: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Attribute {
+    pub int: Option<f64>,
+    pub float: Option<f64>,
+    pub unit: OrEmpty<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Allocation {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub namespace: String,
+    #[serde(rename = "JobID")]
+    pub job_id: String,
+    #[serde(rename = "NodeID")]
+    pub node_id: String,
+    pub client_status: String,
+    pub client_description: String,
+    pub allocated_resources: OrEmpty<Allocated>,
+    pub task_states: OrEmpty<BTreeMap<String, OrEmpty<TaskState>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Allocated {
+    pub tasks: OrEmpty<BTreeMap<String, OrEmpty<Resources>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct TaskState {
+    pub events: OrEmpty<Vec<Event>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Event {
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub display_message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Evaluation {
+    pub status: String,
+    #[serde(rename = "FailedTGAllocs")]
+    pub failures: OrEmpty<BTreeMap<String, OrEmpty<PlacementFailure>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct PlacementFailure {
+    pub dimension_exhausted: OrEmpty<BTreeMap<String, u64>>,
+    pub constraint_filtered: OrEmpty<BTreeMap<String, u64>>,
+}
+
+impl Row for Node {
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Row for Allocation {
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Allocation {
+    /// Finished allocations are listed too, but hold nothing.
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.client_status.as_str(), "complete" | "failed" | "lost")
+    }
+}

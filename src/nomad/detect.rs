@@ -1,0 +1,172 @@
+//! What Nomad would make of a machine by itself, run as root with dmidecode installed.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Version;
+use crate::cpuset::CpuId;
+use crate::host::Host;
+use crate::host::smbios::SmbiosError;
+use crate::rating::{Code, Rating, Warning};
+use crate::units::Mhz;
+
+/// Before 1.7, a node whose total came to 0 was given this.
+pub(super) const OLD_FALLBACK_MHZ: u64 = 1000;
+/// The kernel's ceiling on `cpu.shares`, to which Nomad passes a task's MHz.
+const SHARES_LIMIT_MHZ: u64 = 262_144;
+/// A per-core speed above the rating soon makes jobs unplaceable. One below it only undercharges them.
+const HARMLESS_PER_CORE: std::ops::RangeInclusive<f64> = -0.10..=0.03;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum DetectedFrom {
+    CpufreqBase,
+    CppcNominal,
+    CpufreqMax,
+    SmbiosCurrent,
+    Cpuinfo,
+    Sysctl,
+    /// One or the other: the API of Nomad 1.6 and earlier does not tell which.
+    CpufreqOrCpuinfo,
+    /// The constant 1000 of Nomad 1.6 and earlier.
+    Fallback,
+    Nothing,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct Detection {
+    /// Whose rules were followed.
+    pub version: String,
+    /// It can be 0. Null if it cannot be told; `note` says why.
+    pub detected_mhz: Option<u64>,
+    pub source: Option<DetectedFrom>,
+    /// The CPUs that Nomad counts, and the mean speed that it gives each.
+    pub cpus: usize,
+    pub mhz_per_cpu: Option<u64>,
+    pub note: Option<String>,
+}
+
+type Found = (u64, usize, DetectedFrom);
+
+/// gopsutil's rule, which is all of detection before 1.7 and the fallback after.
+fn generic(host: &Host, takes_fastest: bool) -> Found {
+    let speed = |cpu: CpuId| match host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()) {
+        // It takes a figure above 9999 for one in the wrong unit.
+        Some(max) => (if max.whole() > 9999 { max.whole() / 1000 } else { max.whole() }, DetectedFrom::CpufreqMax),
+        None => (
+            host.cpuinfo.entries.get(&cpu).and_then(|entry| entry.clock_for_nomad).map_or(0, Mhz::whole),
+            DetectedFrom::Cpuinfo,
+        ),
+    };
+    let mut speeds = host.cpuinfo.entries.keys().map(|cpu| speed(*cpu));
+    let chosen = if takes_fastest { speeds.max_by_key(|(mhz, _)| *mhz) } else { speeds.next() };
+    let count = Some(host.cpuinfo.numbered_processors).filter(|count| *count > 0).unwrap_or(host.topology.online.len());
+    match chosen {
+        Some((mhz, source)) if mhz > 0 => (mhz.saturating_mul(count as u64), count, source),
+        _ => (0, count, DetectedFrom::Nothing),
+    }
+}
+
+/// For each slot of Nomad's array of cores, the speed that sysfs gives it; `None` if Nomad has no such array.
+fn sysfs_speeds(host: &Host, version: Version) -> Option<Vec<Option<(Mhz, DetectedFrom)>>> {
+    let topology = &host.topology;
+    let listed = topology.in_numa_nodes.as_ref().or((version < Version::FALLBACK).then_some(&topology.online))?;
+    let speed = |cpu: CpuId| {
+        let freq = host.cpufreq.get(&cpu).filter(|_| listed.contains(cpu))?;
+        let uses_cppc = version >= Version::CPPC && freq.driver.as_deref() == Some("acpi-cpufreq");
+        let base = if uses_cppc {
+            (&freq.cppc_nominal, DetectedFrom::CppcNominal)
+        } else {
+            (&freq.base, DetectedFrom::CpufreqBase)
+        };
+        [base, (&freq.max, DetectedFrom::CpufreqMax)]
+            .into_iter()
+            .find_map(|(reading, source)| Some((reading.as_ref().ok()?.truncated()?, source)))
+    };
+    // The array is as long as the online count but indexed by id, so CPUs past a gap are lost.
+    topology.online_is_listed.then(|| (0..).take(topology.online.len()).map(speed).collect())
+}
+
+/// Whether some core's speed would come from dmidecode.
+pub(super) fn asks_dmidecode(host: &Host, version: Version) -> bool {
+    host.is_linux
+        && version >= Version::TOPOLOGY
+        && sysfs_speeds(host, version).is_some_and(|speeds| speeds.iter().all(Option::is_none))
+}
+
+fn linux(host: &Host, version: Version) -> Result<Found, String> {
+    if version < Version::TOPOLOGY {
+        let (total, count, source) = generic(host, version >= Version::FASTEST_CPU);
+        return Ok(if total == 0 { (OLD_FALLBACK_MHZ, count, DetectedFrom::Fallback) } else { (total, count, source) });
+    }
+    let speeds = sysfs_speeds(host, version).unwrap_or_default();
+    // It takes the first speed that dmidecode prints, be that socket empty or not.
+    let guess = match &host.smbios {
+        Ok(table) => table.processors.iter().find_map(|record| record.current),
+        Err(error @ SmbiosError::NeedsRoot) if speeds.contains(&None) => {
+            return Err(format!("it would ask dmidecode, and SMBIOS {error}"));
+        }
+        Err(_) => None,
+    };
+    let known = speeds.iter().filter_map(|speed| speed.or(guess.map(|guess| (guess, DetectedFrom::SmbiosCurrent))));
+    Ok(match known.clone().next() {
+        Some((_, source)) => (known.map(|(mhz, _)| mhz.whole()).sum(), speeds.len(), source),
+        None if version >= Version::FALLBACK => generic(host, false),
+        None => (0, speeds.len(), DetectedFrom::Nothing),
+    })
+}
+
+impl Detection {
+    pub(crate) fn of(host: &Host, version: Version) -> Self {
+        let online = host.topology.online.len();
+        let found = match host.sysctl.clock {
+            _ if host.is_linux => linux(host, version),
+            Some(clock) => Ok((clock.whole().saturating_mul(online as u64), online, DetectedFrom::Sysctl)),
+            None => Err("truehz knows Nomad's rules only for Linux and for Intel Macs".into()),
+        };
+        let is_ec2 = host.platform.vendor.as_deref() == Some("Amazon EC2");
+        let caveat = (is_ec2 && version < Version::TOPOLOGY).then(|| {
+            "on EC2 this version then takes the total from its own table, if it knows the instance type".into()
+        });
+        let (total, cpus, source, note) = match found {
+            Ok((total, cpus, source)) => (Some(total), cpus, Some(source), caveat),
+            Err(reason) => (None, online, None, Some(reason)),
+        };
+        Self {
+            version: version.to_string(),
+            detected_mhz: total,
+            source,
+            cpus,
+            mhz_per_cpu: total.and_then(|total| total.checked_div(cpus as u64)),
+            note,
+        }
+    }
+
+    /// What Nomad would get wrong even with the figure set.
+    pub(crate) fn warnings(&self, host: &Host, version: Version, rating: &Rating) -> Vec<Warning> {
+        let per_core = self.mhz_per_cpu.zip(rating.mean_per_cpu()).filter(|_| version >= Version::TOPOLOGY);
+        let cores_jobs = per_core
+            .filter(|(nomads, rated)| !HARMLESS_PER_CORE.contains(&(*nomads as f64 / rated.get() - 1.0)))
+            .map(|(nomads, rated)| {
+                let effect = if nomads > rated.whole() {
+                    "so one that reserves every core cannot be placed"
+                } else {
+                    "so they leave MHz schedulable on cores that are taken"
+                };
+                let remedy = if asks_dmidecode(host, version) {
+                    "`truehz apply --per-core` corrects that"
+                } else {
+                    "Ask for `cpu` rather than `cores` on this node"
+                };
+                Code::CoresJobs.says(format!(
+                    "Nomad charges jobs that reserve `cores` {nomads} MHz a core, not {rated}, {effect}. {remedy}."
+                ))
+            });
+        let shares = rating.total.filter(|total| total.whole() > SHARES_LIMIT_MHZ).map(|_| {
+            Code::CpuSharesLimit.says(format!(
+                "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. Before Nomad 1.10.2, one task that asks for more can fail to start: keep tasks below it, or upgrade."
+            ))
+        });
+        cores_jobs.into_iter().chain(shares).collect()
+    }
+}

@@ -1,0 +1,47 @@
+//! Nomad's version numbers.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A version without its patch number stands for the last release of that series.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version(u32, u32, u32);
+
+const LAST: u32 = u32::MAX;
+
+impl Version {
+    pub(crate) const CURRENT: Self = Self(LAST, LAST, LAST);
+    /// Takes the fastest CPU's speed, not the first one's.
+    pub(super) const FASTEST_CPU: Self = Self(1, 5, 4);
+    /// Reads the topology from sysfs and dmidecode, and charges reserved cores at the detected speed.
+    pub(super) const TOPOLOGY: Self = Self(1, 7, 0);
+    /// Falls back on /proc/cpuinfo.
+    pub(super) const FALLBACK: Self = Self(1, 7, 2);
+    /// Knows CPPC's nominal clock.
+    pub(super) const CPPC: Self = Self(1, 10, 0);
+}
+
+impl FromStr for Version {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let core = text.trim().trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
+        let numbers: Result<Vec<u32>, _> = core.split('.').map(str::parse).collect();
+        match numbers.as_deref() {
+            _ if text == "current" => Ok(Self::CURRENT),
+            Ok(&[major, minor]) => Ok(Self(major, minor, LAST)),
+            Ok(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
+            _ => Err("not a Nomad version such as 1.7 or 1.10.2"),
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::CURRENT => f.write_str("current"),
+            Self(major, minor, LAST) => write!(f, "{major}.{minor}"),
+            Self(major, minor, patch) => write!(f, "{major}.{minor}.{patch}"),
+        }
+    }
+}

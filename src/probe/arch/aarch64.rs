@@ -1,0 +1,70 @@
+//! 64-bit Arm. The chain runs through a factor: an accumulator would be forwarded early.
+
+use std::arch::asm;
+use std::num::NonZeroU32;
+
+
+use super::{CHAIN_LENGTH, HeavyKernel, OFFSET, OPERAND, SEED, SWING};
+
+pub const ADD_CYCLES: u32 = 1;
+
+#[inline(always)]
+pub fn counter() -> u64 {
+    let ticks: u64;
+    // SAFETY: Linux and macOS let every process read the virtual counter.
+    unsafe { asm!("isb", "mrs {ticks}, cntvct_el0", "isb", ticks = out(reg) ticks, options(nostack)) };
+    ticks
+}
+
+#[inline(never)]
+pub fn multiply_chain(rounds: NonZeroU32) -> usize {
+    let mut value = SEED;
+    // SAFETY: touches only the registers named, and ends because the count is not zero.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:", ".rept {length}", "mul {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "b.ne 2b",
+            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
+            length = const CHAIN_LENGTH, options(nostack),
+        );
+    }
+    value
+}
+
+#[inline(never)]
+pub fn add_chain(rounds: NonZeroU32) -> usize {
+    let mut value = SEED;
+    // SAFETY: touches only the registers named, and ends because the count is not zero.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:", ".rept {length}", "add {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "b.ne 2b",
+            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
+            length = const CHAIN_LENGTH, options(nostack),
+        );
+    }
+    value
+}
+
+pub fn heavy_kernel() -> HeavyKernel {
+    HeavyKernel { name: "NEON FMA", run: fma }
+}
+
+/// Sixteen sums fill four units with a latency of four. Assembly, so that the load is the same in every build profile.
+#[inline(never)]
+fn fma(rounds: NonZeroU32) {
+    // SAFETY: NEON is in the baseline of every target that this is built for. The C ABI clobbers every register written.
+    unsafe {
+        asm!(
+            "dup v0.4s, v0.s[0]", "dup v1.4s, v1.s[0]",
+            ".irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31",
+            r"mov v\n\().16b, v1.16b",
+            ".endr",
+            "2:",
+            ".irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31",
+            r"fmla v\n\().4s, v0.4s, v1.4s",
+            ".endr",
+            "subs w0, w0, #1", "b.ne 2b",
+            in("v0") SWING, in("v1") OFFSET, in("w0") rounds.get(),
+            clobber_abi("C"), options(nomem, nostack),
+        );
+    }
+}

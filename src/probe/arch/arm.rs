@@ -1,0 +1,67 @@
+//! 32-bit Arm.
+
+use std::arch::asm;
+use std::num::NonZeroU32;
+
+use super::{CHAIN_LENGTH, HeavyKernel, OFFSET, OPERAND, PORTABLE_KERNEL, SEED, SWING};
+
+pub const ADD_CYCLES: u32 = 1;
+
+/// The monotonic clock, because reading the architected counter is an illegal instruction on many boards.
+#[inline(always)]
+pub fn counter() -> u64 {
+    u64::try_from(crate::probe::os::monotonic().as_nanos()).unwrap_or(0)
+}
+
+#[inline(never)]
+pub fn multiply_chain(rounds: NonZeroU32) -> usize {
+    let mut value = SEED;
+    // SAFETY: touches only the registers named, and ends because the count is not zero.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:", ".rept {length}", "mul {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "bne 2b",
+            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
+            length = const CHAIN_LENGTH, options(nostack),
+        );
+    }
+    value
+}
+
+#[inline(never)]
+pub fn add_chain(rounds: NonZeroU32) -> usize {
+    let mut value = SEED;
+    // SAFETY: touches only the registers named, and ends because the count is not zero.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:", ".rept {length}", "add {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "bne 2b",
+            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
+            length = const CHAIN_LENGTH, options(nostack),
+        );
+    }
+    value
+}
+
+pub fn heavy_kernel() -> HeavyKernel {
+    const HWCAP_NEON: libc::c_ulong = 1 << 12;
+    // SAFETY: getauxval only reads the process's auxiliary vector.
+    if unsafe { libc::getauxval(libc::AT_HWCAP) } & HWCAP_NEON == 0 {
+        return PORTABLE_KERNEL;
+    }
+    HeavyKernel { name: "NEON multiply-add", run: multiply_add_neon }
+}
+
+/// Assembly, because the NEON intrinsics are not stable on this architecture.
+#[inline(never)]
+fn multiply_add_neon(rounds: NonZeroU32) {
+    // SAFETY: the kernel reported NEON. Only q0, q1 and q8 to q15 are written, which the C ABI lets a callee clobber.
+    unsafe {
+        asm!(
+            ".fpu neon", "vdup.32 q0, r1", "vdup.32 q1, r2",
+            ".irp sum, q8, q9, q10, q11, q12, q13, q14, q15", r"vdup.32 \sum, r2", ".endr",
+            "2:", ".irp sum, q8, q9, q10, q11, q12, q13, q14, q15", r"vmla.f32 \sum, q0, q1", ".endr",
+            "subs r0, r0, #1", "bne 2b",
+            inout("r0") rounds.get() => _, in("r1") SWING.to_bits(), in("r2") OFFSET.to_bits(),
+            clobber_abi("C"), options(nomem, nostack),
+        );
+    }
+}

@@ -1,0 +1,79 @@
+//! All of the assembly. Each architecture's file exports the same items:
+//!
+//! - `counter()`: a steady counter, read only after earlier instructions have finished.
+//! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
+//!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
+//! - `ADD_CYCLES`: the latency of that add, which is the one fact taken on trust.
+//! - `heavy_kernel()`: the widest vector load that this processor can run.
+//!
+//! `scripts/check-chains` finds the chains in the disassembly by their names, so they are never inlined.
+
+#![allow(unsafe_code)]
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm.rs")]
+#[cfg_attr(target_arch = "powerpc64", path = "powerpc64.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
+#[cfg_attr(target_arch = "s390x", path = "s390x.rs")]
+mod native;
+
+use std::hint::black_box;
+use std::num::NonZeroU32;
+
+pub(super) use native::{ADD_CYCLES, add_chain, counter, heavy_kernel, multiply_chain};
+
+/// Long enough that the loop's own two instructions cost under 1% on a single-issue core.
+pub(super) const CHAIN_LENGTH: u32 = 256;
+
+/// Large and odd, so that a product never becomes zero and no multiplier can finish early.
+const SEED: usize = usize::MAX / 7 * 4 + 1;
+const OPERAND: usize = (usize::MAX / 11 * 8) | 1;
+
+/// Operands for the heavy kernels that keep the sums changing, and far from overflow, so that bits keep switching.
+const SWING: f32 = -0.999_999;
+const OFFSET: f32 = 1.234_567;
+
+/// Independent floating-point work that draws as much power as it can.
+#[derive(Clone, Copy)]
+pub(super) struct HeavyKernel {
+    pub name: &'static str,
+    pub run: fn(NonZeroU32),
+}
+
+/// For processors without a kernel of their own: whatever the compiler makes of the target's baseline.
+#[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "NEON is always there"))]
+const PORTABLE_KERNEL: HeavyKernel = HeavyKernel {
+    name: "floating point",
+    run: |rounds| {
+        let mut lanes = black_box([0.1f32; 48]);
+        for _ in 0..rounds.get() {
+            lanes = lanes.map(|lane| lane * SWING + OFFSET);
+        }
+        black_box(lanes);
+    },
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_of_a_chain_runs() {
+        for rounds in [1, 2, 7] {
+            let steps = rounds * CHAIN_LENGTH;
+            let rounds = NonZeroU32::new(rounds).unwrap();
+            // x86-64 multiplies in 32 bits.
+            let low = |value: usize| value & 0xffff_ffff;
+            assert_eq!(low(multiply_chain(rounds)), low(SEED.wrapping_mul(OPERAND.wrapping_pow(steps))));
+            assert_eq!(add_chain(rounds), SEED.wrapping_add(OPERAND.wrapping_mul(steps as usize)));
+        }
+    }
+
+    #[test]
+    fn the_counter_advances_across_the_heavy_kernel() {
+        let before = counter();
+        (heavy_kernel().run)(NonZeroU32::new(50_000).unwrap());
+        assert!(counter() > before);
+    }
+}

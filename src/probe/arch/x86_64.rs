@@ -1,0 +1,83 @@
+//! x86-64. The multiply is 32 bits wide, which takes three cycles on almost every core.
+
+use std::arch::asm;
+use std::num::NonZeroU32;
+
+
+use super::{CHAIN_LENGTH, HeavyKernel, OFFSET, OPERAND, PORTABLE_KERNEL, SEED, SWING};
+
+pub const ADD_CYCLES: u32 = 1;
+
+/// Fenced `rdtsc`, because some guests lack `rdtscp`.
+#[inline(always)]
+pub fn counter() -> u64 {
+    let (low, high): (u32, u32);
+    // SAFETY: every x86-64 processor has these instructions, and they write only the registers named.
+    unsafe { asm!("lfence", "rdtsc", "lfence", out("eax") low, out("edx") high, options(nostack, preserves_flags)) };
+    u64::from(high) << 32 | u64::from(low)
+}
+
+#[inline(never)]
+pub fn multiply_chain(rounds: NonZeroU32) -> usize {
+    let mut value = SEED;
+    // SAFETY: touches only the registers named, and ends because the count is not zero.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:", ".rept {length}", "imul {value:e}, {operand:e}", ".endr", "dec {rounds}", "jnz 2b",
+            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
+            length = const CHAIN_LENGTH, options(nostack),
+        );
+    }
+    value
+}
+
+#[inline(never)]
+pub fn add_chain(rounds: NonZeroU32) -> usize {
+    let mut value = SEED;
+    // SAFETY: touches only the registers named, and ends because the count is not zero.
+    unsafe {
+        asm!(
+            ".p2align 6", "2:", ".rept {length}", "add {value}, {operand}", ".endr", "dec {rounds}", "jnz 2b",
+            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
+            length = const CHAIN_LENGTH, options(nostack),
+        );
+    }
+    value
+}
+
+pub fn heavy_kernel() -> HeavyKernel {
+    if is_x86_feature_detected!("avx512f") {
+        HeavyKernel { name: "AVX-512 FMA", run: fma::<true> }
+    } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        HeavyKernel { name: "AVX2 FMA", run: fma::<false> }
+    } else {
+        PORTABLE_KERNEL
+    }
+}
+
+/// Twelve sums fill two units with a latency of five. Assembly, so that the load is the same in every build profile.
+#[inline(never)]
+fn fma<const IS_512: bool>(rounds: NonZeroU32) {
+    macro_rules! with_registers {
+        ($mm:literal) => {
+            asm!(
+                concat!("vbroadcastss ", $mm, "0, xmm0"),
+                concat!("vbroadcastss ", $mm, "1, xmm1"),
+                ".irp n, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13",
+                concat!("vmovaps ", $mm, r"\n, ", $mm, "1"),
+                ".endr",
+                "2:",
+                ".irp n, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13",
+                concat!("vfmadd213ps ", $mm, r"\n, ", $mm, "0, ", $mm, "1"),
+                ".endr",
+                "dec ecx",
+                "jnz 2b",
+                "vzeroupper",
+                in("xmm0") SWING, in("xmm1") OFFSET, in("ecx") rounds.get(),
+                clobber_abi("sysv64"), options(nomem, nostack),
+            )
+        };
+    }
+    // SAFETY: `heavy_kernel` hands this out only after detecting the features. That ABI clobbers every register written.
+    unsafe { if IS_512 { with_registers!("zmm") } else { with_registers!("ymm") } }
+}

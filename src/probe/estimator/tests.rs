@@ -1,0 +1,215 @@
+//! Seeded simulations of processors. The estimate is within 0.5% of the true clock, or says that it is unsure.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::units::nearest;
+
+const SEEDS: u64 = 24;
+
+#[derive(Clone, Copy, Debug)]
+struct Processor {
+    mhz: f64,
+    latency: f64,
+    add_cycles: u32,
+    counter: Counter,
+    /// The part of the clock that it starts at, the seconds that it takes to reach all of it, and in how many steps.
+    ramp: (f64, f64, f64),
+    /// The chance that a slice is held up, and for at most how many seconds.
+    preemption: (f64, f64),
+    /// The part of each 100 ms in which it may run.
+    quota: f64,
+    /// The part of the time that an SMT sibling is busy, and the most that it slows multiplies and adds.
+    sibling: (f64, f64, f64),
+    /// The chance that the counter stalls or jumps in a slice.
+    counter_faults: f64,
+}
+
+fn between(rng: &mut Rng, low: f64, high: f64) -> f64 {
+    low + rng.f64() * (high - low)
+}
+
+impl Processor {
+    fn plain(rng: &mut Rng) -> Self {
+        Self {
+            mhz: between(rng, 600.0, 5500.0),
+            latency: rng.u8(2..=5).into(),
+            add_cycles: 1,
+            counter: Counter { hz: between(rng, 1e9, 3e9), step: 25, read_cost: 30 },
+            ramp: (1.0, 1e-9, 1.0),
+            preemption: (0.01, 20e-6),
+            quota: 1.0,
+            sibling: (0.0, 0.0, 0.0),
+            counter_faults: 0.0,
+        }
+    }
+
+    fn clock_at(&self, seconds: f64) -> f64 {
+        let (start, length, steps) = self.ramp;
+        self.mhz * (start + (1.0 - start) * ((seconds / length * steps).floor() / steps).min(1.0))
+    }
+
+    fn slice(&self, rng: &mut Rng, now: &mut f64, cycles_each: f64, slowed_by: f64) -> Slice {
+        let hz = self.clock_at(*now) * 1e6;
+        let instructions = nearest(self.counter.slice_ticks() / self.counter.hz * hz / cycles_each);
+        let began = *now;
+        *now += instructions as f64 * cycles_each / hz * (1.0 + slowed_by * rng.f64());
+        *now += self.counter.read_cost as f64 / self.counter.hz;
+        if rng.f64() < self.preemption.0 {
+            *now += rng.f64() * self.preemption.1;
+        }
+        if (*now * 10.0).fract() > self.quota {
+            *now = (*now * 10.0).ceil() / 10.0;
+        }
+        let step = self.counter.step as f64;
+        let read = |seconds: f64| nearest((seconds * self.counter.hz / step).floor() * step).cast_signed();
+        let mut ticks = read(*now) - read(began);
+        if rng.f64() < self.counter_faults {
+            ticks = [0, -ticks, rng.i64(0..=ticks), ticks - 1_000_000_000][rng.usize(..4)];
+        }
+        Slice { instructions: instructions.try_into().unwrap(), ticks }
+    }
+
+    /// Runs as the sampler does: until the estimate has converged, or for `limit` seconds.
+    fn run(&self, rng: &mut Rng, limit: f64) -> Estimator {
+        let mut estimator = Estimator::new(self.counter, self.add_cycles);
+        let mut now = 0.0;
+        while now < limit && !estimator.has_converged() {
+            let (multiply, add) = if rng.f64() < self.sibling.0 { (self.sibling.1, self.sibling.2) } else { (0.0, 0.0) };
+            let first = self.slice(rng, &mut now, self.latency, multiply);
+            let add = self.slice(rng, &mut now, self.add_cycles.into(), add);
+            let second = self.slice(rng, &mut now, self.latency, multiply);
+            estimator.push(Sample { at: Duration::from_secs_f64(now), multiply: [first, second], add });
+        }
+        estimator
+    }
+}
+
+/// Checks the promise for every seed, and returns the doubts of each.
+fn doubts_when(change: impl Fn(&mut Processor, &mut Rng)) -> Vec<Vec<Doubt>> {
+    let trial = |seed| {
+        let mut rng = Rng::with_seed(seed);
+        let mut processor = Processor::plain(&mut rng);
+        change(&mut processor, &mut rng);
+        let estimator = processor.run(&mut rng, 2.0);
+        let doubts: Vec<Doubt> = estimator.doubts().collect();
+        if doubts.is_empty() {
+            let found = estimator.estimate().unwrap();
+            assert!((found.sustained / processor.mhz - 1.0).abs() <= 0.005, "seed {seed}: {found:?} of {processor:?}");
+        }
+        doubts
+    };
+    (0..SEEDS).map(trial).collect()
+}
+
+#[track_caller]
+fn assert_sure_when(change: impl Fn(&mut Processor, &mut Rng)) {
+    assert_eq!(doubts_when(change).concat(), []);
+}
+
+#[track_caller]
+fn assert_doubted_when(doubt: Doubt, change: impl Fn(&mut Processor, &mut Rng)) {
+    for doubts in doubts_when(change) {
+        assert!(doubts.contains(&doubt), "{doubts:?}");
+    }
+}
+
+#[test]
+fn any_clock_and_latency_reads_right_with_no_table() {
+    assert_sure_when(|_, _| ());
+    assert_sure_when(|cpu, rng| cpu.latency = rng.u8(6..=10).into());
+}
+
+#[test]
+fn a_two_cycle_add_is_allowed_for() {
+    assert_sure_when(|cpu, rng| (cpu.add_cycles, cpu.latency) = (2, rng.u8(4..=5).into()));
+}
+
+#[test]
+fn the_cores_of_a_hybrid_are_read_apart() {
+    assert_sure_when(|cpu, rng| (cpu.mhz, cpu.latency) = [(5200.0, 3.0), (3900.0, 5.0), (2016.0, 4.0)][rng.usize(..3)]);
+}
+
+#[test]
+fn smooth_ramps_are_waited_out() {
+    assert_sure_when(|cpu, rng| cpu.ramp = (between(rng, 0.15, 0.9), between(rng, 0.002, 1.2), 1e6));
+}
+
+#[test]
+fn a_governor_that_steps_every_100_ms_is_waited_out() {
+    assert_sure_when(|cpu, rng| {
+        let steps = f64::from(rng.u8(1..6));
+        cpu.ramp = (between(rng, 0.3, 0.8), 0.1 * steps, steps);
+    });
+}
+
+#[test]
+fn a_ramp_that_outlasts_the_run_is_doubted() {
+    assert_doubted_when(Doubt::StillRising, |cpu, _| cpu.ramp = (0.3, 4.0, 1e6));
+}
+
+#[test]
+fn preemption_does_not_lower_the_clock() {
+    assert_sure_when(|cpu, rng| cpu.preemption = (between(rng, 0.005, 0.03), 12e-3));
+    assert_sure_when(|cpu, rng| cpu.preemption = (between(rng, 0.1, 0.5), 30e-6));
+}
+
+#[test]
+fn quota_gaps_do_not_lower_the_clock() {
+    assert_sure_when(|cpu, rng| cpu.quota = between(rng, 0.03, 0.9));
+}
+
+#[test]
+fn coarse_counters_get_longer_slices() {
+    assert_sure_when(|cpu, rng| {
+        let (hz, step) = [(19.2e6, 1), (24e6, 1), (1e9, 42), (1e6, 1)][rng.usize(..4)];
+        cpu.counter = Counter { hz, step, read_cost: 0 };
+    });
+    assert_doubted_when(Doubt::CoarseCounter, |cpu, _| cpu.counter = Counter { hz: 32_768.0, step: 1, read_cost: 0 });
+}
+
+#[test]
+fn a_counter_that_stalls_or_runs_backwards_is_survived_or_doubted() {
+    assert_sure_when(|cpu, _| cpu.counter_faults = 0.001);
+    assert_doubted_when(Doubt::FaultyCounter, |cpu, rng| cpu.counter_faults = between(rng, 0.02, 1.0));
+}
+
+#[test]
+fn a_busy_sibling_is_survived_or_doubted() {
+    assert_sure_when(|cpu, _| cpu.sibling = (1.0, 0.002, 0.06));
+    assert_sure_when(|cpu, rng| cpu.sibling = (between(rng, 0.2, 0.7), 0.05, 0.3));
+    assert_doubted_when(Doubt::Disturbed, |cpu, rng| cpu.sibling = (1.0, between(rng, 0.02, 0.3), 0.3));
+}
+
+#[test]
+fn a_ratio_between_whole_numbers_is_doubted() {
+    assert_doubted_when(Doubt::UnevenRatio, |cpu, rng| cpu.latency += between(rng, 0.1, 0.6));
+    assert_doubted_when(Doubt::UnevenRatio, |cpu, _| cpu.latency = 1.0);
+}
+
+#[test]
+fn every_trouble_at_once_is_right_or_unsure() {
+    let doubts = doubts_when(|cpu, rng| {
+        cpu.ramp = (between(rng, 0.2, 1.0), between(rng, 0.01, 0.5), 1e6);
+        cpu.preemption = (between(rng, 0.0, 0.9), between(rng, 1e-6, 1e-4));
+        cpu.quota = between(rng, 0.1, 1.0);
+        cpu.sibling = (rng.f64(), between(rng, 0.0, 0.05), between(rng, 0.0, 0.2));
+        cpu.counter_faults = between(rng, 0.0, 0.005);
+    });
+    assert!(doubts.iter().any(Vec::is_empty) && !doubts.iter().all(Vec::is_empty), "{doubts:?}");
+}
+
+#[test]
+fn a_steady_clock_converges_early_and_a_brief_run_is_doubted() {
+    let mut rng = Rng::with_seed(7);
+    let processor = Processor::plain(&mut rng);
+    assert!(processor.run(&mut rng, 2.0).now < Duration::from_millis(260));
+    assert_eq!(processor.run(&mut rng, 0.03).doubts().collect::<Vec<_>>(), [Doubt::TooShort]);
+}
+
+#[test]
+fn the_ramp_is_timed() {
+    let mut rng = Rng::with_seed(7);
+    let processor = Processor { ramp: (0.4, 0.080, 1.0), ..Processor::plain(&mut rng) };
+    assert_eq!(processor.run(&mut rng, 2.0).warmup.ramp().unwrap().as_millis(), 80);
+}

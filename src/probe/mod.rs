@@ -1,0 +1,81 @@
+//! Measures clocks. `docs/method.md` explains how.
+
+#![cfg_attr(not(can_measure), allow(dead_code))]
+
+mod measurement;
+
+cfg_select! {
+    can_measure => {
+        mod arch;
+        mod counter;
+        mod distribution;
+        mod estimator;
+        mod os;
+        mod run;
+        mod sampler;
+        mod shares;
+        mod summary;
+        mod timeline;
+        mod warmup;
+        mod witness;
+        pub(crate) use run::run;
+    }
+    _ => {
+        pub(crate) fn run(_: &Plan, _: &mut dyn FnMut(Progress) -> Flow) -> Result<Run, ProbeError> {
+            Err(ProbeError::Unsupported)
+        }
+    }
+}
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+pub(crate) use measurement::{CpuClock, Doubt, History, Load, Measurement, Percentiles, Run, Shares};
+
+use crate::cpuset::{CpuId, CpuSet};
+
+/// Shorter runs cannot see a ramp, and longer ones could fill a histogram's counters.
+pub(crate) const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(48 * 3600);
+
+pub(crate) struct Plan<'a> {
+    pub cpus: CpuSet,
+    /// `None` stops when every CPU's estimate has converged.
+    pub duration: Option<Duration>,
+    pub load: Load,
+    /// Whether to read the processor's cycle counter too, where there is one.
+    pub witness: bool,
+    /// How many CPUs there are of each core type, fastest first. Used only where threads cannot be pinned.
+    pub core_types: Vec<usize>,
+    /// How long a cgroup quota has held this process back so far, summed over CPUs.
+    pub throttled: &'a dyn Fn() -> Option<Duration>,
+}
+
+/// Passed to the caller about every 20 ms, from a thread that is not measuring.
+pub(crate) struct Progress {
+    pub elapsed: Duration,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Flow {
+    Continue,
+    Stop,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProbeError {
+    #[error("this build cannot measure a clock on {} {}", std::env::consts::OS, std::env::consts::ARCH)]
+    #[cfg_attr(can_measure, allow(dead_code))]
+    Unsupported,
+    #[error("cannot start a thread for CPU {0}: {1}. Raise the limit on processes or memory, or narrow --cpus")]
+    Spawn(CpuId, String),
+    #[error("cannot pin a thread to CPU {0}: it is offline, or this process may not use it. Choose others with --cpus")]
+    Pin(CpuId),
+    #[error("CPU {0} went offline, or was taken from this process, during the run. Run again")]
+    Lost(CpuId),
+    #[error(
+        "CPU {0} gave the probe no time before the deadline. Look for a real-time task there, or leave it out with --cpus"
+    )]
+    Starved(CpuSet),
+    #[error("the processor's counter or the monotonic clock does not advance, so nothing can be timed")]
+    Counter,
+}

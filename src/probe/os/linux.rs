@@ -1,0 +1,38 @@
+//! Linux.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nix::time::ClockId;
+use nix::unistd::{SysconfVar, sysconf};
+
+use crate::cpuset::{CpuId, parse_id};
+
+pub const CAN_PIN: bool = true;
+pub const MONOTONIC_RAW: ClockId = ClockId::CLOCK_MONOTONIC_RAW;
+
+/// Binds the calling thread to one CPU, and confirms that it is there.
+pub fn pin(cpu: CpuId) -> bool {
+    let id = usize::from(cpu);
+    let accepted = if id < nix::sched::CpuSet::count() {
+        core_affinity::set_for_current(core_affinity::CoreId { id })
+    } else {
+        crate::affinity::confine_to(cpu)
+    };
+    accepted && is_on(cpu)
+}
+
+pub fn is_on(cpu: CpuId) -> bool {
+    nix::sched::sched_getcpu() == Ok(usize::from(cpu))
+}
+
+/// The time that the hypervisor has taken from each CPU since boot.
+pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
+    let ticks_per_second = sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as f64;
+    let steal = |line: &str| {
+        let mut fields = line.strip_prefix("cpu")?.split(' ');
+        let (cpu, ticks) = (parse_id(fields.next()?).ok()?, fields.nth(7)?.parse::<f64>().ok()?);
+        Some((cpu, Duration::try_from_secs_f64(ticks / ticks_per_second).ok()?))
+    };
+    std::fs::read_to_string("/proc/stat").unwrap_or_default().lines().filter_map(steal).collect()
+}

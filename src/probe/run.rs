@@ -1,0 +1,147 @@
+//! Starts one thread on each CPU, starts them together, and never waits for them past a deadline.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::sampler::{self, Outcome, Team};
+use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, os, summary};
+use crate::cpuset::{CpuId, CpuSet};
+
+/// An adaptive run that has not converged by now reports its doubts.
+const ADAPTIVE_LIMIT: Duration = Duration::from_secs(2);
+/// How long a thread may take to start, or to end. A quota can hold it back for a period, which is at most 1 s.
+const GRACE: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
+const STACK_BYTES: usize = 256 << 10;
+
+enum Message {
+    Ready(CpuId),
+    Done(CpuId, Box<Outcome>),
+    Failed(ProbeError),
+}
+
+/// Releases and stops the threads on every way out.
+struct Crew {
+    team: Arc<Team>,
+    /// When the run began, by the monotonic clock; `None` if it was called off.
+    start: Arc<OnceLock<Option<Duration>>>,
+    messages: Receiver<Message>,
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.team.stop.store(true, Relaxed);
+        self.start.get_or_init(|| None);
+    }
+}
+
+impl Crew {
+    fn spawn(&self, cpu: CpuId, sender: Sender<Message>) -> Result<(), ProbeError> {
+        let (team, start) = (Arc::clone(&self.team), Arc::clone(&self.start));
+        // Sending fails only when the run has been given up.
+        let work = move || {
+            if !os::pin(cpu) {
+                return sender.send(Message::Failed(ProbeError::Pin(cpu)));
+            }
+            sender.send(Message::Ready(cpu))?;
+            let Some(began) = *start.wait() else { return Ok(()) };
+            let outcome = sampler::sample(cpu, &team, began);
+            sender.send(outcome.map_or_else(Message::Failed, |outcome| Message::Done(cpu, Box::new(outcome))))
+        };
+        let builder = thread::Builder::new().name(format!("truehz-cpu{cpu}")).stack_size(STACK_BYTES);
+        builder.spawn(work).map(drop).map_err(|error| ProbeError::Spawn(cpu, crate::files::cause(&error)))
+    }
+
+    /// Waits for one message from each CPU. `is_late` is asked between messages.
+    fn gather(
+        &self,
+        cpus: &CpuSet,
+        mut is_late: impl FnMut() -> bool,
+    ) -> Result<BTreeMap<CpuId, Option<Box<Outcome>>>, ProbeError> {
+        let mut heard = BTreeMap::new();
+        while heard.len() < cpus.len() {
+            match self.messages.recv_timeout(POLL) {
+                Ok(Message::Ready(cpu)) => heard.insert(cpu, None),
+                Ok(Message::Done(cpu, outcome)) => heard.insert(cpu, Some(outcome)),
+                Ok(Message::Failed(error)) => return Err(error),
+                Err(RecvTimeoutError::Timeout) if !is_late() => None,
+                Err(_) => return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect())),
+            };
+        }
+        Ok(heard)
+    }
+}
+
+/// Measures every CPU of the plan at once. When `watch` says stop, the result is what there is so far.
+pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Result<Run, ProbeError> {
+    let team = Arc::new(Team {
+        limit: plan.duration.unwrap_or(ADAPTIVE_LIMIT),
+        stops_early: plan.duration.is_none(),
+        kernel: (plan.load == Load::Heavy).then(arch::heavy_kernel),
+        witness: plan.witness,
+        unconverged: AtomicUsize::new(plan.cpus.len()),
+        stop: AtomicBool::new(false),
+    });
+    let (sender, messages) = mpsc::channel();
+    let crew = Crew { team: Arc::clone(&team), start: Arc::default(), messages };
+    plan.cpus.iter().try_for_each(|cpu| crew.spawn(cpu, sender.clone()))?;
+    drop(sender);
+    let spawned = Instant::now();
+    crew.gather(&plan.cpus, || spawned.elapsed() > GRACE)?;
+
+    let (stolen_before, throttled_before) = (os::steal_by_cpu(), (plan.throttled)());
+    let began = Instant::now();
+    crew.start.get_or_init(|| Some(os::monotonic()));
+    let mut waited_past_end = Duration::ZERO;
+    let heard = crew.gather(&plan.cpus, || {
+        let elapsed = began.elapsed();
+        if watch(Progress { elapsed }) == Flow::Stop {
+            team.stop.store(true, Relaxed);
+        }
+        // Counted in polls, so that a process which was suspended as a whole does not blame its threads.
+        if elapsed >= team.limit || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0 {
+            waited_past_end += POLL;
+        }
+        waited_past_end > GRACE
+    })?;
+    let interrupted = team.stop.load(Relaxed);
+
+    let stolen_after = os::steal_by_cpu();
+    let throttled = (plan.throttled)().zip(throttled_before).map(|(after, before)| after.saturating_sub(before));
+    let mut outcomes: Vec<(CpuId, Outcome)> = heard.into_iter().filter_map(|(cpu, done)| Some((cpu, *done?))).collect();
+    for (cpu, outcome) in &mut outcomes {
+        // Steal counters can run backwards.
+        let stolen = stolen_after.get(cpu).zip(stolen_before.get(cpu)).map(|(after, before)| after.saturating_sub(*before));
+        outcome.times.stolen = stolen.unwrap_or_default();
+        outcome.times.throttled = throttled.unwrap_or_default().div_f64(plan.cpus.len() as f64);
+    }
+    Ok(Run { interrupted, kernel: team.kernel.map(|kernel| kernel.name), ..summary::summarise(plan, outcomes) })
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    fn plan(cpus: CpuSet, duration: Duration) -> Plan<'static> {
+        Plan { cpus, duration: Some(duration), load: Load::Heavy, witness: true, core_types: Vec::new(), throttled: &|| None }
+    }
+
+    #[test]
+    fn a_cpu_that_cannot_be_pinned_ends_the_run() {
+        let cpus = crate::affinity::current().unwrap().iter().chain([8191]).collect();
+        let result = run(&plan(cpus, Duration::from_secs(3600)), &mut |_| Flow::Continue);
+        assert!(matches!(result, Err(ProbeError::Pin(8191))));
+    }
+
+    #[test]
+    fn a_stopped_run_reports_every_cpu() {
+        let cpus = crate::affinity::current().unwrap();
+        let run = run(&plan(cpus.clone(), Duration::from_secs(3600)), &mut |_| Flow::Stop).unwrap();
+        assert!(run.interrupted && run.kernel.is_some());
+        assert_eq!(run.measurement.cpus.iter().map(|cpu| cpu.id).collect::<CpuSet>(), cpus);
+    }
+}

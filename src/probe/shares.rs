@@ -1,0 +1,119 @@
+//! Accounts for the time in which a CPU did not run the probe.
+
+use std::time::Duration;
+
+use super::Shares;
+use super::distribution::Distribution;
+
+/// Shorter delays are interrupts, which every workload pays for.
+const LONG_STALL: Duration = Duration::from_micros(500);
+const SHORTEST_STALL: Duration = Duration::from_micros(10);
+
+/// Finds stalls by how much longer than usual one turn of the sampler takes.
+pub(super) struct Stalls {
+    last: Option<Duration>,
+    /// The shortest turn of the previous group of turns, and of this one.
+    usual: Option<Duration>,
+    shortest: Duration,
+    turns: u32,
+    pub microseconds: Distribution,
+    pub long_total: Duration,
+}
+
+impl Stalls {
+    pub(super) fn new() -> Self {
+        let microseconds = Distribution::of_microseconds();
+        Self { last: None, usual: None, shortest: Duration::MAX, turns: 0, microseconds, long_total: Duration::ZERO }
+    }
+
+    /// Leaves out time that the sampler spent on something else.
+    pub(super) fn skip_until(&mut self, at: Duration) {
+        self.last = Some(at);
+    }
+
+    pub(super) fn note_turn(&mut self, at: Duration) {
+        let Some(turn) = self.last.replace(at).map(|last| at.saturating_sub(last)) else { return };
+        if let Some(usual) = self.usual {
+            let stall = turn.saturating_sub(usual);
+            // A turn may also be slower because the clock is.
+            if stall > SHORTEST_STALL + usual / 4 {
+                self.microseconds.record(stall.as_secs_f64() * 1e6);
+                self.long_total += if stall >= LONG_STALL.max(usual) { stall } else { Duration::ZERO };
+            }
+        }
+        self.shortest = self.shortest.min(turn);
+        self.turns += 1;
+        if self.turns == 8 {
+            (self.usual, self.shortest, self.turns) = (Some(self.shortest), Duration::MAX, 0);
+        }
+    }
+}
+
+/// One CPU's times over a run.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Times {
+    pub wall: Duration,
+    /// How long the kernel says the thread ran.
+    pub running: Duration,
+    /// Long stalls, as the thread itself saw them.
+    pub stalled: Duration,
+    /// What the kernel says of steal and of the quota.
+    pub stolen: Duration,
+    pub throttled: Duration,
+}
+
+impl Times {
+    pub(super) fn shares(self) -> Option<Shares> {
+        let descheduled = self.wall.saturating_sub(self.running);
+        let lost = descheduled.max(self.stalled).min(self.wall);
+        // A stall in which the kernel believed the thread to be running was taken from below the kernel.
+        let steal = self.stolen.max(self.stalled.saturating_sub(descheduled)).min(lost);
+        let quota = self.throttled.min(lost - steal);
+        let share = |time: Duration| time.div_duration_f64(self.wall).into();
+        (!self.wall.is_zero()).then(|| Shares {
+            delivered: share(self.wall - lost),
+            other_processes: share(lost - steal - quota),
+            quota: share(quota),
+            steal: share(steal),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Delivered, other processes, quota and steal, from milliseconds of a one-second run.
+    fn split(running: u64, stalled: u64, stolen: u64, throttled: u64) -> [f64; 4] {
+        let [wall, running, stalled, stolen, throttled] = [1000, running, stalled, stolen, throttled].map(Duration::from_millis);
+        let shares = Times { wall, running, stalled, stolen, throttled }.shares().unwrap();
+        [shares.delivered, shares.other_processes, shares.quota, shares.steal].map(|share| share.get())
+    }
+
+    #[test]
+    fn lost_time_goes_to_its_cause() {
+        assert_eq!(split(250, 750, 0, 0), [0.25, 0.75, 0.0, 0.0]);
+        assert_eq!(split(400, 600, 100, 300), [0.4, 0.2, 0.3, 0.1]);
+    }
+
+    #[test]
+    fn steal_that_the_kernel_does_not_know_of_is_found() {
+        assert_eq!(split(1000, 200, 0, 0), [0.8, 0.0, 0.0, 0.2]);
+    }
+
+    #[test]
+    fn counters_cannot_claim_more_than_was_lost() {
+        assert_eq!(split(900, 100, 5000, 5000), [0.9, 0.0, 0.0, 0.1]);
+    }
+
+    #[test]
+    fn stalls_are_the_excess_over_a_usual_turn() {
+        let mut stalls = Stalls::new();
+        let mut at = Duration::ZERO;
+        for turn in 0..100 {
+            at += Duration::from_micros(100 + [(40, 60), (70, 3000)].iter().find(|(when, _)| *when == turn).map_or(0, |(_, us)| *us));
+            stalls.note_turn(at);
+        }
+        assert_eq!((stalls.microseconds.len(), stalls.long_total), (2, Duration::from_millis(3)));
+    }
+}

@@ -1,0 +1,67 @@
+//! A rate over time in constant memory: when the intervals run out, each two become one.
+
+use std::time::Duration;
+
+const INTERVALS: usize = 512;
+const FIRST_WIDTH: Duration = Duration::from_millis(20);
+
+pub(super) struct Timeline {
+    width: Duration,
+    /// The sum and the count of each interval's values.
+    intervals: Vec<(f64, u32)>,
+}
+
+impl Timeline {
+    pub(super) fn new() -> Self {
+        Self { width: FIRST_WIDTH, intervals: vec![(0.0, 0); INTERVALS] }
+    }
+
+    fn index_of(&mut self, at: Duration) -> usize {
+        loop {
+            match usize::try_from(at.as_nanos() / self.width.as_nanos()) {
+                Ok(index) if index < INTERVALS => return index,
+                _ => self.widen(),
+            }
+        }
+    }
+
+    fn widen(&mut self) {
+        for index in 0..INTERVALS / 2 {
+            let (a, b) = (self.intervals[2 * index], self.intervals[2 * index + 1]);
+            self.intervals[index] = (a.0 + b.0, a.1 + b.1);
+        }
+        self.intervals[INTERVALS / 2..].fill((0.0, 0));
+        self.width *= 2;
+    }
+
+    pub(super) fn record(&mut self, at: Duration, value: f64) {
+        let index = self.index_of(at);
+        self.intervals[index].0 += value;
+        self.intervals[index].1 += 1;
+    }
+
+    /// The width of an interval, and each one's mean. Timelines that share an `end` share their intervals.
+    pub(super) fn until(&mut self, end: Duration) -> (Duration, Vec<Option<f64>>) {
+        let last = self.index_of(end);
+        let means = self.intervals[..=last].iter().map(|&(sum, count)| (count > 0).then(|| sum / f64::from(count)));
+        (self.width, means.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hours_fit_in_the_same_space_and_keep_their_shape() {
+        let mut timeline = Timeline::new();
+        for second in 0..36_000 {
+            timeline.record(Duration::from_secs(second), if second < 18_000 { 3000.0 } else { 2000.0 });
+        }
+        let (width, means) = timeline.until(Duration::from_secs(35_999));
+        assert!((INTERVALS / 2..=INTERVALS).contains(&means.len()));
+        let fell = means.iter().position(|mean| *mean != Some(3000.0)).unwrap();
+        assert_eq!(fell as u128, 18_000_000 / width.as_millis());
+        assert_eq!(means.last(), Some(&Some(2000.0)));
+    }
+}

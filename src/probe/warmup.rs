@@ -1,0 +1,70 @@
+//! Decides when a clock has stopped rising.
+
+use std::time::Duration;
+
+/// A governor can wait 100 ms before each step up, and schedutil needs 75 ms to reach the top.
+const SHORTEST_RUN: Duration = Duration::from_millis(240);
+const QUIET_TO_SETTLE: Duration = Duration::from_millis(140);
+/// A run of fixed length that ends before settling is still trusted after this long without a rise.
+const QUIET_TO_TRUST: Duration = Duration::from_millis(75);
+const RISE: f64 = 0.004;
+/// A ramp never goes down. A clock that has is wandering, and only a large rise counts from then on.
+const FALL: f64 = 0.006;
+const RISE_WHILE_WANDERING: f64 = 0.06;
+/// Falls before this are other CPUs waking up.
+const FALLS_COUNT_FROM: Duration = Duration::from_millis(40);
+
+/// A ramp is over when it is this near the level that it settles at.
+const RAMP_ENDS_AT: f64 = 0.97;
+const MAX_MILESTONES: usize = 256;
+
+pub(super) struct Warmup {
+    level: f64,
+    rose_at: Duration,
+    wandering: bool,
+    settled: bool,
+    /// When each rate, 1% above the one before, was first reached.
+    milestones: Vec<(Duration, f64)>,
+}
+
+impl Warmup {
+    pub(super) fn new() -> Self {
+        let milestones = Vec::with_capacity(MAX_MILESTONES);
+        Self { level: 0.0, rose_at: Duration::ZERO, wandering: false, settled: false, milestones }
+    }
+
+    /// Takes every undisturbed slice, to time the ramp more finely than windows can.
+    pub(super) fn note_slice(&mut self, at: Duration, rate: f64) {
+        let is_new_high = self.milestones.last().is_none_or(|(_, high)| rate > high * 1.01);
+        if is_new_high && !self.settled && self.milestones.len() < MAX_MILESTONES {
+            self.milestones.push((at, rate));
+        }
+    }
+
+    /// Takes each window's median. Returns whether the clock rose, which makes all that came before warm-up.
+    pub(super) fn note_window(&mut self, at: Duration, rate: f64) -> bool {
+        if self.settled {
+            return false;
+        }
+        let rose = rate > self.level * (1.0 + if self.wandering { RISE_WHILE_WANDERING } else { RISE });
+        if rose {
+            (self.level, self.rose_at, self.wandering) = (rate, at, false);
+        } else if rate < self.level * (1.0 - FALL) && at >= FALLS_COUNT_FROM {
+            self.wandering = true;
+        }
+        self.settled = at >= SHORTEST_RUN && at.saturating_sub(self.rose_at) >= QUIET_TO_SETTLE;
+        rose
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.settled
+    }
+
+    pub(super) fn is_quiet(&self, now: Duration) -> bool {
+        self.settled || now.saturating_sub(self.rose_at) >= QUIET_TO_TRUST
+    }
+
+    pub(super) fn ramp(&self) -> Option<Duration> {
+        self.milestones.iter().find(|(_, rate)| *rate >= self.level * RAMP_ENDS_AT).map(|(at, _)| *at)
+    }
+}

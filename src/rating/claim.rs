@@ -1,0 +1,95 @@
+//! Holds a statement against the measurement.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Source;
+use super::statements::{Nature, Statement};
+use crate::units::{Mhz, tidy};
+
+const MATCHES_WITHIN: f64 = 0.01;
+const CREDIBLE_UP_TO: f64 = 0.03;
+/// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
+const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Verdict {
+    /// Within 1% of the measurement.
+    Matches,
+    Lower,
+    Higher,
+    /// A constant that says nothing of this machine.
+    Placeholder,
+    /// The clock of one instant.
+    Momentary,
+    /// Nothing was measured.
+    Unchecked,
+}
+
+/// What one source says of one kind of core.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct Claim {
+    pub source: Source,
+    /// The index in `kinds`.
+    pub kind: usize,
+    /// Null, like `verdict`, if the source states nothing; `reason` says why.
+    pub mhz: Option<Mhz>,
+    pub verdict: Option<Verdict>,
+    /// Above (positive) or below the measurement, as a fraction of it.
+    pub distance: Option<f64>,
+    /// Whether a rating may rest on it.
+    pub credible: bool,
+    pub reason: String,
+}
+
+fn meaning(source: Source) -> &'static str {
+    match source {
+        Source::CpufreqBase => "the driver's base clock",
+        Source::CppcNominal => "ACPI's nominal clock",
+        Source::Brand => "the clock in the processor's name",
+        Source::CpuidBase => "the base clock in cpuid",
+        Source::Counter => "the time-stamp counter's rate",
+        Source::Cpuinfo => "the kernel's fixed figure",
+        Source::SmbiosCurrent => "the firmware's figure at boot",
+        Source::CpufreqMax => "the driver's maximum",
+        Source::SmbiosMax => "the firmware's limit for the socket",
+    }
+}
+
+impl Claim {
+    pub(super) fn judge(source: Source, kind: usize, statement: Statement, measured: Option<Mhz>) -> Self {
+        let (mhz, nature) = match statement {
+            Ok(statement) => statement,
+            Err(reason) => {
+                return Self { source, kind, mhz: None, verdict: None, distance: None, credible: false, reason };
+            }
+        };
+        let distance = measured.map(|measured| mhz.distance_from(measured));
+        let (by_distance, remark) = match distance {
+            None => (Verdict::Unchecked, ""),
+            Some(distance) if distance.abs() <= MATCHES_WITHIN => (Verdict::Matches, ""),
+            Some(distance) if distance < 0.0 && source.is_maximum() => (Verdict::Lower, "; exceeded"),
+            Some(distance) if distance < 0.0 => (Verdict::Lower, "; the cores run faster"),
+            Some(_) => (Verdict::Higher, "; not sustained"),
+        };
+        let (verdict, credible, reason) = match nature {
+            Nature::Placeholder(reason) => (Verdict::Placeholder, false, reason),
+            Nature::Momentary(reason) => (Verdict::Momentary, false, reason.into()),
+            Nature::Stated if !PLAUSIBLE_MHZ.contains(&mhz.whole()) => {
+                (by_distance, false, "no processor runs at this clock".into())
+            }
+            Nature::Stated => (
+                by_distance,
+                distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
+                format!("{}{remark}", meaning(source)),
+            ),
+        };
+        Self { source, kind, mhz: Some(mhz), verdict: Some(verdict), distance: distance.map(tidy), credible, reason }
+    }
+
+    /// The claim in whole MHz, if a rating may rest on it.
+    pub(super) fn as_rating(&self) -> Option<Mhz> {
+        self.mhz.filter(|_| self.credible)?.truncated()
+    }
+}

@@ -1,0 +1,46 @@
+//! Text from outside: firmware, files that people saved, and servers.
+
+use std::borrow::Cow;
+
+/// UTF-8, or what a byte order mark says.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Whether a character could move a terminal's cursor, change its state, or reorder what it shows.
+pub(crate) fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// One line with single spaces, safe to show anywhere.
+pub(crate) fn printable(text: &str) -> String {
+    let words: Vec<&str> =
+        text.split(|c: char| c.is_whitespace() || c == '\0').filter(|word| !word.is_empty()).collect();
+    words.join(" ").replace(is_unsafe, "\u{fffd}")
+}
+
+/// A short [`printable`] name; `None` if it is blank.
+pub(crate) fn name(text: &str) -> Option<String> {
+    Some(printable(text).chars().take(120).collect::<String>()).filter(|name| !name.is_empty())
+}
+
+/// "1 CPU", "2 CPUs".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The name under which a unit variant appears in JSON.
+pub(crate) fn label(variant: &impl serde::Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_line_breaks_do_not_survive() {
+        assert_eq!(printable(" a\r\n\tb\x1b[2J\u{9b}\u{202e}\0"), "a b\u{fffd}[2J\u{fffd}\u{fffd}");
+    }
+}
