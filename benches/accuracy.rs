@@ -17,7 +17,7 @@ use support::{Finished, TRUEHZ, median, run};
 
 const RUNS: usize = 15;
 const PEER_RUNS: usize = 5;
-const ROUNDS: u32 = 300;
+const ROUNDS: u32 = 100;
 
 /// Millions of instructions a second. It shares no code with the probe: it has a 64-bit multiply, an `xor` for its
 /// one-cycle chain, and the system's clock.
@@ -34,22 +34,24 @@ macro_rules! rate_of {
             }
         }
         std::hint::black_box(&mut value);
-        let (took, empty) = (began.elapsed(), Instant::now().elapsed());
+        let took = began.elapsed();
+        let empty = (0..3).map(|_| Instant::now().elapsed()).min().unwrap();
         f64::from(ROUNDS) * 100.0 / took.saturating_sub(empty).as_secs_f64() / 1e6
     }};
 }
 
-/// One CPU's clock in MHz until `stop`: the plain median of short slices, in about a twentieth of the time.
+/// One CPU's clock in MHz until `stop`, in about a tenth of the time. Noise only slows a slice, so each burst counts
+/// for its fastest one; the clock can move between bursts, so the result is their median.
 fn reference(cpu: CoreId, stop: &AtomicBool) -> f64 {
     assert!(core_affinity::set_for_current(cpu));
-    let (mut multiplies, mut xors) = (Vec::new(), Vec::new());
+    let (mut multiplies, mut latency) = (Vec::new(), Vec::new());
     while !stop.load(Relaxed) {
-        xors.push(rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}"));
-        multiplies.extend((0..3).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")));
+        let multiply = (0..12).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")).fold(0.0, f64::max);
+        latency.push((0..4).map(|_| rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}")).fold(0.0, f64::max) / multiply);
+        multiplies.push(multiply);
         std::thread::sleep(Duration::from_millis(2));
     }
-    let (multiply, xor) = (median(multiplies), median(xors));
-    multiply * (xor / multiply).round()
+    median(latency).round() * median(multiplies)
 }
 
 struct Tool {
@@ -75,8 +77,8 @@ const TOOLS: [Tool; 3] = [
     Tool { name: "mhz", command: &["mhz", "-c"], clocks: |output| vec![output.trim().parse().unwrap()] },
     Tool {
         name: "7zz",
-        // The smallest dictionary shortens the compression test that follows its clock readings.
-        command: &["7zz", "b", "-mmt1", "-md18"],
+        // It is ended once it has printed its clock readings, before its compression test.
+        command: &["bash", "-c", "exec 3< <(exec 7zz b -mmt1); grep -m1 'CPU Freq' <&3; kill $!"],
         clocks: |output| {
             let line = output.lines().find_map(|line| line.split_once("CPU Freq (MHz):")).unwrap().1;
             vec![median(line.split_whitespace().map(|mhz| mhz.parse().unwrap()))]
@@ -124,10 +126,13 @@ fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> (f64, Finished) {
         stop.store(true, Relaxed);
         (finished.unwrap(), threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<f64>>())
     });
-    let errors = (tool.clocks)(&finished.stdout)
-        .into_iter()
-        .zip(references)
-        .map(|(clock, reference)| (clock / reference - 1.0).abs() * 100.0);
+    let errors = (tool.clocks)(&finished.stdout).into_iter().zip(references).map(|(clock, reference)| {
+        let error = (clock / reference - 1.0).abs() * 100.0;
+        if tool.name == "truehz" && error > 0.5 {
+            eprintln!("truehz read {clock:.1} MHz and the reference {reference:.1}");
+        }
+        error
+    });
     (errors.fold(0.0, f64::max), finished)
 }
 

@@ -44,10 +44,10 @@ fn rate(subject: Subject, duration: Option<Duration>) -> Result<Figure, Error> {
 /// thread for each CPU, and changes neither the caller's affinity nor its signal handlers.
 ///
 /// # Errors
-/// If `duration` is not between 10 ms and 48 hours, or if a thread cannot be started or kept on its CPU.
+/// If `duration` is not between 10 ms and 24 hours, or if a thread cannot be started or kept on its CPU.
 pub fn measure(duration: Option<Duration>) -> Result<Figure, Error> {
     if duration.is_some_and(|duration| !DURATIONS.contains(&duration)) {
-        return Err(Error("the duration must be between 10 ms and 48 hours".into()));
+        return Err(Error("the duration must be between 10 ms and 24 hours".into()));
     }
     rate(Subject::local(None, false).map_err(Error)?, duration)
 }

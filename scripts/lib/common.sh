@@ -39,6 +39,11 @@ need_conda() {
 
 # Prints the path of a fresh release build.
 release_binary() {
-  cargo build --release --locked --quiet --manifest-path "$root/Cargo.toml" >&2
+  cargo build --release --locked --quiet --manifest-path "$root/Cargo.toml" >&2 || fail "no release build"
   echo "${CARGO_TARGET_DIR:-$root/target}/release/truehz"
+}
+
+# expect FILE FILTER: the jq filter must be true of the JSON file.
+expect() {
+  jq --exit-status "$2" "$1" >/dev/null || fail "not true: $2, of $(head -c 6000 "$1")"
 }

@@ -51,3 +51,10 @@ cross_cargo() {
       "$bin/cargo" "$command" -Zbuild-std "${common[@]}" "$@"
   fi
 }
+
+# Prints the path of a fresh static build. It has a folder of its own, as its flags would make all else build again.
+static_binary() {
+  local cross_dir=$cross_dir-static
+  RUSTFLAGS="-C target-feature=+crt-static" cross_cargo "$1" build --release --quiet >&2 || fail "no static build for $1"
+  echo "$cross_dir/$1/release/truehz"
+}

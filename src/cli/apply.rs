@@ -196,7 +196,21 @@ fn action(found: &Found, wanted: Option<&DropIn>, stand_in_changes: bool) -> Act
     }
 }
 
+/// Nomad may have been removed first, which leaves at most the unit's drop-in.
+fn remove_without_folder(arguments: &Arguments) -> Outcome {
+    let stand_in = StandIn::new(&std::path::absolute(&arguments.config_dir)?, &arguments.unit_dir);
+    tell(&format!("{} does not exist, so there is no drop-in to remove", arguments.config_dir.display()));
+    match arguments.check {
+        true if stand_in.needs_change(false) => Err(Stop::Difference),
+        true => Ok(()),
+        false => Ok(stand_in.uninstall()?),
+    }
+}
+
 pub(super) fn run(arguments: &Arguments) -> Outcome {
+    if arguments.remove && !arguments.config_dir.exists() {
+        return remove_without_folder(arguments);
+    }
     let folder = Folder::lock(&arguments.config_dir)?;
     let stand_in = StandIn::new(folder.path(), &arguments.unit_dir);
     let found = folder.read()?;

@@ -19,7 +19,7 @@ pub(super) fn cpus(text: &str) -> Result<Cpus, String> {
 
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).ok().filter(|duration| DURATIONS.contains(duration));
-    duration.ok_or_else(|| "give a time from 10ms to 48h, with its unit, such as 500ms, 2s or 10m".into())
+    duration.ok_or_else(|| "give a time from 10ms to 24h, with its unit, such as 500ms, 2s or 10m".into())
 }
 
 fn clock_up_to(text: &str, most: u32) -> Result<Mhz, String> {

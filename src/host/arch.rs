@@ -11,7 +11,8 @@ pub(crate) enum Arch {
     Power,
     S390,
     RiscV,
-    LoongArch,
+    #[serde(rename = "loongarch")]
+    Loong,
     Sparc,
 }
 
@@ -27,7 +28,7 @@ impl Arch {
             ("powerpc", Self::Power),
             ("s390", Self::S390),
             ("riscv", Self::RiscV),
-            ("loongarch", Self::LoongArch),
+            ("loongarch", Self::Loong),
             ("sparc", Self::Sparc),
         ];
         prefixes.into_iter().find(|(prefix, _)| name.starts_with(prefix)).map(|(_, arch)| arch)

@@ -47,7 +47,7 @@ fn arch_of(key: &str, value: &str) -> Option<Arch> {
         "cpu implementer" => Arch::Arm,
         "timebase" => Arch::Power,
         "isa" if value.starts_with("rv") => Arch::RiscV,
-        "isa" if value.starts_with("loongarch") => Arch::LoongArch,
+        "isa" if value.starts_with("loongarch") => Arch::Loong,
         "ncpus probed" => Arch::Sparc,
         _ => return None,
     })

@@ -39,7 +39,10 @@ fn cpuinfo_line(line: &str) -> Option<String> {
         return None;
     }
     // On s390x this field is part of the machine's serial number.
-    Some(line.split(',').filter(|field| !field.contains("identification =")).collect::<Vec<_>>().join(","))
+    let blank = |field: &str| {
+        field.split_once("identification =").map_or(field.into(), |(key, _)| format!("{key}identification = 0"))
+    };
+    Some(line.split(',').map(blank).collect::<Vec<_>>().join(","))
 }
 
 pub(super) fn scrub(tree: &mut Tree) {

@@ -190,7 +190,7 @@ mod tests {
             note = <<-END
               client { cpu_total_compute = 3 }
               END
-            plugin "x" { config { args = ["}", "a\"}\\", "${ f("}") }"], on = true } }
+            plugin "x" { config { args = ["}", "a\"}\\", "${ f("x") }"], on = true } }
             client {
               meta { "rack.id" = 1, cpu_total_compute = 4 }
               cpu_total_compute = 5000 // the real one

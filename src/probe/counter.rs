@@ -71,11 +71,12 @@ impl Counter {
         Ok((Self { hz, step, read_cost }, start))
     }
 
-    /// How long a slice should be for one step, or one read, to be about a thousandth of it.
+    /// How long a slice should be for one step, or one read, to be a six-hundredth of it. Shorter is better
+    /// otherwise: a host's SMT sibling takes about 100 ns whenever it wakes or halts, which few slices of 40 µs escape.
     pub(super) fn slice_ticks(self) -> f64 {
-        const SHORTEST: f64 = 40e-6;
+        const SHORTEST: f64 = 10e-6;
         const LONGEST: f64 = 1e-3;
-        (1000.0 * self.step.max(self.read_cost) as f64).clamp(SHORTEST * self.hz, LONGEST * self.hz)
+        (600.0 * self.step.max(self.read_cost) as f64).clamp(SHORTEST * self.hz, LONGEST * self.hz)
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) use measurement::{CpuClock, Doubt, History, Load, Measurement, Percen
 use crate::cpuset::{CpuId, CpuSet};
 
 /// Shorter runs cannot see a ramp, and longer ones could fill a histogram's counters.
-pub(crate) const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(48 * 3600);
+pub(crate) const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
 
 pub(crate) struct Plan<'a> {
     pub cpus: CpuSet,

@@ -15,7 +15,7 @@ use crate::units::nearest;
 
 /// A heavy burst lasts this many slices, which keeps the vector units busy four fifths of the time.
 const BURST_SLICES: f64 = 12.0;
-const TURNS_PER_CHECK: u32 = 32;
+const TURNS_PER_CHECK: u32 = 128;
 /// Calibration and the whole run may differ this much on the counter's rate.
 const COUNTER_DRIFT: f64 = 0.003;
 
@@ -113,7 +113,7 @@ pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome
             break;
         }
         if let Some(witness) = witness.as_mut().filter(|_| turn == TURNS_PER_CHECK - 1) {
-            witness.observe(counter, multiplies.rounds.saturating_add(3 * multiplies.rounds.get()));
+            witness.observe(counter, multiplies.rounds.saturating_add(7 * multiplies.rounds.get()));
             stalls.skip_until(os::monotonic().saturating_sub(began));
         }
     }

@@ -1,6 +1,6 @@
 //! The binary table.
 
-use smbioslib::{SMBiosData, UndefinedStruct, WinSMBiosData};
+use smbioslib::{SMBiosData, UndefinedStruct};
 
 use super::{Processor, Smbios, SmbiosError, Status, meaningful};
 use crate::units::Mhz;
@@ -41,8 +41,11 @@ pub(super) fn parse_file(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     if is_dump(bytes) {
         return parse(bytes.get(DUMP_OFFSET..).unwrap_or_default());
     }
-    if let Ok(windows) = WinSMBiosData::new(bytes.to_vec()) {
-        return parse(windows.raw_smbios_data());
+    // Windows puts four bytes of version, and the table's length, before it.
+    if let Some((&[_, _, _, _, a, b, c, d], table)) = bytes.split_first_chunk()
+        && u64::from(u32::from_le_bytes([a, b, c, d])) == table.len() as u64
+    {
+        return parse(table);
     }
     match parse(bytes) {
         Ok(table) if table.processors.is_empty() && table.vendor.is_none() && !starts_like_table(bytes) => {

@@ -15,11 +15,11 @@ use crate::stats;
 /// A disturbance has a random length, so two multiply slices that agree this well had none.
 const AGREEMENT: f64 = 0.0025;
 /// One step of the counter may be at most this part of a slice.
-const COARSEST_STEP: f64 = 0.002;
+const COARSEST_STEP: f64 = 0.003;
 const MAX_FAULTY_SHARE: f64 = 0.01;
 
 const WINDOW: Duration = Duration::from_millis(10);
-const WINDOW_SIZES: std::ops::RangeInclusive<usize> = 5..=256;
+const WINDOW_SIZES: std::ops::RangeInclusive<usize> = 5..=512;
 
 const SAMPLES_TO_TRUST: u64 = 40;
 const SAMPLES_TO_CONVERGE: u64 = 150;

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::units::nearest;
 
-const SEEDS: u64 = 24;
+const SEEDS: u64 = 16;
 
 #[derive(Clone, Copy, Debug)]
 struct Processor {

@@ -1,0 +1,268 @@
+//! `apply`, on made-up machines, so that every figure is known.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::machine::{CPU, Machine};
+use crate::support::{Ran, TRUEHZ, feed, finish, fixture, program, warns};
+
+struct Node(tempfile::TempDir);
+
+impl Node {
+    fn new() -> Self {
+        let node = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(node.path("nomad.d")).unwrap();
+        node
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn drop_in(&self) -> PathBuf {
+        self.path("nomad.d/zz-truehz.json")
+    }
+
+    /// Under a shell that runs `prelude` first.
+    fn command(&self, prelude: &str, machine: &Machine, arguments: &str) -> Command {
+        let script = format!(
+            "{prelude}\nexec \"$0\" apply --config-dir nomad.d --unit-dir nomad.service.d --root \"$1\" {arguments}"
+        );
+        let mut command = program("sh", &["-c", &script, TRUEHZ, machine.root()]);
+        command.current_dir(self.0.path());
+        command
+    }
+
+    fn apply(&self, machine: &Machine, arguments: &str) -> Ran {
+        feed(&mut self.command("umask 077", machine, arguments), b"")
+    }
+
+    fn stored(&self) -> Option<Value> {
+        fs::read(self.drop_in()).ok().map(|bytes| serde_json::from_slice::<Value>(&bytes).unwrap()["client"].clone())
+    }
+
+    fn total(&self) -> Option<u64> {
+        self.stored()?["cpu_total_compute"].as_u64()
+    }
+
+    fn files(&self) -> String {
+        let listing =
+            feed(program("find", &[".", "-mindepth", "1", "-printf", "%P\n"]).current_dir(self.0.path()), b"").stdout;
+        let mut names: Vec<&str> = listing.lines().collect();
+        names.sort_unstable();
+        names.join(" ")
+    }
+}
+
+#[test]
+fn the_drop_in_has_the_figure_and_its_meta_and_anyone_may_read_it() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    node.apply(&machine, "--assume-mhz 3010")
+        .exits(0)
+        .shows("Old none New 6000 MHz")
+        .shows("Nomad alone 4000")
+        .shows("Restart the Nomad agent");
+    // Stored drop-ins hold the fingerprint, so this value must never change.
+    let meta = json!({"truehz.format": "1", "truehz.basis": "measured", "truehz.confidence": "high", "truehz.mhz_per_cpu": "3000",
+        "truehz.nominal_mhz": "5000", "truehz.fingerprint": "957c815756e7c053", "truehz.policy": "basis=measured"});
+    assert_eq!(node.stored(), Some(json!({"cpu_total_compute": 6000, "meta": meta})));
+    assert_eq!(fs::metadata(node.drop_in()).unwrap().mode() & 0o777, 0o644);
+    assert_eq!(node.files(), "nomad.d nomad.d/zz-truehz.json");
+}
+
+#[test]
+fn the_figure_holds_until_there_is_a_reason() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    let step = |machine: &Machine, arguments: &str| {
+        let inode = || fs::metadata(node.drop_in()).map(|file| file.ino()).ok();
+        let before = inode();
+        let found = node.apply(machine, &format!("{arguments} --format json")).exits(0).json();
+        assert_eq!([&found["changed"], &found["restart_required"]], [inode() != before; 2]);
+        assert_eq!(found["total_compute_mhz"].as_u64(), node.total());
+        format!("{} {}", node.total().unwrap(), found["reason"].as_str().unwrap())
+    };
+    assert_eq!(step(&machine, ""), "5000 first-run");
+    assert_eq!(step(&machine, "--assume-mhz 3000"), "6000 now-trusted");
+    assert_eq!(step(&machine, "--assume-mhz 3400"), "6000 within-tolerance");
+    assert_eq!(step(&machine, ""), "6000 untrusted");
+    assert_eq!(step(&machine, "--assume-mhz 3400 --tolerance 5%"), "6800 beyond-tolerance");
+    assert_eq!(step(&machine, "--assume-mhz 3300 --force"), "6600 forced");
+    assert_eq!(step(&machine, "--assume-mhz 3200 --load heavy"), "6400 policy-changed");
+    assert_eq!(
+        step(machine.file("sys/class/dmi/id/product_name", "larger"), "--assume-mhz 3100 --load heavy"),
+        "6200 other-hardware"
+    );
+    assert_eq!(
+        step(machine.file("sys/fs/cgroup/cpu.max", "190000 100000"), "--assume-mhz 3100 --load heavy"),
+        "5890 other-hardware"
+    );
+    assert_eq!(step(&Machine::qemu(4), ""), "10000 other-hardware");
+}
+
+#[test]
+fn a_failed_run_keeps_this_hardwares_figure_and_removes_anothers() {
+    let (node, machine) = (Node::new(), Machine::arm(&["0xd0c"; 2]));
+    node.apply(&machine, "--assume-mhz 3000").exits(0);
+    node.apply(&machine, "--force").fails(1, "no figure");
+    assert_eq!(node.total(), Some(6000));
+    node.apply(&Machine::qemu(2), "--strict").fails(1, "--strict").shows("Removed");
+    assert_eq!(node.total(), None);
+}
+
+#[test]
+fn check_writes_nothing_and_exits_3_on_a_difference() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    node.apply(&machine, "--assume-mhz 3000 --check --per-core").exits(3).shows("Would create");
+    assert_eq!(node.files(), "nomad.d");
+    node.apply(&machine, "--assume-mhz 3000").exits(0);
+    node.apply(&machine, "--assume-mhz 3100 --check").exits(0);
+    node.apply(&machine, "--assume-mhz 4000 --check").exits(3).shows("Old 6000 MHz New 8000 MHz");
+    node.apply(&machine, "--remove --check").exits(3);
+    assert_eq!(node.total(), Some(6000));
+}
+
+#[test]
+fn a_narrow_affinity_mask_is_refused_and_costs_no_figure() {
+    let (node, machine) = (Node::new(), Machine::qemu(4));
+    node.apply(&machine, "--assume-mhz 3000").exits(0);
+    machine.file("proc/self/status", "Cpus_allowed_list:\t1");
+    node.apply(&machine, "--assume-mhz 3000").fails(1, "only on CPU 1 of 0-3");
+    node.apply(&machine, "--assume-mhz 3000 --cpus all").exits(0).shows("Unchanged");
+    node.apply(&machine, "--assume-mhz 3000 --cpus 1").exits(0);
+    assert_eq!(node.total(), Some(3000));
+}
+
+#[test]
+fn other_files_that_set_the_total_are_warned_of() {
+    let warned = |name: &str, content: &str| {
+        let node = Node::new();
+        fs::write(node.path("nomad.d").join(name), content).unwrap();
+        let found = node.apply(&Machine::qemu(1), "--format json").exits(0).json();
+        ["overrides", "overridden", "unread-config"].into_iter().find(|code| warns(&found, code))
+    };
+    assert_eq!(warned("client.hcl", "\u{feff}client {\r\n  cpu_total_compute = 9\r\n}"), Some("overrides"));
+    assert_eq!(warned("zzz.json", r#"{"client": {"cpu_total_compute": 9}}"#), Some("overridden"));
+    assert_eq!(warned("zzz.hcl", "client {"), Some("unread-config"));
+    assert_eq!(warned("zzz.hcl", "# client { cpu_total_compute = 9 }\nclient { cpu_total_compute = 0 }"), None);
+    assert_eq!(warned("zzz.hcl~", "client { cpu_total_compute = 9 }"), None);
+}
+
+#[test]
+fn a_file_that_is_not_ours_is_never_touched_and_a_damaged_one_is_kept_aside() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    let ours = fs::read_to_string(fixture("stored/drop-in-1.json")).unwrap();
+    for (content, message) in [
+        (r#"{"client": {"cpu_total_compute": 9}}"#, "not written by truehz"),
+        (&ours.replace("format\": \"1", "format\": \"2"), "newer truehz"),
+    ] {
+        fs::write(node.drop_in(), content).unwrap();
+        for arguments in ["--force", "--remove"] {
+            node.apply(&machine, arguments).fails(1, message);
+        }
+        assert_eq!(fs::read_to_string(node.drop_in()).unwrap(), content);
+    }
+    fs::write(node.drop_in(), &ours[..150]).unwrap();
+    node.apply(&machine, "").fails(0, "was damaged");
+    assert_eq!(
+        (node.total(), fs::read_to_string(node.path("nomad.d/zz-truehz.json.damaged")).unwrap()),
+        (Some(5000), ours[..150].into())
+    );
+    node.apply(&machine, "--remove").exits(0);
+    assert_eq!(node.files(), "nomad.d");
+}
+
+#[test]
+fn a_write_that_fails_or_is_killed_leaves_the_whole_old_file() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    node.apply(&machine, "--assume-mhz 3000").exits(0);
+    // With no room for files, the first write fails, or kills the process if its signal is not ignored.
+    let limited = |prelude| feed(&mut node.command(prelude, &machine, "--total-mhz 9000"), b"");
+    limited("trap '' XFSZ; ulimit -f 0").fails(1, "File too large");
+    assert_eq!(node.files(), "nomad.d nomad.d/zz-truehz.json");
+    assert_eq!(limited("ulimit -c 0; ulimit -f 0").code, None);
+    assert!(node.files().contains(".tmp ") && node.total() == Some(6000));
+    node.apply(&machine, "--assume-mhz 3000").exits(0);
+    assert_eq!(node.files(), "nomad.d nomad.d/zz-truehz.json");
+
+    fs::remove_dir_all(node.path("nomad.d")).unwrap();
+    node.apply(&machine, "").fails(1, "No such file or directory. Create the folder");
+    node.apply(&machine, "--remove").exits(0);
+}
+
+#[test]
+fn of_many_runs_at_once_exactly_one_writes() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    let children: Vec<_> = (0..8)
+        .map(|step| {
+            node.command("", &machine, &format!("--assume-mhz {} --format json", 3000 + 50 * step)).spawn().unwrap()
+        })
+        .collect();
+    assert_eq!(
+        children
+            .into_iter()
+            .map(|child| finish(child).exits(0).json())
+            .filter(|found| found["changed"] == true)
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn the_stand_in_answers_one_call_and_hands_on_the_rest() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    node.apply(&machine, "--assume-mhz 1100").exits(0);
+    node.apply(&machine, "--assume-mhz 1200 --per-core").exits(0).shows("Updated").shows("daemon-reload");
+    let (bin, real) = (node.path("nomad.d/truehz-bin"), Machine::empty());
+    assert!(
+        fs::read_to_string(node.path("nomad.service.d/truehz.conf"))
+            .unwrap()
+            .contains(&format!("Environment=\"PATH={}:", bin.display()))
+    );
+    fs::set_permissions(
+        real.file("dmidecode", "#!/bin/sh\necho real \"$@\"").path("dmidecode"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
+
+    let call = |arguments| {
+        feed(
+            program("sh", &["-c", &format!("dmidecode {arguments}")])
+                .env("PATH", format!("{0}:{0}/.:{1}:/usr/bin:/bin", bin.display(), real.root())),
+            b"",
+        )
+    };
+    call("-t 4").shows("This is truehz").shows("Current Speed: 1100 MHz");
+    assert_eq!([call("-t 1").stdout, call("-t 4 -q").stdout], ["real -t 1\n", "real -t 4 -q\n"]);
+    node.apply(&machine, "--assume-mhz 1200 --per-core").exits(0).shows("Unchanged");
+    node.apply(&machine, "--remove").exits(0);
+    assert_eq!(node.files(), "nomad.d");
+}
+
+#[test]
+fn per_core_is_refused_where_it_would_do_nothing() {
+    let refused = |machine: &Machine, file: Option<(&str, &str)>, arguments: &str, message| {
+        let node = Node::new();
+        file.inspect(|(name, content)| fs::write(node.path(name), content).unwrap());
+        node.apply(machine, &format!("--per-core {arguments}")).fails(1, message);
+        assert_eq!(node.total(), None);
+    };
+    refused(
+        Machine::qemu(1).file(&format!("{CPU}/cpu0/cpufreq/cpuinfo_max_freq"), 3_000_000),
+        None,
+        "",
+        "from cpufreq",
+    );
+    refused(Machine::qemu(1).remove("sys/devices/system/node/online"), None, "", "no NUMA nodes");
+    refused(&Machine::qemu(1), None, "--nomad-version 1.6", "Nomad 1.6");
+    refused(
+        &Machine::qemu(1),
+        Some(("nomad.d/a.hcl", "client { cpu_disable_dmidecode = true }")),
+        "",
+        "cpu_disable_dmidecode",
+    );
+    refused(&Machine::qemu(1), Some(("nomad.d/nomad.env", "PATH=/opt/bin")), "", "sets the unit's PATH");
+}

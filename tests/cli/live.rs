@@ -1,0 +1,117 @@
+//! The probe on the machine that runs the tests. Only invariants are asserted.
+
+use std::process::Child;
+
+use crate::support::{Ran, column, command, finish, program, signal, truehz, wait_until};
+
+/// Starts a run that would take a day, and waits until its threads are measuring.
+fn long_run(arguments: &[&str]) -> (Child, String) {
+    let child = command(&[arguments, &["--duration", "24h"]].concat()).spawn().unwrap();
+    let mut thread = None;
+    wait_until(|| {
+        let tasks = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().flatten();
+        let has_run = |task: &std::fs::DirEntry| {
+            let stat = std::fs::read_to_string(task.path().join("stat")).unwrap_or_default();
+            stat.contains("(truehz-cpu")
+                && stat.split(' ').nth(13).is_some_and(|ticks| ticks.parse::<u64>().unwrap() >= 10)
+        };
+        thread = tasks.filter(has_run).map(|task| task.file_name().into_string().unwrap()).min();
+        thread.is_some()
+    });
+    (child, thread.unwrap())
+}
+
+fn own_cpus() -> Vec<usize> {
+    core_affinity::get_core_ids().unwrap().iter().map(|cpu| cpu.id).collect()
+}
+
+#[test]
+fn every_cpu_of_the_mask_is_measured_and_its_time_accounted_for() {
+    let found = truehz(&["--format", "json"]).exits(0).json();
+    assert_eq!(column(&found["cpus"], "id"), serde_json::json!(own_cpus()));
+    assert_eq!(found["basis"], "measured");
+    for cpu in found["cpus"].as_array().unwrap() {
+        let number = |key: &str| cpu[key].as_f64().unwrap();
+        assert!(number("peak_mhz") >= number("measured_mhz"));
+        let shares: f64 =
+            ["delivered_share", "other_processes_share", "quota_share", "steal_share"].map(number).iter().sum();
+        assert!((shares - 1.0).abs() < 0.001, "{cpu}");
+    }
+}
+
+#[test]
+fn the_library_measures_and_leaves_the_callers_affinity_alone() {
+    let before = own_cpus();
+    let figure = truehz::measure(Some(std::time::Duration::from_millis(200))).unwrap();
+    assert_eq!(figure.cpus().map(|cpu| cpu.id).collect::<Vec<_>>(), before);
+    assert_eq!(own_cpus(), before);
+    assert!(truehz::measure(Some(std::time::Duration::ZERO)).is_err());
+}
+
+#[test]
+fn bad_values_are_bad_usage() {
+    for (arguments, message) in [
+        (["--duration", "0s"], "10ms to 24h"),
+        (["--duration", "999999999999years"], "10ms to 24h"),
+        (["--duration", "2"], "with its unit"),
+        (["--cpus", "8191"], "offline or does not exist"),
+        (["--cpus", "0-4294967295"], "limit of 8192"),
+        (["--total-mhz", "0"], "from 1 to"),
+        (["--mhz-per-cpu", "2.4"], "whole number"),
+        (["--assume-mhz", "2000"], "--root"),
+    ] {
+        assert_eq!(truehz(&arguments).fails(2, message).stdout, "");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_a_plain_failure() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    let mut command = command(&["--duration", "50ms"]);
+    drop(reader);
+    finish(command.stdout(writer).spawn().unwrap()).fails(1, "Broken pipe");
+}
+
+#[test]
+fn ctrl_c_ends_a_run_with_no_figure() {
+    let (child, _) = long_run(&[]);
+    signal(&child, "INT");
+    assert_eq!(finish(child).fails(130, "interrupted").stdout, "");
+}
+
+#[test]
+fn a_thread_that_loses_its_cpu_ends_the_run() {
+    // With one CPU there is nowhere to move a thread to.
+    let [first, .., last] = own_cpus()[..] else { return };
+    let (child, thread) = long_run(&["--cpus", &first.to_string()]);
+    assert!(program("taskset", &["-p", "-c", &last.to_string(), &thread]).output().unwrap().status.success());
+    finish(child).fails(1, "went offline, or was taken");
+}
+
+#[test]
+fn an_interrupted_bench_reports_and_plots_what_it_has() {
+    let folder = tempfile::tempdir().unwrap();
+    let (plot, saved) = (folder.path().join("plot.svg"), folder.path().join("saved.json"));
+    let (child, _) = long_run(&[
+        "bench",
+        "--cpus",
+        &own_cpus()[0].to_string(),
+        "--load",
+        "heavy",
+        "--format",
+        "json",
+        "--plot",
+        plot.to_str().unwrap(),
+    ]);
+    signal(&child, "INT");
+    let ran: Ran = finish(child).exits(0);
+    let bench = &ran.json()["bench"];
+    assert_eq!((&bench["interrupted"], bench["heavy_kernel"].is_string()), (&true.into(), true));
+    assert!(std::fs::read_to_string(plot).unwrap().contains("<polyline"));
+
+    std::fs::write(&saved, &ran.stdout).unwrap();
+    truehz(&["bench", "--duration", "300ms", "--baseline", saved.to_str().unwrap()])
+        .exits(0)
+        .shows("that run was under heavy load");
+    truehz(&["bench", "--baseline", "/dev/null"]).fails(1, "not a report");
+}

@@ -1,0 +1,16 @@
+//! The binary, used as its users do. Nothing here asserts on a time or on a live clock.
+
+#![cfg(target_os = "linux")]
+
+mod apply;
+mod capture;
+mod claims;
+mod fleet;
+mod formats;
+mod gpu;
+mod live;
+mod nomad_rules;
+mod quota;
+mod support;
+mod survey;
+mod topology;

@@ -1,0 +1,123 @@
+//! `quota`, against a mock cluster with GPUs.
+
+use serde_json::{Value, json};
+
+use crate::fleet::{against, nodes_api};
+use crate::support::machine::Machine;
+use crate::support::mock::{Mock, node, ok, page, refusal};
+use crate::support::{column, truehz};
+
+fn gpu_node(name: &str, model: &str, count: usize, mib: u64) -> Value {
+    let mut node = node(name, "Metal", 4, [2500, 3000, 0], 10_000);
+    let attributes = json!({"memory": {"Int": mib, "Float": null, "Unit": "MiB"}, "driver_version": {"String": "1", "Int": null, "Unit": ""}});
+    node["NodeResources"]["Devices"] = json!([{"Vendor": "nvidia", "Type": "gpu", "Name": model, "Instances": vec![json!({"Healthy": true}); count], "Attributes": attributes}]);
+    node
+}
+
+fn allocation(
+    id: u8,
+    (namespace, job, status): (&str, &str, &str),
+    mhz: u64,
+    (node, model, ids): (&str, &str, &[&str]),
+) -> Value {
+    let devices = json!([{"Vendor": "nvidia", "Type": "gpu", "Name": model, "DeviceIDs": ids}]);
+    let task = json!({"Cpu": {"CpuShares": mhz / 2, "ReservedCores": null}, "Memory": {"MemoryMB": 100, "MemoryMaxMB": 0}, "Devices": devices});
+    json!({"ID": id.to_string(), "Namespace": namespace, "JobID": job, "NodeID": format!("id-{node}"), "ClientStatus": status, "AllocatedResources": {"Tasks": {"a": task, "b": task}}})
+}
+
+fn cluster() -> Mock {
+    let mut nodes =
+        vec![gpu_node("t", "Tesla T4", 8, 15_000), gpu_node("a", "A2", 2, 40_000), gpu_node("down", "A2", 8, 40_000)];
+    nodes[0]["Meta"] = json!({"truehz.gpu.cores_per_tesla_t4": "2560"});
+    nodes[0]["ReservedResources"]["Cpu"]["CpuShares"] = 400.into();
+    nodes[2]["Status"] = "down".into();
+    let allocations = [
+        allocation(1, ("ml", "train", "running"), 1000, ("t", "Tesla T4", &["g0", "g1"])),
+        allocation(2, ("ml", "serve", "pending"), 500, ("t", "Tesla T4", &["g2"])),
+        allocation(3, ("ml", "train", "complete"), 9000, ("t", "Tesla T4", &["g3"])),
+        allocation(4, ("web", "site", "running"), 200, ("a", "A2", &["g0"])),
+    ];
+    Mock::start(move |request| match request.path.as_str() {
+        "/v1/allocations" => {
+            let namespace = request.parameter("namespace").unwrap();
+            let rows: Vec<&Value> =
+                allocations.iter().filter(|row| namespace == "*" || row["Namespace"] == namespace).collect();
+            page(request, rows.len(), 2, |index| rows[index].clone())
+        }
+        "/v1/namespace/ml" => ok(&json!({})),
+        "/v1/regions" => ok(&json!(["eu"])),
+        path if path.starts_with("/v1/namespace/") => refusal(404, "Namespace not found"),
+        _ => nodes_api(request, &nodes),
+    })
+}
+
+#[test]
+fn usage_counts_live_allocations_and_each_device_once() {
+    let found = against(&cluster(), &["quota", "usage", "--format", "json"], "").exits(0).json();
+    let columns = ["namespace", "cpu_mhz", "memory_mb", "gpus", "gpu_memory_mib", "cuda_cores"]
+        .map(|key| column(&found["namespaces"], key));
+    assert_eq!(json!(columns), json!([["ml", "web"], [1500, 200], [400, 200], [3, 1], [45_000, 40_000], [7680, null]]));
+}
+
+#[test]
+fn check_exits_3_when_over_and_an_update_replaces_the_jobs_use() {
+    let (mock, scratch) = (cluster(), Machine::empty());
+    let spec = scratch.beside("quota.hcl");
+    let check = |limits: &[&str], job: Option<Value>| {
+        truehz(&[&["quota", "spec", "q", "--output", &spec], limits].concat()).exits(0);
+        let with_job: &[&str] = if job.is_some() { &["--job", "-"] } else { &[] };
+        against(
+            &mock,
+            &[&["quota", "check", &spec, "--namespace", "ml"], with_job].concat(),
+            &json!({"Job": job}).to_string(),
+        )
+        .shows("advises and does not enforce")
+        .code
+        .unwrap()
+    };
+    let job = |id: &str, kind: &str, resources: Value| {
+        Some(json!({"ID": id, "Type": kind, "TaskGroups": [{"Tasks": [{"Resources": resources}]}]}))
+    };
+    let gpus = |id, count: u8| job(id, "service", json!({"Devices": [{"Name": "nvidia/gpu", "Count": count}]}));
+    let three = ["--device", "nvidia/gpu/Tesla T4=3"];
+
+    assert_eq!(
+        [["--cpu", "1500"], ["--cpu", "1499"], ["--cpu", "0"], three, ["--device", "gpu=2"]]
+            .map(|limit| check(&limit, None)),
+        [0, 3, 0, 0, 3]
+    );
+    assert_eq!([gpus("new", 1), gpus("train", 2), gpus("train", 3)].map(|job| check(&three, job)), [3, 0, 3]);
+    // A system job runs on both open nodes, and a reserved core costs its detected speed.
+    assert_eq!(["1700", "1699"].map(|cpu| check(&["--cpu", cpu], job("new", "system", json!({})))), [0, 3]);
+    assert_eq!(["4000", "3999"].map(|cpu| check(&["--cpu", cpu], job("new", "batch", json!({"Cores": 1})))), [0, 3]);
+
+    against(&mock, &["quota", "check", &spec, "--namespace", "typo"], "").fails(1, "no namespace typo");
+    against(&mock, &["quota", "check", &spec, "--namespace", "ml", "--job", "-"], "job \"a\" {}")
+        .fails(1, "nomad job run -output");
+}
+
+#[test]
+fn a_spec_is_sized_from_the_open_nodes_and_never_unlimited_by_accident() {
+    let mock = cluster();
+    let spec =
+        |arguments: &[&str]| against(&mock, &[&["quota", "spec", "q", "--format", "json"], arguments].concat(), "");
+    let devices = json!([{"Name": "nvidia/gpu/A2", "Count": 0}, {"Name": "nvidia/gpu/Tesla T4", "Count": 2}]);
+    let quarter = spec(&["--share", "25%"]).fails(0, "a count of 0 forbids nvidia/gpu/A2").json();
+    assert_eq!(
+        quarter["Limits"][0],
+        json!({"Region": "eu", "RegionLimit": {"CPU": 4900, "MemoryMB": 4000, "Devices": devices}})
+    );
+    spec(&["--share", "0.001%"]).fails(1, "would read as unlimited");
+
+    let count = |budget: &[&str]| {
+        spec(&[&["--gpu-model", "Tesla T4"], budget].concat()).exits(0).json()["Limits"][0]["RegionLimit"]["Devices"][0]
+            ["Count"]
+            .clone()
+    };
+    assert_eq!(count(&["--gpu-cores", "10000"]), 3);
+    assert_eq!(count(&["--gpu-cores", "10000", "--gpu-memory", "44999"]), 2);
+    spec(&["--gpu-model", "Tesla T4", "--gpu-cores", "100"]).fails(1, "would forbid it");
+    spec(&["--gpu-model", "A2", "--gpu-cores", "9000"]).fails(1, "--cores-per-gpu");
+    spec(&["--device", "gpu=-1"]).fails(2, "leave the device out");
+    spec(&[]).exits(2);
+}

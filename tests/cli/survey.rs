@@ -1,0 +1,71 @@
+//! `fleet survey`, against a mock of Nomad's API.
+
+use serde_json::{Value, json};
+
+use crate::fleet::{against, nodes_api};
+use crate::support::mock::{Mock, node, ok, refusal};
+use crate::support::{column, command, finish, fixture, signal, wait_until};
+
+/// The task on the first node has this status.
+fn cluster(status: &'static str) -> Mock {
+    let mut nodes: Vec<Value> = ["a", "b", "c", "d"].map(|name| node(name, "Guest", 2, [0, 0, 2000], 4000)).into();
+    nodes[2]["Drivers"] = json!({});
+    nodes[3] = node("d", "Guest", 2, [0, 0, 0], 0);
+    let events = json!({"truehz": {"Events": [{"Type": "Driver Failure", "DisplayMessage": "no such binary"}, {"Type": "Not Restarting"}]}});
+    let allocations = json!([{"ID": "1", "NodeID": "id-a", "ClientStatus": status}, {"ID": "2", "NodeID": "id-b", "ClientStatus": "failed", "TaskStates": events}]);
+    Mock::start(move |request| match request.path.as_str() {
+        _ if request.method != "GET" => ok(&json!({})),
+        path if path.ends_with("/evaluations") => ok(&json!([{"Status": "complete", "FailedTGAllocs": null}])),
+        path if path.ends_with("/allocations") => ok(&allocations),
+        "/v1/client/fs/logs/1" => refusal(200, &std::fs::read_to_string(fixture("stored/report-1.json")).unwrap()),
+        _ => nodes_api(request, &nodes),
+    })
+}
+
+/// The methods of the requests that changed something. The job removed must be the one registered.
+fn changes(mock: &Mock) -> Vec<String> {
+    let changes: Vec<_> =
+        mock.requests.lock().unwrap().iter().filter(|request| request.method != "GET").cloned().collect();
+    if let [registered, removed] = &changes[..] {
+        let job = &serde_json::from_str::<Value>(&registered.body).unwrap()["Job"];
+        assert_eq!(
+            (removed.path.strip_prefix("/v1/job/"), removed.parameter("purge")),
+            (job["ID"].as_str(), Some("true"))
+        );
+    }
+    changes.into_iter().map(|request| request.method).collect()
+}
+
+#[test]
+fn it_shows_the_job_and_runs_it_only_on_a_yes() {
+    let mock = cluster("complete");
+    for answer in ["", "n\n"] {
+        against(&mock, &["fleet", "survey"], answer).fails(1, "\"Type\": \"sysbatch\"");
+    }
+    assert!(changes(&mock).is_empty());
+
+    let found = against(&mock, &["fleet", "survey", "--format", "json"], "y\r\n").exits(0).json();
+    assert_eq!(changes(&mock), ["PUT", "DELETE"]);
+    let surveys = column(&found["nodes"], "survey");
+    assert_eq!([&surveys[0]["total_compute_mhz"], &found["kinds"][0]["mhz_per_cpu"]], [4800, 2400]);
+    assert_eq!(found["nodes"][0]["flags"], json!(["placeholder", "mismeasured"]));
+    for (index, reason) in [(1, "no such binary"), (2, "no healthy raw_exec driver"), (3, "has 0 MHz")] {
+        assert!(surveys[index]["error"].as_str().unwrap().contains(reason), "{surveys}");
+    }
+}
+
+#[test]
+fn the_job_is_removed_after_ctrl_c_and_after_the_wait() {
+    let mock = cluster("running");
+    let child = command(&["fleet", "survey", "--yes", "--wait", "24h", "--address", &mock.address]).spawn().unwrap();
+    wait_until(|| !changes(&mock).is_empty());
+    signal(&child, "INT");
+    finish(child).fails(130, "interrupted");
+    assert_eq!(changes(&mock), ["PUT", "DELETE"]);
+
+    let mock = cluster("running");
+    against(&mock, &["fleet", "survey", "--yes", "--wait", "10ms", "--duration", "10ms"], "")
+        .fails(1, "no node could be measured")
+        .shows("still running");
+    assert_eq!(changes(&mock), ["PUT", "DELETE"]);
+}
