@@ -20,9 +20,9 @@ pub(crate) fn printable(text: &str) -> String {
     words.join(" ").replace(is_unsafe, "\u{fffd}")
 }
 
-/// A short [`printable`] name; `None` if it is blank.
+/// A short [`printable`] name, which ends at a NUL as firmware's strings do; `None` if it is blank.
 pub(crate) fn name(text: &str) -> Option<String> {
-    Some(printable(text).chars().take(120).collect::<String>()).filter(|name| !name.is_empty())
+    Some(printable(text.split('\0').next()?).chars().take(120).collect::<String>()).filter(|name| !name.is_empty())
 }
 
 /// "1 CPU", "2 CPUs".
@@ -41,6 +41,7 @@ mod tests {
 
     #[test]
     fn escapes_and_line_breaks_do_not_survive() {
+        assert_eq!(name("CPU @ 728\0MHz").as_deref(), Some("CPU @ 728"));
         assert_eq!(printable(" a\r\n\tb\x1b[2J\u{9b}\u{202e}\0"), "a b\u{fffd}[2J\u{fffd}\u{fffd}");
     }
 }

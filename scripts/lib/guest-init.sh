@@ -66,11 +66,10 @@ faults() {
   # A real-time task that never yields, with the kernel's guard against that switched off.
   echo -1 >/proc/sys/kernel/sched_rt_runtime_us
   taskset -p -c 0 $$ >/dev/null
-  taskset -c 1 chrt -f 50 sh -c 'while :; do :; done' &
+  taskset -c 1 /usr/bin/chrt -f 50 sh -c 'while :; do :; done' &
   local hog=$!
   sleep 1
-  run starved truehz --cpus all --duration 100ms &
-  sleep 8
+  run starved truehz --cpus all --duration 100ms
   kill -9 $hog
   wait
   taskset -p -c 0-1 $$ >/dev/null

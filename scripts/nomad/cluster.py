@@ -55,7 +55,7 @@ def start(stack: ExitStack, folder: Path, is_secure: bool) -> Nomad:
 
 
 def survey_jobs(nomad: Nomad) -> list[str]:
-    return [job["ID"] for job in json.loads(nomad("operator", "api", "/v1/jobs?prefix=truehz", input="").stdout)]
+    return [job["ID"] for job in json.loads(nomad("operator", "api", "-X", "GET", "/v1/jobs?prefix=truehz", stdin=subprocess.DEVNULL).stdout)]
 
 
 def check_fleet(nomad: Nomad) -> None:

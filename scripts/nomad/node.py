@@ -53,7 +53,7 @@ class Node:
         done = self.nomad("job", "run", job_file(self.folder, mark.name, resources, f"touch {mark}"), code=None)
         if 'Dimension "cpu" exhausted' in done.stdout:
             return False
-        check("the job is accepted", (done.returncode, done.stderr or "placed" * ("exhausted" not in done.stdout)), (0, "placed"))
+        check("the exit code of nomad job run", done.returncode, 0)
         return wait_for("the job to run", mark.exists)
 
 

@@ -8,8 +8,8 @@ use clap::{Args, ValueEnum};
 use super::interrupt::Interrupt;
 use super::options::{Choices, Elsewhere, Measuring};
 use super::output::{self, Destination, StatusLine};
-use super::{Outcome, Stop};
-use crate::files::{self, MIB};
+use super::{Outcome, Stop, input};
+use crate::files::MIB;
 use crate::probe::{Flow, Progress};
 use crate::rating::trend;
 use crate::report;
@@ -56,18 +56,6 @@ pub(super) struct Arguments {
     choices: Choices,
 }
 
-impl Arguments {
-    fn saved(&self) -> Result<Option<Saved>, String> {
-        let read = |path: &PathBuf| {
-            let bytes = files::read_named(path, BASELINE_LIMIT).map_err(|error| files::cause(&error));
-            bytes
-                .and_then(|bytes| Saved::parse(&bytes))
-                .map_err(|cause| format!("cannot use --baseline {}: {cause}", path.display()))
-        };
-        self.baseline.as_ref().map(read).transpose()
-    }
-}
-
 /// It changes once a second, so drawing it costs the probe a few slices of thousands.
 fn progress_bar(elapsed: Duration, duration: Duration) -> String {
     let seconds = Duration::from_secs(elapsed.as_secs());
@@ -84,7 +72,11 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let Arguments { measuring, choices, .. } = arguments;
     arguments.destination.check()?;
     arguments.plot.as_deref().map_or(Ok(()), output::check_writable)?;
-    let saved = arguments.saved()?;
+    let saved = arguments
+        .baseline
+        .as_deref()
+        .map(|path| input::read(path, BASELINE_LIMIT, "a baseline", Saved::parse))
+        .transpose()?;
     let subject = measuring.subject(&Elsewhere::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 

@@ -7,6 +7,7 @@ mod cluster;
 mod fleet;
 mod generate;
 mod gpu;
+mod input;
 mod interrupt;
 mod options;
 mod output;

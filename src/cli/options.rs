@@ -6,11 +6,10 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::Stop;
 use super::interrupt::Interrupt;
 use super::values::{self, Cpus};
+use super::{Stop, input};
 use crate::cpuset::CpuSet;
-use crate::files;
 use crate::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
 use crate::nomad::Version;
 use crate::probe::{Flow, Load};
@@ -72,13 +71,12 @@ pub(super) struct Choices {
 
 impl Measuring {
     fn smbios(&self) -> Result<GivenSmbios, String> {
-        let Some(path) = &self.dmidecode else { return Ok(None) };
-        let unusable = |cause: String| format!("cannot use --dmidecode {}: {cause}", path.display());
-        match Smbios::parse(&files::read_named(path, FILE_LIMIT).map_err(|error| unusable(files::cause(&error)))?) {
-            // That the machine has no table is an answer, not a fault of the file.
-            Err(error) if error != SmbiosError::Absent => Err(unusable(error.to_string())),
-            table => Ok(Some(table)),
-        }
+        // That the machine has no table is an answer, not a fault of the file.
+        let parse = |bytes: &[u8]| match Smbios::parse(bytes) {
+            Err(error) if error != SmbiosError::Absent => Err(error.to_string()),
+            table => Ok(table),
+        };
+        self.dmidecode.as_deref().map(|path| input::read(path, FILE_LIMIT, "SMBIOS", parse)).transpose()
     }
 
     pub(super) fn listed_cpus(&self) -> Option<&CpuSet> {

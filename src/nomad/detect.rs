@@ -44,6 +44,9 @@ pub(crate) struct Detection {
     pub cpus: usize,
     pub mhz_per_cpu: Option<u64>,
     pub note: Option<String>,
+    /// Whether it gives every CPU the same speed.
+    #[serde(skip)]
+    pub is_uniform: bool,
 }
 
 type Found = (u64, usize, DetectedFrom);
@@ -128,6 +131,7 @@ impl Detection {
         let caveat = (is_ec2 && version < Version::TOPOLOGY).then(|| {
             "on EC2 this version then takes the total from its own table, if it knows the instance type".into()
         });
+        let speeds = sysfs_speeds(host, version).filter(|_| version >= Version::TOPOLOGY).unwrap_or_default();
         let (total, cpus, source, note) = match found {
             Ok((total, cpus, source)) => (Some(total), cpus, Some(source), caveat),
             Err(reason) => (None, online, None, Some(reason)),
@@ -139,6 +143,7 @@ impl Detection {
             cpus,
             mhz_per_cpu: total.and_then(|total| total.checked_div(cpus as u64)),
             note,
+            is_uniform: speeds.windows(2).all(|pair| pair[0] == pair[1]),
         }
     }
 

@@ -16,6 +16,7 @@ const ADAPTIVE_LIMIT: Duration = Duration::from_secs(2);
 /// How long a thread may take to start, or to end. A quota can hold it back for a period, which is at most 1 s.
 const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
+const THREAD_NAME: &str = "truehz-cpu";
 const STACK_BYTES: usize = 256 << 10;
 
 enum Message {
@@ -52,7 +53,7 @@ impl Crew {
             let outcome = sampler::sample(cpu, &team, began);
             sender.send(outcome.map_or_else(Message::Failed, |outcome| Message::Done(cpu, Box::new(outcome))))
         };
-        let builder = thread::Builder::new().name(format!("truehz-cpu{cpu}")).stack_size(STACK_BYTES);
+        let builder = thread::Builder::new().name(format!("{THREAD_NAME}{cpu}")).stack_size(STACK_BYTES);
         builder.spawn(work).map(drop).map_err(|error| ProbeError::Spawn(cpu, crate::files::cause(&error)))
     }
 
@@ -69,7 +70,10 @@ impl Crew {
                 Ok(Message::Done(cpu, outcome)) => heard.insert(cpu, Some(outcome)),
                 Ok(Message::Failed(error)) => return Err(error),
                 Err(RecvTimeoutError::Timeout) if !is_late() => None,
-                Err(_) => return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect())),
+                Err(_) => {
+os::recall(THREAD_NAME);
+return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect()));
+}
             };
         }
         Ok(heard)

@@ -33,8 +33,14 @@ pub(super) fn headline(page: &mut Page, report: &Report) {
 
 pub(super) fn machine(page: &mut Page, report: &Report) {
     let machine = &report.machine;
-    let name =
-        [&machine.vendor, &machine.product].into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
+    let repeats_vendor =
+        |vendor: &&String| machine.product.as_ref().is_some_and(|product| product.starts_with(*vendor));
+    let name = [machine.vendor.as_ref().filter(|vendor| !repeats_vendor(vendor)), machine.product.as_ref()]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(" ");
     let parts = [
         Some(counted(machine.online_cpus, "CPU")),
         machine.physical_cores.map(|cores| counted(cores, "core")),
@@ -58,10 +64,7 @@ pub(crate) fn nomad_alone(report: &Report) -> String {
             format!("{total} MHz: it finds no clock, and takes a constant{note}")
         }
         (Some(total), Some(source)) => {
-            let sum = nomad
-                .mhz_per_cpu
-                .filter(|each| each * nomad.cpus as u64 == total)
-                .map(|each| format!(" = {} x {each}", nomad.cpus));
+            let sum = nomad.mhz_per_cpu.filter(|_| nomad.is_uniform).map(|each| format!(" = {} x {each}", nomad.cpus));
             let distance =
                 report.total_compute_mhz.map(|ours| format!(" ({})", signed_percent(total as f64 / ours.get() - 1.0)));
             format!(
@@ -93,6 +96,8 @@ fn why_they_differ(report: &Report) -> Option<String> {
         clock,
         (report.nomad.cpus != report.cpus.len())
             .then(|| format!("Nomad counts {}, not {}", counted(report.nomad.cpus, "CPU"), report.cpus.len())),
+        (report.nomad.is_uniform && report.kinds.len() > 1)
+            .then(|| "Nomad gives every kind of core the same speed".into()),
         has_quota.then(|| "Nomad ignores the cgroup quota".into()),
     ];
     let reasons: Vec<String> = reasons.into_iter().flatten().collect();

@@ -89,6 +89,19 @@ fn wrong_nodes_are_flagged_and_each_kind_gets_one_figure() {
 }
 
 #[test]
+fn nodes_that_name_no_model_share_a_figure_only_if_they_measured_alike() {
+    let proposal = |ratings: [&str; 2]| {
+        let mut nodes = ["a", "b"].map(|name| node(name, "", 2, [0, 0, 0], 3000));
+        nodes
+            .iter_mut()
+            .zip(ratings)
+            .for_each(|(node, mhz)| node["Meta"] = json!({"truehz.mhz_per_cpu": mhz, "truehz.confidence": "high"}));
+        against(&Mock::start(move |request| nodes_api(request, &nodes)), &["fleet", "--format", "json"], "").json()["kinds"][0]["mhz_per_cpu"].clone()
+    };
+    assert_eq!([proposal(["3000", "2950"]), proposal(["3000", "1500"])], [json!(2950), json!(null)]);
+}
+
+#[test]
 fn each_fault_of_the_server_gets_a_plain_message() {
     let fails = |reply: fn(&Request) -> Reply, message| against(&Mock::start(reply), &["fleet"], "").fails(1, message);
     fails(|_| refusal(403, "Permission denied"), "NOMAD_TOKEN is unknown, expired, or lacks the right");

@@ -77,7 +77,9 @@ fn a_hybrid_has_two_kinds_however_it_shows_and_favoured_cores_make_no_third() {
     for machine in &machines {
         assert_eq!(column(&report(machine.root(), &[])["kinds"], "cpus"), json!(["0-3", "4-7"]));
     }
-    assert_eq!(report(machines[0].root(), &[])["total_compute_mhz"], 4 * 1900 + 4 * 1400);
+    truehz(&["--root", machines[0].root()])
+        .shows("cpu_total_compute = 13200")
+        .shows("Nomad alone 13200 MHz, from cpufreq-base");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! `truehz quota check`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use crate::cli::cluster::{Cluster, variable};
 use crate::cli::output::Plain;
-use crate::cli::{Outcome, Stop};
-use crate::files::{self, MIB};
+use crate::cli::{Outcome, Stop, input};
+use crate::files::MIB;
 use crate::nomad::fleet;
 use crate::nomad::quota::{self, Job, Spec};
 use crate::report::SCHEMA;
@@ -33,11 +33,6 @@ pub(in crate::cli) struct Arguments {
     cluster: Cluster,
 }
 
-fn read<T>(path: &Path, what: &str, parse: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<T, String> {
-    let bytes = files::read_named(path, FILE_LIMIT).map_err(|error| files::cause(&error));
-    bytes.and_then(|bytes| parse(&bytes)).map_err(|cause| format!("cannot use {} as {what}: {cause}", path.display()))
-}
-
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     let namespace = arguments
         .namespace
@@ -46,8 +41,8 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         .filter(|name| name != "*" && !name.is_empty());
     let namespace =
         namespace.ok_or_else(|| Stop::Usage("name one namespace, with --namespace or NOMAD_NAMESPACE".into()))?;
-    let spec = read(&arguments.spec, "a quota", |bytes| Spec::parse(&text::decode(bytes)))?;
-    let job = arguments.job.as_deref().map(|path| read(path, "a job", Job::parse)).transpose()?;
+    let spec = input::read(&arguments.spec, FILE_LIMIT, "a quota", |bytes| Spec::parse(&text::decode(bytes)))?;
+    let job = arguments.job.as_deref().map(|path| input::read(path, FILE_LIMIT, "a job", Job::parse)).transpose()?;
     if let Some(other) = job
         .as_ref()
         .and_then(|job| job.namespace.as_ref())

@@ -4,6 +4,7 @@ mod settings;
 pub(crate) mod types;
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -76,6 +77,13 @@ impl Client {
         let cause = match error {
             ureq::Error::Timeout(_) => "it did not answer in time. Check NOMAD_ADDR, or raise --timeout".into(),
             ureq::Error::BodyExceedsLimit(limit) => format!("its answer is {}", files::too_large(limit)),
+            // A server that wants a client certificate may hang up before its alert is read.
+            ureq::Error::Io(io)
+                if self.base.starts_with("https")
+                    && matches!(io.kind(), ConnectionReset | BrokenPipe | UnexpectedEof) =>
+            {
+                "it closed the connection. Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY".into()
+            }
             ureq::Error::Io(io) => format!("{}. Check NOMAD_ADDR", self.quoted(&files::cause(&io))),
             other => format!("{}. Check NOMAD_ADDR", self.quoted(&other.to_string())),
         };

@@ -101,7 +101,7 @@ fn own_flag(node: &Node) -> Option<Flag> {
     }
 }
 
-fn propose(name: Option<String>, members: &[&mut Node]) -> NodeKind {
+fn propose(name: Option<String>, members: &[&mut Node], tolerance: f64) -> NodeKind {
     let of = |ground, node: &Node| match ground {
         Ground::Survey => node.survey.as_ref()?.trusted_per_cpu(),
         Ground::Meta => Mhz::from_whole(node.truehz.get("mhz_per_cpu")?.parse().ok()?)
@@ -114,13 +114,17 @@ fn propose(name: Option<String>, members: &[&mut Node]) -> NodeKind {
         .map(figures)
         .find(|(_, figures)| !figures.is_empty());
     let (ground, figures) = best.map_or((None, Vec::new()), |(ground, figures)| (Some(ground), figures));
+    let (lowest_mhz, highest_mhz) = (figures.iter().min().copied(), figures.iter().max().copied());
+    // Nodes that name no model are one kind only if they measure alike.
+    let are_alike =
+        name.is_some() || highest_mhz.zip(lowest_mhz).is_some_and(|(high, low)| high.is_within(tolerance, low));
     NodeKind {
         name,
         nodes: members.len(),
-        mhz_per_cpu: lower_median(figures.iter().copied()),
+        mhz_per_cpu: lower_median(figures).filter(|_| are_alike),
         ground,
-        lowest_mhz: figures.iter().min().copied(),
-        highest_mhz: figures.iter().max().copied(),
+        lowest_mhz,
+        highest_mhz,
     }
 }
 
@@ -129,6 +133,7 @@ pub(crate) fn judge(nodes: &mut [Node], tolerance: f64) -> Vec<NodeKind> {
     let mut by_kind: BTreeMap<Option<String>, Vec<&mut Node>> = BTreeMap::new();
     for node in nodes {
         node.flags.extend(own_flag(node));
+        node.kind = node.kind.take().or_else(|| node.survey.as_ref()?.model.clone());
         by_kind.entry(node.kind.clone()).or_default().push(node);
     }
     let judge_kind = |(name, mut members): (Option<String>, Vec<&mut Node>)| {
@@ -149,7 +154,7 @@ pub(crate) fn judge(nodes: &mut [Node], tolerance: f64) -> Vec<NodeKind> {
                 [is_apart.then_some(Flag::Outlier), is_mismeasured.then_some(Flag::Mismeasured)].into_iter().flatten(),
             );
         }
-        propose(name, &members)
+        propose(name, &members, tolerance)
     };
     by_kind.into_iter().map(judge_kind).collect()
 }

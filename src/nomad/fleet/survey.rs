@@ -43,6 +43,8 @@ pub(crate) struct Surveyed {
     pub total_compute_mhz: Option<Mhz>,
     pub mhz_per_cpu: Option<Mhz>,
     pub confidence: Option<String>,
+    /// The kinds of core that truehz found there.
+    pub model: Option<String>,
     /// The codes of its warnings.
     pub warnings: Vec<String>,
     pub error: Option<String>,
@@ -52,6 +54,7 @@ pub(crate) struct Surveyed {
 struct NodeReport {
     confidence: String,
     machine: NodeMachine,
+    kinds: Vec<NodeKind>,
     cpus: Vec<NodeCpu>,
     warnings: Vec<NodeWarning>,
 }
@@ -59,6 +62,11 @@ struct NodeReport {
 #[derive(Deserialize)]
 struct NodeMachine {
     online_cpus: u16,
+}
+
+#[derive(Deserialize)]
+struct NodeKind {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +91,7 @@ impl Surveyed {
             total_compute_mhz: Mhz::new(mean * f64::from(report.machine.online_cpus))?.truncated(),
             mhz_per_cpu: Mhz::new(mean)?.truncated(),
             confidence: Some(report.confidence),
+            model: text::name(&report.kinds.into_iter().map(|kind| kind.name).collect::<Vec<_>>().join(" + ")),
             warnings: report.warnings.into_iter().map(|warning| warning.code).collect(),
             error: None,
         })

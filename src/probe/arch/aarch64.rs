@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::num::NonZeroU32;
 
 
-use super::{CHAIN_LENGTH, HeavyKernel, OFFSET, OPERAND, SEED, SWING};
+use super::{HeavyKernel, OFFSET, SWING};
 
 pub const ADD_CYCLES: u32 = 1;
 
@@ -16,32 +16,10 @@ pub fn counter() -> u64 {
     ticks
 }
 
-#[inline(never)]
-pub fn multiply_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "mul {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "b.ne 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
-}
-
-#[inline(never)]
-pub fn add_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "add {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "b.ne 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
+chains! {
+    multiply: "mul {value}, {value}, {operand}",
+    add: "add {value}, {value}, {operand}",
+    repeat: ["subs {rounds}, {rounds}, #1", "b.ne 2b"],
 }
 
 pub fn heavy_kernel() -> HeavyKernel {

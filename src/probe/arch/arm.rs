@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::num::NonZeroU32;
 
-use super::{CHAIN_LENGTH, HeavyKernel, OFFSET, OPERAND, PORTABLE_KERNEL, SEED, SWING};
+use super::{HeavyKernel, OFFSET, PORTABLE_KERNEL, SWING};
 
 pub const ADD_CYCLES: u32 = 1;
 
@@ -13,32 +13,10 @@ pub fn counter() -> u64 {
     u64::try_from(crate::probe::os::monotonic().as_nanos()).unwrap_or(0)
 }
 
-#[inline(never)]
-pub fn multiply_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "mul {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "bne 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
-}
-
-#[inline(never)]
-pub fn add_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "add {value}, {value}, {operand}", ".endr", "subs {rounds}, {rounds}, #1", "bne 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
+chains! {
+    multiply: "mul {value}, {value}, {operand}",
+    add: "add {value}, {value}, {operand}",
+    repeat: ["subs {rounds}, {rounds}, #1", "bne 2b"],
 }
 
 pub fn heavy_kernel() -> HeavyKernel {

@@ -10,6 +10,33 @@
 
 #![allow(unsafe_code)]
 
+/// Makes both chains from an architecture's instructions. `repeat` counts `{rounds}` down, and branches back to `2b`.
+macro_rules! chains {
+    (multiply: $multiply:literal, add: $add:literal, repeat: $repeat:tt, $(clobbers: $clobbers:tt,)?) => {
+        chains!(multiply_chain, $multiply, $repeat $(, $clobbers)?);
+        chains!(add_chain, $add, $repeat $(, $clobbers)?);
+    };
+    ($name:ident, $instruction:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
+        #[inline(never)]
+        pub fn $name(rounds: std::num::NonZeroU32) -> usize {
+            let mut value = super::SEED;
+            // SAFETY: it touches only the registers named, and ends because the count is not zero.
+            unsafe {
+                std::arch::asm!(
+                    ".p2align 6", "2:", ".rept {length}", $instruction, ".endr", $($repeat,)+
+                    value = inout(reg) value,
+                    operand = in(reg) super::OPERAND,
+                    rounds = inout(reg) rounds.get() as usize => _,
+                    length = const super::CHAIN_LENGTH,
+                    $($(out($clobber) _,)+)?
+                    options(nostack),
+                );
+            }
+            value
+        }
+    };
+}
+
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "arm.rs")]

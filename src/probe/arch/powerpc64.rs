@@ -1,9 +1,8 @@
 //! 64-bit POWER.
 
 use std::arch::asm;
-use std::num::NonZeroU32;
 
-use super::{CHAIN_LENGTH, HeavyKernel, OPERAND, PORTABLE_KERNEL, SEED};
+use super::{HeavyKernel, PORTABLE_KERNEL};
 
 /// A dependent add issues every second cycle on POWER8 to POWER10, by the compilers' scheduling models.
 pub const ADD_CYCLES: u32 = 2;
@@ -16,32 +15,11 @@ pub fn counter() -> u64 {
     ticks
 }
 
-#[inline(never)]
-pub fn multiply_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "mulld {value}, {value}, {operand}", ".endr", "addic. {rounds}, {rounds}, -1", "bne 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, out("cr0") _, out("xer") _, options(nostack),
-        );
-    }
-    value
-}
-
-#[inline(never)]
-pub fn add_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "add {value}, {value}, {operand}", ".endr", "addic. {rounds}, {rounds}, -1", "bne 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, out("cr0") _, out("xer") _, options(nostack),
-        );
-    }
-    value
+chains! {
+    multiply: "mulld {value}, {value}, {operand}",
+    add: "add {value}, {value}, {operand}",
+    repeat: ["addic. {rounds}, {rounds}, -1", "bne 2b"],
+    clobbers: ["cr0", "xer"],
 }
 
 pub fn heavy_kernel() -> HeavyKernel {

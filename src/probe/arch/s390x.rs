@@ -1,9 +1,8 @@
 //! IBM Z.
 
 use std::arch::asm;
-use std::num::NonZeroU32;
 
-use super::{CHAIN_LENGTH, HeavyKernel, OPERAND, PORTABLE_KERNEL, SEED};
+use super::{HeavyKernel, PORTABLE_KERNEL};
 
 pub const ADD_CYCLES: u32 = 1;
 
@@ -16,32 +15,10 @@ pub fn counter() -> u64 {
     ticks
 }
 
-#[inline(never)]
-pub fn multiply_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "msgr {value}, {operand}", ".endr", "brctg {rounds}, 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
-}
-
-#[inline(never)]
-pub fn add_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "agr {value}, {operand}", ".endr", "brctg {rounds}, 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
+chains! {
+    multiply: "msgr {value}, {operand}",
+    add: "agr {value}, {operand}",
+    repeat: ["brctg {rounds}, 2b"],
 }
 
 pub fn heavy_kernel() -> HeavyKernel {

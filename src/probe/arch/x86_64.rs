@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::num::NonZeroU32;
 
 
-use super::{CHAIN_LENGTH, HeavyKernel, OFFSET, OPERAND, PORTABLE_KERNEL, SEED, SWING};
+use super::{HeavyKernel, OFFSET, PORTABLE_KERNEL, SWING};
 
 pub const ADD_CYCLES: u32 = 1;
 
@@ -17,32 +17,10 @@ pub fn counter() -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-#[inline(never)]
-pub fn multiply_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "imul {value:e}, {operand:e}", ".endr", "dec {rounds}", "jnz 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
-}
-
-#[inline(never)]
-pub fn add_chain(rounds: NonZeroU32) -> usize {
-    let mut value = SEED;
-    // SAFETY: touches only the registers named, and ends because the count is not zero.
-    unsafe {
-        asm!(
-            ".p2align 6", "2:", ".rept {length}", "add {value}, {operand}", ".endr", "dec {rounds}", "jnz 2b",
-            value = inout(reg) value, operand = in(reg) OPERAND, rounds = inout(reg) rounds.get() as usize => _,
-            length = const CHAIN_LENGTH, options(nostack),
-        );
-    }
-    value
+chains! {
+    multiply: "imul {value:e}, {operand:e}",
+    add: "add {value}, {operand}",
+    repeat: ["dec {rounds}", "jnz 2b"],
 }
 
 pub fn heavy_kernel() -> HeavyKernel {

@@ -36,3 +36,17 @@ pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
     };
     std::fs::read_to_string("/proc/stat").unwrap_or_default().lines().filter_map(steal).collect()
 }
+
+/// Moves the threads whose names start so to the calling thread's CPU. One that a real-time task holds off its own
+/// could not even end, and would keep the process from exiting.
+pub fn recall(name: &str) {
+    let mut here = nix::sched::CpuSet::new();
+    if nix::sched::sched_getcpu().and_then(|cpu| here.set(cpu)).is_err() {
+        return;
+    }
+    let is_named = |task: &std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).is_ok_and(|comm| comm.starts_with(name));
+    let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter(is_named);
+    for id in tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()) {
+        nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(id), &here).ok();
+    }
+}

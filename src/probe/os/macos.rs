@@ -21,3 +21,5 @@ pub fn is_on(_: CpuId) -> bool {
 pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
     BTreeMap::new()
 }
+
+pub fn recall(_: &str) {}

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
-pub(super) use native::{CAN_PIN, MONOTONIC_RAW, is_on, pin, steal_by_cpu};
+pub(super) use native::{CAN_PIN, MONOTONIC_RAW, is_on, pin, recall, steal_by_cpu};
 
 /// Time that NTP does not stretch.
 pub(super) fn monotonic() -> Duration {

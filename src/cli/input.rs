@@ -1,0 +1,16 @@
+//! Files that the user names.
+
+use std::path::Path;
+
+use crate::files;
+
+/// Reads and parses one, or says what it was wanted as and why it will not do. `-` is standard input.
+pub(super) fn read<T>(
+    path: &Path,
+    limit: u64,
+    what: &str,
+    parse: impl FnOnce(&[u8]) -> Result<T, String>,
+) -> Result<T, String> {
+    let bytes = files::read_named(path, limit).map_err(|error| files::cause(&error));
+    bytes.and_then(|bytes| parse(&bytes)).map_err(|cause| format!("cannot use {} as {what}: {cause}", path.display()))
+}
