@@ -78,7 +78,7 @@ const TOOLS: [Tool; 3] = [
     Tool {
         name: "7zz",
         // It is ended once it has printed its clock readings, before its compression test.
-        command: &["bash", "-c", "exec 3< <(exec 7zz b -mmt1); grep -m1 'CPU Freq' <&3; kill $!"],
+        command: &["bash", "-c", "exec 3< <(exec stdbuf -oL 7zz b -mmt1); grep -m1 'CPU Freq' <&3; kill -9 $!"],
         clocks: |output| {
             let line = output.lines().find_map(|line| line.split_once("CPU Freq (MHz):")).unwrap().1;
             vec![median(line.split_whitespace().map(|mhz| mhz.parse().unwrap()))]

@@ -82,7 +82,9 @@ impl CpuInfo {
             Err(CpuListError::Malformed) => Ok(None),
             id => id.map(Some),
         };
-        for (written_key, value) in content.split(['\n', '\r']).filter_map(|line| line.split_once(':')) {
+        for (written_key, value) in
+            content.lines().flat_map(|line| line.split('\r')).filter_map(|line| line.split_once(':'))
+        {
             let (written_key, value) = (written_key.trim(), value.trim());
             let key = &*written_key.to_ascii_lowercase();
             info.arch = info.arch.or_else(|| arch_of(key, value));
@@ -120,7 +122,8 @@ impl CpuInfo {
 
     fn note_machine(&mut self, key: &str, value: &str) {
         match key {
-            "flags" if !self.has_hypervisor_flag && !self.has_aperfmperf => {
+            // Every CPU repeats these, and they are most of the file.
+            "flags" if self.numbered_processors <= 1 => {
                 self.has_hypervisor_flag = value.split_whitespace().any(|flag| flag == "hypervisor");
                 self.has_aperfmperf = value.split_whitespace().any(|flag| flag == "aperfmperf");
             }

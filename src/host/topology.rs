@@ -118,10 +118,10 @@ impl Topology {
 
         let cores: BTreeMap<CpuId, _> = real.iter().map(|cpu| (cpu, sharers(root, cpu, "thread"))).collect();
         let package = |cpu: CpuId| {
-            let id = root.parsed::<i64>(&format!("{CPU_FOLDER}/cpu{cpu}/topology/physical_package_id"));
+            let id = || root.parsed::<i64>(&format!("{CPU_FOLDER}/cpu{cpu}/topology/physical_package_id"));
             sharers(root, cpu, "core")
                 .map(|(first, _)| (true, i64::from(first)))
-                .or(id.filter(|id| *id >= 0).map(|id| (false, id)))
+                .or_else(|| id().filter(|id| *id >= 0).map(|id| (false, id)))
         };
         let entries = || online.iter().map(|cpu| cpuinfo.entries.get(&cpu));
         Ok(Some(Self {

@@ -54,7 +54,9 @@ pub(super) fn rate(host: &Host, cpus: &CpuSet, measurement: Option<&Measurement>
     }
     let cluster_gap = if host.arch == Some(Arch::X86) { SAME_KIND } else { SAME_CLUSTER };
     let maximum = |cpu| host.cpufreq.get(&cpu)?.max.clone().ok();
-    let sure_clock = |cpu| measurement?.of(cpu).filter(|clock| clock.is_sure())?.sustained;
+    // By the peak, which a slower core never reaches, and a core that a neighbour held down for a while does.
+    let sure_clock =
+        |cpu| measurement?.of(cpu).filter(|clock| clock.is_sure()).and_then(|clock| clock.peak.or(clock.sustained));
 
     let mut groups: Vec<(String, CpuSet)> = Vec::new();
     for (core_type, cpus) in by_type {

@@ -45,6 +45,13 @@ fn noise_and_favoured_cores_make_no_new_kind_but_a_slow_cluster_does() {
 }
 
 #[test]
+fn a_core_that_reached_the_others_peak_is_of_their_kind() {
+    let mut evidence = evidence(&[2400, 1800, 2400]);
+    evidence.measurement.as_mut().unwrap().cpus[1].peak = Some(mhz(2400));
+    assert_eq!(total(&evidence, Basis::Measured), Some(7200));
+}
+
+#[test]
 fn only_steal_lowers_delivered_and_nothing_lowers_measured() {
     let mut evidence = evidence(&[3000, 3000]);
     let shares = Shares { delivered: 0.3.into(), other_processes: 0.5.into(), quota: 0.0.into(), steal: 0.2.into() };

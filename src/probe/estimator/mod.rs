@@ -27,6 +27,9 @@ const SAMPLES_TO_CONVERGE: u64 = 150;
 const CONVERGED: f64 = 0.002;
 const STEADY_WINDOWS: u32 = 3;
 const PATIENCE: Duration = Duration::from_millis(330);
+/// A clock that jumps between levels, as when a neighbour runs vector code in bursts, is watched for longer.
+const WIDE_SPREAD: f64 = 0.06;
+const PATIENCE_WHEN_WIDE: Duration = Duration::from_millis(1500);
 
 /// Noise only ever slows the add chain, so a high quantile of the ratio is the undisturbed one.
 const RATIO_QUANTILE: f64 = 0.9;
@@ -164,7 +167,8 @@ impl Estimator {
             && self.warmup.is_settled()
             && self.rates.len() >= SAMPLES_TO_CONVERGE
             && (self.steady_windows >= STEADY_WINDOWS || self.now >= PATIENCE)
-            && self.doubts().next().is_none()
+            && (self.now >= PATIENCE_WHEN_WIDE || self.estimate().is_some_and(|found| found.spread <= WIDE_SPREAD))
+&& self.doubts().next().is_none()
     }
 
     /// `None` if no sample was undisturbed.

@@ -21,6 +21,8 @@ struct Processor {
     quota: f64,
     /// The part of the time that an SMT sibling is busy, and the most that it slows multiplies and adds.
     sibling: (f64, f64, f64),
+    /// From when, and until when, a neighbour holds the clock a quarter down.
+    dip: (f64, f64),
     /// The chance that the counter stalls or jumps in a slice.
     counter_faults: f64,
 }
@@ -40,13 +42,14 @@ impl Processor {
             preemption: (0.01, 20e-6),
             quota: 1.0,
             sibling: (0.0, 0.0, 0.0),
-            counter_faults: 0.0,
+            dip: (0.0, 0.0), counter_faults: 0.0,
         }
     }
 
     fn clock_at(&self, seconds: f64) -> f64 {
         let (start, length, steps) = self.ramp;
-        self.mhz * (start + (1.0 - start) * ((seconds / length * steps).floor() / steps).min(1.0))
+        let dip = if (self.dip.0..self.dip.1).contains(&seconds) { 0.75 } else { 1.0 };
+ dip * self.mhz * (start + (1.0 - start) * ((seconds / length * steps).floor() / steps).min(1.0))
     }
 
     fn slice(&self, rng: &mut Rng, now: &mut f64, cycles_each: f64, slowed_by: f64) -> Slice {
@@ -146,6 +149,11 @@ fn a_governor_that_steps_every_100_ms_is_waited_out() {
 #[test]
 fn a_ramp_that_outlasts_the_run_is_doubted() {
     assert_doubted_when(Doubt::StillRising, |cpu, _| cpu.ramp = (0.3, 4.0, 1e6));
+}
+
+#[test]
+fn a_neighbours_burst_is_outlasted() {
+    assert_sure_when(|cpu, rng| cpu.dip = (0.06, between(rng, 0.2, 0.6)));
 }
 
 #[test]
