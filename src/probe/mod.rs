@@ -1,6 +1,6 @@
 //! Measures clocks. `docs/method.md` explains how.
 
-#![cfg_attr(not(can_measure), allow(dead_code))]
+#![cfg_attr(not(can_measure), allow(dead_code, unused_imports))]
 
 mod measurement;
 
