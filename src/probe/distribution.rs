@@ -14,7 +14,8 @@ pub(super) struct Distribution {
 impl Distribution {
     /// Values are kept to `digits` significant digits, or to `unit` where that is coarser.
     fn new(unit: f64, highest: f64, digits: u8) -> Self {
-        let histogram = Histogram::new_with_bounds(1, nearest(highest / unit), digits).expect("the bounds are constants");
+        let histogram =
+            Histogram::new_with_bounds(1, nearest(highest / unit), digits).expect("the bounds are constants");
         Self { histogram, unit }
     }
 

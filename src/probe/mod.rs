@@ -4,20 +4,34 @@
 
 mod measurement;
 
+// Declared outside `cfg_select!`, into which rustfmt does not look.
+#[cfg(can_measure)]
+mod arch;
+#[cfg(can_measure)]
+mod counter;
+#[cfg(can_measure)]
+mod distribution;
+#[cfg(can_measure)]
+mod estimator;
+#[cfg(can_measure)]
+mod os;
+#[cfg(can_measure)]
+mod run;
+#[cfg(can_measure)]
+mod sampler;
+#[cfg(can_measure)]
+mod shares;
+#[cfg(can_measure)]
+mod summary;
+#[cfg(can_measure)]
+mod timeline;
+#[cfg(can_measure)]
+mod warmup;
+#[cfg(can_measure)]
+mod witness;
+
 cfg_select! {
     can_measure => {
-        mod arch;
-        mod counter;
-        mod distribution;
-        mod estimator;
-        mod os;
-        mod run;
-        mod sampler;
-        mod shares;
-        mod summary;
-        mod timeline;
-        mod warmup;
-        mod witness;
         pub(crate) use run::run;
     }
     _ => {

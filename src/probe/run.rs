@@ -71,9 +71,9 @@ impl Crew {
                 Ok(Message::Failed(error)) => return Err(error),
                 Err(RecvTimeoutError::Timeout) if !is_late() => None,
                 Err(_) => {
-os::recall(THREAD_NAME);
-return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect()));
-}
+                    os::recall(THREAD_NAME);
+                    return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect()));
+                }
             };
         }
         Ok(heard)
@@ -119,7 +119,8 @@ pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Resul
     let mut outcomes: Vec<(CpuId, Outcome)> = heard.into_iter().filter_map(|(cpu, done)| Some((cpu, *done?))).collect();
     for (cpu, outcome) in &mut outcomes {
         // Steal counters can run backwards.
-        let stolen = stolen_after.get(cpu).zip(stolen_before.get(cpu)).map(|(after, before)| after.saturating_sub(*before));
+        let stolen =
+            stolen_after.get(cpu).zip(stolen_before.get(cpu)).map(|(after, before)| after.saturating_sub(*before));
         outcome.times.stolen = stolen.unwrap_or_default();
         outcome.times.throttled = throttled.unwrap_or_default().div_f64(plan.cpus.len() as f64);
     }
@@ -131,7 +132,14 @@ mod tests {
     use super::*;
 
     fn plan(cpus: CpuSet, duration: Duration) -> Plan<'static> {
-        Plan { cpus, duration: Some(duration), load: Load::Heavy, witness: true, core_types: Vec::new(), throttled: &|| None }
+        Plan {
+            cpus,
+            duration: Some(duration),
+            load: Load::Heavy,
+            witness: true,
+            core_types: Vec::new(),
+            throttled: &|| None,
+        }
     }
 
     #[test]

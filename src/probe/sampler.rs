@@ -52,7 +52,12 @@ struct Sizer {
 impl Sizer {
     /// `fastest` is a bound on rounds per second.
     fn new(ticks: f64, counter: Counter, fastest: f64) -> Self {
-        Self { rounds: NonZeroU32::new(16).expect("not zero"), ticks, most: ticks / counter.hz * fastest, long_turns: 0 }
+        Self {
+            rounds: NonZeroU32::new(16).expect("not zero"),
+            ticks,
+            most: ticks / counter.hz * fastest,
+            long_turns: 0,
+        }
     }
 
     /// A short slice means that the loop is short. A long one may only have been disturbed, so it takes several.

@@ -85,7 +85,8 @@ mod tests {
 
     /// Delivered, other processes, quota and steal, from milliseconds of a one-second run.
     fn split(running: u64, stalled: u64, stolen: u64, throttled: u64) -> [f64; 4] {
-        let [wall, running, stalled, stolen, throttled] = [1000, running, stalled, stolen, throttled].map(Duration::from_millis);
+        let [wall, running, stalled, stolen, throttled] =
+            [1000, running, stalled, stolen, throttled].map(Duration::from_millis);
         let shares = Times { wall, running, stalled, stolen, throttled }.shares().unwrap();
         [shares.delivered, shares.other_processes, shares.quota, shares.steal].map(|share| share.get())
     }
@@ -111,7 +112,9 @@ mod tests {
         let mut stalls = Stalls::new();
         let mut at = Duration::ZERO;
         for turn in 0..100 {
-            at += Duration::from_micros(100 + [(40, 60), (70, 3000)].iter().find(|(when, _)| *when == turn).map_or(0, |(_, us)| *us));
+            at += Duration::from_micros(
+                100 + [(40, 60), (70, 3000)].iter().find(|(when, _)| *when == turn).map_or(0, |(_, us)| *us),
+            );
             stalls.note_turn(at);
         }
         assert_eq!((stalls.microseconds.len(), stalls.long_total), (2, Duration::from_millis(3)));

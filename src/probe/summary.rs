@@ -52,7 +52,13 @@ pub(super) fn summarise(plan: &Plan, mut outcomes: Vec<(CpuId, Outcome)>) -> Run
 
     let counter = counter_hz.and_then(|hz| clock(hz / 1e6));
     Run {
-        measurement: Measurement { assumed: false, load: plan.load, seconds: Some(tidy(end.as_secs_f64())), counter, cpus },
+        measurement: Measurement {
+            assumed: false,
+            load: plan.load,
+            seconds: Some(tidy(end.as_secs_f64())),
+            counter,
+            cpus,
+        },
         interrupted: false,
         kernel: None,
         interval,

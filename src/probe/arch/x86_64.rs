@@ -3,7 +3,6 @@
 use std::arch::asm;
 use std::num::NonZeroU32;
 
-
 use super::{HeavyKernel, OFFSET, PORTABLE_KERNEL, SWING};
 
 pub const ADD_CYCLES: u32 = 1;

@@ -134,7 +134,8 @@ impl Estimator {
         self.ratios.record(add * self.add_cycles / rate);
         self.warmup.note_slice(sample.at, rate);
         self.window.push(rate);
-        let is_due = sample.at.saturating_sub(self.window_began) >= WINDOW && self.window.len() >= *WINDOW_SIZES.start();
+        let is_due =
+            sample.at.saturating_sub(self.window_began) >= WINDOW && self.window.len() >= *WINDOW_SIZES.start();
         if is_due || self.window.len() == *WINDOW_SIZES.end() {
             self.close_window();
         }
@@ -168,7 +169,7 @@ impl Estimator {
             && self.rates.len() >= SAMPLES_TO_CONVERGE
             && (self.steady_windows >= STEADY_WINDOWS || self.now >= PATIENCE)
             && (self.now >= PATIENCE_WHEN_WIDE || self.estimate().is_some_and(|found| found.spread <= WIDE_SPREAD))
-&& self.doubts().next().is_none()
+            && self.doubts().next().is_none()
     }
 
     /// `None` if no sample was undisturbed.
@@ -184,7 +185,12 @@ impl Estimator {
     pub(super) fn doubts(&self) -> impl Iterator<Item = Doubt> + use<> {
         let share_of = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
         let undisturbed = share_of(self.rates.len(), self.warm_samples);
-        let has_ceiling = || self.rates.quantile(0.9).zip(self.rates.quantile(0.5)).is_some_and(|(top, middle)| top / middle - 1.0 <= CEILING);
+        let has_ceiling = || {
+            self.rates
+                .quantile(0.9)
+                .zip(self.rates.quantile(0.5))
+                .is_some_and(|(top, middle)| top / middle - 1.0 <= CEILING)
+        };
         let is_disturbed = undisturbed < 0.04 || (undisturbed < 0.5 && !has_ceiling());
         let is_quiet = self.warmup.is_quiet(self.now);
         let is_young = self.now < Duration::from_millis(100);

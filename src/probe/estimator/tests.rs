@@ -42,14 +42,15 @@ impl Processor {
             preemption: (0.01, 20e-6),
             quota: 1.0,
             sibling: (0.0, 0.0, 0.0),
-            dip: (0.0, 0.0), counter_faults: 0.0,
+            dip: (0.0, 0.0),
+            counter_faults: 0.0,
         }
     }
 
     fn clock_at(&self, seconds: f64) -> f64 {
         let (start, length, steps) = self.ramp;
         let dip = if (self.dip.0..self.dip.1).contains(&seconds) { 0.75 } else { 1.0 };
- dip * self.mhz * (start + (1.0 - start) * ((seconds / length * steps).floor() / steps).min(1.0))
+        dip * self.mhz * (start + (1.0 - start) * ((seconds / length * steps).floor() / steps).min(1.0))
     }
 
     fn slice(&self, rng: &mut Rng, now: &mut f64, cycles_each: f64, slowed_by: f64) -> Slice {
@@ -78,7 +79,8 @@ impl Processor {
         let mut estimator = Estimator::new(self.counter, self.add_cycles);
         let mut now = 0.0;
         while now < limit && !estimator.has_converged() {
-            let (multiply, add) = if rng.f64() < self.sibling.0 { (self.sibling.1, self.sibling.2) } else { (0.0, 0.0) };
+            let (multiply, add) =
+                if rng.f64() < self.sibling.0 { (self.sibling.1, self.sibling.2) } else { (0.0, 0.0) };
             let first = self.slice(rng, &mut now, self.latency, multiply);
             let add = self.slice(rng, &mut now, self.add_cycles.into(), add);
             let second = self.slice(rng, &mut now, self.latency, multiply);

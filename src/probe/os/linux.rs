@@ -44,7 +44,9 @@ pub fn recall(name: &str) {
     if nix::sched::sched_getcpu().and_then(|cpu| here.set(cpu)).is_err() {
         return;
     }
-    let is_named = |task: &std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).is_ok_and(|comm| comm.starts_with(name));
+    let is_named = |task: &std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("comm")).is_ok_and(|comm| comm.starts_with(name))
+    };
     let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter(is_named);
     for id in tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()) {
         nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(id), &here).ok();
