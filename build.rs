@@ -11,8 +11,11 @@ fn main() {
     if has_chains && has_words && (os == "linux" || os == "macos") {
         println!("cargo::rustc-cfg=can_measure");
     }
-    // The architectures that the perf-event2 crate has bindings for.
-    if os == "linux" && ["x86_64", "aarch64", "riscv64"].contains(&arch.as_str()) {
+    // The architectures that the perf-event2 crate has bindings for. Only `truehz bench` counts cycles.
+    if std::env::var_os("CARGO_FEATURE_CLI").is_some()
+        && os == "linux"
+        && ["x86_64", "aarch64", "riscv64"].contains(&arch.as_str())
+    {
         println!("cargo::rustc-cfg=can_count_cycles");
     }
 }

@@ -9,28 +9,58 @@
 //! }
 //! # Ok::<(), truehz::Error>(())
 //! ```
+//!
+//! [`Options`] chooses the CPUs, the load, the duration and the basis, and can [`Cancel`] a run.
+//!
+//! # Features
+//!
+//! All are on by default, and only the command needs them: `cli` builds it, `nomad-api` lets it reach Nomad, and `gpu`
+//! lets it ask NVIDIA's driver. With `default-features = false` the library still measures and rates.
+//!
+//! # Caveats
+//!
+//! - A measurement keeps every chosen CPU busy while it lasts.
+//! - On a shared host the clock moves with the neighbours, so two runs differ by what the host did between them.
+//! - Under an emulator, and on a target without a probe, the figure rests on claims and has low confidence.
 
-#[cfg(target_os = "linux")]
-mod affinity;
+// Much of what is gathered is shown only by the command.
+#![cfg_attr(not(all(feature = "cli", feature = "nomad-api", feature = "gpu")), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
+mod bench;
+mod capture;
+#[cfg(feature = "cli")]
 mod cli;
-mod cpuset;
-mod figure;
-mod files;
+mod error;
+#[cfg(feature = "cli")]
+mod fleet;
+#[cfg(all(feature = "cli", any(test, fuzzing)))]
+#[doc(hidden)]
+pub mod fuzz;
+#[cfg(feature = "cli")]
 mod gpu;
 mod host;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod hostile;
+mod library;
+mod machine;
+mod model;
 mod nomad;
 mod probe;
+#[cfg(feature = "cli")]
+mod provision;
+#[cfg(feature = "cli")]
+mod quota;
 mod rating;
+#[cfg(feature = "cli")]
+mod render;
 mod report;
-mod stats;
-mod subject;
-mod text;
-mod units;
+mod sys;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::command_line;
-pub use figure::{CpuFigure, Error, Figure, measure, replay};
-pub use units::Mhz;
+pub use error::{Error, ErrorKind};
+pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, measure, replay};
+pub use model::measurement::{Load, Shares};
+pub use model::units::{Mhz, Share};
+pub use model::warning::{Code, Warning};
+pub use rating::{Basis, Claim, Source, Totals, Verdict};

@@ -12,14 +12,16 @@ use super::output::{tell, tell_warnings};
 use super::rate::{self, Format};
 use super::{Outcome, Stop, values};
 use crate::gpu::Inventory;
-use crate::nomad::apply::{
-    ApplyError, Decision, DropIn, Extras, Figure, Folder, Found, Neighbours, Reason, Rules, StandIn, decide,
+use crate::machine::Machine;
+use crate::model::SCHEMA;
+use crate::model::warning::{Code, Warning};
+use crate::provision::{
+    ApplyError, Decision, DropIn, Extras, Folder, Found, HeldFigure, OtherConfigs, Reason, Rules, Shim, decide,
     fingerprint, policy_key,
 };
-use crate::rating::{Code, Warning};
-use crate::report::apply::{Action, ApplyReport};
-use crate::report::{self, Report, SCHEMA};
-use crate::subject::Subject;
+use crate::render;
+use crate::render::apply::{Action, ApplyReport};
+use crate::report::Report;
 
 const DURATION: Duration = Duration::from_secs(2);
 
@@ -68,28 +70,28 @@ struct Target {
 
 impl Arguments {
     /// Fails where a figure would be for the wrong CPUs, or a flag would do nothing.
-    fn vet(&self, subject: &mut Subject, stand_in: &StandIn, neighbours: &Neighbours) -> Outcome {
-        self.rate.measuring.select(subject)?;
-        let allowed = &subject.host.topology.allowed;
-        if self.rate.measuring.cpus.is_none() && subject.cpus != *allowed {
-            return Err(format!("this process may run only on CPU {} of {allowed}, so the figure would be too low. Give --cpus all, or the CPUs that you mean", subject.cpus).into());
+    fn vet(&self, machine: &mut Machine, stand_in: &Shim, neighbours: &OtherConfigs) -> Outcome {
+        self.rate.measuring.select(machine)?;
+        let allowed = &machine.host.topology.allowed;
+        if self.rate.measuring.cpus.is_none() && machine.cpus != *allowed {
+            return Err(format!("this process may run only on CPU {} of {allowed}, so the figure would be too low. Give --cpus all, or the CPUs that you mean", machine.cpus).into());
         }
         if self.per_core {
-            stand_in.check(&subject.host, self.rate.choices.nomad_version, neighbours)?;
+            stand_in.check(&machine.host, self.rate.choices.nomad_version, neighbours)?;
         }
         Ok(())
     }
 
     fn gpu_meta(
         &self,
-        subject: &Subject,
+        machine: &Machine,
         stored: Option<&DropIn>,
         warnings: &mut Vec<Warning>,
     ) -> BTreeMap<String, String> {
         if !self.gpus {
             return BTreeMap::new();
         }
-        let inventory = Inventory::take(&subject.root, subject.is_local().then(|| self.driver.query()).as_ref());
+        let inventory = Inventory::take(&machine.root, machine.is_local().then(|| self.driver.query()).as_ref());
         warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.says(problem)));
         let fresh = inventory.meta();
         // A driver that is slow at one boot must not erase what is known of the same cards.
@@ -99,16 +101,16 @@ impl Arguments {
         known.cloned().unwrap_or(fresh)
     }
 
-    fn measure(&self, folder: &Folder, found: &Found, stand_in: &StandIn) -> Result<Target, Stop> {
+    fn measure(&self, folder: &Folder, found: &Found, stand_in: &Shim) -> Result<Target, Stop> {
         let rate::Arguments { measuring, choices, elsewhere, .. } = &self.rate;
-        let mut subject = measuring.open(elsewhere, false)?;
-        let neighbours = Neighbours::read(folder.path());
-        let fingerprint = fingerprint(&subject.host);
+        let mut machine = measuring.open(elsewhere, false)?;
+        let neighbours = OtherConfigs::read(folder.path());
+        let fingerprint = fingerprint(&machine.host);
         let same_hardware = found.whole().filter(|stored| stored.figure.fingerprint == fingerprint);
         let mut warnings = neighbours.warnings();
 
         let measured =
-            self.vet(&mut subject, stand_in, &neighbours).and_then(|()| measuring.measure(&subject, Some(DURATION)));
+            self.vet(&mut machine, stand_in, &neighbours).and_then(|()| measuring.measure(&machine, Some(DURATION)));
         let (fresh, extras, report, failure) = match measured {
             Err(Stop::Interrupted) => return Err(Stop::Interrupted),
             Err(failure) => {
@@ -116,11 +118,11 @@ impl Arguments {
             }
             Ok(measured) => {
                 let extras =
-                    Extras { per_core: self.per_core, gpus: self.gpu_meta(&subject, same_hardware, &mut warnings) };
-                let (rating, report) = choices.rate(&subject.with(measured));
+                    Extras { per_core: self.per_core, gpus: self.gpu_meta(&machine, same_hardware, &mut warnings) };
+                let (rating, report) = choices.rate(machine.with(&measured));
                 let failure = choices.accept(&report).err();
                 let policy = policy_key(&choices.policy(), measuring.load, measuring.listed_cpus());
-                let fresh = Figure::of(&rating, fingerprint.clone(), policy).filter(|_| failure.is_none());
+                let fresh = HeldFigure::of(&rating, fingerprint.clone(), policy).filter(|_| failure.is_none());
                 warnings.extend(
                     report
                         .warnings
@@ -145,7 +147,7 @@ impl Arguments {
         Ok(Target { drop_in: figure.map(|figure| DropIn { figure, extras }), reason, report, warnings, failure })
     }
 
-    fn carry_out(&self, folder: &Folder, found: &Found, stand_in: &StandIn, target: &Target) -> Result<(), ApplyError> {
+    fn carry_out(&self, folder: &Folder, found: &Found, stand_in: &Shim, target: &Target) -> Result<(), ApplyError> {
         folder.sweep();
         if self.remove {
             folder.remove_damaged_copy()?;
@@ -171,15 +173,15 @@ impl Arguments {
     fn deliver(&self, outcome: &ApplyReport) -> Outcome {
         let total = outcome.total_compute_mhz;
         let result = match self.rate.format {
-            Format::Table => return self.rate.destination.deliver(&report::apply::table(outcome)),
-            Format::Json => return self.rate.destination.deliver(&report::json(outcome)),
+            Format::Table => return self.rate.destination.deliver(&render::apply::table(outcome)),
+            Format::Json => return self.rate.destination.deliver(&render::json(outcome)),
             Format::Mhz => total.map(|total| format!("{total}\n")),
-            Format::Hcl => total.map(|total| report::hcl::render(total, "the figure in force")),
+            Format::Hcl => total.map(|total| render::hcl::render(total, "the figure in force")),
             Format::Prometheus => outcome.report.as_ref().map(|report| {
-                report::prometheus::render(report, if self.check { outcome.previous_mhz } else { total })
+                render::prometheus::render(report, if self.check { outcome.previous_mhz } else { total })
             }),
         };
-        tell(&report::apply::summary(outcome));
+        tell(&render::apply::summary(outcome));
         tell_warnings(&outcome.warnings);
         result.map_or(Ok(()), |result| self.rate.destination.deliver(&result))
     }
@@ -198,7 +200,7 @@ fn action(found: &Found, wanted: Option<&DropIn>, stand_in_changes: bool) -> Act
 
 /// Nomad may have been removed first, which leaves at most the unit's drop-in.
 fn remove_without_folder(arguments: &Arguments) -> Outcome {
-    let stand_in = StandIn::new(&std::path::absolute(&arguments.config_dir)?, &arguments.unit_dir);
+    let stand_in = Shim::new(&std::path::absolute(&arguments.config_dir)?, &arguments.unit_dir);
     tell(&format!("{} does not exist, so there is no drop-in to remove", arguments.config_dir.display()));
     match arguments.check {
         true if stand_in.needs_change(false) => Err(Stop::Difference),
@@ -212,7 +214,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         return remove_without_folder(arguments);
     }
     let folder = Folder::lock(&arguments.config_dir)?;
-    let stand_in = StandIn::new(folder.path(), &arguments.unit_dir);
+    let stand_in = Shim::new(folder.path(), &arguments.unit_dir);
     let found = folder.read()?;
     let target = match arguments.remove {
         true => Target { drop_in: None, reason: Reason::Removed, report: None, warnings: Vec::new(), failure: None },

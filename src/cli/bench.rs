@@ -6,21 +6,16 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::interrupt::Interrupt;
-use super::options::{Choices, Elsewhere, Measuring};
+use super::options::{Measuring, PolicyArgs, ReplayArgs};
 use super::output::{self, Destination, StatusLine};
 use super::{Outcome, Stop, input};
-use crate::files::MIB;
-use crate::probe::{Flow, Progress};
-use crate::rating::trend;
-use crate::report;
-use crate::report::bench::{self, BenchReport, Saved};
-use crate::units::nearest_index;
+use crate::bench::{self, BenchReport, Saved};
+use crate::model::units::nearest_index;
+use crate::probe::{Flow, Progress, Request, Span};
+use crate::render;
+use crate::report::saved;
 
 const DURATION: Duration = Duration::from_secs(30);
-/// The run of one core alone takes a tenth of the time, within these bounds.
-const ALONE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
-/// A report of 8192 CPUs takes about 80 MiB.
-const BASELINE_LIMIT: u64 = 128 * MIB;
 const BAR_WIDTH: usize = 40;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -53,7 +48,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
-    choices: Choices,
+    choices: PolicyArgs,
 }
 
 /// It changes once a second, so drawing it costs the probe a few slices of thousands.
@@ -75,53 +70,35 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let saved = arguments
         .baseline
         .as_deref()
-        .map(|path| input::read(path, BASELINE_LIMIT, "a baseline", Saved::parse))
+        .map(|path| input::read(path, saved::SIZE_LIMIT, "a baseline", Saved::parse))
         .transpose()?;
-    let subject = measuring.subject(&Elsewhere::default(), false)?;
+    let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 
     let interrupt = Interrupt::catch()?;
-    let flow = || if interrupt.has_come() { Flow::Stop } else { Flow::Continue };
-    // Alone comes first, before any heat. A core that cannot be pinned cannot be measured alone.
-    let first = subject.cpus.iter().take(1).collect();
-    let alone = (subject.cpus.len() > 1 && subject.host.is_linux).then(|| {
-        subject.run(first, Some((duration / 10).clamp(ALONE.0, ALONE.1)), measuring.load, false, &mut |_| flow())
-    });
-    let alone = alone.transpose()?;
     let mut status = StatusLine::default();
-    let mut watch = |Progress { elapsed }| {
+    let request = Request { span: Span::exactly(duration), load: measuring.load, ..Request::default() };
+    let ran = bench::run(&machine, request, &mut |Progress { elapsed }| {
         status.show(progress_bar(elapsed, duration));
-        flow()
-    };
-    let run = subject.run(subject.cpus.clone(), Some(duration), measuring.load, true, &mut watch)?;
+        Flow::stop_if(interrupt.has_come())
+    });
     drop(status);
-    if run.interrupted && run.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
-        return Err(Stop::Interrupted);
-    }
-
-    // What the machine holds is its steady clock, not its median over a run that began cold.
-    let mut measurement = run.measurement.clone();
-    if subject.host.is_linux {
-        measurement
-            .cpus
-            .iter_mut()
-            .zip(&run.histories)
-            .for_each(|(cpu, history)| cpu.sustained = trend::steady(&history.clocks).or(cpu.sustained));
-    }
-    let (_, report) = choices.rate(&subject.with(Ok(measurement)));
+    let (run, alone) = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
+    let (_, report) = choices.rate(machine.with(&Ok(bench::steady(&run))));
     let whole = BenchReport::new(report, &run, alone.as_ref(), saved.as_ref());
     let accepted = choices.accept(&whole.report);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.warnings);
     }
     let result = match arguments.format {
-        Format::Table => Some(bench::table(&whole)),
-        Format::Json => Some(report::json(&whole)),
-        Format::Csv => Some(bench::csv(&whole.bench.timeline)),
+        Format::Table => Some(render::bench::table(&whole)),
+        Format::Json => Some(render::json(&whole)),
+        Format::Csv => Some(render::bench::csv(&whole.bench.timeline)),
         Format::Mhz => whole.report.total_compute_mhz.filter(|_| accepted.is_ok()).map(|total| format!("{total}\n")),
     };
     // Each is tried even if the other fails: the run may have taken hours.
     let delivered = result.map_or(Ok(()), |result| arguments.destination.deliver(&result));
-    let plotted = arguments.plot.as_ref().map_or(Ok(()), |path| output::save(path, bench::svg(&whole).as_bytes()));
+    let plotted =
+        arguments.plot.as_ref().map_or(Ok(()), |path| output::save(path, render::bench::svg(&whole).as_bytes()));
     delivered.and(plotted).and(accepted)
 }

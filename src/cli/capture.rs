@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Outcome, output, rate};
-use crate::host::capture;
-use crate::{gpu, report};
+use crate::{capture, gpu, render};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -22,15 +21,15 @@ pub(super) fn run(Arguments { file, rate }: &Arguments) -> Outcome {
     if !is_piped {
         output::check_writable(file)?;
     }
-    let subject = rate.measuring.subject(&rate.elsewhere, true)?;
-    let measured = rate.measuring.measure(&subject, None)?;
+    let machine = rate.measuring.machine(&rate.elsewhere, true)?;
+    let measured = rate.measuring.measure(&machine, None)?;
     // Read only so that the root records it, for `truehz gpu --root`.
-    gpu::pci::scan(&subject.root);
-    let archive = capture::pack(&subject.root, &subject.host, &subject.cpus, &measured)?;
+    gpu::pci::scan(&machine.root);
+    let archive = capture::pack(&machine.root, &machine.host, &machine.cpus, &measured)?;
     if is_piped {
         return output::write_all(std::io::stdout(), &archive);
     }
     output::save(file, &archive)?;
     output::tell(&format!("saved {0}. Replay it with `truehz compare --root {0}`", file.display()));
-    rate.deliver(&rate.choices.rate(&subject.with(measured)).1, report::table::render)
+    rate.deliver(&rate.choices.rate(machine.with(&measured)).1, render::table::render)
 }

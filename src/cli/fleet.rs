@@ -9,12 +9,13 @@ use super::cluster::{Cluster, VARIABLES, variable};
 use super::interrupt::Interrupt;
 use super::output::{Plain, StatusLine, tell};
 use super::{Outcome, Stop, values};
+use crate::fleet::survey::{Program, Survey};
+use crate::fleet::{self, Node};
+use crate::model::measurement::Load;
+use crate::model::text;
 use crate::nomad::api::Client;
-use crate::nomad::fleet::survey::{Program, Survey};
-use crate::nomad::fleet::{self, Node};
-use crate::probe::Load;
-use crate::report::fleet::{FleetReport, table};
-use crate::{report, text};
+use crate::render;
+use crate::render::fleet::{FleetReport, table};
 
 #[derive(Args)]
 #[group(skip)]
@@ -128,7 +129,7 @@ fn survey(arguments: &SurveyArguments, client: &Client, nodes: &mut [Node]) -> R
         task_mhz: arguments.task_mhz,
         wait: arguments.duration + arguments.wait,
     };
-    write!(std::io::stderr(), "{}", report::json(&survey.job(nodes))).ok();
+    write!(std::io::stderr(), "{}", render::json(&survey.job(nodes))).ok();
     if !arguments.yes {
         confirm(nodes, arguments.duration)?;
     }

@@ -6,7 +6,9 @@ use clap::{CommandFactory, Subcommand, ValueEnum};
 use schemars::generate::SchemaSettings;
 
 use super::{Arguments, Outcome, output};
-use crate::report::{self, Report, apply, bench, fleet, gpu, quota};
+use crate::bench;
+use crate::render::{self, apply, fleet, gpu, quota};
+use crate::report::Report;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Document {
@@ -57,13 +59,14 @@ fn schema(document: Document) -> schemars::Schema {
 pub(super) fn run(command: &Command) -> Outcome {
     let mut bytes = Vec::new();
     match command {
-        Command::Schema { document } => bytes = report::json(&schema(*document)).into_bytes(),
+        Command::Schema { document } => bytes = render::json(&schema(*document)).into_bytes(),
         Command::Completions { shell } => {
             clap_complete::generate(*shell, &mut Arguments::command(), "truehz", &mut bytes)
         }
         Command::Man { folder } => {
-            clap_mangen::generate_to(Arguments::command(), folder)
-                .map_err(|error| format!("cannot write to {}: {}", folder.display(), crate::files::cause(&error)))?;
+            clap_mangen::generate_to(Arguments::command(), folder).map_err(|error| {
+                format!("cannot write to {}: {}", folder.display(), crate::sys::files::cause(&error))
+            })?;
         }
     }
     output::write_all(std::io::stdout(), &bytes)

@@ -9,9 +9,10 @@ use clap::Args;
 
 use super::output::Plain;
 use super::{Outcome, values};
+use crate::capture;
 use crate::gpu::{Inventory, Query, nvml};
-use crate::host::{Root, capture};
-use crate::report::gpu::{GpuReport, table};
+use crate::host::Root;
+use crate::render::gpu::{GpuReport, table};
 
 #[derive(Args)]
 pub(super) struct Driver {

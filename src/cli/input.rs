@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use crate::files;
+use crate::sys::files;
 
 /// Reads and parses one, or says what it was wanted as and why it will not do. `-` is standard input.
-pub(super) fn read<T>(
+pub(super) fn read<T, E: std::fmt::Display>(
     path: &Path,
     limit: u64,
     what: &str,
-    parse: impl FnOnce(&[u8]) -> Result<T, String>,
+    parse: impl FnOnce(&[u8]) -> Result<T, E>,
 ) -> Result<T, String> {
     let bytes = files::read_named(path, limit).map_err(|error| files::cause(&error));
-    bytes.and_then(|bytes| parse(&bytes)).map_err(|cause| format!("cannot use {} as {what}: {cause}", path.display()))
+    bytes
+        .and_then(|bytes| parse(&bytes).map_err(|error| error.to_string()))
+        .map_err(|cause| format!("cannot use {} as {what}: {cause}", path.display()))
 }

@@ -78,8 +78,8 @@ impl<E: std::fmt::Display> From<E> for Stop {
 
 fn run(arguments: Arguments) -> Outcome {
     match arguments.command {
-        None => rate::run(&arguments.rate, crate::report::table::render),
-        Some(Command::Compare(arguments)) => rate::run(&arguments, crate::report::compare::render),
+        None => rate::run(&arguments.rate, crate::render::table::render),
+        Some(Command::Compare(arguments)) => rate::run(&arguments, crate::render::compare::render),
         Some(Command::Capture(arguments)) => capture::run(&arguments),
         Some(Command::Apply(arguments)) => apply::run(&arguments),
         Some(Command::Bench(arguments)) => bench::run(&arguments),

@@ -9,14 +9,15 @@ use clap::builder::BoolishValueParser;
 use super::interrupt::Interrupt;
 use super::values::{self, Cpus};
 use super::{Stop, input};
-use crate::cpuset::CpuSet;
 use crate::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
+use crate::machine::{Evidence, GivenSmbios, Machine};
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::{Load, Measured};
+use crate::model::units::Mhz;
 use crate::nomad::Version;
-use crate::probe::{Flow, Load};
-use crate::rating::{self, Basis, Confidence, Evidence, Override, Policy, Rating, Source};
-use crate::report::Report;
-use crate::subject::{GivenSmbios, Measured, Subject};
-use crate::units::Mhz;
+use crate::probe::{Flow, Request, Span};
+use crate::rating::{self, Basis, Override, Policy, Rating, Source};
+use crate::report::{Report, Unusable};
 
 #[derive(Args)]
 #[command(next_help_heading = "Measuring")]
@@ -37,7 +38,7 @@ pub(super) struct Measuring {
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Another machine")]
-pub(super) struct Elsewhere {
+pub(super) struct ReplayArgs {
     /// Describe another machine, from a capture or a copy of its /proc and /sys
     #[arg(long, value_name = "DIR|CAPTURE")]
     root: Option<PathBuf>,
@@ -48,7 +49,7 @@ pub(super) struct Elsewhere {
 
 #[derive(Args)]
 #[command(next_help_heading = "Rating")]
-pub(super) struct Choices {
+pub(super) struct PolicyArgs {
     /// What the figure rests on
     #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t)]
     basis: Basis,
@@ -84,34 +85,34 @@ impl Measuring {
     }
 
     /// Reads the machine, counting the CPUs of its affinity mask.
-    pub(super) fn open(&self, elsewhere: &Elsewhere, records: bool) -> Result<Subject, Stop> {
-        let Some(root) = &elsewhere.root else { return Ok(Subject::local(self.smbios()?, records)?) };
-        let mut subject = Subject::replay(root, self.smbios()?, records)?;
-        elsewhere.assume_mhz.inspect(|clock| subject.assume(*clock));
-        Ok(subject)
+    pub(super) fn open(&self, elsewhere: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
+        let Some(root) = &elsewhere.root else { return Ok(Machine::local(self.smbios()?, records)?) };
+        let mut machine = Machine::replay(root, self.smbios()?, records)?;
+        elsewhere.assume_mhz.inspect(|clock| machine.assume(*clock));
+        Ok(machine)
     }
 
     /// Applies `--cpus`.
-    pub(super) fn select(&self, subject: &mut Subject) -> Result<(), Stop> {
-        let cpus = self.cpus.as_ref().map(|_| self.listed_cpus().unwrap_or(&subject.host.topology.allowed).clone());
-        cpus.map_or(Ok(()), |cpus| subject.select(cpus).map_err(|cause| Stop::Usage(format!("--cpus: {cause}"))))
+    pub(super) fn select(&self, machine: &mut Machine) -> Result<(), Stop> {
+        let cpus = self.cpus.as_ref().map(|_| self.listed_cpus().unwrap_or(&machine.host.topology.allowed).clone());
+        cpus.map_or(Ok(()), |cpus| machine.select(cpus).map_err(|cause| Stop::Usage(format!("--cpus: {cause}"))))
     }
 
-    pub(super) fn subject(&self, elsewhere: &Elsewhere, records: bool) -> Result<Subject, Stop> {
-        let mut subject = self.open(elsewhere, records)?;
-        self.select(&mut subject).map(|()| subject)
+    pub(super) fn machine(&self, elsewhere: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
+        let mut machine = self.open(elsewhere, records)?;
+        self.select(&mut machine).map(|()| machine)
     }
 
-    pub(super) fn measure(&self, subject: &Subject, default: Option<Duration>) -> Result<Measured, Stop> {
+    pub(super) fn measure(&self, machine: &Machine, default: Option<Duration>) -> Result<Measured, Stop> {
         let interrupt = Interrupt::catch()?;
-        let measured = subject.measure(self.duration.or(default), self.load, &mut |_| {
-            if interrupt.has_come() { Flow::Stop } else { Flow::Continue }
-        });
+        let span = self.duration.or(default).map_or(Span::ADAPTIVE, Span::exactly);
+        let request = Request { span, load: self.load, ..Request::default() };
+        let measured = machine.measure(request, &mut |_| Flow::stop_if(interrupt.has_come()));
         if interrupt.has_come() { Err(Stop::Interrupted) } else { Ok(measured?) }
     }
 }
 
-impl Choices {
+impl PolicyArgs {
     pub(super) fn policy(&self) -> Policy {
         Policy {
             basis: self.basis,
@@ -120,7 +121,7 @@ impl Choices {
         }
     }
 
-    pub(super) fn rate(&self, evidence: &Evidence) -> (Rating, Report) {
+    pub(super) fn rate(&self, evidence: Evidence) -> (Rating, Report) {
         let rating = rating::rate(evidence, &self.policy());
         let report = Report::new(evidence, &rating, self.nomad_version);
         (rating, report)
@@ -128,15 +129,10 @@ impl Choices {
 
     /// Fails if the report has no figure that may be used.
     pub(super) fn accept(&self, report: &Report) -> Result<(), Stop> {
-        match report.total_compute_mhz {
-            None => {
-                Err("no figure: there is no measurement and no credible claim. Give --mhz-per-cpu or --total-mhz"
-                    .into())
-            }
-            Some(_) if self.strict && report.confidence == Confidence::Low => {
-                Err("the confidence is low, and --strict was given".into())
-            }
-            Some(_) => Ok(()),
+        match report.accepted(self.strict) {
+            Ok(_) => Ok(()),
+            Err(error @ Unusable::NoFigure) => Err(format!("{error}. Give --mhz-per-cpu or --total-mhz").into()),
+            Err(error @ Unusable::Unsure) => Err(format!("{error}, and --strict was given").into()),
         }
     }
 }

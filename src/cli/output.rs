@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::Outcome;
-use crate::rating::Warning;
-use crate::{files, report, text};
+use crate::model::text;
+use crate::model::warning::Warning;
+use crate::render;
+use crate::sys::{atomic, files};
 
 /// A message. If it cannot be written there is nowhere to say so.
 pub(super) fn tell(message: &str) {
@@ -44,7 +46,7 @@ fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> super::Stop {
 }
 
 pub(super) fn save(path: &Path, bytes: &[u8]) -> Outcome {
-    files::write_named(path, bytes).map_err(cannot_write(path))
+    atomic::write_named(path, bytes).map_err(cannot_write(path))
 }
 
 /// Finds a wrong path before a long run rather than after it.
@@ -52,7 +54,7 @@ pub(super) fn check_writable(path: &Path) -> Outcome {
     match std::fs::metadata(path) {
         Ok(existing) if existing.is_dir() => Err(cannot_write(path)(io::ErrorKind::IsADirectory.into())),
         Ok(existing) if !existing.is_file() => Ok(()),
-        _ => files::temporary_beside(&std::fs::canonicalize(path).unwrap_or_else(|_| path.into()))
+        _ => atomic::temporary_beside(&std::fs::canonicalize(path).unwrap_or_else(|_| path.into()))
             .map(drop)
             .map_err(cannot_write(path)),
     }
@@ -112,7 +114,7 @@ impl Plain {
     pub(super) fn deliver<T: serde::Serialize>(&self, result: &T, table: impl FnOnce(&T) -> String) -> Outcome {
         self.destination.deliver(&match self.format {
             TableOrJson::Table => table(result),
-            TableOrJson::Json => report::json(result),
+            TableOrJson::Json => render::json(result),
         })
     }
 }

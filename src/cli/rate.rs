@@ -3,9 +3,10 @@
 use clap::{Args, ValueEnum};
 
 use super::Outcome;
-use super::options::{Choices, Elsewhere, Measuring};
+use super::options::{Measuring, PolicyArgs, ReplayArgs};
 use super::output::{Destination, tell_warnings};
-use crate::report::{self, Report};
+use crate::render;
+use crate::report::Report;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Format {
@@ -33,9 +34,9 @@ pub(super) struct Arguments {
     #[command(flatten)]
     pub measuring: Measuring,
     #[command(flatten)]
-    pub choices: Choices,
+    pub choices: PolicyArgs,
     #[command(flatten)]
-    pub elsewhere: Elsewhere,
+    pub elsewhere: ReplayArgs,
 }
 
 impl Arguments {
@@ -47,11 +48,11 @@ impl Arguments {
         };
         let result = match self.format {
             Format::Table => Some(table(report)),
-            Format::Json => Some(report::json(report)),
-            Format::Prometheus => Some(report::prometheus::render(report, None)),
+            Format::Json => Some(render::json(report)),
+            Format::Prometheus => Some(render::prometheus::render(report, None)),
             Format::Mhz => bare(report.total_compute_mhz.map(|total| format!("{total}\n"))),
             Format::Hcl => {
-                bare(report.total_compute_mhz.map(|total| report::hcl::render(total, &report::hcl::origin(report))))
+                bare(report.total_compute_mhz.map(|total| render::hcl::render(total, &render::hcl::origin(report))))
             }
         };
         result.map_or(Ok(()), |result| self.destination.deliver(&result))
@@ -60,9 +61,9 @@ impl Arguments {
 
 pub(super) fn run(arguments: &Arguments, table: fn(&Report) -> String) -> Outcome {
     arguments.destination.check()?;
-    let subject = arguments.measuring.subject(&arguments.elsewhere, false)?;
-    let measured = arguments.measuring.measure(&subject, None)?;
-    let (_, report) = arguments.choices.rate(&subject.with(measured));
+    let machine = arguments.measuring.machine(&arguments.elsewhere, false)?;
+    let measured = arguments.measuring.measure(&machine, None)?;
+    let (_, report) = arguments.choices.rate(machine.with(&measured));
     arguments.deliver(&report, table)?;
     arguments.choices.accept(&report)
 }

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use crate::cpuset::CpuSet;
-use crate::nomad::quota::DeviceLabel;
+use clap::builder::PossibleValue;
+
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::Load;
+use crate::model::units::Mhz;
 use crate::probe::DURATIONS;
-use crate::units::Mhz;
+use crate::quota::DeviceLabel;
+use crate::rating::{Basis, Source};
 
 #[derive(Clone)]
 pub(super) enum Cpus {
@@ -65,4 +69,44 @@ pub(super) fn device_count(text: &str) -> Result<(DeviceLabel, u64), String> {
         .parse()
         .map_err(|_| "the count must be 0, which forbids the device, or more. For no limit, leave the device out")?;
     Ok((label.parse()?, count.into()))
+}
+
+/// Lets clap list and parse an enum by the names that it has in JSON.
+macro_rules! choices {
+    ($type:ty, $($variant:ident $name:literal $help:literal),+ $(,)?) => {
+        impl clap::ValueEnum for $type {
+            fn value_variants<'a>() -> &'a [Self] {
+                &[$(Self::$variant),+]
+            }
+
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                let all = [$((Self::$variant, $name, $help)),+];
+                let (_, name, help) = all.into_iter().find(|(variant, ..)| variant == self)?;
+                Some(PossibleValue::new(name).help(help))
+            }
+        }
+    };
+}
+
+choices!(
+    Load,
+    Light "light" "Integer chains only",
+    Heavy "heavy" "Vector arithmetic, so that power limits bite",
+);
+
+choices!(
+    Basis,
+    Measured "measured" "The clock that the CPUs sustained",
+    Nominal "nominal" "The first credible claim, which turbo does not move",
+    Delivered "delivered" "The measured clock, less what the hypervisor took",
+);
+
+impl clap::ValueEnum for Source {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.to_string()))
+    }
 }

@@ -12,7 +12,8 @@ use serde::Serialize;
 pub(crate) use query::{CHILD_COMMAND, Query};
 
 use crate::host::Root;
-use crate::text::{counted, printable};
+use crate::model::meta;
+use crate::model::text::{counted, printable};
 use nvml::{Answer, Details};
 
 /// One physical card.
@@ -163,18 +164,10 @@ impl Inventory {
             ("compute_mhz", totals.compute_mhz),
         ];
         let numbers = numbers.into_iter().map(|(key, number)| (key.to_owned(), number));
-        let per_model =
-            self.gpus.iter().filter_map(|gpu| Some((model_key(gpu.details.name.as_deref()?), gpu.details.cuda_cores)));
+        let per_model = self
+            .gpus
+            .iter()
+            .filter_map(|gpu| Some((meta::gpu_model_key(gpu.details.name.as_deref()?), gpu.details.cuda_cores)));
         numbers.chain(per_model).filter_map(|(key, number)| Some((key, number?.to_string()))).collect()
     }
-}
-
-/// `Tesla T4` gives `cores_per_tesla_t4`, a key that Nomad accepts whatever the name.
-fn model_key(model: &str) -> String {
-    format!("cores_per_{}", printable(model).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
-}
-
-/// The CUDA cores of one card of a model, from a node's meta below `truehz.`.
-pub(crate) fn cores_from_meta(meta: &BTreeMap<String, String>, model: &str) -> Option<u64> {
-    meta.get(&format!("gpu.{}", model_key(model)))?.parse().ok()
 }

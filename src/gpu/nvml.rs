@@ -8,8 +8,8 @@ use nvml_wrapper::{Device, Nvml};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::files::MIB;
-use crate::text;
+use crate::model::text;
+use crate::sys::files::MIB;
 
 /// Names and units are those of Nomad's NVIDIA plugin. It gives the present clocks and draw; these are the rated ones.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! GPUs on the PCI bus. This needs no driver.
 
 use crate::host::Root;
-use crate::text;
+use crate::model::text;
 
 const FOLDER: &str = "sys/bus/pci/devices";
 pub(super) const NVIDIA: u32 = 0x10de;

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::nvml::Answer;
-use crate::files;
+use crate::sys::files;
 
 /// The hidden command that makes the calls.
 pub(crate) const CHILD_COMMAND: &str = "nvml-query";

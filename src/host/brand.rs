@@ -1,6 +1,6 @@
 //! The clock in a processor's name.
 
-use crate::units::Mhz;
+use crate::model::units::Mhz;
 
 /// Reads `@ 2.40GHz`, `1266MHz` and `1.2+ GHz`. A number that is cut short or garbled is no claim.
 pub(crate) fn clock(brand: &str) -> Option<Mhz> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::root::Root;
-use crate::cpuset::CpuSet;
+use crate::model::cpuset::CpuSet;
 
 const MAX_DEPTH: usize = 64;
 const MAX_MOUNTS: usize = 16;
@@ -24,7 +24,7 @@ pub(crate) struct Cgroup {
     stats: Vec<String>,
 }
 
-pub(super) struct Mount {
+pub(crate) struct Mount {
     /// The cgroup that the mount point shows.
     pub subtree: String,
     pub point: String,
@@ -32,7 +32,7 @@ pub(super) struct Mount {
     pub controllers: Option<String>,
 }
 
-pub(super) fn mounts(mountinfo: &str) -> impl Iterator<Item = Mount> {
+pub(crate) fn mounts(mountinfo: &str) -> impl Iterator<Item = Mount> {
     let unescape = |field: &str| field.replace("\\040", " ").replace("\\134", "\\");
     mountinfo.lines().filter_map(move |line| {
         let (mount, filesystem) = line.split_once(" - ")?;

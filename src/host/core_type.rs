@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Host;
 use super::arch::{Arch, arm_core_name};
 use super::root::Root;
-use crate::cpuset::{CpuId, CpuSet};
-use crate::units::Mhz;
+use crate::model::cpuset::{CpuId, CpuSet};
+use crate::model::units::Mhz;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CoreType {

@@ -3,9 +3,9 @@
 use super::Reading;
 use super::root::{ReadError, Root};
 use super::topology::CPU_FOLDER;
-use crate::cpuset::CpuId;
-use crate::text;
-use crate::units::Mhz;
+use crate::model::cpuset::CpuId;
+use crate::model::text;
+use crate::model::units::Mhz;
 
 #[derive(Debug)]
 pub(crate) struct CpuFreq {

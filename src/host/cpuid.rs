@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use raw_cpuid::{CpuId, CpuIdResult, Hypervisor};
 use serde::{Deserialize, Serialize};
 
-use crate::text;
-use crate::units::Mhz;
+use crate::model::text;
+use crate::model::units::Mhz;
 
 const BRAND_LEAVES: std::ops::RangeInclusive<u32> = 0x8000_0002..=0x8000_0004;
 
@@ -84,7 +84,7 @@ fn name_of(hypervisor: Hypervisor) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::mhz;
+    use crate::model::units::mhz;
 
     fn words(text: &str) -> Vec<u32> {
         format!("{text:\0<48}").as_bytes().chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect()

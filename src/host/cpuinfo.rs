@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::arch::Arch;
-use crate::cpuset::{CpuId, CpuListError, parse_id};
-use crate::text;
-use crate::units::Mhz;
+use crate::model::cpuset::{CpuId, CpuListError, parse_id};
+use crate::model::text;
+use crate::model::units::Mhz;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entry {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::cpuid::Leaves;
-use crate::cpuset::CpuSet;
+use crate::model::cpuset::CpuSet;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Live {
@@ -20,26 +20,19 @@ pub(crate) struct Live {
 }
 
 impl Live {
+    /// The affinity is the calling thread's, so this comes before any pinning.
     pub(super) fn ask() -> Self {
         Self {
             os: Some(std::env::consts::OS.into()),
             arch: Some(std::env::consts::ARCH.into()),
-            affinity: affinity(),
+            affinity: crate::sys::affinity(),
             cpuid: Leaves::ask(),
-            sysctl: super::sysctl::ask(),
+            sysctl: crate::sys::sysctl(),
         }
     }
 
     /// Trees do not say, and are Linux's.
     pub(crate) fn is_linux(&self) -> bool {
         self.os.as_deref().is_none_or(|os| os == "linux")
-    }
-}
-
-/// Of the calling thread, so it must be asked before any pinning.
-fn affinity() -> Option<CpuSet> {
-    cfg_select! {
-        target_os = "linux" => crate::affinity::current(),
-        _ => (0..crate::cpuset::MAX_CPUS).take(std::thread::available_parallelism().ok()?.get()).collect::<CpuSet>().non_empty(),
     }
 }

@@ -2,8 +2,7 @@
 
 mod arch;
 pub(crate) mod brand;
-pub(crate) mod capture;
-mod cgroup;
+pub(crate) mod cgroup;
 mod core_type;
 mod cpufreq;
 mod cpuid;
@@ -11,7 +10,6 @@ mod cpuinfo;
 mod live;
 mod platform;
 mod root;
-mod scrub;
 pub(crate) mod smbios;
 mod sysctl;
 mod topology;
@@ -21,12 +19,12 @@ use std::collections::BTreeMap;
 pub(crate) use arch::Arch;
 pub(crate) use core_type::CoreType;
 pub(crate) use cpufreq::CpuFreq;
-pub(crate) use root::Root;
+pub(crate) use live::Live;
+pub(crate) use root::{ReadError, Root, Tree};
 
-use crate::cpuset::{CpuId, CpuSet, MAX_CPUS};
-use crate::units::Mhz;
+use crate::model::cpuset::{CpuId, CpuSet, MAX_CPUS};
+use crate::model::units::Mhz;
 use cpuinfo::CpuInfo;
-use root::ReadError;
 use smbios::{Smbios, SmbiosError};
 
 /// A clock, or why there is none.

@@ -3,7 +3,7 @@
 use super::Host;
 use super::arch::Arch;
 use super::root::Root;
-use crate::text;
+use crate::model::text;
 
 #[derive(Debug, Default)]
 pub(crate) struct Platform {

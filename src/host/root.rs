@@ -9,8 +9,8 @@ use cap_std::fs::{Dir, OpenOptions};
 use serde::{Deserialize, Serialize};
 
 use super::live::Live;
-use crate::files::{self, KIB, MIB};
-use crate::text;
+use crate::model::text;
+use crate::sys::files::{self, KIB, MIB};
 
 /// For files that grow with the machine: 8192 CPUs make a `/proc/cpuinfo` of about 28 MiB.
 const LISTING_LIMIT: u64 = 32 * MIB;
@@ -77,7 +77,7 @@ impl Root {
     }
 
     /// No path leads out of the folder, through a link or otherwise.
-    pub(super) fn folder(path: &Path) -> io::Result<Self> {
+    pub(crate) fn folder(path: &Path) -> io::Result<Self> {
         let folder = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
         Ok(Self { store: Store::Folder(folder), live: Live::default(), record: None })
     }
@@ -91,7 +91,7 @@ impl Root {
         self.record = Some(RefCell::default());
     }
 
-    pub(super) fn recorded(&self) -> Tree {
+    pub(crate) fn recorded(&self) -> Tree {
         self.record.as_ref().map(|record| record.borrow().clone()).unwrap_or_default()
     }
 

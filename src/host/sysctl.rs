@@ -1,38 +1,10 @@
 //! What macOS says of its processor.
 
-use std::collections::BTreeMap;
-
 use super::live::Live;
-use crate::text;
-use crate::units::Mhz;
+use crate::model::text;
+use crate::model::units::Mhz;
 
 const MAX_LEVELS: usize = 4;
-
-#[cfg(target_os = "macos")]
-pub(super) fn ask() -> BTreeMap<String, String> {
-    use sysctl::Sysctl;
-    let plain = [
-        "hw.physicalcpu",
-        "hw.packages",
-        "hw.model",
-        "hw.cpufrequency",
-        "machdep.cpu.brand_string",
-        "kern.hv_vmm_present",
-        "sysctl.proc_translated",
-    ];
-    let levels =
-        (0..MAX_LEVELS).flat_map(|level| ["logicalcpu", "name"].map(|key| format!("hw.perflevel{level}.{key}")));
-    let ask = |key: String| {
-        let value = sysctl::Ctl::new(&key).ok()?.value_string().ok()?;
-        Some((key, value))
-    };
-    plain.into_iter().map(String::from).chain(levels).filter_map(ask).collect()
-}
-
-#[cfg(not(target_os = "macos"))]
-pub(super) fn ask() -> BTreeMap<String, String> {
-    BTreeMap::new()
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Sysctl {

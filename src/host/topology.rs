@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::HostError;
 use super::cpuinfo::CpuInfo;
 use super::root::Root;
-use crate::cpuset::{CpuId, CpuListError, CpuSet, parse_id, parse_ranges};
+use crate::model::cpuset::{CpuId, CpuListError, CpuSet, parse_id, parse_ranges};
 
 pub(super) const CPU_FOLDER: &str = "sys/devices/system/cpu";
 const NODE_FOLDER: &str = "sys/devices/system/node";
@@ -88,6 +88,60 @@ fn in_numa_nodes(root: &Root) -> Option<CpuSet> {
     Some(lists.join(",").parse().unwrap_or_default())
 }
 
+/// The CPUs that this process may use, by their real ids.
+struct Reach {
+    allowed: CpuSet,
+    affinity: CpuSet,
+    /// From a real id to the one shown, on a renumbered machine.
+    shown_ids: BTreeMap<CpuId, CpuId>,
+}
+
+/// Under lxcfs the files number CPUs from 0, and only the mask and the cpuset have the real ids.
+fn allowed_when_renumbered(online: &CpuSet, mask: &CpuSet, cpuset: Option<&CpuSet>) -> CpuSet {
+    match cpuset {
+        Some(cpuset) if cpuset.len() == online.len() && mask.outside(cpuset).is_none() => cpuset.clone(),
+        _ => mask.clone(),
+    }
+}
+
+impl Reach {
+    /// A mask from the system call is exact. A copied cpuset or status file may be another process's, or stale.
+    fn of(online: &CpuSet, cpuset: Option<&CpuSet>, mask: Option<CpuSet>, is_exact: bool) -> Self {
+        let mut allowed = cpuset.and_then(|set| set.within(online)).unwrap_or_else(|| online.clone());
+        let mut shown_ids = BTreeMap::new();
+        let Some(mask) = mask else { return Self { affinity: allowed.clone(), allowed, shown_ids } };
+        if mask.outside(online).is_some() {
+            allowed = allowed_when_renumbered(online, &mask, cpuset);
+            shown_ids = allowed.iter().zip(online.iter()).collect();
+        }
+        if is_exact {
+            return Self { allowed: allowed.iter().chain(mask.iter()).collect(), affinity: mask, shown_ids };
+        }
+        Self { affinity: mask.within(&allowed).unwrap_or_else(|| allowed.clone()), allowed, shown_ids }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Package {
+    WithFirstCpu(CpuId),
+    WithId(u64),
+}
+
+fn package(root: &Root, cpu: CpuId) -> Option<Package> {
+    if let Some((first, _)) = sharers(root, cpu, "core") {
+        return Some(Package::WithFirstCpu(first));
+    }
+    root.parsed(&format!("{CPU_FOLDER}/cpu{cpu}/topology/physical_package_id")).map(Package::WithId)
+}
+
+fn cores_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<usize> {
+    distinct(online.iter().map(|cpu| cpuinfo.entries.get(&cpu).and_then(|entry| entry.package.zip(entry.core))))
+}
+
+fn sockets_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<usize> {
+    distinct(online.iter().map(|cpu| cpuinfo.entries.get(&cpu)?.package))
+}
+
 impl Topology {
     /// `None` if nothing names a single CPU.
     pub(super) fn read(root: &Root, cpuinfo: &CpuInfo, cpuset: Option<&CpuSet>) -> Result<Option<Self>, HostError> {
@@ -97,38 +151,22 @@ impl Topology {
         let in_sysfs = if online_is_listed { listed } else { online_by_folders(root)? };
         let has_sysfs = in_sysfs.is_some();
         let online = in_sysfs.or_else(|| cpuinfo.entries.keys().copied().collect::<CpuSet>().non_empty());
-        let affinity = affinity(root, online.as_ref())?;
-        let Some(online) = online.or_else(|| affinity.clone()) else { return Ok(None) };
+        let mask = affinity(root, online.as_ref())?;
+        let Some(online) = online.or_else(|| mask.clone()) else { return Ok(None) };
 
-        let renumbered = affinity.as_ref().filter(|mask| mask.outside(&online).is_some());
-        let allowed = match renumbered {
-            Some(mask) => {
-                cpuset.filter(|set| set.len() == online.len() && mask.outside(set).is_none()).unwrap_or(mask).clone()
-            }
-            None => cpuset.and_then(|set| set.within(&online)).unwrap_or_else(|| online.clone()),
-        };
-        let shown_ids =
-            if renumbered.is_some() { allowed.iter().zip(online.iter()).collect() } else { BTreeMap::new() };
-        let real = if renumbered.is_some() { allowed.iter().take(online.len()).collect() } else { online.clone() };
-        // The system call is exact. A copied cpuset or status file may be another process's, or stale.
-        let (allowed, affinity) = match affinity {
-            Some(mask) if root.live.affinity.is_some() => (allowed.iter().chain(mask.iter()).collect(), mask),
-            mask => (allowed.clone(), mask.and_then(|mask| mask.within(&allowed)).unwrap_or(allowed)),
-        };
-
-        let cores: BTreeMap<CpuId, _> = real.iter().map(|cpu| (cpu, sharers(root, cpu, "thread"))).collect();
-        let package = |cpu: CpuId| {
-            let id = || root.parsed::<i64>(&format!("{CPU_FOLDER}/cpu{cpu}/topology/physical_package_id"));
-            sharers(root, cpu, "core")
-                .map(|(first, _)| (true, i64::from(first)))
-                .or_else(|| id().filter(|id| *id >= 0).map(|id| (false, id)))
-        };
-        let entries = || online.iter().map(|cpu| cpuinfo.entries.get(&cpu));
+        let Reach { allowed, affinity, shown_ids } = Reach::of(&online, cpuset, mask, root.live.affinity.is_some());
+        let real: CpuSet = if shown_ids.is_empty() { online.clone() } else { shown_ids.keys().copied().collect() };
+        let (mut first_threads, mut has_sibling) = (Vec::new(), BTreeMap::new());
+        for cpu in real.iter() {
+            let core = sharers(root, cpu, "thread");
+            first_threads.push(core.map(|(first, _)| first));
+            has_sibling.extend(core.map(|(_, is_shared)| (cpu, is_shared)));
+        }
+        let packages = real.iter().map(|cpu| package(root, cpu));
         Ok(Some(Self {
-            physical_cores: distinct(cores.values().map(|core| core.map(|(first, _)| first)))
-                .or_else(|| distinct(entries().map(|entry| entry?.package.zip(entry?.core)))),
-            sockets: distinct(real.iter().map(package)).or_else(|| distinct(entries().map(|entry| entry?.package))),
-            has_sibling: cores.iter().filter_map(|(cpu, core)| Some((*cpu, core.as_ref()?.1))).collect(),
+            physical_cores: distinct(first_threads.into_iter()).or_else(|| cores_in_cpuinfo(cpuinfo, &online)),
+            sockets: distinct(packages).or_else(|| sockets_in_cpuinfo(cpuinfo, &online)),
+            has_sibling,
             in_numa_nodes: in_numa_nodes(root),
             online,
             online_is_listed,

@@ -1,23 +1,24 @@
 //! What Nomad would make of a machine by itself, run as root with dmidecode installed.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Version;
-use crate::cpuset::CpuId;
 use crate::host::Host;
 use crate::host::smbios::SmbiosError;
-use crate::rating::{Code, Rating, Warning};
-use crate::units::Mhz;
+use crate::model::cpuset::CpuId;
+use crate::model::units::Mhz;
+use crate::model::warning::{Code, Warning};
+use crate::rating::Rating;
 
 /// Before 1.7, a node whose total came to 0 was given this.
-pub(super) const OLD_FALLBACK_MHZ: u64 = 1000;
+pub(crate) const OLD_FALLBACK_MHZ: u64 = 1000;
 /// The kernel's ceiling on `cpu.shares`, to which Nomad passes a task's MHz.
 const SHARES_LIMIT_MHZ: u64 = 262_144;
 /// A per-core speed above the rating soon makes jobs unplaceable. One below it only undercharges them.
 const HARMLESS_PER_CORE: std::ops::RangeInclusive<f64> = -0.10..=0.03;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum DetectedFrom {
     CpufreqBase,
@@ -33,7 +34,7 @@ pub(crate) enum DetectedFrom {
     Nothing,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Detection {
     /// Whose rules were followed.
     pub version: String,
@@ -91,7 +92,7 @@ fn sysfs_speeds(host: &Host, version: Version) -> Option<Vec<Option<(Mhz, Detect
 }
 
 /// Whether some core's speed would come from dmidecode.
-pub(super) fn asks_dmidecode(host: &Host, version: Version) -> bool {
+pub(crate) fn asks_dmidecode(host: &Host, version: Version) -> bool {
     host.is_linux
         && version >= Version::TOPOLOGY
         && sysfs_speeds(host, version).is_some_and(|speeds| speeds.iter().all(Option::is_none))

@@ -2,7 +2,7 @@
 //!
 //! The HCL crates read version 2, which refuses everyday agent files: `meta { "rack.id" = 1 }`, or `a { b = 1, c = 2 }`.
 
-use crate::text;
+use crate::model::text;
 
 const MAX_DEPTH: usize = 32;
 

@@ -12,13 +12,13 @@ const LAST: u32 = u32::MAX;
 impl Version {
     pub(crate) const CURRENT: Self = Self(LAST, LAST, LAST);
     /// Takes the fastest CPU's speed, not the first one's.
-    pub(super) const FASTEST_CPU: Self = Self(1, 5, 4);
+    pub(crate) const FASTEST_CPU: Self = Self(1, 5, 4);
     /// Reads the topology from sysfs and dmidecode, and charges reserved cores at the detected speed.
-    pub(super) const TOPOLOGY: Self = Self(1, 7, 0);
+    pub(crate) const TOPOLOGY: Self = Self(1, 7, 0);
     /// Falls back on /proc/cpuinfo.
-    pub(super) const FALLBACK: Self = Self(1, 7, 2);
+    pub(crate) const FALLBACK: Self = Self(1, 7, 2);
     /// Knows CPPC's nominal clock.
-    pub(super) const CPPC: Self = Self(1, 10, 0);
+    pub(crate) const CPPC: Self = Self(1, 10, 0);
 }
 
 impl FromStr for Version {

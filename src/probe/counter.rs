@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{ProbeError, arch, os};
-use crate::stats::lower_median;
+use super::{ProbeError, arch};
+use crate::model::stats::lower_median;
+use crate::sys;
 
 /// With a reading good to 100 ns, this gives the rate to 0.005%.
 const BASELINE: Duration = Duration::from_millis(4);
@@ -31,9 +32,9 @@ impl Fix {
     /// The narrowest of a few brackets, each around a moment at which the clock moved.
     pub(super) fn take() -> Option<Self> {
         let bracket = || {
-            let (mut earlier, mut last) = (arch::counter(), os::monotonic());
+            let (mut earlier, mut last) = (arch::counter(), sys::monotonic());
             for _ in 0..MAX_READS {
-                let (before, time, after) = (arch::counter(), os::monotonic(), arch::counter());
+                let (before, time, after) = (arch::counter(), sys::monotonic(), arch::counter());
                 if time > last {
                     let width = after.wrapping_sub(earlier);
                     return Some((width, Self { ticks: before.wrapping_add(after.wrapping_sub(before) / 2), time }));
@@ -64,7 +65,7 @@ impl Counter {
         let empty: [u64; 63] = std::array::from_fn(|_| timed(|| ()).unsigned_abs());
         let read_cost = lower_median(empty).unwrap_or(0);
 
-        while os::monotonic().saturating_sub(start.time) < BASELINE {
+        while sys::monotonic().saturating_sub(start.time) < BASELINE {
             std::hint::black_box(arch::counter());
         }
         let hz = Fix::take().and_then(|end| end.rate_since(start)).ok_or(ProbeError::Counter)?;

@@ -3,7 +3,7 @@
 use hdrhistogram::Histogram;
 
 use super::Percentiles;
-use crate::units::{nearest, tidy};
+use crate::model::units::{nearest, tidy};
 
 #[derive(Clone)]
 pub(super) struct Distribution {

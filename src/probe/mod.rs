@@ -2,19 +2,17 @@
 
 #![cfg_attr(not(can_measure), allow(dead_code, unused_imports))]
 
-mod measurement;
-
 // Declared outside `cfg_select!`, into which rustfmt does not look.
 #[cfg(can_measure)]
 mod arch;
 #[cfg(can_measure)]
 mod counter;
 #[cfg(can_measure)]
+mod cycle_counter;
+#[cfg(can_measure)]
 mod distribution;
 #[cfg(can_measure)]
 mod estimator;
-#[cfg(can_measure)]
-mod os;
 #[cfg(can_measure)]
 mod run;
 #[cfg(can_measure)]
@@ -27,15 +25,13 @@ mod summary;
 mod timeline;
 #[cfg(can_measure)]
 mod warmup;
-#[cfg(can_measure)]
-mod witness;
 
 cfg_select! {
     can_measure => {
         pub(crate) use run::run;
     }
     _ => {
-        pub(crate) fn run(_: &Plan, _: &mut dyn FnMut(Progress) -> Flow) -> Result<Run, ProbeError> {
+        pub(crate) fn run(_: &Plan, _: Watch) -> Result<Run, ProbeError> {
             Err(ProbeError::Unsupported)
         }
     }
@@ -44,20 +40,48 @@ cfg_select! {
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub(crate) use measurement::{CpuClock, Doubt, History, Load, Measurement, Percentiles, Run, Shares};
+use crate::model::measurement::{CpuClock, Doubt, History, Load, Measurement, Percentiles, Run, Shares};
 
-use crate::cpuset::{CpuId, CpuSet};
+use crate::model::cpuset::{CpuId, CpuSet};
 
 /// Shorter runs cannot see a ramp, and longer ones could fill a histogram's counters.
 pub(crate) const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
 
-pub(crate) struct Plan<'a> {
-    pub cpus: CpuSet,
-    /// `None` stops when every CPU's estimate has converged.
-    pub duration: Option<Duration>,
+/// How long to measure. Between the two, a run ends when every CPU's estimate has converged.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub least: Duration,
+    pub most: Duration,
+}
+
+impl Span {
+    pub(crate) const ADAPTIVE: Self = Self { least: Duration::ZERO, most: Duration::from_secs(2) };
+
+    pub(crate) fn exactly(duration: Duration) -> Self {
+        Self { least: duration, most: duration }
+    }
+}
+
+/// What to measure, and how.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub span: Span,
     pub load: Load,
     /// Whether to read the processor's cycle counter too, where there is one.
-    pub witness: bool,
+    pub counts_cycles: bool,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self { span: Span::ADAPTIVE, load: Load::default(), counts_cycles: false }
+    }
+}
+
+pub(crate) type Watch<'a> = &'a mut dyn FnMut(Progress) -> Flow;
+
+pub(crate) struct Plan<'a> {
+    pub cpus: CpuSet,
+    pub request: Request,
     /// How many CPUs there are of each core type, fastest first. Used only where threads cannot be pinned.
     pub core_types: Vec<usize>,
     /// How long a cgroup quota has held this process back so far, summed over CPUs.
@@ -75,21 +99,27 @@ pub(crate) enum Flow {
     Stop,
 }
 
+impl Flow {
+    pub(crate) fn stop_if(is_over: bool) -> Self {
+        if is_over { Self::Stop } else { Self::Continue }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProbeError {
     #[error("this build cannot measure a clock on {} {}", std::env::consts::OS, std::env::consts::ARCH)]
     #[cfg_attr(can_measure, allow(dead_code))]
     Unsupported,
-    #[error("cannot start a thread for CPU {0}: {1}. Raise the limit on processes or memory, or narrow --cpus")]
+    #[error("cannot start a thread for CPU {0}: {1}. Raise the limit on processes or memory")]
     Spawn(CpuId, String),
-    #[error("cannot pin a thread to CPU {0}: it is offline, or this process may not use it. Choose others with --cpus")]
+    #[error("cannot pin a thread to CPU {0}: it is offline, or this process may not use it")]
     Pin(CpuId),
     #[error("CPU {0} went offline, or was taken from this process, during the run. Run again")]
     Lost(CpuId),
-    #[error(
-        "CPU {0} gave the probe no time before the deadline. Look for a real-time task there, or leave it out with --cpus"
-    )]
+    #[error("CPU {0} gave the probe no time before the deadline. Look for a real-time task there")]
     Starved(CpuSet),
     #[error("the processor's counter or the monotonic clock does not advance, so nothing can be timed")]
     Counter,
+    #[error("the run was cancelled")]
+    Cancelled,
 }

@@ -8,11 +8,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::sampler::{self, Outcome, Team};
-use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, os, summary};
-use crate::cpuset::{CpuId, CpuSet};
+use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, summary};
+use crate::model::cpuset::{CpuId, CpuSet};
+use crate::sys;
 
-/// An adaptive run that has not converged by now reports its doubts.
-const ADAPTIVE_LIMIT: Duration = Duration::from_secs(2);
 /// How long a thread may take to start, or to end. A quota can hold it back for a period, which is at most 1 s.
 const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
@@ -45,7 +44,7 @@ impl Crew {
         let (team, start) = (Arc::clone(&self.team), Arc::clone(&self.start));
         // Sending fails only when the run has been given up.
         let work = move || {
-            if !os::pin(cpu) {
+            if !sys::pin(cpu) {
                 return sender.send(Message::Failed(ProbeError::Pin(cpu)));
             }
             sender.send(Message::Ready(cpu))?;
@@ -54,7 +53,7 @@ impl Crew {
             sender.send(outcome.map_or_else(Message::Failed, |outcome| Message::Done(cpu, Box::new(outcome))))
         };
         let builder = thread::Builder::new().name(format!("{THREAD_NAME}{cpu}")).stack_size(STACK_BYTES);
-        builder.spawn(work).map(drop).map_err(|error| ProbeError::Spawn(cpu, crate::files::cause(&error)))
+        builder.spawn(work).map(drop).map_err(|error| ProbeError::Spawn(cpu, crate::sys::files::cause(&error)))
     }
 
     /// Waits for one message from each CPU. `is_late` is asked between messages.
@@ -71,7 +70,7 @@ impl Crew {
                 Ok(Message::Failed(error)) => return Err(error),
                 Err(RecvTimeoutError::Timeout) if !is_late() => None,
                 Err(_) => {
-                    os::recall(THREAD_NAME);
+                    sys::recall(THREAD_NAME);
                     return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect()));
                 }
             };
@@ -83,10 +82,8 @@ impl Crew {
 /// Measures every CPU of the plan at once. When `watch` says stop, the result is what there is so far.
 pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Result<Run, ProbeError> {
     let team = Arc::new(Team {
-        limit: plan.duration.unwrap_or(ADAPTIVE_LIMIT),
-        stops_early: plan.duration.is_none(),
-        kernel: (plan.load == Load::Heavy).then(arch::heavy_kernel),
-        witness: plan.witness,
+        request: plan.request,
+        kernel: (plan.request.load == Load::Heavy).then(arch::heavy_kernel),
         unconverged: AtomicUsize::new(plan.cpus.len()),
         stop: AtomicBool::new(false),
     });
@@ -97,9 +94,9 @@ pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Resul
     let spawned = Instant::now();
     crew.gather(&plan.cpus, || spawned.elapsed() > GRACE)?;
 
-    let (stolen_before, throttled_before) = (os::steal_by_cpu(), (plan.throttled)());
+    let (stolen_before, throttled_before) = (sys::steal_by_cpu(), (plan.throttled)());
     let began = Instant::now();
-    crew.start.get_or_init(|| Some(os::monotonic()));
+    crew.start.get_or_init(|| Some(sys::monotonic()));
     let mut waited_past_end = Duration::ZERO;
     let heard = crew.gather(&plan.cpus, || {
         let elapsed = began.elapsed();
@@ -107,14 +104,14 @@ pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Resul
             team.stop.store(true, Relaxed);
         }
         // Counted in polls, so that a process which was suspended as a whole does not blame its threads.
-        if elapsed >= team.limit || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0 {
+        if elapsed >= team.request.span.most || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0 {
             waited_past_end += POLL;
         }
         waited_past_end > GRACE
     })?;
     let interrupted = team.stop.load(Relaxed);
 
-    let stolen_after = os::steal_by_cpu();
+    let stolen_after = sys::steal_by_cpu();
     let throttled = (plan.throttled)().zip(throttled_before).map(|(after, before)| after.saturating_sub(before));
     let mut outcomes: Vec<(CpuId, Outcome)> = heard.into_iter().filter_map(|(cpu, done)| Some((cpu, *done?))).collect();
     for (cpu, outcome) in &mut outcomes {
@@ -130,13 +127,12 @@ pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Resul
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+    use crate::probe::{Request, Span};
 
     fn plan(cpus: CpuSet, duration: Duration) -> Plan<'static> {
         Plan {
             cpus,
-            duration: Some(duration),
-            load: Load::Heavy,
-            witness: true,
+            request: Request { span: Span::exactly(duration), load: Load::Heavy, counts_cycles: true },
             core_types: Vec::new(),
             throttled: &|| None,
         }
@@ -144,14 +140,14 @@ mod tests {
 
     #[test]
     fn a_cpu_that_cannot_be_pinned_ends_the_run() {
-        let cpus = crate::affinity::current().unwrap().iter().chain([8191]).collect();
+        let cpus = crate::sys::affinity().unwrap().iter().chain([8191]).collect();
         let result = run(&plan(cpus, Duration::from_secs(3600)), &mut |_| Flow::Continue);
         assert!(matches!(result, Err(ProbeError::Pin(8191))));
     }
 
     #[test]
     fn a_stopped_run_reports_every_cpu() {
-        let cpus = crate::affinity::current().unwrap();
+        let cpus = crate::sys::affinity().unwrap();
         let run = run(&plan(cpus.clone(), Duration::from_secs(3600)), &mut |_| Flow::Stop).unwrap();
         assert!(run.interrupted && run.kernel.is_some());
         assert_eq!(run.measurement.cpus.iter().map(|cpu| cpu.id).collect::<CpuSet>(), cpus);

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use super::arch::{self, CHAIN_LENGTH, HeavyKernel};
 use super::counter::{Counter, Fix, timed};
+use super::cycle_counter::CycleCounter;
 use super::estimator::{Estimator, Sample, Slice};
 use super::shares::{Stalls, Times};
-use super::witness::Witness;
-use super::{ProbeError, os};
-use crate::cpuset::CpuId;
-use crate::units::nearest;
+use super::{ProbeError, Request};
+use crate::model::cpuset::CpuId;
+use crate::model::units::nearest;
+use crate::sys;
 
 /// A heavy burst lasts this many slices, which keeps the vector units busy four fifths of the time.
 const BURST_SLICES: f64 = 12.0;
@@ -21,10 +22,8 @@ const COUNTER_DRIFT: f64 = 0.003;
 
 /// What all threads share.
 pub(super) struct Team {
-    pub limit: Duration,
-    pub stops_early: bool,
+    pub request: Request,
     pub kernel: Option<HeavyKernel>,
-    pub witness: bool,
     /// CPUs whose estimate has yet to converge. Every thread keeps its load on until this is zero.
     pub unconverged: AtomicUsize,
     pub stop: AtomicBool,
@@ -80,11 +79,11 @@ impl Sizer {
 
 /// Samples on the calling thread, which is already pinned, until the team stops. `began` is by the monotonic clock.
 pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome, ProbeError> {
-    let ran_before = os::thread_time();
+    let ran_before = sys::thread_time();
     let (counter, first_fix) = Counter::calibrate()?;
     let mut estimator = Estimator::new(counter, arch::ADD_CYCLES);
     let mut stalls = Stalls::new();
-    let mut witness = team.witness.then(Witness::open).flatten();
+    let mut witness = team.request.counts_cycles.then(CycleCounter::open).flatten();
 
     let chain = || Sizer::new(counter.slice_ticks(), counter, 10e9 / f64::from(CHAIN_LENGTH));
     let (mut multiplies, mut adds) = (chain(), chain());
@@ -99,19 +98,19 @@ pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome
         let first = multiplies.time(arch::multiply_chain);
         let add = adds.time(arch::add_chain);
         let second = multiplies.time(arch::multiply_chain);
-        at = os::monotonic().saturating_sub(began);
+        at = sys::monotonic().saturating_sub(began);
 
         stalls.note_turn(at);
         estimator.push(Sample { at, multiply: [first, second], add });
         multiplies.adjust(first.ticks.min(second.ticks));
         adds.adjust(add.ticks);
 
-        if team.stops_early && !converged && estimator.has_converged() {
+        if at >= team.request.span.least && !converged && estimator.has_converged() {
             converged = true;
             team.unconverged.fetch_sub(1, Relaxed);
         }
-        let is_over = at >= team.limit || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0;
-        if (turn == 0 || is_over) && !os::is_on(cpu) {
+        let is_over = at >= team.request.span.most || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0;
+        if (turn == 0 || is_over) && !sys::is_on(cpu) {
             return Err(ProbeError::Lost(cpu));
         }
         if is_over {
@@ -119,11 +118,11 @@ pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome
         }
         if let Some(witness) = witness.as_mut().filter(|_| turn == TURNS_PER_CHECK - 1) {
             witness.observe(counter, multiplies.rounds.saturating_add(7 * multiplies.rounds.get()));
-            stalls.skip_until(os::monotonic().saturating_sub(began));
+            stalls.skip_until(sys::monotonic().saturating_sub(began));
         }
     }
 
-    let running = os::thread_time().saturating_sub(ran_before);
+    let running = sys::thread_time().saturating_sub(ran_before);
     let times = Times { wall: at, running, stalled: stalls.long_total, ..Times::default() };
     let whole_run = Fix::take().and_then(|last| last.rate_since(first_fix));
     let counter_hz = whole_run.filter(|hz| (hz / counter.hz - 1.0).abs() <= COUNTER_DRIFT);

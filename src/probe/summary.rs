@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::distribution::Distribution;
 use super::sampler::Outcome;
-use super::{CpuClock, Doubt, History, Measurement, Plan, Run, os};
-use crate::cpuset::CpuId;
-use crate::stats;
-use crate::units::{Mhz, tidy};
+use super::{CpuClock, Doubt, History, Measurement, Plan, Run};
+use crate::model::cpuset::CpuId;
+use crate::model::stats;
+use crate::model::units::{Mhz, tidy};
+use crate::sys;
 
 pub(super) fn summarise(plan: &Plan, mut outcomes: Vec<(CpuId, Outcome)>) -> Run {
     let end = outcomes.iter().map(|(_, outcome)| outcome.times.wall).max().unwrap_or_default();
@@ -46,7 +47,7 @@ pub(super) fn summarise(plan: &Plan, mut outcomes: Vec<(CpuId, Outcome)>) -> Run
         clocks.absorb(&outcome.estimator.rates, latency.unwrap_or(1.0), thinning);
         stalls.absorb(&outcome.stalls.microseconds, 1.0, 1);
     }
-    if !os::CAN_PIN {
+    if !sys::CAN_PIN {
         assign_to_core_types(&mut cpus, &clocks, &plan.core_types);
     }
 
@@ -54,7 +55,7 @@ pub(super) fn summarise(plan: &Plan, mut outcomes: Vec<(CpuId, Outcome)>) -> Run
     Run {
         measurement: Measurement {
             assumed: false,
-            load: plan.load,
+            load: plan.request.load,
             seconds: Some(tidy(end.as_secs_f64())),
             counter,
             cpus,
@@ -95,7 +96,7 @@ fn assign_to_core_types(cpus: &mut [CpuClock], all: &Distribution, counts: &[usi
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::mhz;
+    use crate::model::units::mhz;
 
     #[test]
     fn wandering_threads_still_give_each_core_type_its_clock() {

@@ -1,23 +1,27 @@
 //! Holds a statement against the measurement.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Source;
-use super::statements::{Nature, Statement};
-use crate::units::{Mhz, tidy};
+use super::raw_claims::{RawClaim, Reliability};
+use crate::model::units::{Mhz, tidy};
 
 const MATCHES_WITHIN: f64 = 0.01;
 const CREDIBLE_UP_TO: f64 = 0.03;
 /// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
 const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+/// How a claim compares with the measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Verdict {
+#[non_exhaustive]
+pub enum Verdict {
     /// Within 1% of the measurement.
     Matches,
+    /// The cores run faster.
     Lower,
+    /// The cores do not sustain it.
     Higher,
     /// A constant that says nothing of this machine.
     Placeholder,
@@ -28,18 +32,22 @@ pub(crate) enum Verdict {
 }
 
 /// What one source says of one kind of core.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub(crate) struct Claim {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Who says it.
     pub source: Source,
     /// The index in `kinds`.
     pub kind: usize,
     /// Null, like `verdict`, if the source states nothing; `reason` says why.
     pub mhz: Option<Mhz>,
+    /// How it compares with the measurement.
     pub verdict: Option<Verdict>,
     /// Above (positive) or below the measurement, as a fraction of it.
     pub distance: Option<f64>,
     /// Whether a rating may rest on it.
     pub credible: bool,
+    /// The verdict in words.
     pub reason: String,
 }
 
@@ -58,8 +66,8 @@ fn meaning(source: Source) -> &'static str {
 }
 
 impl Claim {
-    pub(super) fn judge(source: Source, kind: usize, statement: Statement, measured: Option<Mhz>) -> Self {
-        let (mhz, nature) = match statement {
+    pub(super) fn judge(source: Source, kind: usize, statement: RawClaim, measured: Option<Mhz>) -> Self {
+        let (mhz, reliability) = match statement {
             Ok(statement) => statement,
             Err(reason) => {
                 return Self { source, kind, mhz: None, verdict: None, distance: None, credible: false, reason };
@@ -73,13 +81,13 @@ impl Claim {
             Some(distance) if distance < 0.0 => (Verdict::Lower, "; the cores run faster"),
             Some(_) => (Verdict::Higher, "; not sustained"),
         };
-        let (verdict, credible, reason) = match nature {
-            Nature::Placeholder(reason) => (Verdict::Placeholder, false, reason),
-            Nature::Momentary(reason) => (Verdict::Momentary, false, reason.into()),
-            Nature::Stated if !PLAUSIBLE_MHZ.contains(&mhz.whole()) => {
+        let (verdict, credible, reason) = match reliability {
+            Reliability::Placeholder(reason) => (Verdict::Placeholder, false, reason),
+            Reliability::Momentary(reason) => (Verdict::Momentary, false, reason.into()),
+            Reliability::Stated if !PLAUSIBLE_MHZ.contains(&mhz.whole()) => {
                 (by_distance, false, "no processor runs at this clock".into())
             }
-            Nature::Stated => (
+            Reliability::Stated => (
                 by_distance,
                 distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
                 format!("{}{remark}", meaning(source)),

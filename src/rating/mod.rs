@@ -1,29 +1,28 @@
 //! Decides the figure. Everything here is a pure function of the host, the measurement and the policy.
 
 mod claim;
-mod kinds;
+mod core_groups;
 mod policy;
-mod statements;
+mod raw_claims;
 #[cfg(test)]
 mod tests;
 pub(crate) mod trend;
 mod warnings;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub(crate) use claim::{Claim, Verdict};
-pub(crate) use kinds::Kind;
-pub(crate) use policy::{Basis, Override, Policy, Source};
-pub(crate) use statements::QEMU_MHZ;
-pub(crate) use warnings::{Code, Warning};
+pub use claim::{Claim, Verdict};
+pub(crate) use core_groups::CoreGroup;
+pub use policy::{Basis, Source};
+pub(crate) use policy::{Override, Policy};
+pub(crate) use raw_claims::QEMU_MHZ;
 
-use crate::cpuset::CpuSet;
-use crate::host::Host;
-use crate::probe::Measurement;
-use crate::units::Mhz;
+use crate::machine::Evidence;
+use crate::model::units::Mhz;
+use crate::model::warning::Warning;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Confidence {
     High,
@@ -31,20 +30,15 @@ pub(crate) enum Confidence {
 }
 
 /// The total on each basis, whichever was chosen.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub(crate) struct Totals {
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Totals {
+    /// By the sustained clock.
     pub measured_mhz: Option<Mhz>,
+    /// By the first credible claim.
     pub nominal_mhz: Option<Mhz>,
+    /// By the sustained clock, less the hypervisor's steal.
     pub delivered_mhz: Option<Mhz>,
-}
-
-/// All that is known of one machine.
-pub(crate) struct Evidence {
-    pub host: Host,
-    /// The CPUs to count.
-    pub cpus: CpuSet,
-    /// The measurement, or why there is none.
-    pub measurement: Result<Measurement, String>,
 }
 
 #[derive(Debug)]
@@ -53,45 +47,38 @@ pub(crate) struct Rating {
     pub basis: Basis,
     pub confidence: Confidence,
     pub totals: Totals,
-    pub kinds: Vec<Kind>,
-    /// For each kind, its rating per CPU on the chosen basis.
+    pub groups: Vec<CoreGroup>,
+    /// For each group, its rating per CPU on the chosen basis.
     pub per_cpu: Vec<Option<Mhz>>,
     pub warnings: Vec<Warning>,
 }
 
-impl Evidence {
-    /// The quota in CPUs, if it is less than the CPUs counted.
-    pub(crate) fn binding_quota(&self) -> Option<f64> {
-        self.host.cgroup.quota.filter(|quota| *quota < self.cpus.len() as f64)
-    }
-}
-
-pub(crate) fn rate(evidence: &Evidence, policy: &Policy) -> Rating {
+pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
     let Evidence { host, cpus, measurement } = evidence;
-    let kinds = kinds::rate(host, cpus, measurement.as_ref().ok(), policy);
+    let groups = core_groups::rate(host, cpus, measurement.as_ref().ok(), policy);
     let count = cpus.len() as f64;
     let scale = evidence.binding_quota().map_or(1.0, |quota| quota / count);
 
     let per_cpu_on = |basis| -> Vec<Option<Mhz>> {
-        let rating = |kind: &Kind| match (basis, policy.fixed) {
-            (Basis::Measured, _) => kind.measured.map(|(mhz, _)| mhz),
-            (Basis::Nominal, _) => kind.nominal.map(|(mhz, _)| mhz),
-            (Basis::Delivered, _) => kind.delivered,
+        let rating = |group: &CoreGroup| match (basis, policy.fixed) {
+            (Basis::Measured, _) => group.measured.map(|(mhz, _)| mhz),
+            (Basis::Nominal, _) => group.nominal.map(|(mhz, _)| mhz),
+            (Basis::Delivered, _) => group.delivered,
             (Basis::Override, Some(Override::PerCpu(mhz))) => Some(mhz),
             (Basis::Override, Some(Override::Total(mhz))) => mhz.times(1.0 / (count * scale))?.truncated(),
             (Basis::Override, None) => None,
         };
-        kinds.iter().map(rating).collect()
+        groups.iter().map(rating).collect()
     };
     let total_on = |basis| match policy.fixed {
         Some(Override::Total(mhz)) if basis == Basis::Override => Some(mhz),
         _ => {
-            let sums = kinds.iter().zip(per_cpu_on(basis)).map(|(kind, mhz)| mhz?.times(kind.cpus.len() as f64));
+            let sums = groups.iter().zip(per_cpu_on(basis)).map(|(group, mhz)| mhz?.times(group.cpus.len() as f64));
             Mhz::sum(sums)?.times(scale)?.truncated()
         }
     };
 
-    let is_measured = kinds.iter().all(|kind| kind.measured.is_some());
+    let is_measured = groups.iter().all(|group| group.measured.is_some());
     let basis = match policy.fixed {
         Some(_) => Basis::Override,
         None if is_measured => policy.basis,
@@ -99,7 +86,7 @@ pub(crate) fn rate(evidence: &Evidence, policy: &Policy) -> Rating {
     };
     let total = total_on(basis);
     let is_trusted = basis == Basis::Override
-        || (is_measured && kinds.iter().all(|kind| kind.is_sure) && host.platform.emulator.is_none());
+        || (is_measured && groups.iter().all(|group| group.is_sure) && host.platform.emulator.is_none());
     let mut rating = Rating {
         total,
         basis,
@@ -110,7 +97,7 @@ pub(crate) fn rate(evidence: &Evidence, policy: &Policy) -> Rating {
             delivered_mhz: total_on(Basis::Delivered),
         },
         per_cpu: per_cpu_on(basis),
-        kinds,
+        groups,
         warnings: Vec::new(),
     };
     rating.warnings = warnings::about(evidence, &rating);
@@ -120,8 +107,8 @@ pub(crate) fn rate(evidence: &Evidence, policy: &Policy) -> Rating {
 impl Rating {
     /// The mean rating of one CPU, in whole MHz.
     pub(crate) fn mean_per_cpu(&self) -> Option<Mhz> {
-        let count: usize = self.kinds.iter().map(|kind| kind.cpus.len()).sum();
-        let sums = self.kinds.iter().zip(&self.per_cpu).map(|(kind, mhz)| (*mhz)?.times(kind.cpus.len() as f64));
+        let count: usize = self.groups.iter().map(|group| group.cpus.len()).sum();
+        let sums = self.groups.iter().zip(&self.per_cpu).map(|(group, mhz)| (*mhz)?.times(group.cpus.len() as f64));
         Mhz::from_whole(Mhz::sum(sums)?.whole() / count as u64)
     }
 }

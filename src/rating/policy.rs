@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use clap::ValueEnum;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::text;
-use crate::units::Mhz;
+use crate::model::text;
+use crate::model::units::Mhz;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema, ValueEnum)]
+/// What a figure rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Basis {
+#[non_exhaustive]
+pub enum Basis {
     /// The clock that the CPUs sustained
     #[default]
     Measured,
@@ -20,33 +21,54 @@ pub(crate) enum Basis {
     /// The measured clock, less what the hypervisor took
     Delivered,
     /// The operator's own figure.
-    #[value(skip)]
     Override,
 }
 
 /// Where a claim comes from. Base clocks stand before maximums.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Source {
+#[non_exhaustive]
+pub enum Source {
+    /// cpufreq's `base_frequency`.
     CpufreqBase,
+    /// ACPI's `nominal_freq`.
     CppcNominal,
+    /// The processor's name.
     Brand,
+    /// cpuid leaf 0x16.
     CpuidBase,
+    /// The time-stamp counter's rate.
     Counter,
+    /// `/proc/cpuinfo`, or what stands for it on another system.
     Cpuinfo,
+    /// SMBIOS's Current Speed.
     SmbiosCurrent,
+    /// cpufreq's `cpuinfo_max_freq`.
     CpufreqMax,
+    /// SMBIOS's Max Speed.
     SmbiosMax,
 }
 
 impl Source {
+    pub(crate) const ALL: [Self; 9] = [
+        Self::CpufreqBase,
+        Self::CppcNominal,
+        Self::Brand,
+        Self::CpuidBase,
+        Self::Counter,
+        Self::Cpuinfo,
+        Self::SmbiosCurrent,
+        Self::CpufreqMax,
+        Self::SmbiosMax,
+    ];
+
     pub(crate) fn is_maximum(self) -> bool {
         matches!(self, Self::CpufreqMax | Self::SmbiosMax)
     }
 
     /// SMBIOS's maximum is usually the socket's limit rather than the processor's, so it counts only if asked for.
     pub(crate) fn default_order() -> Vec<Self> {
-        Self::value_variants().iter().copied().filter(|source| *source != Self::SmbiosMax).collect()
+        Self::ALL.into_iter().filter(|source| *source != Self::SmbiosMax).collect()
     }
 }
 

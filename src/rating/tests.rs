@@ -1,21 +1,34 @@
 //! The rating rules, on measurements that no live machine can be made to give.
 
 use super::*;
-use crate::host::Root;
-use crate::probe::{Doubt, Shares};
-use crate::units::mhz;
+use crate::host::{Host, Root};
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::{Doubt, Shares};
+use crate::model::measurement::{Measured, Measurement};
+use crate::model::units::mhz;
+use crate::model::warning::Code;
+
+struct Guest {
+    host: Host,
+    cpus: CpuSet,
+    measurement: Measured,
+}
+
+fn rate(Guest { host, cpus, measurement }: &Guest, policy: &Policy) -> Rating {
+    super::rate(Evidence { host, cpus, measurement }, policy)
+}
 
 /// A guest that claims 2000 MHz, with one CPU for each clock.
-fn evidence(clocks: &[u32]) -> Evidence {
+fn evidence(clocks: &[u32]) -> Guest {
     let entry = |id| format!("processor : {id}\nmodel name : Example @ 2.00GHz\nflags : hypervisor\n\n");
     let host =
         Host::read(&Root::of(&[("proc/cpuinfo", (0..clocks.len()).map(entry).collect::<String>())]), None).unwrap();
     let mut measurement = Measurement { assumed: false, ..Measurement::assumed(mhz(1), host.topology.online.iter()) };
     measurement.cpus.iter_mut().zip(clocks).for_each(|(cpu, clock)| cpu.sustained = Mhz::from_whole((*clock).into()));
-    Evidence { cpus: host.topology.online.clone(), host, measurement: Ok(measurement) }
+    Guest { cpus: host.topology.online.clone(), host, measurement: Ok(measurement) }
 }
 
-fn total(evidence: &Evidence, basis: Basis) -> Option<u64> {
+fn total(evidence: &Guest, basis: Basis) -> Option<u64> {
     rate(evidence, &Policy { basis, ..Policy::default() }).total.map(Mhz::whole)
 }
 
@@ -37,7 +50,7 @@ fn a_claim_more_than_three_percent_above_is_not_nominal() {
 #[test]
 fn noise_and_favoured_cores_make_no_new_kind_but_a_slow_cluster_does() {
     let kinds = |clocks: &[u32]| {
-        rate(&evidence(clocks), &Policy::default()).kinds.iter().map(|kind| kind.cpus.to_string()).collect::<Vec<_>>()
+        rate(&evidence(clocks), &Policy::default()).groups.iter().map(|kind| kind.cpus.to_string()).collect::<Vec<_>>()
     };
     assert_eq!(kinds(&[5000, 5200, 4950, 5200]), ["0-3"]);
     assert_eq!(kinds(&[3200, 2060, 3190, 2064]), ["0,2", "1,3"]);

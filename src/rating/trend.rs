@@ -1,10 +1,10 @@
 //! What a clock did over a long run, and whether two runs differ.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::stats;
-use crate::units::{Mhz, Share, nearest_index, tidy};
+use crate::model::stats;
+use crate::model::units::{Mhz, Share, nearest_index, tidy};
 
 /// The steady clock is that of the run's last quarter.
 const STEADY_PART: f64 = 0.25;
@@ -66,7 +66,7 @@ impl Trend {
 }
 
 /// This run against an earlier one.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Difference {
     /// The earlier run's clock per CPU.
     pub steady_mhz: Mhz,
@@ -93,7 +93,7 @@ impl Difference {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::mhz;
+    use crate::model::units::mhz;
 
     fn trend(clock: impl Fn(u32) -> f64) -> Trend {
         Trend::of(&(0..300).map(|index| Mhz::new(clock(index))).collect::<Vec<_>>()).unwrap()

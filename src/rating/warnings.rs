@@ -2,57 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::{Basis, Evidence, Rating};
-use crate::cpuset::CpuId;
-use crate::cpuset::CpuSet;
-use crate::probe::{Doubt, Measurement, Shares};
-use crate::units::{Share, signed_percent};
+use super::{Basis, Rating};
+use crate::machine::Evidence;
+use crate::model::cpuset::CpuId;
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::{Doubt, Measurement, Shares};
+use crate::model::units::{Share, signed_percent};
+use crate::model::warning::{Code, Warning};
 
 const TURBO: f64 = 0.03;
 const CONTENDED: f64 = 0.10;
 const STEAL: f64 = 0.05;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Code {
-    Assumed,
-    Burstable,
-    Contended,
-    CoresJobs,
-    CpuQuota,
-    CpuSharesLimit,
-    Droop,
-    Emulated,
-    GpuDriver,
-    NoSysfs,
-    NotMeasured,
-    Overridden,
-    Overrides,
-    PartialMachine,
-    Powersave,
-    SmbiosTruncated,
-    Steal,
-    Turbo,
-    UnreadConfig,
-    Unsure,
-    WitnessDisagrees,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub(crate) struct Warning {
-    pub code: Code,
-    /// The cause, then the remedy.
-    pub message: String,
-}
-
-impl Code {
-    pub(crate) fn says(self, message: impl Into<String>) -> Warning {
-        Warning { code: self, message: message.into() }
-    }
-}
 
 fn about_measurement(measurement: &Measurement) -> Vec<Warning> {
     let mut doubted: BTreeMap<Doubt, Vec<CpuId>> = BTreeMap::new();
@@ -77,7 +37,7 @@ fn about_measurement(measurement: &Measurement) -> Vec<Warning> {
     doubted.into_iter().map(unsure).chain(others.into_iter().flatten()).collect()
 }
 
-fn about_machine(evidence: &Evidence, rating: &Rating) -> Vec<Warning> {
+fn about_machine(evidence: Evidence, rating: &Rating) -> Vec<Warning> {
     let Evidence { host, cpus, .. } = evidence;
     let (counted, online) = (cpus.len(), host.topology.online.len());
     let above_nominal = rating
@@ -92,7 +52,7 @@ fn about_machine(evidence: &Evidence, rating: &Rating) -> Vec<Warning> {
             Code::Emulated.says(format!("This runs under {name}, where timings say nothing of a real clock. Run a native build, or set --mhz-per-cpu."))
         }),
         evidence.binding_quota().map(|quota| {
-            let quota = crate::units::tidy(quota);
+            let quota = crate::model::units::tidy(quota);
             Code::CpuQuota.says(format!("A cgroup quota allows {quota} of {counted} CPUs, and the total is scaled to it. Run truehz under the same limits as Nomad's jobs."))
         }),
         (counted < online).then(|| {
@@ -123,7 +83,7 @@ fn about_machine(evidence: &Evidence, rating: &Rating) -> Vec<Warning> {
     .collect()
 }
 
-pub(super) fn about(evidence: &Evidence, rating: &Rating) -> Vec<Warning> {
+pub(super) fn about(evidence: Evidence, rating: &Rating) -> Vec<Warning> {
     let mut warnings = match &evidence.measurement {
         Ok(measurement) => about_measurement(measurement),
         Err(reason) => vec![Code::NotMeasured.says(format!("Nothing was measured: {reason}."))],

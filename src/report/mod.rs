@@ -1,47 +1,25 @@
-//! The report, and one file for each way of showing it.
+//! The report on one machine. The same type is written as JSON and read back.
 
-pub(crate) mod apply;
-pub(crate) mod bench;
-mod chart;
-pub(crate) mod compare;
-mod csv;
-pub(crate) mod fleet;
-pub(crate) mod gpu;
-pub(crate) mod hcl;
-pub(crate) mod layout;
-pub(crate) mod prometheus;
-pub(crate) mod quota;
-mod svg;
-pub(crate) mod table;
+pub(crate) mod diagnosis;
+pub(crate) mod saved;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::cpuset::CpuId;
 use crate::host::smbios::Processor;
 use crate::host::{Arch, Host};
+use crate::model::cpuset::CpuId;
+use crate::model::measurement::{CpuClock, Doubt, Load, Shares};
+use crate::model::units::{Mhz, Share, tidy};
 use crate::nomad::{Detection, Version};
-use crate::probe::{CpuClock, Doubt, Load};
-use crate::rating::{Basis, Claim, Confidence, Evidence, Rating, Source, Totals, Warning};
-use crate::units::{Mhz, Share, tidy};
+use crate::rating::{Basis, Claim, Confidence, Rating, Source, Totals};
 
-/// The version of every JSON document that truehz prints. Keys may be added without a new one.
-pub(crate) const SCHEMA: u32 = 1;
-
-pub(crate) fn json(document: &impl Serialize) -> String {
-    let text = serde_json::to_string_pretty(document).expect("reports have only strings for keys");
-    // JSON escapes only the first 32 control characters by itself.
-    let escaped =
-        |c: char| if c != '\n' && crate::text::is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    if text.is_ascii() && !text.contains('\x7f') {
-        text + "\n"
-    } else {
-        text.chars().map(escaped).chain(["\n".into()]).collect()
-    }
-}
+use crate::machine::Evidence;
+use crate::model::SCHEMA;
+use crate::model::warning::Warning;
 
 /// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Report {
     pub schema: u32,
     /// The figure for Nomad's `cpu_total_compute`.
@@ -51,9 +29,9 @@ pub(crate) struct Report {
     pub totals: Totals,
     /// With an operator's figure: the measured total above (positive) or below it, as a fraction.
     pub measured_from_override: Option<f64>,
-    pub machine: Machine,
+    pub machine: MachineRow,
     pub measurement: Option<Method>,
-    pub kinds: Vec<KindRow>,
+    pub kinds: Vec<GroupRow>,
     /// The CPUs that are counted.
     pub cpus: Vec<CpuRow>,
     pub claims: Vec<Claim>,
@@ -61,8 +39,9 @@ pub(crate) struct Report {
     pub warnings: Vec<Warning>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-pub(crate) struct Machine {
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Machine")]
+pub(crate) struct MachineRow {
     pub online_cpus: usize,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
@@ -78,7 +57,7 @@ pub(crate) struct Machine {
     pub smbios: Option<SmbiosCounts>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct SmbiosCounts {
     pub sockets: usize,
     pub cores: Option<u64>,
@@ -86,7 +65,7 @@ pub(crate) struct SmbiosCounts {
     pub threads: Option<u64>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Method {
     /// Given by `--assume-mhz` rather than measured.
     pub assumed: bool,
@@ -96,8 +75,9 @@ pub(crate) struct Method {
 }
 
 /// CPUs that share one rating. Clocks are per CPU.
-#[derive(Debug, Serialize, JsonSchema)]
-pub(crate) struct KindRow {
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "KindRow")]
+pub(crate) struct GroupRow {
     pub name: String,
     /// As a list such as `0-3,8`.
     pub cpus: String,
@@ -110,7 +90,7 @@ pub(crate) struct KindRow {
     pub nominal_source: Option<Source>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CpuRow {
     pub id: CpuId,
     /// The index in `kinds`.
@@ -131,7 +111,7 @@ pub(crate) struct CpuRow {
     pub doubts: Vec<Doubt>,
 }
 
-impl Machine {
+impl MachineRow {
     fn of(host: &Host) -> Self {
         let smbios = host.smbios.as_ref().ok().filter(|table| !table.processors.is_empty()).map(|table| {
             let sum =
@@ -159,6 +139,15 @@ impl Machine {
 }
 
 impl CpuRow {
+    pub(crate) fn shares(&self) -> Option<Shares> {
+        Some(Shares {
+            delivered: self.delivered_share?,
+            other_processes: self.other_processes_share?,
+            quota: self.quota_share?,
+            steal: self.steal_share?,
+        })
+    }
+
     fn new(id: CpuId, kind: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
         let shares = clock.and_then(|clock| clock.shares);
         Self {
@@ -179,11 +168,11 @@ impl CpuRow {
 }
 
 impl Report {
-    pub(crate) fn new(evidence: &Evidence, rating: &Rating, version: Version) -> Self {
+    pub(crate) fn new(evidence: Evidence, rating: &Rating, version: Version) -> Self {
         let measurement = evidence.measurement.as_ref().ok();
-        let nomad = Detection::of(&evidence.host, version);
+        let nomad = Detection::of(evidence.host, version);
         let (mut kinds, mut cpus) = (Vec::new(), Vec::new());
-        for (index, (kind, rated)) in rating.kinds.iter().zip(&rating.per_cpu).enumerate() {
+        for (index, (kind, rated)) in rating.groups.iter().zip(&rating.per_cpu).enumerate() {
             cpus.extend(
                 kind.cpus.iter().map(|id| CpuRow::new(id, index, *rated, measurement.and_then(|all| all.of(id)))),
             );
@@ -192,7 +181,7 @@ impl Report {
                 Basis::Measured | Basis::Delivered => kind.measured.filter(|(mhz, _)| Some(*mhz) == *rated),
                 Basis::Override => None,
             };
-            kinds.push(KindRow {
+            kinds.push(GroupRow {
                 name: kind.name.clone(),
                 cpus: kind.cpus.to_string(),
                 count: kind.cpus.len(),
@@ -213,7 +202,7 @@ impl Report {
             confidence: rating.confidence,
             totals: rating.totals,
             measured_from_override: against_override.map(|(measured, given)| tidy(measured.distance_from(given))),
-            machine: Machine::of(&evidence.host),
+            machine: MachineRow::of(evidence.host),
             measurement: measurement.map(|found| Method {
                 assumed: found.assumed,
                 load: Some(found.load).filter(|_| !found.assumed),
@@ -222,9 +211,29 @@ impl Report {
             }),
             kinds,
             cpus,
-            claims: rating.kinds.iter().flat_map(|kind| kind.claims.iter().cloned()).collect(),
-            warnings: [rating.warnings.clone(), nomad.warnings(&evidence.host, version, rating)].concat(),
+            claims: rating.groups.iter().flat_map(|kind| kind.claims.iter().cloned()).collect(),
+            warnings: [rating.warnings.clone(), nomad.warnings(evidence.host, version, rating)].concat(),
             nomad,
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Unusable {
+    #[error("no figure: there is no measurement and no credible claim")]
+    NoFigure,
+    #[error("the confidence is low")]
+    Unsure,
+}
+
+impl Report {
+    pub(crate) fn is_assumed(&self) -> bool {
+        self.measurement.as_ref().is_some_and(|method| method.assumed)
+    }
+
+    /// The figure, if it may be used.
+    pub(crate) fn accepted(&self, is_strict: bool) -> Result<Mhz, Unusable> {
+        let total = self.total_compute_mhz.ok_or(Unusable::NoFigure)?;
+        if is_strict && self.confidence == Confidence::Low { Err(Unusable::Unsure) } else { Ok(total) }
     }
 }

@@ -7,12 +7,12 @@ use clap::Args;
 use crate::cli::cluster::{Cluster, variable};
 use crate::cli::output::Plain;
 use crate::cli::{Outcome, Stop, input};
-use crate::files::MIB;
-use crate::nomad::fleet;
-use crate::nomad::quota::{self, Job, Spec};
-use crate::report::SCHEMA;
-use crate::report::quota::{CheckReport, check_table};
-use crate::text;
+use crate::fleet;
+use crate::model::SCHEMA;
+use crate::model::text;
+use crate::quota::{self, Job, Spec};
+use crate::render::quota::{CheckReport, check_table};
+use crate::sys::files::MIB;
 
 const FILE_LIMIT: u64 = 16 * MIB;
 const ADVICE: &str = "This check advises and does not enforce: Nomad's community edition runs a job whatever it says.";

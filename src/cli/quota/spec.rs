@@ -5,9 +5,9 @@ use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use crate::cli::cluster::Cluster;
 use crate::cli::output::{Destination, tell};
 use crate::cli::{Outcome, Stop, values};
-use crate::nomad::fleet::{self, Node};
-use crate::nomad::quota::{self, Budget, DeviceLabel, Limit, Spec};
-use crate::report;
+use crate::fleet::{self, Node};
+use crate::quota::{self, Budget, DeviceLabel, Limit, Spec};
+use crate::render;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {
@@ -143,6 +143,6 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     };
     arguments.destination.deliver(&match arguments.format {
         Format::Hcl => spec.to_hcl(),
-        Format::Json => report::json(&spec.to_json()),
+        Format::Json => render::json(&spec.to_json()),
     })
 }

@@ -5,9 +5,9 @@ use clap::Args;
 use crate::cli::Outcome;
 use crate::cli::cluster::{Cluster, variable};
 use crate::cli::output::Plain;
-use crate::nomad::quota;
-use crate::report::SCHEMA;
-use crate::report::quota::{UsageReport, usage_table};
+use crate::model::SCHEMA;
+use crate::quota;
+use crate::render::quota::{UsageReport, usage_table};
 
 #[derive(Args)]
 pub(in crate::cli) struct Arguments {

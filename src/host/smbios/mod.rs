@@ -6,10 +6,10 @@ mod text;
 use serde::{Deserialize, Serialize};
 
 use super::root::{ReadError, Root};
-use crate::files::MIB;
-use crate::units::Mhz;
+use crate::model::units::Mhz;
+use crate::sys::files::MIB;
 
-pub(super) const TABLE_PATH: &str = "sys/firmware/dmi/tables/DMI";
+pub(crate) const TABLE_PATH: &str = "sys/firmware/dmi/tables/DMI";
 pub(crate) const FILE_LIMIT: u64 = 8 * MIB;
 
 /// Captures store this type.
@@ -70,7 +70,7 @@ pub(crate) struct Smbios {
 
 /// Firmware fills the strings that it has nothing for.
 fn meaningful(value: &str) -> Option<String> {
-    crate::text::name(value).filter(|name| name != "Not Specified")
+    crate::model::text::name(value).filter(|name| name != "Not Specified")
 }
 
 impl Smbios {
@@ -86,7 +86,7 @@ impl Smbios {
 
     /// Takes dmidecode's text, its `--dump-bin` file, or a raw table.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, SmbiosError> {
-        let content = crate::text::decode(bytes);
+        let content = crate::model::text::decode(bytes);
         // Every record of a table ends in two NULs. Text has them only as padding at its end.
         if content.trim_end_matches('\0').contains("\0\0") || table::starts_like_table(bytes) {
             table::parse_file(bytes)

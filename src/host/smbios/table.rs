@@ -1,13 +1,12 @@
 //! The binary table.
 
-use smbioslib::{SMBiosData, UndefinedStruct};
-
 use super::{Processor, Smbios, SmbiosError, Status, meaningful};
-use crate::units::Mhz;
+use crate::model::units::Mhz;
 
 const SYSTEM: u8 = 1;
 const PROCESSOR: u8 = 4;
 const END: u8 = 127;
+const HEADER_LENGTH: usize = 4;
 
 // Offsets in a system record.
 const VENDOR: usize = 0x04;
@@ -56,23 +55,52 @@ pub(super) fn parse_file(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     }
 }
 
-fn string(record: &UndefinedStruct, offset: usize) -> Option<String> {
-    meaningful(&record.get_field_string(offset).to_utf8_lossy()?)
+/// Fixed fields, which begin with the type and their own length, and then strings that end in NUL.
+struct Record<'a> {
+    fields: &'a [u8],
+    strings: &'a [u8],
 }
 
-fn processor(record: &UndefinedStruct) -> Processor {
-    let speed = |offset| Mhz::from_whole(record.get_field_word(offset)?.into());
+impl<'a> Record<'a> {
+    /// The record that `bytes` begin with, and what follows it. `None` if it is cut short or damaged.
+    fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let length = usize::from(*bytes.get(1)?);
+        if length < HEADER_LENGTH {
+            return None;
+        }
+        let (fields, rest) = bytes.split_at_checked(length)?;
+        let end = rest.windows(2).position(|pair| pair == [0, 0])?;
+        Some((Self { fields, strings: &rest[..end] }, &rest[end + 2..]))
+    }
+
+    fn byte(&self, offset: usize) -> Option<u8> {
+        self.fields.get(offset).copied()
+    }
+
+    fn word(&self, offset: usize) -> Option<u16> {
+        Some(u16::from_le_bytes([self.byte(offset)?, self.byte(offset + 1)?]))
+    }
+
+    /// The field holds the string's number, counted from 1.
+    fn string(&self, offset: usize) -> Option<String> {
+        let index = self.byte(offset)?.checked_sub(1)?;
+        meaningful(&String::from_utf8_lossy(self.strings.split(|byte| *byte == 0).nth(index.into())?))
+    }
+}
+
+fn processor(record: &Record) -> Processor {
+    let speed = |offset| Mhz::from_whole(record.word(offset)?.into());
     let count = |(narrow, wide)| {
-        let count = record.get_field_byte(narrow)?;
-        let wide = record.get_field_word(wide).filter(|_| count == u8::MAX);
+        let count = record.byte(narrow)?;
+        let wide = record.word(wide).filter(|_| count == u8::MAX);
         Some(wide.unwrap_or(count.into())).filter(|count| *count > 0)
     };
     Processor {
-        manufacturer: string(record, MANUFACTURER),
-        version: string(record, VERSION),
+        manufacturer: record.string(MANUFACTURER),
+        version: record.string(VERSION),
         max: speed(MAX_SPEED),
         current: speed(CURRENT_SPEED),
-        status: match record.get_field_byte(STATUS) {
+        status: match record.byte(STATUS) {
             Some(status) if status & POPULATED == 0 => Status::Unpopulated,
             Some(status) if matches!(status & 7, 2 | 3) => Status::Disabled,
             _ => Status::Populated,
@@ -85,25 +113,22 @@ fn processor(record: &UndefinedStruct) -> Processor {
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     let mut table = Smbios::default();
-    let (mut walked, mut has_end) = (0, false);
-    // The crate's walk stops silently at bad data, so the length walked tells whether it met any.
-    for record in SMBiosData::from_vec_and_version(bytes.to_vec(), None).iter() {
-        let strings: usize = record.strings.iter().map(|string| string.len() + 1).sum();
-        walked += record.fields.len() + strings.max(1) + 1;
-        match record.header.struct_type() {
-            SYSTEM => (table.vendor, table.product) = (string(record, VENDOR), string(record, PRODUCT)),
-            PROCESSOR => table.processors.push(processor(record)),
-            END => has_end = true,
+    let mut rest = bytes;
+    while let Some((record, after)) = Record::split(rest) {
+        match record.fields[0] {
+            SYSTEM => (table.vendor, table.product) = (record.string(VENDOR), record.string(PRODUCT)),
+            PROCESSOR => table.processors.push(processor(&record)),
+            END => return Ok(table),
             _ => {}
         }
-        if has_end {
-            break;
-        }
+        rest = after;
+    }
+    if table.processors.is_empty() {
+        return Err(SmbiosError::Truncated(bytes.len() - rest.len()));
     }
     // Some firmware writes no end marker. Its table is whole if only padding follows a processor record.
-    let has_remainder = bytes.iter().skip(walked).any(|byte| *byte != 0);
-    table.is_truncated = !has_end && has_remainder;
-    if !has_end && table.processors.is_empty() { Err(SmbiosError::Truncated(walked)) } else { Ok(table) }
+    table.is_truncated = rest.iter().any(|byte| *byte != 0);
+    Ok(table)
 }
 
 fn record(kind: u8, length: u8, strings: [(usize, &Option<String>); 2], fill: impl FnOnce(&mut [u8])) -> Vec<u8> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::units::mhz;
+use crate::model::units::mhz;
 
 const TEXT: &str = include_str!("../../../tests/fixtures/dmidecode.txt");
 

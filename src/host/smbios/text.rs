@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Processor, Smbios, SmbiosError, Status, meaningful};
-use crate::units::Mhz;
+use crate::model::units::Mhz;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -111,7 +111,7 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
         (1..).zip(content.lines()).flat_map(|(number, line)| line.split('\r').map(move |line| (number, line)))
     {
         // Mail quotes with ">", and `grep -n` numbers its lines.
-        let line = crate::text::printable(line);
+        let line = crate::model::text::printable(line);
         let line = line.trim_start_matches(['>', ' ']);
         let line = line
             .split_once(':')

@@ -13,8 +13,8 @@ use ureq::http::{Method, Request};
 
 pub(crate) use settings::Settings;
 
-use crate::files::{self, MIB};
-use crate::text;
+use crate::model::text;
+use crate::sys::files::{self, MIB};
 
 /// Nomad allows 100 connections from one address by default.
 const CONCURRENCY: usize = 16;

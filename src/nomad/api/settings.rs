@@ -12,7 +12,7 @@ use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
 use super::{ApiError, CONCURRENCY, Client};
-use crate::files::{self, MIB};
+use crate::sys::files::{self, MIB};
 
 /// Deliberately not `Debug`: it holds secrets.
 pub(crate) struct Settings {
@@ -48,7 +48,7 @@ impl Resolver for OneAddress {
 fn pem(variable: &str, path: &Path) -> Result<Vec<u8>, String> {
     let bytes = files::read_named(path, MIB)
         .map_err(|error| format!("cannot read {variable} {}: {}", path.display(), files::cause(&error)))?;
-    Ok(crate::text::decode(&bytes).into_owned().into_bytes())
+    Ok(crate::model::text::decode(&bytes).into_owned().into_bytes())
 }
 
 fn certificates(variable: &str, path: &Path) -> Result<Vec<Certificate<'static>>, String> {
@@ -70,7 +70,7 @@ pub(super) fn explain_tls(error: &rustls::Error) -> String {
             "its certificate is for another name. Set NOMAD_TLS_SERVER_NAME".into()
         }
         Error::InvalidCertificate(fault) => {
-            format!("its certificate is not valid ({})", crate::text::printable(&fault.to_string()))
+            format!("its certificate is not valid ({})", crate::model::text::printable(&fault.to_string()))
         }
         Error::AlertReceived(alert) => {
             format!("it refused the connection ({alert:?}). Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY")

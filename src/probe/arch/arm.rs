@@ -10,7 +10,7 @@ pub const ADD_CYCLES: u32 = 1;
 /// The monotonic clock, because reading the architected counter is an illegal instruction on many boards.
 #[inline(always)]
 pub fn counter() -> u64 {
-    u64::try_from(crate::probe::os::monotonic().as_nanos()).unwrap_or(0)
+    u64::try_from(crate::sys::monotonic().as_nanos()).unwrap_or(0)
 }
 
 chains! {

@@ -10,7 +10,7 @@ use super::counter::Counter;
 use super::distribution::Distribution;
 use super::timeline::Timeline;
 use super::warmup::Warmup;
-use crate::stats;
+use crate::model::stats;
 
 /// A disturbance has a random length, so two multiply slices that agree this well had none.
 const AGREEMENT: f64 = 0.0025;

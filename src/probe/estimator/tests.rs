@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::units::nearest;
+use crate::model::units::nearest;
 
 const SEEDS: u64 = 16;
 

@@ -1,0 +1,197 @@
+//! Captures: a `.tar.gz` of the files that were read, and a manifest of all that was not a file.
+
+mod scrub;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize};
+
+use crate::host::smbios::{Smbios, SmbiosError, TABLE_PATH};
+use crate::host::{Host, Live, ReadError, Root, Tree};
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::{Measured, Measurement};
+use crate::model::text;
+use crate::sys::files::{self, MIB};
+
+const FORMAT: u64 = 1;
+const MANIFEST: &str = "truehz-capture.json";
+/// Unpacked. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
+const SIZE_LIMIT: u64 = 192 * MIB;
+const ENTRY_LIMIT: usize = 200_000;
+const ONLY_CLAIMS: &str = "this root holds only claims. Run `truehz capture` on that machine, or give --assume-mhz";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u64,
+    live: Live,
+    /// The CPUs that were counted.
+    cpus: CpuSet,
+    measurement: Option<Measurement>,
+    /// What a command that measures again is given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later_measurements: Vec<Measurement>,
+    /// Why there is no measurement, if there is none.
+    not_measured: Option<String>,
+    /// Why there is no SMBIOS table, if there is none.
+    smbios_error: Option<SmbiosError>,
+    unreadable: BTreeMap<String, ReadError>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CaptureError {
+    #[error("{}", files::cause(.0))]
+    Open(io::Error),
+    #[error("it is neither a folder nor a .tar.gz from `truehz capture`")]
+    NotArchive,
+    #[error("the archive is truncated or damaged ({})", text::printable(&files::cause(.0)))]
+    Damaged(io::Error),
+    #[error("the archive is beyond the limits of {} MiB unpacked and {ENTRY_LIMIT} files", SIZE_LIMIT / MIB)]
+    TooLarge,
+    #[error("the archive has no {MANIFEST}, so `truehz capture` did not make it. Unpack it, and give the folder")]
+    NoManifest,
+    #[error("its {MANIFEST} is damaged: {}", text::printable(.0))]
+    BadManifest(String),
+    #[error("it has capture format {0}, and this truehz reads up to {FORMAT}. Upgrade truehz")]
+    Newer(u64),
+}
+
+/// Another machine: its files, and what a capture adds to them.
+pub(crate) struct Replay {
+    pub root: Root,
+    pub cpus: Option<CpuSet>,
+    /// In the order in which they were taken. There is at least one.
+    pub readings: Vec<Measured>,
+    pub smbios: Option<Result<Smbios, SmbiosError>>,
+}
+
+/// Opens a folder or a capture. Nothing is unpacked to disk.
+pub(crate) fn open(path: &Path) -> Result<Replay, CaptureError> {
+    if path.is_dir() {
+        let root = Root::folder(path).map_err(CaptureError::Open)?;
+        return match root.bytes(MANIFEST) {
+            Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
+            Err(ReadError::Missing) => {
+                Ok(Replay { root, cpus: None, readings: vec![Err(ONLY_CLAIMS.into())], smbios: None })
+            }
+            Err(error) => Err(CaptureError::BadManifest(error.to_string())),
+        };
+    }
+    from_archive(BufReader::new(File::open(path).map_err(CaptureError::Open)?))
+}
+
+pub(crate) fn from_archive(mut source: impl BufRead) -> Result<Replay, CaptureError> {
+    if !source.fill_buf().map_err(CaptureError::Open)?.starts_with(&[0x1f, 0x8b]) {
+        return Err(CaptureError::NotArchive);
+    }
+    let mut tree = unpack(GzDecoder::new(source))?;
+    let Some(Ok(manifest)) = tree.files.remove(MANIFEST) else { return Err(CaptureError::NoManifest) };
+    let manifest = manifest_from(&manifest)?;
+    tree.files.extend(manifest.unreadable.iter().map(|(path, error)| (path.clone(), Err(error.clone()))));
+    Ok(replay(Root::memory(tree), manifest))
+}
+
+fn replay(mut root: Root, manifest: Manifest) -> Replay {
+    root.live = manifest.live;
+    let measurement =
+        manifest.measurement.ok_or_else(|| text::printable(manifest.not_measured.as_deref().unwrap_or(ONLY_CLAIMS)));
+    let readings = [measurement].into_iter().chain(manifest.later_measurements.into_iter().map(Ok)).collect();
+    Replay { root, cpus: Some(manifest.cpus), readings, smbios: manifest.smbios_error.map(Err) }
+}
+
+fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u64,
+    }
+    let damaged = |error: serde_json::Error| CaptureError::BadManifest(error.to_string());
+    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if format > FORMAT {
+        return Err(CaptureError::Newer(format));
+    }
+    let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(damaged)?;
+    for measurement in manifest.measurement.iter_mut().chain(&mut manifest.later_measurements) {
+        measurement.cpus.sort_by_key(|cpu| cpu.id);
+    }
+    Ok(manifest)
+}
+
+/// Links and devices are passed over: a capture has none.
+fn unpack(source: impl Read) -> Result<Tree, CaptureError> {
+    let mut archive = tar::Archive::new(source.take(SIZE_LIMIT));
+    let mut tree = Tree::default();
+    let mut read_entries = || -> io::Result<bool> {
+        for (count, entry) in archive.entries()?.enumerate() {
+            let mut entry = entry?;
+            if count >= ENTRY_LIMIT || entry.size() > SIZE_LIMIT {
+                return Ok(false);
+            }
+            let path =
+                String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").trim_end_matches('/').to_owned();
+            if entry.header().entry_type().is_dir() {
+                tree.folders.insert(path);
+            } else if entry.header().entry_type().is_file() {
+                let mut bytes = Vec::new();
+                entry.read_to_end(&mut bytes)?;
+                tree.files.insert(path, Ok(bytes));
+            }
+        }
+        Ok(true)
+    };
+    let result = read_entries();
+    // gzip's checksum is checked only at the end of the stream.
+    let mut rest = archive.into_inner();
+    let result = result.and_then(|fits| Ok(fits && io::copy(&mut rest, &mut io::sink()).map(|_| true)?));
+    match result {
+        _ if rest.limit() == 0 => Err(CaptureError::TooLarge),
+        Ok(true) => Ok(tree),
+        Ok(false) => Err(CaptureError::TooLarge),
+        Err(error) => Err(CaptureError::Damaged(error)),
+    }
+}
+
+/// Packs what `root` recorded while `host` was read from it.
+pub(crate) fn pack(root: &Root, host: &Host, cpus: &CpuSet, measurement: &Measured) -> io::Result<Vec<u8>> {
+    let mut tree = root.recorded();
+    scrub::scrub(&mut tree);
+    tree.files.remove(TABLE_PATH);
+    tree.files.extend(host.smbios.iter().map(|table| (TABLE_PATH.to_owned(), Ok(table.to_table()))));
+    let manifest = Manifest {
+        format: FORMAT,
+        live: root.live.clone(),
+        cpus: cpus.clone(),
+        measurement: measurement.as_ref().ok().cloned(),
+        later_measurements: Vec::new(),
+        not_measured: measurement.as_ref().err().cloned(),
+        smbios_error: host.smbios.as_ref().err().cloned(),
+        unreadable: tree
+            .files
+            .iter()
+            .filter_map(|(path, content)| Some((path.clone(), content.as_ref().err()?.clone())))
+            .collect(),
+    };
+
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    // Headers name no owner and no time.
+    let mut append = |path: &str, kind: tar::EntryType, bytes: &[u8]| {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_mode(if kind.is_dir() { 0o755 } else { 0o644 });
+        header.set_size(bytes.len() as u64);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        archive.append_data(&mut header, path, bytes)
+    };
+    append(MANIFEST, tar::EntryType::Regular, &serde_json::to_vec_pretty(&manifest)?)?;
+    for folder in &tree.folders {
+        append(folder, tar::EntryType::Directory, &[])?;
+    }
+    for (path, bytes) in tree.files.iter().filter_map(|(path, content)| Some((path, content.as_ref().ok()?))) {
+        append(path, tar::EntryType::Regular, bytes)?;
+    }
+    archive.into_inner()?.finish()
+}

@@ -1,0 +1,78 @@
+//! Takes out of the recorded files whatever could identify a machine.
+
+use std::collections::BTreeMap;
+
+use crate::host::{Tree, cgroup};
+use crate::model::text;
+
+/// Cgroup names hold container ids, pod UUIDs and host names. These few do not, and mount points are made of them.
+const PUBLIC_NAMES: [&str; 10] =
+    ["", "..", "sys", "fs", "cgroup", "unified", "cpu", "cpuset", "cpu,cpuacct", "cpuacct,cpu"];
+
+#[derive(Default)]
+struct Aliases(BTreeMap<String, String>);
+
+impl Aliases {
+    fn path(&mut self, path: &str) -> String {
+        let alias = |name: &str| {
+            let fresh = format!("group{}", self.0.len());
+            if PUBLIC_NAMES.contains(&name) {
+                name.to_owned()
+            } else {
+                self.0.entry(name.to_owned()).or_insert(fresh).clone()
+            }
+        };
+        path.split('/').map(alias).collect::<Vec<_>>().join("/")
+    }
+}
+
+fn rewrite(tree: &mut Tree, path: &str, line: impl FnMut(&str) -> Option<String>) {
+    if let Some(Ok(bytes)) = tree.files.get_mut(path) {
+        *bytes = text::decode(bytes).lines().filter_map(line).flat_map(|line| (line + "\n").into_bytes()).collect();
+    }
+}
+
+fn cpuinfo_line(line: &str) -> Option<String> {
+    let key = line.split(':').next()?.trim().to_ascii_lowercase();
+    if key.contains("serial") || key == "identification" {
+        return None;
+    }
+    // On s390x this field is part of the machine's serial number.
+    let blank = |field: &str| {
+        field.split_once("identification =").map_or(field.into(), |(key, _)| format!("{key}identification = 0"))
+    };
+    Some(line.split(',').map(blank).collect::<Vec<_>>().join(","))
+}
+
+pub(super) fn scrub(tree: &mut Tree) {
+    let starting_with =
+        |keys: &'static [&str]| move |line: &str| keys.iter().any(|key| line.starts_with(key)).then(|| line.to_owned());
+    rewrite(tree, "proc/cpuinfo", cpuinfo_line);
+    rewrite(tree, "proc/self/status", starting_with(&["Cpus_allowed_list:"]));
+    rewrite(tree, "proc/sysinfo", starting_with(&["Manufacturer:", "LPAR Number:", "VM00 Control Program:"]));
+
+    let mut aliases = Aliases::default();
+    rewrite(tree, "proc/self/cgroup", |line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        Some(format!("0:{controllers}:{}", aliases.path(path))).filter(|_| !controllers.contains("name="))
+    });
+    rewrite(tree, "proc/self/mountinfo", |line| {
+        let mount = cgroup::mounts(line).next()?;
+        let (kind, options) = mount.controllers.as_deref().map_or(("cgroup2", ""), |options| ("cgroup", options));
+        let options: Vec<&str> =
+            ["rw"].into_iter().chain(options.split(',').filter(|option| option.starts_with("cpu"))).collect();
+        Some(format!(
+            "0 0 0:0 {} {} rw - {kind} none {}",
+            aliases.path(&mount.subtree),
+            aliases.path(&mount.point),
+            options.join(",")
+        ))
+    });
+    let rename = |(path, content): (String, _)| match path.rsplit_once('/') {
+        Some((folder, file)) if file.starts_with("cpu.") || file.starts_with("cpuset.") => {
+            (format!("{}/{file}", aliases.path(folder)), content)
+        }
+        _ => (path, content),
+    };
+    tree.files = std::mem::take(&mut tree.files).into_iter().map(rename).collect();
+}

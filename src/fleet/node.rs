@@ -1,0 +1,179 @@
+//! One node, as far as the API tells.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Flag, Surveyed};
+use crate::model::meta::Meta;
+use crate::model::text;
+use crate::model::units::{Mhz, nearest};
+use crate::nomad::api::types::{self, Core, Device};
+use crate::nomad::detect::OLD_FALLBACK_MHZ;
+use crate::nomad::{DetectedFrom, Version};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct Node {
+    pub id: String,
+    pub name: String,
+    pub datacenter: String,
+    pub node_pool: Option<String>,
+    pub status: String,
+    pub eligible: bool,
+    pub version: Option<String>,
+    /// The processor's model and the cloud's instance type. Null if the node names neither.
+    pub kind: Option<String>,
+    pub cpus: Option<u64>,
+    /// What Nomad schedules by. It can be 0.
+    pub total_compute_mhz: Option<u64>,
+    pub memory_mb: Option<u64>,
+    /// What Nomad found by itself.
+    pub detected_mhz: Option<u64>,
+    pub detected_source: Option<DetectedFrom>,
+    /// The node's meta below `truehz.`.
+    pub truehz: Meta,
+    pub gpus: Vec<GpuGroup>,
+    pub flags: Vec<Flag>,
+    /// Only from `fleet survey`.
+    pub survey: Option<Surveyed>,
+    /// Why the node's details could not be read. The rest is then from the list of nodes.
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub(crate) reserved_mhz: u64,
+    #[serde(skip)]
+    pub(crate) reserved_memory_mb: u64,
+    #[serde(skip)]
+    pub(super) healthy_drivers: Vec<String>,
+}
+
+/// A node's devices of one model. A MIG instance counts as a device.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct GpuGroup {
+    /// As jobs and quotas name it: `vendor/gpu/model`.
+    pub device: String,
+    pub count: u64,
+    pub healthy: u64,
+    /// Of one device.
+    pub memory_mib: Option<u64>,
+    /// Of one device, from the meta that `truehz apply --gpus` writes.
+    pub cuda_cores: Option<u64>,
+}
+
+pub(crate) fn device_name(device: &Device) -> String {
+    format!("{}/{}/{}", device.vendor, device.kind, device.name)
+}
+
+fn memory_mib(device: &Device) -> Option<u64> {
+    let memory = device.attributes.get("memory")?;
+    let units = [
+        ("B", 1.0),
+        ("KiB", 1024.0),
+        ("MiB", 1_048_576.0),
+        ("GiB", 1_073_741_824.0),
+        ("kB", 1e3),
+        ("MB", 1e6),
+        ("GB", 1e9),
+    ];
+    let (_, bytes) = units.into_iter().find(|(unit, _)| *unit == *memory.unit)?;
+    Some(nearest(memory.int.or(memory.float)? * bytes / 1_048_576.0)).filter(|mib| *mib > 0)
+}
+
+fn source_of(core: &Core) -> Option<(u64, DetectedFrom)> {
+    let source = match (core.base_speed, core.max_speed, core.guess_speed) {
+        (0, 0, 0) => return None,
+        (0, 0, guess) => (guess, DetectedFrom::SmbiosCurrent),
+        (0, max, _) => (max, DetectedFrom::CpufreqMax),
+        // Only the generic fallback fills in a base speed with no maximum.
+        (base, 0, _) => (base, DetectedFrom::Cpuinfo),
+        (base, ..) => (base, DetectedFrom::CpufreqBase),
+    };
+    Some((source.0.into(), source.1))
+}
+
+impl Node {
+    pub(super) fn new(node: &types::Node) -> Self {
+        let attribute = |key: &str| node.attributes.get(key).map(String::as_str).filter(|value| !value.is_empty());
+        let number = |key: &str| attribute(key)?.parse::<u32>().ok().map(u64::from);
+        let version = attribute("nomad.version").or(Some(&node.version)).filter(|version| !version.is_empty());
+        let resources = node.node_resources.as_ref();
+        let cores = resources.map_or(&[][..], |resources| &resources.processors.topology.cores[..]);
+        let total = resources.map(|resources| resources.cpu.cpu_shares);
+        let counts = [
+            number("cpu.numcores"),
+            Some(cores.len() as u64),
+            resources.map(|resources| resources.cpu.total_cpu_cores.into()),
+        ];
+        let cpus = counts.into_iter().flatten().find(|count| *count > 0);
+
+        // A newer server makes up a topology for an older client, which must not be read as dmidecode's.
+        let is_old = version
+            .and_then(|version| version.parse::<Version>().ok())
+            .is_some_and(|version| version < Version::TOPOLOGY);
+        let detected = if is_old || cores.is_empty() {
+            match number("cpu.frequency").filter(|mhz| *mhz > 0).zip(cpus) {
+                Some((mhz, cpus)) => Some((mhz * cpus, DetectedFrom::CpufreqOrCpuinfo)),
+                None => (total == Some(OLD_FALLBACK_MHZ)).then_some((OLD_FALLBACK_MHZ, DetectedFrom::Fallback)),
+            }
+        } else {
+            let source = cores.iter().find_map(source_of).map_or(DetectedFrom::Nothing, |(_, source)| source);
+            Some((cores.iter().filter_map(source_of).map(|(mhz, _)| mhz).sum(), source))
+        };
+
+        let truehz = Meta::among(node.meta.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+        let gpus =
+            resources.iter().flat_map(|resources| resources.devices.iter()).filter(|device| device.kind == "gpu").map(
+                |device| GpuGroup {
+                    device: device_name(device),
+                    count: device.instances.len() as u64,
+                    healthy: device.instances.iter().filter(|instance| instance.healthy).count() as u64,
+                    memory_mib: memory_mib(device),
+                    cuda_cores: truehz.cuda_cores(&device.name),
+                },
+            );
+        let instance_type = ["platform.aws.instance-type", "platform.gce.machine-type", "platform.azure.vm-size"]
+            .into_iter()
+            .find_map(attribute);
+        // Arm nodes often name no model, and then two of them need not be alike.
+        let kind = [attribute("cpu.modelname").or(attribute("cpu.model")), instance_type]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", ");
+        Self {
+            id: node.id.clone(),
+            name: node.name.clone(),
+            datacenter: node.datacenter.clone(),
+            node_pool: text::name(&node.node_pool),
+            status: node.status.clone(),
+            eligible: node.scheduling_eligibility != "ineligible",
+            version: version.map(str::to_owned),
+            kind: text::name(&kind),
+            cpus,
+            total_compute_mhz: total,
+            memory_mb: resources.map(|resources| resources.memory.megabytes),
+            detected_mhz: detected.map(|(mhz, _)| mhz),
+            detected_source: detected.map(|(_, source)| source),
+            gpus: gpus.collect(),
+            truehz,
+            flags: Vec::new(),
+            survey: None,
+            error: None,
+            reserved_mhz: node.reserved_resources.cpu.cpu_shares,
+            reserved_memory_mb: node.reserved_resources.memory.megabytes,
+            healthy_drivers: node
+                .drivers
+                .iter()
+                .filter(|(_, driver)| driver.healthy)
+                .map(|(name, _)| name.clone())
+                .collect(),
+        }
+    }
+
+    /// Whether new work can be placed on it.
+    pub(crate) fn is_open(&self) -> bool {
+        self.status == "ready" && self.eligible
+    }
+
+    pub(crate) fn scheduled_per_cpu(&self) -> Option<Mhz> {
+        Mhz::new(self.total_compute_mhz? as f64 / self.cpus? as f64)
+    }
+}

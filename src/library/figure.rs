@@ -1,0 +1,100 @@
+//! What a program may read of a rating.
+
+use crate::model::measurement::Shares;
+use crate::model::text;
+use crate::model::units::Mhz;
+use crate::model::warning::Warning;
+use crate::rating::{Basis, Claim, Confidence, Totals};
+use crate::report::Report;
+
+/// A machine's rating.
+#[derive(Debug)]
+pub struct Figure(pub(super) Report);
+
+/// One logical CPU of a [`Figure`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CpuFigure {
+    /// The kernel's number for it.
+    pub id: usize,
+    /// The clock that it sustained; `None` if it was not measured.
+    pub measured: Option<Mhz>,
+    /// What it counts for in the total, before any cgroup quota.
+    pub rated: Option<Mhz>,
+    /// Where its time went; `None` if it was not measured.
+    pub shares: Option<Shares>,
+}
+
+/// CPUs that share one rating, such as a hybrid's efficiency cores. Clocks are per CPU.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CoreGroup {
+    /// The processor's name, and on a hybrid the type of core.
+    pub name: String,
+    /// The kernel's numbers for them.
+    pub cpus: Vec<usize>,
+    /// The middle of their sustained clocks.
+    pub measured: Option<Mhz>,
+    /// What each counts for.
+    pub rated: Option<Mhz>,
+    /// What each source says of them.
+    pub claims: Vec<Claim>,
+}
+
+impl Figure {
+    /// The figure for Nomad's `cpu_total_compute`; `None` with no measurement and no credible claim.
+    pub fn total(&self) -> Option<Mhz> {
+        self.0.total_compute_mhz
+    }
+
+    /// What the total rests on. With no measurement it is nominal, whatever was asked for.
+    pub fn basis(&self) -> Basis {
+        self.0.basis
+    }
+
+    /// The total on each basis.
+    pub fn totals(&self) -> Totals {
+        self.0.totals
+    }
+
+    /// Whether the total rests on a measurement that truehz trusts. If not, [`Self::warnings`] says why.
+    pub fn is_confident(&self) -> bool {
+        self.0.confidence == Confidence::High
+    }
+
+    /// The CPUs that are counted, in order of id.
+    pub fn cpus(&self) -> impl Iterator<Item = CpuFigure> + '_ {
+        self.0.cpus.iter().map(|cpu| CpuFigure {
+            id: cpu.id.into(),
+            measured: cpu.measured_mhz,
+            rated: cpu.rated_mhz,
+            shares: cpu.shares(),
+        })
+    }
+
+    /// The groups of cores, in order of their first CPU.
+    pub fn core_groups(&self) -> impl Iterator<Item = CoreGroup> + '_ {
+        self.0.kinds.iter().enumerate().map(|(index, group)| CoreGroup {
+            name: group.name.clone(),
+            cpus: self.0.cpus.iter().filter(|cpu| cpu.kind == index).map(|cpu| cpu.id.into()).collect(),
+            measured: group.measured_mhz,
+            rated: group.rated_mhz,
+            claims: self.0.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),
+        })
+    }
+
+    /// Each gives a cause, then the remedy.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.0.warnings.iter().map(|warning| warning.message.as_str())
+    }
+
+    /// The same warnings, each with its code.
+    pub fn coded_warnings(&self) -> &[Warning] {
+        &self.0.warnings
+    }
+
+    /// The whole report, as `truehz --format json` prints it.
+    pub fn to_json(&self) -> String {
+        text::json(&self.0)
+    }
+}

@@ -1,0 +1,123 @@
+//! What a program may choose.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::Figure;
+use crate::error::{Error, ErrorKind};
+use crate::machine::Machine;
+use crate::model::cpuset::{CpuId, CpuSet, MAX_CPUS};
+use crate::model::measurement::Load;
+use crate::nomad::Version;
+use crate::probe::{DURATIONS, Flow, ProbeError, Request, Span};
+use crate::rating::{self, Basis, Policy};
+use crate::report::Report;
+
+/// Ends a run from another thread, within about 20 ms. Its clones share one switch.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// One that has not been used.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends every run that was given this, now or later, with [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// How to measure and rate. The defaults are those of the `truehz` command.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    cpus: Option<Vec<usize>>,
+    load: Load,
+    duration: Option<Duration>,
+    basis: Basis,
+    cancel: Cancel,
+}
+
+fn invalid(cause: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOptions, cause)
+}
+
+fn cpu_set(ids: &[usize]) -> Result<CpuSet, Error> {
+    let in_range = |id: &usize| CpuId::try_from(*id).ok().filter(|id| *id < MAX_CPUS);
+    let set: Option<CpuSet> = ids.iter().map(in_range).collect();
+    set.and_then(CpuSet::non_empty).ok_or_else(|| invalid(format!("choose one or more CPUs, below {MAX_CPUS}")))
+}
+
+impl Options {
+    /// The CPUs of the affinity mask, under light load, until the estimate converges, on the measured basis.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The CPUs to measure and count, by the kernel's numbers. They may lie outside the affinity mask.
+    pub fn cpus(self, cpus: impl IntoIterator<Item = usize>) -> Self {
+        Self { cpus: Some(cpus.into_iter().collect()), ..self }
+    }
+
+    /// What the CPUs do between timed slices.
+    pub fn load(self, load: Load) -> Self {
+        Self { load, ..self }
+    }
+
+    /// A fixed time to measure for, from 10 ms to 24 hours.
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration: Some(duration), ..self }
+    }
+
+    /// What the total rests on.
+    pub fn basis(self, basis: Basis) -> Self {
+        Self { basis, ..self }
+    }
+
+    /// Lets another thread end the run.
+    pub fn cancelled_by(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
+    }
+
+    /// Measures and rates this machine, as [`measure`](crate::measure) does.
+    ///
+    /// # Errors
+    /// See [`ErrorKind`].
+    pub fn measure(&self) -> Result<Figure, Error> {
+        self.rate(Machine::local(None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
+    }
+
+    /// Rates a capture or a copied tree, as [`replay`](crate::replay) does. The load and the duration are the capture's.
+    ///
+    /// # Errors
+    /// See [`ErrorKind`].
+    pub fn replay(&self, root: &Path) -> Result<Figure, Error> {
+        self.rate(Machine::replay(root, None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
+    }
+
+    fn rate(&self, mut machine: Machine) -> Result<Figure, Error> {
+        if self.duration.is_some_and(|duration| !DURATIONS.contains(&duration)) {
+            return Err(invalid("the duration must be between 10 ms and 24 hours"));
+        }
+        if self.basis == Basis::Override {
+            return Err(invalid("an override is an operator's own figure, and cannot be measured"));
+        }
+        if let Some(ids) = &self.cpus {
+            machine.select(cpu_set(ids)?).map_err(invalid)?;
+        }
+        let span = self.duration.map_or(Span::ADAPTIVE, Span::exactly);
+        let request = Request { span, load: self.load, ..Request::default() };
+        let measured = match machine.measure(request, &mut |_| Flow::stop_if(self.cancel.0.load(Relaxed))) {
+            Ok(measured) => measured,
+            Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),
+            Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
+        };
+        let evidence = machine.with(&measured);
+        let rating = rating::rate(evidence, &Policy { basis: self.basis, ..Policy::default() });
+        Ok(Figure(Report::new(evidence, &rating, Version::CURRENT)))
+    }
+}

@@ -1,0 +1,156 @@
+//! The machine being looked at, this one or another: joins what `host` reads to what a meter measures.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use crate::capture::{self, CaptureError};
+use crate::host::smbios::{Smbios, SmbiosError};
+use crate::host::{Host, HostError, Root};
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::{Measured, Measurement, Run};
+use crate::model::units::Mhz;
+use crate::probe::{self, Plan, ProbeError, Request, Watch};
+
+pub(crate) type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("{0}")]
+    Local(HostError),
+    #[error("cannot use {} as a root: {cause}", .path.display())]
+    Capture { path: PathBuf, cause: CaptureError },
+    #[error("cannot use {} as a root: {cause}", .path.display())]
+    Tree { path: PathBuf, cause: HostError },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SelectError {
+    #[error("CPU {cpus} is offline or does not exist. Choose from {allowed}")]
+    Unknown { cpus: CpuSet, allowed: CpuSet },
+    #[error("CPU {cpus} is outside this process's cpuset. Choose from {allowed}")]
+    Forbidden { cpus: CpuSet, allowed: CpuSet },
+}
+
+/// Where readings come from. Whole commands run on any of these, so they can be tested without timing anything.
+enum Meter {
+    Probe,
+    /// A capture's readings, of which each measurement takes the next. The last one stands for all later ones.
+    Script {
+        readings: Vec<Measured>,
+        taken: Cell<usize>,
+    },
+    Assumed(Mhz),
+}
+
+pub(crate) struct Machine {
+    pub root: Root,
+    pub host: Host,
+    /// The CPUs to count.
+    pub cpus: CpuSet,
+    meter: Meter,
+}
+
+/// All that is known of one machine.
+#[derive(Clone, Copy)]
+pub(crate) struct Evidence<'a> {
+    pub host: &'a Host,
+    /// The CPUs to count.
+    pub cpus: &'a CpuSet,
+    pub measurement: &'a Measured,
+}
+
+impl Evidence<'_> {
+    /// The quota in CPUs, if it is less than the CPUs counted.
+    pub(crate) fn binding_quota(&self) -> Option<f64> {
+        self.host.cgroup.quota.filter(|quota| *quota < self.cpus.len() as f64)
+    }
+}
+
+impl Machine {
+    fn new(mut root: Root, smbios: GivenSmbios, records: bool, meter: Meter) -> Result<Self, HostError> {
+        if records {
+            root.start_recording();
+        }
+        let host = Host::read(&root, smbios)?;
+        Ok(Self { cpus: host.topology.affinity.clone(), root, host, meter })
+    }
+
+    /// With `records`, the root keeps what is read, for a capture.
+    pub(crate) fn local(smbios: GivenSmbios, records: bool) -> Result<Self, OpenError> {
+        Self::new(Root::local(), smbios, records, Meter::Probe).map_err(OpenError::Local)
+    }
+
+    pub(crate) fn replay(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Self, OpenError> {
+        let replay = capture::open(path).map_err(|cause| OpenError::Capture { path: path.into(), cause })?;
+        Self::of_replay(replay, smbios, records).map_err(|cause| OpenError::Tree { path: path.into(), cause })
+    }
+
+    pub(crate) fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self, HostError> {
+        let meter = Meter::Script { readings: replay.readings, taken: Cell::new(0) };
+        let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
+        machine.cpus = replay.cpus.unwrap_or(machine.cpus);
+        Ok(machine)
+    }
+
+    pub(crate) fn assume(&mut self, clock: Mhz) {
+        self.meter = Meter::Assumed(clock);
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.meter, Meter::Probe)
+    }
+
+    /// Counts these CPUs instead. They may lie outside the affinity mask, but not outside the cpuset.
+    pub(crate) fn select(&mut self, cpus: CpuSet) -> Result<(), SelectError> {
+        let topology = &self.host.topology;
+        if let Some(refused) = cpus.outside(&topology.allowed) {
+            let allowed = topology.allowed.clone();
+            return Err(match refused.outside(&topology.online) {
+                Some(cpus) => SelectError::Unknown { cpus, allowed },
+                None => SelectError::Forbidden { cpus: refused, allowed },
+            });
+        }
+        self.cpus = cpus;
+        Ok(())
+    }
+
+    /// Runs the probe on this machine.
+    pub(crate) fn run(&self, cpus: CpuSet, request: Request, watch: Watch) -> Result<Run, ProbeError> {
+        let core_types = self.host.sysctl.levels.iter().map(|(_, count)| *count).collect();
+        let throttled = &|| self.host.cgroup.throttled(&self.root);
+        probe::run(&Plan { cpus, request, core_types, throttled }, watch)
+    }
+
+    /// Fails if the probe could not do its work. That a machine cannot be measured at all is not a failure.
+    pub(crate) fn measure(&self, request: Request, watch: Watch) -> Result<Measured, ProbeError> {
+        match &self.meter {
+            Meter::Assumed(clock) => Ok(Ok(Measurement::assumed(*clock, self.cpus.iter()))),
+            Meter::Script { readings, taken } => {
+                let index = taken.replace(taken.get() + 1).min(readings.len() - 1);
+                Ok(readings[index].as_ref().map(|stored| stored.only(&self.cpus)).map_err(String::clone))
+            }
+            Meter::Probe => match self.run(self.cpus.clone(), request, watch) {
+                Ok(run) if run.interrupted => Err(ProbeError::Cancelled),
+                Ok(run) => Ok(Ok(run.measurement)),
+                Err(error @ (ProbeError::Unsupported | ProbeError::Counter)) => Ok(Err(error.to_string())),
+                Err(error) => Err(error),
+            },
+        }
+    }
+
+    pub(crate) fn with<'a>(&'a self, measurement: &'a Measured) -> Evidence<'a> {
+        Evidence { host: &self.host, cpus: &self.cpus, measurement }
+    }
+}
+
+#[cfg(any(test, fuzzing))]
+impl Machine {
+    pub(crate) fn of<T: AsRef<[u8]>>(files: &[(&str, T)]) -> Result<Self, HostError> {
+        Self::new(
+            Root::of(files),
+            None,
+            false,
+            Meter::Script { readings: vec![Err(String::new())], taken: Cell::new(0) },
+        )
+    }
+}

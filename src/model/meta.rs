@@ -1,0 +1,92 @@
+//! The `truehz.*` keys of a node's meta. Drop-ins store them, so a key never changes its meaning.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::text::printable;
+use super::units::Mhz;
+
+const PREFIX: &str = "truehz.";
+const GPU_PREFIX: &str = "gpu.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Key {
+    Format,
+    Basis,
+    Confidence,
+    MhzPerCpu,
+    NominalMhz,
+    Fingerprint,
+    Policy,
+    PerCore,
+}
+
+impl Key {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Format => "format",
+            Self::Basis => "basis",
+            Self::Confidence => "confidence",
+            Self::MhzPerCpu => "mhz_per_cpu",
+            Self::NominalMhz => "nominal_mhz",
+            Self::Fingerprint => "fingerprint",
+            Self::Policy => "policy",
+            Self::PerCore => "per_core",
+        }
+    }
+
+    /// As Nomad shows it.
+    pub(crate) fn in_full(self) -> String {
+        format!("{PREFIX}{}", self.name())
+    }
+}
+
+pub(crate) fn is_ours(key: &str) -> bool {
+    key.starts_with(PREFIX)
+}
+
+pub(crate) fn gpu_key_in_full(key: &str) -> String {
+    format!("{PREFIX}{GPU_PREFIX}{key}")
+}
+
+/// `Tesla T4` gives `cores_per_tesla_t4`, a key that Nomad accepts whatever the name.
+pub(crate) fn gpu_model_key(model: &str) -> String {
+    format!("cores_per_{}", printable(model).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+/// A node's meta below `truehz.`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Meta(BTreeMap<String, String>);
+
+impl Meta {
+    /// Picks truehz's keys out of all of a node's.
+    pub(crate) fn among<'a>(all: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let ours = all.into_iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?.into(), value.into())));
+        Self(ours.collect())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn get(&self, key: Key) -> Option<&str> {
+        self.0.get(key.name()).map(String::as_str)
+    }
+
+    pub(crate) fn mhz(&self, key: Key) -> Option<Mhz> {
+        Mhz::from_whole(self.get(key)?.parse().ok()?)
+    }
+
+    /// By the keys below `truehz.gpu.`.
+    pub(crate) fn gpus(&self) -> BTreeMap<String, String> {
+        self.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(GPU_PREFIX)?.into(), value.clone()))).collect()
+    }
+
+    /// The CUDA cores of one card of a model.
+    pub(crate) fn cuda_cores(&self, model: &str) -> Option<u64> {
+        self.0.get(&format!("{GPU_PREFIX}{}", gpu_model_key(model)))?.parse().ok()
+    }
+}

@@ -1,0 +1,12 @@
+//! Plain data, which every other module may use.
+
+pub(crate) mod cpuset;
+pub(crate) mod measurement;
+pub(crate) mod meta;
+pub(crate) mod stats;
+pub(crate) mod text;
+pub(crate) mod units;
+pub(crate) mod warning;
+
+/// The version of every JSON document that truehz prints. Keys may be added without a new one.
+pub(crate) const SCHEMA: u32 = 1;

@@ -1,0 +1,249 @@
+//! A quota specification, as `nomad quota apply` takes it.
+
+use std::fmt::{self, Write};
+use std::str::FromStr;
+
+use serde_json::json;
+
+use crate::model::text::printable;
+use crate::nomad::hcl::{Value, quote};
+
+/// `type`, `vendor/type` or `vendor/type/model`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct DeviceLabel(String);
+
+impl DeviceLabel {
+    /// Vendor, type and model. A model may hold slashes.
+    fn parts(&self) -> [Option<&str>; 3] {
+        match self.0.splitn(3, '/').collect::<Vec<_>>()[..] {
+            [vendor, kind, model] => [Some(vendor), Some(kind), Some(model)],
+            [vendor, kind] => [Some(vendor), Some(kind), None],
+            _ => [None, Some(&self.0), None],
+        }
+    }
+
+    /// Whether one device could answer to both labels.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.parts()
+            .into_iter()
+            .zip(other.parts())
+            .all(|(own, other)| own.zip(other).is_none_or(|(own, other)| own == other))
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        self.parts()[1] == Some("gpu")
+    }
+
+    /// For names that Nomad itself gave.
+    pub(crate) fn of(name: String) -> Self {
+        Self(name)
+    }
+}
+
+impl FromStr for DeviceLabel {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let label = Self(text.trim().to_owned());
+        if label.parts().contains(&Some("")) {
+            Err(format!("\"{}\" is not a device such as gpu, nvidia/gpu or nvidia/gpu/MODEL", printable(text)))
+        } else {
+            Ok(label)
+        }
+    }
+}
+
+impl fmt::Display for DeviceLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// For the four amounts, absent and 0 mean unlimited, and a negative one forbids any use.
+/// For a device, 0 forbids, and unlimited is having no entry.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Limit {
+    pub region: String,
+    pub cpu: Option<i64>,
+    pub cores: Option<i64>,
+    pub memory: Option<i64>,
+    pub memory_max: Option<i64>,
+    pub devices: Vec<(DeviceLabel, u64)>,
+    /// Limits that Nomad knows and truehz does not count.
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Spec {
+    pub name: String,
+    pub description: Option<String>,
+    pub limits: Vec<Limit>,
+}
+
+/// The HCL and the JSON names of a key differ by case, underscores and a unit.
+fn plain(key: &str) -> String {
+    let key = key.to_ascii_lowercase().replace('_', "");
+    key.strip_suffix("mb").or(key.strip_suffix('s').filter(|_| key != "cores")).unwrap_or(&key).to_owned()
+}
+
+fn number<T: FromStr>(key: &str, value: &Value) -> Result<T, String> {
+    let text = value.text().unwrap_or("a block");
+    text.parse().map_err(|_| format!("{key} is {}, which is not a whole number that it can take", printable(text)))
+}
+
+fn unknown(key: &str, place: &str) -> String {
+    format!("\"{}\" is not a key of {place}", printable(key))
+}
+
+fn device(value: &Value) -> Result<(DeviceLabel, u64), String> {
+    let labelled = value.entries().find(|(_, body)| matches!(body, Value::Object(_)));
+    let (label, body) =
+        labelled.or_else(|| Some((value.all("name").next()?.text()?, value))).ok_or("a device has no name")?;
+    let count = body.all("count").next().ok_or_else(|| format!("device \"{}\" has no count", printable(label)))?;
+    Ok((label.parse()?, number("a device's count", count)?))
+}
+
+impl Limit {
+    fn parse(value: &Value) -> Result<Self, String> {
+        let mut limit = Self::default();
+        for (key, value) in value.entries() {
+            match plain(key).as_str() {
+                "region" => limit.region = value.text().unwrap_or_default().to_owned(),
+                "regionlimit" => value.entries().try_for_each(|(key, value)| limit.note(key, value))?,
+                "variableslimit" if value.text() != Some("0") => limit.unchecked.push("variables_limit".into()),
+                "variableslimit" | "hash" => {}
+                _ => return Err(unknown(key, "a limit")),
+            }
+        }
+        if limit.region.is_empty() { Err("a limit has no region".into()) } else { Ok(limit) }
+    }
+
+    fn note(&mut self, key: &str, value: &Value) -> Result<(), String> {
+        match plain(key).as_str() {
+            "cpu" => self.cpu = Some(number(key, value)?),
+            "cores" => self.cores = Some(number(key, value)?),
+            "memory" => self.memory = Some(number(key, value)?),
+            "memorymax" => self.memory_max = Some(number(key, value)?),
+            "device" => self.devices.push(device(value)?),
+            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" if value.text() == Some("0") => {}
+            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" => {
+                self.unchecked.push(printable(key))
+            }
+            _ => return Err(unknown(key, "a region_limit")),
+        }
+        Ok(())
+    }
+
+    /// By their names in HCL and in JSON.
+    fn amounts(&self) -> impl Iterator<Item = (&'static str, &'static str, i64)> {
+        let all = [
+            ("cpu", "CPU", self.cpu),
+            ("cores", "Cores", self.cores),
+            ("memory", "MemoryMB", self.memory),
+            ("memory_max", "MemoryMaxMB", self.memory_max),
+        ];
+        all.into_iter().filter_map(|(hcl, json, amount)| Some((hcl, json, amount?)))
+    }
+}
+
+impl Spec {
+    /// Takes HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise be no limit.
+    pub(crate) fn parse(source: &str) -> Result<Self, String> {
+        let mut spec = Self { name: String::new(), description: None, limits: Vec::new() };
+        for (key, value) in Value::parse(source)?.entries() {
+            match plain(key).as_str() {
+                "name" => spec.name = value.text().unwrap_or_default().to_owned(),
+                "description" => spec.description = value.text().map(str::to_owned),
+                "limit" => spec.limits.push(Limit::parse(value)?),
+                "hash" | "createindex" | "modifyindex" => {}
+                _ => return Err(unknown(key, "a quota specification")),
+            }
+        }
+        if spec.limits.is_empty() { Err("it has no limit block".into()) } else { Ok(spec) }
+    }
+
+    pub(crate) fn to_hcl(&self) -> String {
+        let mut out = format!("name = {}\n", quote(&self.name));
+        out.extend(self.description.iter().map(|description| format!("description = {}\n", quote(description))));
+        for limit in &self.limits {
+            write!(out, "\nlimit {{\n  region = {}\n\n  region_limit {{\n", quote(&limit.region)).ok();
+            for (key, _, amount) in limit.amounts() {
+                let meaning = ["", " # unlimited", " # forbidden"][usize::from(amount <= 0) + usize::from(amount < 0)];
+                writeln!(out, "    {key} = {amount}{meaning}").ok();
+            }
+            for (label, count) in &limit.devices {
+                let meaning = if *count == 0 { " # forbidden" } else { "" };
+                write!(out, "    device {} {{\n      count = {count}{meaning}\n    }}\n", quote(&label.0)).ok();
+            }
+            out += "  }\n}\n";
+        }
+        out
+    }
+
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let limit = |limit: &Limit| {
+            let mut amounts: serde_json::Map<_, _> =
+                limit.amounts().map(|(_, key, amount)| (key.to_owned(), amount.into())).collect();
+            if !limit.devices.is_empty() {
+                amounts.insert(
+                    "Devices".into(),
+                    limit.devices.iter().map(|(label, count)| json!({ "Name": label.0, "Count": count })).collect(),
+                );
+            }
+            json!({ "Region": limit.region, "RegionLimit": amounts })
+        };
+        let mut spec = json!({ "Name": self.name });
+        if let Some(description) = &self.description {
+            spec["Description"] = description.as_str().into();
+        }
+        spec["Limits"] = self.limits.iter().map(limit).collect();
+        spec
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_reads_back_in_both_forms() {
+        let devices = vec![("nvidia/gpu/A \"B\" ${x}/2".parse().unwrap(), 2), ("fpga".parse().unwrap(), 0)];
+        let limit = Limit {
+            region: "eu".into(),
+            cpu: Some(-1),
+            cores: Some(0),
+            memory: Some(512),
+            memory_max: Some(900),
+            devices,
+            unchecked: Vec::new(),
+        };
+        let spec = Spec { name: "team".into(), description: Some("a\nb".into()), limits: vec![limit] };
+        assert_eq!(Spec::parse(&spec.to_hcl()).as_ref(), Ok(&spec));
+        assert_eq!(Spec::parse(&spec.to_json().to_string()), Ok(spec));
+    }
+
+    #[test]
+    fn a_slip_is_never_taken_for_no_limit() {
+        for (body, fault) in [
+            ("memroy = 5", "memroy"),
+            ("cpu = 2.5", "2.5"),
+            ("device \"gpu\" {}", "no count"),
+            ("device \"gpu\" { count = -1 }", "-1"),
+            ("nvidia { count = 1 }", "nvidia"),
+        ] {
+            let error = Spec::parse(&format!("limit {{ region = \"a\" region_limit {{ {body} }} }}")).unwrap_err();
+            assert!(error.contains(fault), "{error}");
+        }
+    }
+
+    #[test]
+    fn labels_overlap_by_their_named_parts() {
+        let overlaps = |a: &str, b: &str| a.parse::<DeviceLabel>().unwrap().overlaps(&b.parse().unwrap());
+        assert!(overlaps("gpu", "nvidia/gpu/T4") && overlaps("nvidia/gpu/T4", "nvidia/gpu"));
+        assert!(
+            !overlaps("amd/gpu", "nvidia/gpu/T4")
+                && !overlaps("nvidia/gpu/T4", "nvidia/gpu/A10")
+                && !overlaps("fpga", "gpu")
+        );
+    }
+}

@@ -1,0 +1,145 @@
+//! What each namespace's allocations hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::DeviceLabel;
+use crate::fleet::{self, GpuGroup, device_name};
+use crate::nomad::api::types::Allocation;
+use crate::nomad::api::{ApiError, Client};
+
+/// Amounts of all that a quota can limit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Demand {
+    pub cpu_mhz: u64,
+    pub cores: u64,
+    pub memory_mb: u64,
+    /// Each task's `memory_max`, or its `memory` where that is larger.
+    pub memory_max_mb: u64,
+    pub devices: BTreeMap<DeviceLabel, u64>,
+}
+
+impl Demand {
+    pub(crate) fn add(&mut self, other: &Self, times: u64) {
+        let add = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount.saturating_mul(times));
+        add(&mut self.cpu_mhz, other.cpu_mhz);
+        add(&mut self.cores, other.cores);
+        add(&mut self.memory_mb, other.memory_mb);
+        add(&mut self.memory_max_mb, other.memory_max_mb);
+        other.devices.iter().for_each(|(label, count)| add(self.devices.entry(label.clone()).or_default(), *count));
+    }
+}
+
+/// Sums allocations. A device that several tasks name is one device.
+#[derive(Default)]
+struct Tally {
+    allocations: u64,
+    demand: Demand,
+    /// The node, the device's name and its id.
+    devices: BTreeSet<(String, String, String)>,
+}
+
+impl Tally {
+    fn note(&mut self, allocation: &Allocation) {
+        self.allocations += 1;
+        for task in allocation.allocated_resources.tasks.values() {
+            let mut demand = Demand {
+                cpu_mhz: task.cpu.cpu_shares,
+                cores: task.cpu.reserved_cores.len() as u64,
+                memory_mb: task.memory.megabytes,
+                memory_max_mb: task.memory.megabytes.max(task.memory.max_megabytes.try_into().unwrap_or(0)),
+                devices: BTreeMap::new(),
+            };
+            for (device, id) in task.devices.iter().flat_map(|device| device.ids.iter().map(move |id| (device, id))) {
+                if self.devices.insert((allocation.node_id.clone(), device_name(device), id.clone())) {
+                    *demand.devices.entry(DeviceLabel::of(device_name(device))).or_default() += 1;
+                }
+            }
+            self.demand.add(&demand, 1);
+        }
+    }
+}
+
+fn each_live(client: &Client, namespace: &str, mut take: impl FnMut(&Allocation)) -> Result<(), ApiError> {
+    let query = [("namespace", namespace), ("resources", "true"), ("task_states", "false")];
+    client.each("/v1/allocations", &query, |allocation: Allocation| {
+        if !allocation.has_ended() && (namespace == "*" || allocation.namespace == namespace) {
+            take(&allocation);
+        }
+    })
+}
+
+/// One namespace's present use, and the same without one job's.
+pub(crate) fn demand_of(
+    client: &Client,
+    namespace: &str,
+    without_job: Option<&str>,
+) -> Result<(Demand, Demand), ApiError> {
+    let (mut all, mut others) = (Tally::default(), Tally::default());
+    each_live(client, namespace, |allocation| {
+        all.note(allocation);
+        if without_job != Some(&allocation.job_id) {
+            others.note(allocation);
+        }
+    })?;
+    Ok((all.demand, others.demand))
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct NamespaceUsage {
+    pub namespace: String,
+    pub allocations: u64,
+    pub cpu_mhz: u64,
+    pub reserved_cores: u64,
+    pub memory_mb: u64,
+    pub gpus: u64,
+    /// Null if it is unknown for any of the GPUs.
+    pub gpu_memory_mib: Option<u64>,
+    /// Null unless `truehz apply --gpus` has run on the node of each GPU.
+    pub cuda_cores: Option<u64>,
+    /// Counts by `vendor/type/model`.
+    pub devices: BTreeMap<String, u64>,
+}
+
+/// `namespace` may be `*`. The second result is why nodes could not be read, which costs only the GPUs' details.
+pub(crate) fn usage(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUsage>, Option<String>), ApiError> {
+    let mut tallies: BTreeMap<String, Tally> =
+        (namespace != "*").then(|| (namespace.to_owned(), Tally::default())).into_iter().collect();
+    each_live(client, namespace, |allocation| {
+        tallies.entry(allocation.namespace.clone()).or_default().note(allocation)
+    })?;
+
+    let with_devices: BTreeSet<&String> =
+        tallies.values().flat_map(|tally| &tally.devices).map(|(node, ..)| node).collect();
+    let listed = if with_devices.is_empty() { Ok(Vec::new()) } else { fleet::list(client) };
+    let problem = listed.as_ref().err().map(ToString::to_string);
+    let nodes =
+        fleet::detail(client, listed.into_iter().flatten().filter(|node| with_devices.contains(&node.id)).collect());
+    let groups: BTreeMap<(&str, &str), &GpuGroup> = nodes
+        .iter()
+        .flat_map(|node| node.gpus.iter().map(|group| ((node.id.as_str(), group.device.as_str()), group)))
+        .collect();
+
+    let row = |(namespace, tally): (&String, &Tally)| {
+        let gpus = || tally.devices.iter().filter(|(_, name, _)| DeviceLabel::of(name.clone()).is_gpu());
+        let sum = |field: fn(&GpuGroup) -> Option<u64>| {
+            gpus().try_fold(0u64, |sum, (node, name, _)| {
+                sum.checked_add(field(groups.get(&(node.as_str(), name.as_str()))?)?)
+            })
+        };
+        NamespaceUsage {
+            namespace: namespace.clone(),
+            allocations: tally.allocations,
+            cpu_mhz: tally.demand.cpu_mhz,
+            reserved_cores: tally.demand.cores,
+            memory_mb: tally.demand.memory_mb,
+            gpus: gpus().count() as u64,
+            gpu_memory_mib: sum(|group| group.memory_mib),
+            cuda_cores: sum(|group| group.cuda_cores),
+            devices: tally.demand.devices.iter().map(|(label, count)| (label.to_string(), *count)).collect(),
+        }
+    };
+    Ok((tallies.iter().map(row).collect(), problem.or_else(|| nodes.iter().find_map(|node| node.error.clone()))))
+}

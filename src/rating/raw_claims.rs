@@ -1,0 +1,152 @@
+//! What each source states for a set of CPUs, and whether it means what it says.
+
+use super::Source;
+use crate::host::smbios::{Processor, Smbios};
+use crate::host::{Arch, CpuFreq, Host, Reading, brand};
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::Measurement;
+use crate::model::stats::lower_median;
+use crate::model::units::Mhz;
+
+/// Makers whose SMBIOS tables come from QEMU's code, or copy its speed of 2000 MHz.
+const QEMU_RELATIVES: [&str; 11] =
+    ["qemu", "bochs", "red hat", "virtuozzo", "proxmox", "pc-i440fx", "pc-q35", "openstack", "ovirt", "google", "kvm"];
+pub(crate) const QEMU_MHZ: u64 = 2000;
+const VMWARE_MAX_MHZ: u64 = 30_000;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Reliability {
+    Stated,
+    Placeholder(String),
+    Momentary(&'static str),
+}
+
+pub(super) type RawClaim = Result<(Mhz, Reliability), String>;
+
+fn stated(reading: Reading) -> RawClaim {
+    reading.map(|mhz| (mhz, Reliability::Stated))
+}
+
+/// The middle reading of the CPUs that have one; else the first one's reason.
+fn across(readings: impl Iterator<Item = Reading>) -> Reading {
+    let readings: Vec<Reading> = readings.collect();
+    let known = lower_median(readings.iter().filter_map(|reading| reading.as_ref().ok().copied()));
+    known.ok_or_else(|| readings.into_iter().find_map(Result::err).unwrap_or_else(|| "not read".into()))
+}
+
+fn x86_only(host: &Host, what: &str) -> String {
+    match (host.arch, &host.cpuid) {
+        (Some(Arch::X86), None) => "a copied tree has no cpuid; use `truehz capture`".into(),
+        (Some(Arch::X86), Some(_)) => format!("cpuid states no {what}"),
+        _ => "only x86 has this".into(),
+    }
+}
+
+/// The time-stamp counter ticks at the base clock. Other architectures' counters have nothing to do with the core.
+fn counter(host: &Host, measurement: Option<&Measurement>) -> Reading {
+    let by_cpuid = host.cpuid.as_ref().and_then(|cpuid| cpuid.counter);
+    let calibrated = measurement
+        .and_then(|measurement| measurement.counter)
+        .filter(|_| host.arch == Some(Arch::X86) && host.cpuid.is_some());
+    // The stated rate has no jitter, so it is the better one wherever calibration bears it out.
+    let borne_out = by_cpuid.filter(|stated| calibrated.is_none_or(|calibrated| stated.is_within(0.001, calibrated)));
+    borne_out.or(calibrated).ok_or_else(|| x86_only(host, "counter rate"))
+}
+
+fn cpuinfo(host: &Host, cpus: &CpuSet) -> RawClaim {
+    if let Some(clock) = host.sysctl.clock {
+        return Ok((clock, Reliability::Stated));
+    }
+    let clocks: Vec<Mhz> = cpus.iter().filter_map(|cpu| host.cpuinfo_entry(cpu).clock).collect();
+    let Some(clock) = lower_median(clocks.iter().copied()) else {
+        return Err(host
+            .cpuinfo_error
+            .as_ref()
+            .map_or("/proc/cpuinfo states no clock".into(), |error| format!("/proc/cpuinfo: {error}")));
+    };
+    let is_scaled = host.cpufreq.values().any(|freq| freq.max.is_ok());
+    // An x86 kernel that cannot follow the clock prints the counter's rate, which is half the BogoMIPS.
+    let is_counter_rate = host
+        .cpuinfo
+        .bogomips
+        .and_then(|bogomips| Mhz::new(bogomips / 2.0))
+        .is_some_and(|rate| clock.is_within(0.005, rate));
+    let is_fixed = match host.arch {
+        Some(Arch::X86) if host.platform.hypervisor.is_some() => {
+            !(host.cpuinfo.has_aperfmperf || is_scaled) || is_counter_rate
+        }
+        Some(Arch::X86) => !host.cpuinfo.has_aperfmperf && !is_scaled && is_counter_rate,
+        _ => !is_scaled,
+    };
+    let reliability = if clocks.iter().any(|other| !other.is_within(0.001, clock)) {
+        Reliability::Momentary("each CPU's clock at the instant it was read")
+    } else if is_fixed {
+        Reliability::Stated
+    } else {
+        Reliability::Momentary("the clock at the instant it was read")
+    };
+    Ok((clock, reliability))
+}
+
+/// Who wrote a placeholder into this record, if anyone did. A real 2000 MHz processor is not one.
+fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Option<String> {
+    if mhz.whole() == VMWARE_MAX_MHZ {
+        return Some("VMware writes 30000 whatever the host".into());
+    }
+    let own = [&record.manufacturer, &record.version, &table.vendor, &table.product];
+    // Lines pasted alone name no maker, and then the machine has to.
+    let machine = [&host.platform.vendor, &host.platform.hypervisor]
+        .into_iter()
+        .filter(|_| own.iter().all(|name| name.is_none()));
+    let writer = own.into_iter().chain(machine).flatten().find(|name| {
+        let name = name.to_ascii_lowercase();
+        QEMU_RELATIVES.iter().any(|relative| name.contains(relative)) || name.starts_with("virt-")
+    });
+    writer.filter(|_| mhz.whole() == QEMU_MHZ).map(|writer| match writer.as_str() {
+        "QEMU" => "QEMU writes 2000 whatever the host".into(),
+        _ => format!("like QEMU, {writer} writes 2000 whatever the host"),
+    })
+}
+
+fn smbios(host: &Host, field: &str, speed: fn(&Processor) -> Option<Mhz>) -> RawClaim {
+    let table = host.smbios.as_ref().map_err(ToString::to_string)?;
+    let mhz = lower_median(table.running().filter_map(speed));
+    let Some((mhz, record)) = mhz.zip(table.running().find(|record| speed(record) == mhz)) else {
+        return Err(if table.processors.is_empty() {
+            "SMBIOS has no processor record".into()
+        } else {
+            format!("SMBIOS gives {field} as Unknown")
+        });
+    };
+    let base = record.version.as_deref().and_then(brand::clock);
+    let is_idle_clock = base.is_some_and(|base| mhz.get() < base.get() * 0.6)
+        || (mhz.whole() < 500 && record.max.is_some_and(|max| max.whole() >= 1500));
+    let reliability = match placeholder(host, table, record, mhz) {
+        Some(reason) => Reliability::Placeholder(reason),
+        None if is_idle_clock => Reliability::Momentary("an idle clock, read by the firmware at boot"),
+        None => Reliability::Stated,
+    };
+    Ok((mhz, reliability))
+}
+
+pub(super) fn of(source: Source, host: &Host, measurement: Option<&Measurement>, cpus: &CpuSet) -> RawClaim {
+    let sysfs = |field: fn(&CpuFreq) -> &Reading| {
+        stated(across(cpus.iter().filter_map(|cpu| host.cpufreq.get(&cpu)).map(|freq| field(freq).clone())))
+    };
+    match source {
+        Source::CpufreqBase => sysfs(|freq| &freq.base),
+        Source::CppcNominal => sysfs(|freq| &freq.cppc_nominal),
+        Source::CpufreqMax => sysfs(|freq| &freq.max),
+        Source::Brand => {
+            let name = cpus.iter().next().and_then(|cpu| host.brand(cpu)).ok_or("the processor has no brand string")?;
+            stated(brand::clock(name).ok_or("the brand string names no clock".into()))
+        }
+        Source::CpuidBase => {
+            stated(host.cpuid.as_ref().and_then(|cpuid| cpuid.base).ok_or_else(|| x86_only(host, "base clock")))
+        }
+        Source::Counter => stated(counter(host, measurement)),
+        Source::Cpuinfo => cpuinfo(host, cpus),
+        Source::SmbiosCurrent => smbios(host, "Current Speed", |record| record.current),
+        Source::SmbiosMax => smbios(host, "Max Speed", |record| record.max),
+    }
+}

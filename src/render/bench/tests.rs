@@ -1,0 +1,92 @@
+use std::time::Duration;
+
+use super::*;
+use crate::bench::Saved;
+use crate::host::{Host, Root};
+use crate::machine::Evidence;
+use crate::model::measurement::Run;
+use crate::model::measurement::{History, Measurement};
+use crate::model::units::Mhz;
+use crate::model::units::mhz;
+use crate::model::warning::Code;
+use crate::nomad::Version;
+use crate::rating::{Policy, rate};
+use crate::report::Report;
+
+/// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
+fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Saved>) -> BenchReport {
+    let entry =
+        |id| format!("processor : {id}\nmodel name : <script>&\"x\" @ 2.00GHz\ncpu MHz : 2001\nflags : hypervisor\n");
+    let host = Host::read(&Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())]), None).unwrap();
+    let measurement = Measurement { assumed: false, seconds: Some(30.0), ..Measurement::assumed(mhz(2400), 0..cpus) };
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut history = |cpu: u16| {
+        let clock =
+            |index| Mhz::new(if index < 100 { 3400.0 } else { 2400.0 } + f64::from(cpu % 7) * 9.0 - rng.f64() * 12.0);
+        History { clocks: (0..375).map(clock).collect(), ramp: None, witness }
+    };
+    let run = Run {
+        measurement: measurement.clone(),
+        interrupted: false,
+        kernel: None,
+        interval: Duration::from_millis(80),
+        histories: (0..cpus).map(&mut history).collect(),
+        clock_percentiles: None,
+        stalls: 0,
+        stall_percentiles: None,
+    };
+    let evidence = Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement) };
+    BenchReport::new(Report::new(evidence, &rate(evidence, &Policy::default()), Version::CURRENT), &run, None, saved)
+}
+
+fn warns(whole: &BenchReport, code: Code) -> bool {
+    whole.report.warnings.iter().any(|warning| warning.code == code)
+}
+
+#[test]
+fn a_droop_is_timed_and_warned_of() {
+    let whole = drooping(2, None, None);
+    assert_eq!(whole.bench.droop_began_seconds, Some(8.0));
+    assert!(warns(&whole, Code::Droop));
+    let plain = anstream::adapter::strip_str(&table(&whole)).to_string();
+    assert!(plain.contains("from 8.0 s") && plain.lines().all(|line| line.chars().count() <= 80), "{plain}");
+}
+
+#[test]
+fn only_a_witness_that_disagrees_is_warned_of() {
+    let disagrees = |witness| warns(&drooping(2, witness, None), Code::WitnessDisagrees);
+    assert_eq!([None, Some(mhz(2410)), Some(mhz(3200))].map(disagrees), [false, false, true]);
+}
+
+#[test]
+fn a_saved_run_is_a_baseline() {
+    let saved = Saved::parse(crate::render::json(&drooping(2, None, None)).as_bytes()).unwrap();
+    let same = drooping(2, None, Some(&saved)).bench.baseline.unwrap().difference;
+    assert_eq!((same.difference, same.exceeds_noise), (0.0, false));
+
+    let short =
+        Saved::parse(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes())
+            .unwrap();
+    assert!(drooping(2, None, Some(&short)).bench.baseline.unwrap().difference.exceeds_noise);
+    assert!(Saved::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
+}
+
+#[test]
+fn the_plot_escapes_names_and_does_not_grow_with_the_cpus() {
+    let [few, many] = [2, 192].map(|cpus| svg(&drooping(cpus, None, None)));
+    assert!(few.contains("&lt;script&gt;") && !few.contains("<script>"));
+    assert!(many.contains("brand, cpuinfo") && many.len() < 2 * few.len());
+    if let Some(folder) = std::env::var_os("TRUEHZ_TEST_PLOTS") {
+        std::fs::write(std::path::Path::new(&folder).join("192.svg"), many).unwrap();
+    }
+}
+
+#[test]
+fn the_csv_has_a_row_for_each_interval_and_a_column_for_each_cpu() {
+    let text = csv(&drooping(3, None, None).bench.timeline);
+    assert_eq!(text.lines().next(), Some("seconds,mean_mhz,cpu0_mhz,cpu1_mhz,cpu2_mhz"));
+    assert_eq!(
+        text.lines().skip(1).filter(|line| line.split(',').all(|cell| cell.parse::<f64>().is_ok())).count(),
+        375
+    );
+}

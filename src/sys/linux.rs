@@ -1,0 +1,58 @@
+//! Linux.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nix::unistd::{SysconfVar, sysconf};
+
+pub(crate) use super::affinity::current as affinity;
+pub(crate) use super::posix_clocks::{monotonic, thread_time};
+use crate::model::cpuset::{CpuId, parse_id};
+
+pub const CAN_PIN: bool = true;
+
+/// Binds the calling thread to one CPU, and confirms that it is there.
+pub fn pin(cpu: CpuId) -> bool {
+    let id = usize::from(cpu);
+    let accepted = if id < nix::sched::CpuSet::count() {
+        core_affinity::set_for_current(core_affinity::CoreId { id })
+    } else {
+        super::affinity::confine_to(cpu)
+    };
+    accepted && is_on(cpu)
+}
+
+pub fn is_on(cpu: CpuId) -> bool {
+    nix::sched::sched_getcpu() == Ok(usize::from(cpu))
+}
+
+/// The time that the hypervisor has taken from each CPU since boot.
+pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
+    let ticks_per_second = sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as f64;
+    let steal = |line: &str| {
+        let mut fields = line.strip_prefix("cpu")?.split(' ');
+        let (cpu, ticks) = (parse_id(fields.next()?).ok()?, fields.nth(7)?.parse::<f64>().ok()?);
+        Some((cpu, Duration::try_from_secs_f64(ticks / ticks_per_second).ok()?))
+    };
+    std::fs::read_to_string("/proc/stat").unwrap_or_default().lines().filter_map(steal).collect()
+}
+
+/// Moves the threads whose names start so to the calling thread's CPU. One that a real-time task holds off its own
+/// could not even end, and would keep the process from exiting.
+pub fn recall(name: &str) {
+    let mut here = nix::sched::CpuSet::new();
+    if nix::sched::sched_getcpu().and_then(|cpu| here.set(cpu)).is_err() {
+        return;
+    }
+    let is_named = |task: &std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("comm")).is_ok_and(|comm| comm.starts_with(name))
+    };
+    let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter(is_named);
+    for id in tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()) {
+        nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(id), &here).ok();
+    }
+}
+
+pub fn sysctl() -> BTreeMap<String, String> {
+    BTreeMap::new()
+}

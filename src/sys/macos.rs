@@ -1,0 +1,46 @@
+//! macOS, where a thread cannot be bound to a core. Every core is loaded at once instead.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub(crate) use super::posix_clocks::{monotonic, thread_time};
+use crate::model::cpuset::{CpuId, CpuSet};
+
+pub const CAN_PIN: bool = false;
+
+pub fn pin(_: CpuId) -> bool {
+    true
+}
+
+pub fn is_on(_: CpuId) -> bool {
+    true
+}
+
+pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
+    BTreeMap::new()
+}
+
+pub fn recall(_: &str) {}
+
+pub fn affinity() -> Option<CpuSet> {
+    super::numbered_from_zero()
+}
+
+pub fn sysctl() -> BTreeMap<String, String> {
+    use sysctl::Sysctl;
+    let plain = [
+        "hw.physicalcpu",
+        "hw.packages",
+        "hw.model",
+        "hw.cpufrequency",
+        "machdep.cpu.brand_string",
+        "kern.hv_vmm_present",
+        "sysctl.proc_translated",
+    ];
+    let levels = (0..4).flat_map(|level| ["logicalcpu", "name"].map(|key| format!("hw.perflevel{level}.{key}")));
+    let ask = |key: String| {
+        let value = sysctl::Ctl::new(&key).ok()?.value_string().ok()?;
+        Some((key, value))
+    };
+    plain.into_iter().map(String::from).chain(levels).filter_map(ask).collect()
+}

@@ -1,0 +1,26 @@
+//! What truehz needs from the operating system. Each system's file exports the same items.
+
+#![cfg_attr(not(can_measure), allow(dead_code, unused_imports))]
+
+#[cfg(target_os = "linux")]
+mod affinity;
+#[cfg(feature = "cli")]
+pub(crate) mod atomic;
+pub(crate) mod files;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "other.rs")]
+mod native;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod posix_clocks;
+
+pub(crate) use native::*;
+
+use crate::model::cpuset::{CpuSet, MAX_CPUS};
+
+/// For systems whose CPUs have no lasting numbers: as many as there are, from 0.
+#[cfg_attr(target_os = "linux", expect(dead_code))]
+fn numbered_from_zero() -> Option<CpuSet> {
+    let count = std::thread::available_parallelism().ok()?.get();
+    (0..MAX_CPUS).take(count).collect::<CpuSet>().non_empty()
+}
