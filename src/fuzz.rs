@@ -13,7 +13,7 @@ use crate::model::units::Mhz;
 use crate::nomad::{Version, hcl};
 use crate::provision::Found;
 use crate::quota::{Job, Spec};
-use crate::rating::{Policy, rate};
+use crate::rating::Policy;
 use crate::render;
 use crate::report::Report;
 
@@ -46,17 +46,17 @@ fn report_on(root: &Root, smbios: Option<Smbios>, is_measured: bool) {
         .map(|clock| Measurement::assumed(clock, cpus.iter()))
         .ok_or(String::new());
     let evidence = Evidence { host: &host, cpus: &cpus, measurement: &measurement };
-    let report = Report::new(evidence, &rate(evidence, &Policy::default()), Version::CURRENT);
+    let report = Report::new(evidence, &Policy::default(), Version::CURRENT, None);
     assert!(report.total_compute_mhz.is_none_or(|total| total.whole() > 0));
 
     // Only truehz's own colours, which hold no text, may be escape sequences.
     let colours = ["\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[31m", "\x1b[32m", "\x1b[33m"];
-    for page in [render::table::render(&report), render::compare::render(&report)] {
+    for page in [render::table::render(&report, "x"), render::compare::render(&report)] {
         let plain = colours.iter().fold(page, |page, colour| page.replace(colour, ""));
         assert!(!plain.replace('\n', "").contains(text::is_unsafe), "{plain:?}");
         assert!(plain.lines().all(|line| textwrap::core::display_width(line) <= render::layout::WIDTH), "{plain}");
     }
-    for page in [render::json(&report), render::prometheus::render(&report, None)] {
+    for page in [render::json(&report), render::prometheus::render(&report)] {
         assert!(!page.replace('\n', "").contains(text::is_unsafe), "{page:?}");
     }
 }
@@ -85,7 +85,7 @@ pub fn feed(input: &[u8]) {
     content.parse::<Version>().ok();
     Found::parse(bytes).ok();
     Saved::parse(bytes).ok();
-    Job::parse(bytes).map(|job| job.demand(&[])).ok();
+    Job::parse(bytes).map(|job| job.demand("", &[])).ok();
     capture::from_archive(bytes).map(|replay| report_on(&replay.root, None, false)).ok();
 }
 

@@ -31,6 +31,8 @@ mod bench;
 mod capture;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod consult;
 mod error;
 #[cfg(feature = "cli")]
 mod fleet;
@@ -53,6 +55,7 @@ mod rating;
 #[cfg(feature = "cli")]
 mod render;
 mod report;
+mod sheet;
 mod sys;
 
 #[cfg(feature = "cli")]
@@ -62,5 +65,5 @@ pub use error::{Error, ErrorKind};
 pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, measure, replay};
 pub use model::measurement::{Load, Shares};
 pub use model::units::{Mhz, Share};
-pub use model::warning::{Code, Warning};
+pub use model::warning::{Code, Severity, Warning};
 pub use rating::{Basis, Claim, Source, Totals, Verdict};

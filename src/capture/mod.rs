@@ -18,7 +18,7 @@ use crate::model::text;
 use crate::sys::files::{self, MIB};
 
 const FORMAT: u64 = 1;
-const MANIFEST: &str = "truehz-capture.json";
+pub(crate) const MANIFEST: &str = "truehz-capture.json";
 /// Unpacked. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
 const SIZE_LIMIT: u64 = 192 * MIB;
 const ENTRY_LIMIT: usize = 200_000;
@@ -45,7 +45,7 @@ struct Manifest {
 pub(crate) enum CaptureError {
     #[error("{}", files::cause(.0))]
     Open(io::Error),
-    #[error("it is neither a folder nor a .tar.gz from `truehz capture`")]
+    #[error("it is neither a folder nor a .tar.gz or .tar from `truehz capture`")]
     NotArchive,
     #[error("the archive is truncated or damaged ({})", text::printable(&files::cause(.0)))]
     Damaged(io::Error),
@@ -83,11 +83,19 @@ pub(crate) fn open(path: &Path) -> Result<Replay, CaptureError> {
     from_archive(BufReader::new(File::open(path).map_err(CaptureError::Open)?))
 }
 
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+
+/// Some browsers take the gzip off a download, with or without changing its name.
+pub(crate) fn is_archive(start: &[u8]) -> bool {
+    start.starts_with(&GZIP) || start.get(257..262) == Some(b"ustar")
+}
+
 pub(crate) fn from_archive(mut source: impl BufRead) -> Result<Replay, CaptureError> {
-    if !source.fill_buf().map_err(CaptureError::Open)?.starts_with(&[0x1f, 0x8b]) {
+    let start = source.fill_buf().map_err(CaptureError::Open)?;
+    if !is_archive(start) {
         return Err(CaptureError::NotArchive);
     }
-    let mut tree = unpack(GzDecoder::new(source))?;
+    let mut tree = if start.starts_with(&GZIP) { unpack(GzDecoder::new(source)) } else { unpack(source) }?;
     let Some(Ok(manifest)) = tree.files.remove(MANIFEST) else { return Err(CaptureError::NoManifest) };
     let manifest = manifest_from(&manifest)?;
     tree.files.extend(manifest.unreadable.iter().map(|(path, error)| (path.clone(), Err(error.clone()))));

@@ -6,14 +6,14 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::interrupt::Interrupt;
-use super::options::{Measuring, PolicyArgs, ReplayArgs};
+use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{self, Destination, StatusLine};
 use super::{Outcome, Stop, input};
 use crate::bench::{self, BenchReport, Saved};
 use crate::model::units::nearest_index;
 use crate::probe::{Flow, Progress, Request, Span};
 use crate::render;
-use crate::report::saved;
+use crate::report::Report;
 
 const DURATION: Duration = Duration::from_secs(30);
 const BAR_WIDTH: usize = 40;
@@ -46,9 +46,11 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE.json")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
-    choices: PolicyArgs,
+    rating: PolicyArgs,
 }
 
 /// It changes once a second, so drawing it costs the probe a few slices of thousands.
@@ -64,14 +66,11 @@ fn progress_bar(elapsed: Duration, duration: Duration) -> String {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let Arguments { measuring, choices, .. } = arguments;
+    let Arguments { measuring, rating, .. } = arguments;
     arguments.destination.check()?;
     arguments.plot.as_deref().map_or(Ok(()), output::check_writable)?;
-    let saved = arguments
-        .baseline
-        .as_deref()
-        .map(|path| input::read(path, saved::SIZE_LIMIT, "a baseline", Saved::parse))
-        .transpose()?;
+    let saved =
+        arguments.baseline.as_deref().map(|path| input::read(path, 1 << 27, "a baseline", Saved::parse)).transpose()?;
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 
@@ -84,9 +83,10 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     });
     drop(status);
     let (run, alone) = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
-    let (_, report) = choices.rate(machine.with(&Ok(bench::steady(&run))));
+    let (_, report) =
+        ((), Report::new(machine.with(&Ok(bench::steady(&run))), &rating.policy(), rating.nomad_version, None));
     let whole = BenchReport::new(report, &run, alone.as_ref(), saved.as_ref());
-    let accepted = choices.accept(&whole.report);
+    let accepted = whole.report.accepted(rating.strict).map(drop).map_err(Stop::from);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.warnings);
     }

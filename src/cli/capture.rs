@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::{Outcome, output, rate};
-use crate::{capture, gpu, render};
+use super::{Outcome, Settings, output, rate};
+use crate::{capture, gpu};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -16,13 +16,13 @@ pub(super) struct Arguments {
 }
 
 /// A machine with no figure is worth capturing, so that is no failure here.
-pub(super) fn run(Arguments { file, rate }: &Arguments) -> Outcome {
+pub(super) fn run(Arguments { file, rate }: &Arguments, settings: &Settings) -> Outcome {
     let is_piped = file == Path::new("-");
     if !is_piped {
         output::check_writable(file)?;
     }
-    let machine = rate.measuring.machine(&rate.elsewhere, true)?;
-    let measured = rate.measuring.measure(&machine, None)?;
+    let machine = rate.measuring.machine(&rate.replay, true)?;
+    let measured = rate.measure(&machine, true)?;
     // Read only so that the root records it, for `truehz gpu --root`.
     gpu::pci::scan(&machine.root);
     let archive = capture::pack(&machine.root, &machine.host, &machine.cpus, &measured)?;
@@ -31,5 +31,5 @@ pub(super) fn run(Arguments { file, rate }: &Arguments) -> Outcome {
     }
     output::save(file, &archive)?;
     output::tell(&format!("saved {0}. Replay it with `truehz compare --root {0}`", file.display()));
-    rate.deliver(&rate.choices.rate(machine.with(&measured)).1, render::table::render)
+    rate.deliver(&rate.rate(&machine, &measured, settings), rate::Page::Figure)
 }

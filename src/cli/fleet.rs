@@ -1,21 +1,25 @@
 //! `truehz fleet` and `truehz fleet survey`.
 
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::cluster::{Cluster, VARIABLES, variable};
+use super::cluster::VARIABLES;
 use super::interrupt::Interrupt;
-use super::output::{Plain, StatusLine, tell};
-use super::{Outcome, Stop, values};
-use crate::fleet::survey::{Program, Survey};
-use crate::fleet::{self, Node};
+use super::options::{SettingsArgs, SheetArgs};
+use super::output::{Destination, StatusLine, Watched, tell};
+use super::{Outcome, Settings, Stop, sheet, values};
+use crate::fleet::sheets::Readings;
+use crate::fleet::survey::{Ending, Program, Survey};
+use crate::fleet::{self, FleetReport, Node, Selection};
 use crate::model::measurement::Load;
-use crate::model::text;
-use crate::nomad::api::Client;
+use crate::model::text::counted;
+use crate::nomad::api::{self, Client};
+use crate::rating::Basis;
 use crate::render;
-use crate::render::fleet::{FleetReport, table};
+use crate::sheet::{Place, Sheet, Store};
 
 #[derive(Args)]
 #[group(skip)]
@@ -29,21 +33,35 @@ pub(super) struct Arguments {
 
 #[derive(Args)]
 struct Common {
+    /// How to show the result
+    #[arg(long, short, value_enum, default_value_t)]
+    format: Watched,
     #[command(flatten)]
-    output: Plain,
+    destination: Destination,
     /// List every node, also in a large fleet
     #[arg(long)]
     all: bool,
-    /// How far apart two figures may be before a node is flagged
-    #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = values::percent)]
-    tolerance: f64,
+    /// Exit 3 if any node is flagged
+    #[arg(long)]
+    check: bool,
+    /// Only the nodes of these node pools
+    #[arg(long, value_name = "NAME", value_delimiter = ',', visible_alias = "node-pool")]
+    pool: Vec<String>,
+    /// Only the nodes of these node classes
+    #[arg(long, value_name = "NAME", value_delimiter = ',', visible_alias = "node-class")]
+    class: Vec<String>,
+    /// Only these nodes, by name or id. A name may hold *
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    node: Vec<String>,
     #[command(flatten)]
-    cluster: Cluster,
+    settings: SettingsArgs,
+    #[command(flatten)]
+    sheet: SheetArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Measure every node, by running truehz there as a sysbatch job that is removed afterwards
+    /// Measure the nodes, by running truehz there as sysbatch jobs that are removed afterwards
     #[command(after_help = VARIABLES)]
     Survey(SurveyArguments),
 }
@@ -71,9 +89,21 @@ struct SurveyArguments {
     /// The MHz that the task reserves. A busy node gives it a share to match
     #[arg(long, value_name = "MHZ", default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     task_mhz: u64,
-    /// How long to wait for the nodes, beyond --duration
+    /// How long to wait for each batch, beyond --duration
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = values::duration)]
     wait: Duration,
+    /// How many nodes measure at once
+    #[arg(long, value_name = "N", default_value = "50")]
+    batch: NonZeroUsize,
+    /// Measure only this many nodes of each kind
+    #[arg(long, value_name = "N")]
+    sample: Option<NonZeroUsize>,
+    /// Make or update a sheet from the readings
+    #[arg(long, value_name = "FILE|nomad:PATH")]
+    save_sheet: Option<Place>,
+    /// What the saved sheet's figures rest on [default: the sheet's own, or measured]
+    #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
+    basis: Option<Basis>,
     /// Do not ask before running the job
     #[arg(long, short)]
     yes: bool,
@@ -81,95 +111,140 @@ struct SurveyArguments {
     common: Common,
 }
 
-fn confirm(nodes: &[Node], duration: Duration) -> Outcome {
-    let count = text::counted(nodes.iter().filter(|node| node.is_open()).count(), "node");
+impl Common {
+    fn nodes(&self, client: &Client) -> Result<Vec<Node>, Stop> {
+        let selection = Selection { pools: self.pool.clone(), classes: self.class.clone(), nodes: self.node.clone() };
+        Ok(fleet::detail(client, selection.of(fleet::list(client)?)?))
+    }
+
+    fn sheet(&self, nomad: &api::Settings, may_be_new: bool) -> Result<Option<Sheet>, Stop> {
+        let Some(place) = &self.sheet.sheet else { return Ok(None) };
+        Ok(Some(Store::open(place, nomad, None)?.load(may_be_new)?))
+    }
+
+    fn deliver(&self, report: &FleetReport) -> Outcome {
+        self.destination.deliver(&match self.format {
+            Watched::Table => render::fleet::table(report, self.all),
+            Watched::Json => render::json(report),
+            Watched::Prometheus => render::fleet::prometheus(report),
+        })
+    }
+
+    fn verdict(&self, report: &FleetReport) -> Outcome {
+        match report.blindness() {
+            Some(cause) => Err(Stop::Failed(format!("no node could be read: {cause}"))),
+            None if self.check && report.flagged() > 0 => Err(Stop::Difference),
+            None => Ok(()),
+        }
+    }
+}
+
+fn confirm(survey: &Survey, nodes: &[Node], batches: &[Vec<usize>]) -> Outcome {
+    let Some(first) = batches.first() else { return Ok(()) };
     write!(
         std::io::stderr(),
-        "This job loads every CPU of {count} for {}. Run it? [y/N] ",
-        humantime::format_duration(duration)
+        "{}This job loads every CPU of {} for {}, up to {} at a time. Run it? [y/N] ",
+        render::json(&survey.specimen(nodes, first)),
+        counted(batches.iter().map(Vec::len).sum(), "node"),
+        humantime::format_duration(survey.duration),
+        first.len()
     )
     .ok();
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     if ["y", "yes"].contains(&&*answer.trim().to_ascii_lowercase()) {
-        Ok(())
-    } else {
-        Err("the job was not run. --yes runs it without asking".into())
+        return Ok(());
     }
+    Err(Stop::Failed("the job was not run. --yes runs it without asking".into()))
 }
 
-/// Returns why the job is still there, if it is. That must not cost the results.
-fn survey(arguments: &SurveyArguments, client: &Client, nodes: &mut [Node]) -> Result<Option<String>, Stop> {
-    if nodes.is_empty() {
-        return Err("the cluster has no node to survey".into());
-    }
-    let duration = format!("{}ms", arguments.duration.as_millis());
-    let survey = Survey {
-        id: Survey::fresh_id(),
-        namespace: arguments
-            .namespace
-            .clone()
-            .or_else(|| variable("NOMAD_NAMESPACE"))
-            .filter(|name| name != "*")
-            .unwrap_or_else(|| "default".into()),
-        program: arguments.artifact.clone().map_or_else(|| Program::Path(arguments.path.clone()), Program::Artifact),
-        driver: arguments.driver.clone(),
-        arguments: [
-            "--format",
-            "json",
-            "--cpus",
-            "all",
-            "--duration",
-            &duration,
-            "--load",
-            &text::label(&arguments.load),
-        ]
-        .map(String::from)
-        .into(),
-        task_mhz: arguments.task_mhz,
-        wait: arguments.duration + arguments.wait,
-    };
-    write!(std::io::stderr(), "{}", render::json(&survey.job(nodes))).ok();
-    if !arguments.yes {
-        confirm(nodes, arguments.duration)?;
-    }
-
-    let interrupt = Interrupt::catch()?.and_hangup()?;
-    let mut status = StatusLine::default();
-    let (surveyed, removed) = survey.run(client, nodes, &mut |ended, placed| {
-        status.show(format!("{ended} of {placed} nodes have reported"));
-        !interrupt.has_come()
-    });
-    drop(status);
-    let left_behind = removed.err().map(|error| {
-        format!(
-            "the job may still be there ({error}). Remove it with `nomad job stop -purge -namespace {} {}`",
-            survey.namespace, survey.id
-        )
-    });
-    let stop = if interrupt.has_come() { Some(Stop::Interrupted) } else { surveyed.err().map(Stop::from) };
-    match stop {
-        Some(stop) => {
-            left_behind.inspect(|message| tell(message));
-            Err(stop)
+impl SurveyArguments {
+    fn survey(&self, nomad: &api::Settings, basis: Basis) -> Survey {
+        Survey {
+            namespace: self
+                .namespace
+                .clone()
+                .filter(|name| name != "*")
+                .unwrap_or_else(|| nomad.own_namespace().into()),
+            program: self.artifact.clone().map_or_else(|| Program::Path(self.path.clone()), Program::Artifact),
+            driver: self.driver.clone(),
+            duration: self.duration,
+            load: self.load,
+            basis,
+            task_mhz: self.task_mhz,
+            wait: self.wait,
+            batch: self.batch.get(),
+            sample: self.sample.map(NonZeroUsize::get),
         }
-        None => Ok(left_behind),
+    }
+
+    /// Tells too whether it was interrupted.
+    fn measure(&self, survey: &Survey, client: &Client, nodes: &mut [Node]) -> Result<(Ending, bool), Stop> {
+        if nodes.is_empty() {
+            return Err(Stop::Failed("the cluster has no node to survey".into()));
+        }
+        let batches = survey.batches(nodes);
+        if !self.yes {
+            confirm(survey, nodes, &batches)?;
+        }
+        let (interrupt, mut status) = (Interrupt::catch()?.and_hangup()?, StatusLine::default());
+        let all: usize = batches.iter().map(Vec::len).sum();
+        let ending = survey.run(client, nodes, interrupt.flag(), &mut |done| {
+            status.show(format!("{done} of {all} nodes have reported"))
+        });
+        Ok((ending, interrupt.has_come()))
     }
 }
 
-pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let asked = arguments.command.as_ref().map(|Command::Survey(asked)| asked);
-    let common = asked.map_or(&arguments.common, |asked| &asked.common);
-    common.output.destination.check()?;
-    let client = common.cluster.client()?;
-    let mut nodes = fleet::detail(&client, fleet::list(&client)?);
-    let left_behind = asked.map(|asked| survey(asked, &client, &mut nodes)).transpose()?.flatten();
-    let none_reported =
-        asked.is_some() && nodes.iter().all(|node| node.survey.as_ref().is_none_or(|survey| survey.error.is_some()));
+fn survey(arguments: &SurveyArguments, settings: &Settings) -> Outcome {
+    let common = &arguments.common;
+    common.destination.check()?;
+    let nomad = common.sheet.cluster.settings(settings);
+    let client = Client::new(&nomad)?;
+    let target =
+        arguments.save_sheet.as_ref().map(|place| sheet::open_to_write(place, &nomad, arguments.basis)).transpose()?;
+    let mut sheet = common.sheet(&nomad, target.is_some())?;
+    let mut nodes = common.nodes(&client)?;
+    let survey = arguments.survey(&nomad, target.as_ref().map(|(_, basis)| *basis).unwrap_or_default());
+    let (Ending { failure, left_behind }, is_interrupted) = arguments.measure(&survey, &client, &mut nodes)?;
 
-    let kinds = fleet::judge(&mut nodes, common.tolerance);
-    common.output.deliver(&FleetReport::new(nodes, kinds), |report| table(report, common.all))?;
-    left_behind
-        .or(none_reported.then(|| "no node could be measured".into()))
-        .map_or(Ok(()), |message| Err(message.into()))
+    // Half a survey does not make a sheet.
+    let target = target.filter(|_| !is_interrupted && failure.is_none());
+    let saved = target.map(|(store, basis)| Readings::of_survey(&nodes).save(&store, basis, common.sheet.tolerance));
+    if let Some(Ok(saved)) = &saved {
+        sheet = common.sheet(&nomad, true).unwrap_or(sheet);
+        write!(anstream::stderr(), "{}", render::sheet::table(saved)).ok();
+    }
+    let has_readings = nodes.iter().any(|node| node.survey.as_ref().is_some_and(|survey| survey.error.is_none()));
+    let report = FleetReport::new(nodes, sheet.as_ref(), common.sheet.tolerance);
+    let delivered = common.deliver(&report);
+    if let Some(left_behind) = &left_behind {
+        tell(&left_behind.to_string());
+    }
+    if is_interrupted {
+        return Err(Stop::Interrupted);
+    }
+    failure.map_or(delivered, |failure| Err(failure.into()))?;
+    if !has_readings {
+        return Err(Stop::Failed("no node could be measured".into()));
+    }
+    saved.transpose()?;
+    if left_behind.is_some() {
+        Err(Stop::Failed("the survey's job could not be removed".into()))
+    } else {
+        common.verdict(&report)
+    }
+}
+
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
+    if let Some(Command::Survey(arguments)) = &arguments.command {
+        return survey(arguments, settings);
+    }
+    let common = &arguments.common;
+    common.destination.check()?;
+    let nomad = common.sheet.cluster.settings(settings);
+    let sheet = common.sheet(&nomad, false)?;
+    let report = FleetReport::new(common.nodes(&Client::new(&nomad)?)?, sheet.as_ref(), common.sheet.tolerance);
+    common.deliver(&report)?;
+    common.verdict(&report)
 }

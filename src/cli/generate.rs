@@ -6,9 +6,9 @@ use clap::{CommandFactory, Subcommand, ValueEnum};
 use schemars::generate::SchemaSettings;
 
 use super::{Arguments, Outcome, output};
-use crate::bench;
-use crate::render::{self, apply, fleet, gpu, quota};
+use crate::provision::{apply, status};
 use crate::report::Report;
+use crate::{bench, fleet, gpu, quota, render};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Document {
@@ -16,6 +16,8 @@ pub(super) enum Document {
     #[default]
     Report,
     Apply,
+    Status,
+    Sheet,
     Bench,
     Gpu,
     Fleet,
@@ -48,11 +50,13 @@ fn schema(document: Document) -> schemars::Schema {
     match document {
         Document::Report => generator.into_root_schema_for::<Report>(),
         Document::Apply => generator.into_root_schema_for::<apply::ApplyReport>(),
+        Document::Status => generator.into_root_schema_for::<status::StatusReport>(),
+        Document::Sheet => generator.into_root_schema_for::<fleet::sheets::SheetReport>(),
         Document::Bench => generator.into_root_schema_for::<bench::BenchReport>(),
         Document::Gpu => generator.into_root_schema_for::<gpu::GpuReport>(),
         Document::Fleet => generator.into_root_schema_for::<fleet::FleetReport>(),
         Document::QuotaUsage => generator.into_root_schema_for::<quota::UsageReport>(),
-        Document::QuotaCheck => generator.into_root_schema_for::<quota::CheckReport>(),
+        Document::QuotaCheck => generator.into_root_schema_for::<quota::gate::CheckReport>(),
     }
 }
 
@@ -65,7 +69,11 @@ pub(super) fn run(command: &Command) -> Outcome {
         }
         Command::Man { folder } => {
             clap_mangen::generate_to(Arguments::command(), folder).map_err(|error| {
-                format!("cannot write to {}: {}", folder.display(), crate::sys::files::cause(&error))
+                super::Stop::Failed(format!(
+                    "cannot write to {}: {}",
+                    folder.display(),
+                    crate::sys::files::cause(&error)
+                ))
             })?;
         }
     }

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::options::SettingsArgs;
 use super::output::Plain;
-use super::{Outcome, values};
+use super::{Outcome, Stop, values};
 use crate::capture;
-use crate::gpu::{Inventory, Query, nvml};
+use crate::gpu::{GpuReport, Inventory, Query, nvml};
 use crate::host::Root;
-use crate::render::gpu::{GpuReport, table};
+use crate::render::gpu::table;
 
 #[derive(Args)]
 pub(super) struct Driver {
@@ -38,6 +39,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "DIR|CAPTURE")]
     root: Option<PathBuf>,
     #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
     driver: Driver,
 }
 
@@ -45,10 +48,10 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let inventory = match &arguments.root {
         None => Inventory::take(&Root::local(), Some(&arguments.driver.query())),
         Some(path) => {
-            let unusable = |cause: &str| format!("cannot use {} as a root: {cause}", path.display());
+            let unusable = |cause: &str| Stop::Failed(format!("cannot use {} as a root: {cause}", path.display()));
             let root = capture::open(path).map_err(|error| unusable(&error.to_string()))?.root;
             if ["sys", "proc"].iter().all(|folder| root.list(folder, |_| true).is_empty()) && root.live.os.is_none() {
-                return Err(unusable("it has neither sys nor proc").into());
+                return Err(unusable("it has neither sys nor proc"));
             }
             Inventory::take(&root, None)
         }

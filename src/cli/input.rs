@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Stop;
 use crate::sys::files;
 
 /// Reads and parses one, or says what it was wanted as and why it will not do. `-` is standard input.
@@ -10,9 +11,9 @@ pub(super) fn read<T, E: std::fmt::Display>(
     limit: u64,
     what: &str,
     parse: impl FnOnce(&[u8]) -> Result<T, E>,
-) -> Result<T, String> {
+) -> Result<T, Stop> {
     let bytes = files::read_named(path, limit).map_err(|error| files::cause(&error));
     bytes
         .and_then(|bytes| parse(&bytes).map_err(|error| error.to_string()))
-        .map_err(|cause| format!("cannot use {} as {what}: {cause}", path.display()))
+        .map_err(|cause| Stop::Failed(format!("cannot use {} as {what}: {cause}", path.display())))
 }

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
+use crate::probe::{Flow, Watch};
+
 #[derive(Default)]
 pub(super) struct Interrupt {
     has_come: Arc<AtomicBool>,
@@ -33,6 +35,16 @@ impl Interrupt {
         flag::register_conditional_default(signal, Arc::clone(&self.is_released))?;
         flag::register(signal, Arc::clone(&self.has_come))?;
         Ok(self)
+    }
+
+    /// Runs something that measures, and ends it on a signal.
+    pub(super) fn during<T>(work: impl FnOnce(Watch) -> T) -> io::Result<T> {
+        let interrupt = Self::catch()?;
+        Ok(work(&mut |_| Flow::stop_if(interrupt.has_come())))
+    }
+
+    pub(super) fn flag(&self) -> &Arc<AtomicBool> {
+        &self.has_come
     }
 
     pub(super) fn has_come(&self) -> bool {

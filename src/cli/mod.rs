@@ -11,13 +11,21 @@ mod input;
 mod interrupt;
 mod options;
 mod output;
+mod places;
 mod quota;
 mod rate;
+mod settings;
+mod sheet;
+mod status;
+mod stop;
 mod values;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
+
+use settings::Settings;
+use stop::{Outcome, Stop};
 
 /// Measure the clock that each CPU really sustains, and give Nomad one compute figure.
 ///
@@ -26,7 +34,7 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 #[command(name = "truehz", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
 #[command(
-    after_help = "Exit codes: 0 done; 1 failed, or no trustworthy figure; 2 bad usage; 3 a check found a difference; 130 interrupted."
+    after_help = "Exit codes: 0 done; 1 failed, or no figure; 2 bad usage; 3 a check found a difference; 130 interrupted."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -43,6 +51,11 @@ enum Command {
     Capture(capture::Arguments),
     /// Write the figure into Nomad's configuration folder, and hold it from boot to boot
     Apply(apply::Arguments),
+    /// Say whether the stored figure is in force and still true
+    Status(status::Arguments),
+    /// Make and show the sheet, which gives every identical node the same figure
+    #[command(subcommand)]
+    Sheet(sheet::Command),
     /// Hold the load for minutes, and show the clock over time
     Bench(bench::Arguments),
     /// List the GPUs, with their cores, clocks and memory
@@ -59,33 +72,20 @@ enum Command {
     NvmlQuery { library: Option<std::ffi::OsString> },
 }
 
-/// Every way to end but success.
-enum Stop {
-    Failed(String),
-    Usage(String),
-    /// The report has said what differs.
-    Difference,
-    Interrupted,
-}
-
-type Outcome = Result<(), Stop>;
-
-impl<E: std::fmt::Display> From<E> for Stop {
-    fn from(error: E) -> Self {
-        Self::Failed(error.to_string())
-    }
-}
-
-fn run(arguments: Arguments) -> Outcome {
+fn run() -> Outcome {
+    let (matches, settings) = settings::parse()?;
+    let arguments = Arguments::from_arg_matches(&matches)?;
     match arguments.command {
-        None => rate::run(&arguments.rate, crate::render::table::render),
-        Some(Command::Compare(arguments)) => rate::run(&arguments, crate::render::compare::render),
-        Some(Command::Capture(arguments)) => capture::run(&arguments),
-        Some(Command::Apply(arguments)) => apply::run(&arguments),
+        None => rate::run(&arguments.rate, &settings, rate::Page::Figure),
+        Some(Command::Compare(arguments)) => rate::run(&arguments, &settings, rate::Page::Claims),
+        Some(Command::Capture(arguments)) => capture::run(&arguments, &settings),
+        Some(Command::Apply(arguments)) => apply::run(&arguments, &settings),
+        Some(Command::Status(arguments)) => status::run(&arguments, &settings),
+        Some(Command::Sheet(command)) => sheet::run(&command, &settings),
         Some(Command::Bench(arguments)) => bench::run(&arguments),
         Some(Command::Gpu(arguments)) => gpu::run(&arguments),
-        Some(Command::Fleet(arguments)) => fleet::run(&arguments),
-        Some(Command::Quota(command)) => quota::run(&command),
+        Some(Command::Fleet(arguments)) => fleet::run(&arguments, &settings),
+        Some(Command::Quota(command)) => quota::run(&command, &settings),
         Some(Command::Generate(command)) => generate::run(&command),
         Some(Command::NvmlQuery { library }) => gpu::answer_query(library.as_deref()),
     }
@@ -93,7 +93,7 @@ fn run(arguments: Arguments) -> Outcome {
 
 /// The whole of the `truehz` binary. It is no part of the library's interface.
 pub fn command_line() -> ExitCode {
-    let (code, message) = match run(Arguments::parse()) {
+    let (code, message) = match run() {
         Ok(()) => (0, None),
         Err(Stop::Failed(message)) => (1, Some(message)),
         Err(Stop::Usage(message)) => (2, Some(message)),

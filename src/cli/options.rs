@@ -4,25 +4,57 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use clap::builder::BoolishValueParser;
 
-use super::interrupt::Interrupt;
+use super::cluster::Cluster;
 use super::values::{self, Cpus};
-use super::{Stop, input};
+use super::{Settings, Stop, input};
+use crate::consult::{Publish, SheetOptions};
 use crate::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
-use crate::machine::{Evidence, GivenSmbios, Machine};
+use crate::machine::{GivenSmbios, Machine};
 use crate::model::cpuset::CpuSet;
-use crate::model::measurement::{Load, Measured};
+use crate::model::measurement::Load;
 use crate::model::units::Mhz;
 use crate::nomad::Version;
-use crate::probe::{Flow, Request, Span};
-use crate::rating::{self, Basis, Override, Policy, Rating, Source};
-use crate::report::{Report, Unusable};
+use crate::provision::Shape;
+use crate::rating::{Basis, Override, Policy, Source};
+use crate::sheet::Place;
+
+/// `settings.rs` reads this before the other flags are parsed.
+#[derive(Args)]
+pub(super) struct SettingsArgs {
+    /// A file of TRUEHZ_* and NOMAD_* settings, or none [default: /etc/default/truehz, except with --root]
+    #[arg(long, env = "TRUEHZ_SETTINGS", value_name = "FILE|none")]
+    settings: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The sheet")]
+pub(super) struct SheetArgs {
+    /// Take the figure that this kind of machine has agreed on, from a file or from Nomad's Variables
+    #[arg(long, env = "TRUEHZ_SHEET", value_name = "FILE|nomad:PATH")]
+    pub sheet: Option<Place>,
+    /// How far a reading may be from the agreed or the stored figure and leave it standing
+    #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", default_value = "15%", value_parser = values::percent)]
+    pub tolerance: f64,
+    #[command(flatten)]
+    pub cluster: Cluster,
+}
+
+impl SheetArgs {
+    pub(super) fn options(&self, settings: &Settings, publish: Publish) -> Option<SheetOptions> {
+        Some(SheetOptions {
+            place: self.sheet.clone()?,
+            nomad: self.cluster.settings(settings),
+            tolerance: self.tolerance,
+            publish,
+        })
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Measuring")]
 pub(super) struct Measuring {
-    /// How long to measure [default: until the estimate converges; 2s for apply, 30s for bench]
+    /// How long to measure [default: until the estimate converges; 2s to 10s for apply, 30s for bench]
     #[arg(long, env = "TRUEHZ_DURATION", value_name = "TIME", value_parser = values::duration)]
     pub duration: Option<Duration>,
     /// The CPUs to measure and count, such as 0-3,8, or all [default: the affinity mask]
@@ -31,6 +63,9 @@ pub(super) struct Measuring {
     /// What the CPUs do between timed slices
     #[arg(long, env = "TRUEHZ_LOAD", value_enum, default_value_t)]
     pub load: Load,
+    /// Also measure work, whatever the basis
+    #[arg(long, env = "TRUEHZ_WORK")]
+    pub work: bool,
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
     dmidecode: Option<PathBuf>,
@@ -41,7 +76,7 @@ pub(super) struct Measuring {
 pub(super) struct ReplayArgs {
     /// Describe another machine, from a capture or a copy of its /proc and /sys
     #[arg(long, value_name = "DIR|CAPTURE")]
-    root: Option<PathBuf>,
+    pub root: Option<PathBuf>,
     /// With --root: take this as that machine's measured clock
     #[arg(long, value_name = "MHZ", requires = "root", value_parser = values::clock)]
     assume_mhz: Option<Mhz>,
@@ -52,7 +87,7 @@ pub(super) struct ReplayArgs {
 pub(super) struct PolicyArgs {
     /// What the figure rests on
     #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t)]
-    basis: Basis,
+    pub basis: Basis,
     /// The claims that the nominal figure may use, in order [default: all but smbios-max]
     #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_enum, value_delimiter = ',')]
     sources: Vec<Source>,
@@ -66,15 +101,15 @@ pub(super) struct PolicyArgs {
     #[arg(long, env = "TRUEHZ_NOMAD_VERSION", value_name = "VERSION", default_value = "current")]
     pub nomad_version: Version,
     /// Treat low confidence as a failure
-    #[arg(long, env = "TRUEHZ_STRICT", value_parser = BoolishValueParser::new())]
-    strict: bool,
+    #[arg(long, env = "TRUEHZ_STRICT")]
+    pub strict: bool,
 }
 
 impl Measuring {
-    fn smbios(&self) -> Result<GivenSmbios, String> {
+    fn smbios(&self) -> Result<GivenSmbios, Stop> {
         // That the machine has no table is an answer, not a fault of the file.
         let parse = |bytes: &[u8]| match Smbios::parse(bytes) {
-            Err(error) if error != SmbiosError::Absent => Err(error.to_string()),
+            Err(error) if error != SmbiosError::Absent => Err(error),
             table => Ok(table),
         };
         self.dmidecode.as_deref().map(|path| input::read(path, FILE_LIMIT, "SMBIOS", parse)).transpose()
@@ -84,31 +119,23 @@ impl Measuring {
         if let Some(Cpus::Listed(cpus)) = &self.cpus { Some(cpus) } else { None }
     }
 
-    /// Reads the machine, counting the CPUs of its affinity mask.
-    pub(super) fn open(&self, elsewhere: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
-        let Some(root) = &elsewhere.root else { return Ok(Machine::local(self.smbios()?, records)?) };
-        let mut machine = Machine::replay(root, self.smbios()?, records)?;
-        elsewhere.assume_mhz.inspect(|clock| machine.assume(*clock));
+    /// Reads the machine, and counts the CPUs of `--cpus`, or else those of the affinity mask.
+    pub(super) fn machine(&self, replay: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
+        let mut machine = match &replay.root {
+            Some(root) => Machine::replay(root, self.smbios()?, records)?,
+            None => Machine::local(self.smbios()?, records)?,
+        };
+        if let Some(clock) = replay.assume_mhz {
+            machine.assume(clock);
+        }
+        if self.cpus.is_some() {
+            machine.select(self.listed_cpus().unwrap_or(&machine.host.topology.allowed).clone())?;
+        }
         Ok(machine)
     }
 
-    /// Applies `--cpus`.
-    pub(super) fn select(&self, machine: &mut Machine) -> Result<(), Stop> {
-        let cpus = self.cpus.as_ref().map(|_| self.listed_cpus().unwrap_or(&machine.host.topology.allowed).clone());
-        cpus.map_or(Ok(()), |cpus| machine.select(cpus).map_err(|cause| Stop::Usage(format!("--cpus: {cause}"))))
-    }
-
-    pub(super) fn machine(&self, elsewhere: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
-        let mut machine = self.open(elsewhere, records)?;
-        self.select(&mut machine).map(|()| machine)
-    }
-
-    pub(super) fn measure(&self, machine: &Machine, default: Option<Duration>) -> Result<Measured, Stop> {
-        let interrupt = Interrupt::catch()?;
-        let span = self.duration.or(default).map_or(Span::ADAPTIVE, Span::exactly);
-        let request = Request { span, load: self.load, ..Request::default() };
-        let measured = machine.measure(request, &mut |_| Flow::stop_if(interrupt.has_come()));
-        if interrupt.has_come() { Err(Stop::Interrupted) } else { Ok(measured?) }
+    pub(super) fn shape(&self, rating: &PolicyArgs) -> Shape {
+        Shape { policy: rating.policy(), load: self.load, cpus: self.listed_cpus().cloned() }
     }
 }
 
@@ -118,21 +145,6 @@ impl PolicyArgs {
             basis: self.basis,
             sources: if self.sources.is_empty() { Source::default_order() } else { self.sources.clone() },
             fixed: self.total_mhz.map(Override::Total).or(self.mhz_per_cpu.map(Override::PerCpu)),
-        }
-    }
-
-    pub(super) fn rate(&self, evidence: Evidence) -> (Rating, Report) {
-        let rating = rating::rate(evidence, &self.policy());
-        let report = Report::new(evidence, &rating, self.nomad_version);
-        (rating, report)
-    }
-
-    /// Fails if the report has no figure that may be used.
-    pub(super) fn accept(&self, report: &Report) -> Result<(), Stop> {
-        match report.accepted(self.strict) {
-            Ok(_) => Ok(()),
-            Err(error @ Unusable::NoFigure) => Err(format!("{error}. Give --mhz-per-cpu or --total-mhz").into()),
-            Err(error @ Unusable::Unsure) => Err(format!("{error}, and --strict was given").into()),
         }
     }
 }

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::Outcome;
 use crate::model::text;
-use crate::model::warning::Warning;
+use crate::model::warning::{Severity, Warning};
 use crate::render;
 use crate::sys::{atomic, files};
 
@@ -18,7 +18,10 @@ pub(super) fn tell(message: &str) {
 
 /// For formats that have no place for warnings.
 pub(super) fn tell_warnings(warnings: &[Warning]) {
-    warnings.iter().for_each(|warning| tell(&format!("{}: {}", text::label(&warning.code), warning.message)));
+    for Warning { code, severity, message } in warnings {
+        let lead = if *severity == Severity::Note { "note: " } else { "" };
+        tell(&format!("{lead}{}: {message}", text::label(code)));
+    }
 }
 
 /// One line that is rewritten in place, shown only on a terminal, and cleared at the end.
@@ -42,29 +45,22 @@ impl Drop for StatusLine {
 }
 
 fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> super::Stop {
-    move |error| format!("cannot write {}: {}", path.display(), files::cause(&error)).into()
+    move |error| super::Stop::Failed(format!("cannot write {}: {}", path.display(), files::cause(&error)))
 }
 
 pub(super) fn save(path: &Path, bytes: &[u8]) -> Outcome {
     atomic::write_named(path, bytes).map_err(cannot_write(path))
 }
 
-/// Finds a wrong path before a long run rather than after it.
 pub(super) fn check_writable(path: &Path) -> Outcome {
-    match std::fs::metadata(path) {
-        Ok(existing) if existing.is_dir() => Err(cannot_write(path)(io::ErrorKind::IsADirectory.into())),
-        Ok(existing) if !existing.is_file() => Ok(()),
-        _ => atomic::temporary_beside(&std::fs::canonicalize(path).unwrap_or_else(|_| path.into()))
-            .map(drop)
-            .map_err(cannot_write(path)),
-    }
+    atomic::check_writable(path).map_err(cannot_write(path))
 }
 
 pub(super) fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Outcome {
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(cannot_write(Path::new("to standard output")))
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Destination {
     /// Write the result to this file, atomically, instead of printing it
     #[arg(long, short, value_name = "FILE")]
@@ -94,10 +90,31 @@ impl Destination {
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum TableOrJson {
+pub(super) enum TableOrJson {
     #[default]
     Table,
     Json,
+}
+
+impl TableOrJson {
+    pub(super) fn of<T: serde::Serialize>(self, result: &T, table: impl FnOnce(&T) -> String) -> String {
+        match self {
+            Self::Table => table(result),
+            Self::Json => render::json(result),
+        }
+    }
+}
+
+/// For commands whose result can be alerted on.
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum Watched {
+    /// For people
+    #[default]
+    Table,
+    /// Everything
+    Json,
+    /// For node_exporter's textfile collector
+    Prometheus,
 }
 
 /// For commands that have no other formats.
@@ -112,9 +129,6 @@ pub(super) struct Plain {
 
 impl Plain {
     pub(super) fn deliver<T: serde::Serialize>(&self, result: &T, table: impl FnOnce(&T) -> String) -> Outcome {
-        self.destination.deliver(&match self.format {
-            TableOrJson::Table => table(result),
-            TableOrJson::Json => render::json(result),
-        })
+        self.destination.deliver(&self.format.of(result, table))
     }
 }

@@ -68,7 +68,7 @@ pub(super) fn device_count(text: &str) -> Result<(DeviceLabel, u64), String> {
         .trim()
         .parse()
         .map_err(|_| "the count must be 0, which forbids the device, or more. For no limit, leave the device out")?;
-    Ok((label.parse()?, count.into()))
+    Ok((label.parse::<DeviceLabel>().map_err(|error| error.to_string())?, count.into()))
 }
 
 /// Lets clap list and parse an enum by the names that it has in JSON.
@@ -99,6 +99,7 @@ choices!(
     Measured "measured" "The clock that the CPUs sustained",
     Nominal "nominal" "The first credible claim, which turbo does not move",
     Delivered "delivered" "The measured clock, less what the hypervisor took",
+    Work "work" "What the CPUs get done with all of them busy, in reference MHz",
 );
 
 impl clap::ValueEnum for Source {

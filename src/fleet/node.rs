@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Flag, Surveyed};
-use crate::model::meta::Meta;
+use crate::model::meta::{Key, Meta};
 use crate::model::text;
 use crate::model::units::{Mhz, nearest};
 use crate::nomad::api::types::{self, Core, Device};
 use crate::nomad::detect::OLD_FALLBACK_MHZ;
 use crate::nomad::{DetectedFrom, Version};
+use crate::rating::Basis;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Node {
@@ -17,11 +18,15 @@ pub(crate) struct Node {
     pub name: String,
     pub datacenter: String,
     pub node_pool: Option<String>,
+    pub node_class: Option<String>,
     pub status: String,
     pub eligible: bool,
     pub version: Option<String>,
     /// The processor's model and the cloud's instance type. Null if the node names neither.
     pub kind: Option<String>,
+    /// As a sheet knows it: from the node's meta, from the survey, or else from the other nodes of that name.
+    pub kind_key: Option<String>,
+    pub instance_type: Option<String>,
     pub cpus: Option<u64>,
     /// What Nomad schedules by. It can be 0.
     pub total_compute_mhz: Option<u64>,
@@ -37,6 +42,9 @@ pub(crate) struct Node {
     pub survey: Option<Surveyed>,
     /// Why the node's details could not be read. The rest is then from the list of nodes.
     pub error: Option<String>,
+    /// What Nomad charges for each reserved core, fastest first. Empty before 1.7, which divides the total.
+    #[serde(skip)]
+    pub(crate) core_speeds: Vec<u32>,
     #[serde(skip)]
     pub(crate) reserved_mhz: u64,
     #[serde(skip)]
@@ -77,86 +85,110 @@ fn memory_mib(device: &Device) -> Option<u64> {
     Some(nearest(memory.int.or(memory.float)? * bytes / 1_048_576.0)).filter(|mib| *mib > 0)
 }
 
-fn source_of(core: &Core) -> Option<(u64, DetectedFrom)> {
-    let source = match (core.base_speed, core.max_speed, core.guess_speed) {
+fn source_of(core: &Core) -> Option<(u32, DetectedFrom)> {
+    Some(match (core.base_speed, core.max_speed, core.guess_speed) {
         (0, 0, 0) => return None,
         (0, 0, guess) => (guess, DetectedFrom::SmbiosCurrent),
         (0, max, _) => (max, DetectedFrom::CpufreqMax),
         // Only the generic fallback fills in a base speed with no maximum.
         (base, 0, _) => (base, DetectedFrom::Cpuinfo),
         (base, ..) => (base, DetectedFrom::CpufreqBase),
-    };
-    Some((source.0.into(), source.1))
+    })
+}
+
+fn attribute<'a>(node: &'a types::Node, key: &str) -> Option<&'a str> {
+    node.attributes.get(key).map(String::as_str).filter(|value| !value.is_empty())
+}
+
+fn number(node: &types::Node, key: &str) -> Option<u64> {
+    attribute(node, key)?.parse::<u32>().ok().map(u64::from).filter(|number| *number > 0)
+}
+
+fn detected_before_topology(node: &types::Node, cpus: Option<u64>, total: Option<u64>) -> Option<(u64, DetectedFrom)> {
+    match number(node, "cpu.frequency").zip(cpus) {
+        Some((mhz, cpus)) => Some((mhz * cpus, DetectedFrom::CpufreqOrCpuinfo)),
+        None => (total == Some(OLD_FALLBACK_MHZ)).then_some((OLD_FALLBACK_MHZ, DetectedFrom::Fallback)),
+    }
+}
+
+fn source_of_first(cores: &[Core], meta: &Meta) -> DetectedFrom {
+    let stand_ins = meta.get(Key::PerCore).and(meta.mhz(Key::MhzPerCpu)).map(Mhz::whole);
+    match cores.iter().find_map(source_of) {
+        Some((mhz, DetectedFrom::SmbiosCurrent)) if stand_ins == Some(mhz.into()) => DetectedFrom::Truehz,
+        Some((_, source)) => source,
+        None => DetectedFrom::Nothing,
+    }
+}
+
+impl GpuGroup {
+    fn new(device: &Device, meta: &Meta) -> Self {
+        Self {
+            device: device_name(device),
+            count: device.instances.len() as u64,
+            healthy: device.instances.iter().filter(|instance| instance.healthy).count() as u64,
+            memory_mib: memory_mib(device),
+            cuda_cores: meta.cuda_cores(&device.name),
+        }
+    }
 }
 
 impl Node {
-    pub(super) fn new(node: &types::Node) -> Self {
-        let attribute = |key: &str| node.attributes.get(key).map(String::as_str).filter(|value| !value.is_empty());
-        let number = |key: &str| attribute(key)?.parse::<u32>().ok().map(u64::from);
-        let version = attribute("nomad.version").or(Some(&node.version)).filter(|version| !version.is_empty());
+    pub(crate) fn new(node: &types::Node) -> Self {
+        let version = attribute(node, "nomad.version").or(Some(&node.version)).filter(|version| !version.is_empty());
         let resources = node.node_resources.as_ref();
         let cores = resources.map_or(&[][..], |resources| &resources.processors.topology.cores[..]);
         let total = resources.map(|resources| resources.cpu.cpu_shares);
         let counts = [
-            number("cpu.numcores"),
+            number(node, "cpu.numcores"),
             Some(cores.len() as u64),
             resources.map(|resources| resources.cpu.total_cpu_cores.into()),
         ];
         let cpus = counts.into_iter().flatten().find(|count| *count > 0);
+        let truehz = Meta::among(node.meta.iter().map(|(key, value)| (key.as_str(), value.as_str())));
 
         // A newer server makes up a topology for an older client, which must not be read as dmidecode's.
         let is_old = version
             .and_then(|version| version.parse::<Version>().ok())
             .is_some_and(|version| version < Version::TOPOLOGY);
-        let detected = if is_old || cores.is_empty() {
-            match number("cpu.frequency").filter(|mhz| *mhz > 0).zip(cpus) {
-                Some((mhz, cpus)) => Some((mhz * cpus, DetectedFrom::CpufreqOrCpuinfo)),
-                None => (total == Some(OLD_FALLBACK_MHZ)).then_some((OLD_FALLBACK_MHZ, DetectedFrom::Fallback)),
-            }
-        } else {
-            let source = cores.iter().find_map(source_of).map_or(DetectedFrom::Nothing, |(_, source)| source);
-            Some((cores.iter().filter_map(source_of).map(|(mhz, _)| mhz).sum(), source))
+        let cores = if is_old { &[] } else { cores };
+        let mut core_speeds: Vec<u32> = cores.iter().map(|core| source_of(core).map_or(0, |(mhz, _)| mhz)).collect();
+        core_speeds.sort_unstable_by(|a, b| b.cmp(a));
+        let detected = match cores {
+            [] => detected_before_topology(node, cpus, total),
+            _ => Some((core_speeds.iter().copied().map(u64::from).sum(), source_of_first(cores, &truehz))),
         };
 
-        let truehz = Meta::among(node.meta.iter().map(|(key, value)| (key.as_str(), value.as_str())));
-        let gpus =
-            resources.iter().flat_map(|resources| resources.devices.iter()).filter(|device| device.kind == "gpu").map(
-                |device| GpuGroup {
-                    device: device_name(device),
-                    count: device.instances.len() as u64,
-                    healthy: device.instances.iter().filter(|instance| instance.healthy).count() as u64,
-                    memory_mib: memory_mib(device),
-                    cuda_cores: truehz.cuda_cores(&device.name),
-                },
-            );
+        let devices = resources.iter().flat_map(|resources| resources.devices.iter());
+        let gpus = devices.filter(|device| device.kind == "gpu").map(|device| GpuGroup::new(device, &truehz)).collect();
         let instance_type = ["platform.aws.instance-type", "platform.gce.machine-type", "platform.azure.vm-size"]
             .into_iter()
-            .find_map(attribute);
+            .find_map(|key| attribute(node, key));
         // Arm nodes often name no model, and then two of them need not be alike.
-        let kind = [attribute("cpu.modelname").or(attribute("cpu.model")), instance_type]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", ");
+        let model = attribute(node, "cpu.modelname").or(attribute(node, "cpu.model"));
+        let kind: Vec<&str> = model.into_iter().chain(instance_type).collect();
         Self {
             id: node.id.clone(),
             name: node.name.clone(),
             datacenter: node.datacenter.clone(),
             node_pool: text::name(&node.node_pool),
+            node_class: text::name(&node.node_class),
             status: node.status.clone(),
             eligible: node.scheduling_eligibility != "ineligible",
             version: version.map(str::to_owned),
-            kind: text::name(&kind),
+            kind: text::name(&kind.join(", ")),
+            kind_key: truehz.get(Key::Kind).and_then(text::name),
+            instance_type: instance_type.and_then(text::name),
             cpus,
             total_compute_mhz: total,
             memory_mb: resources.map(|resources| resources.memory.megabytes),
             detected_mhz: detected.map(|(mhz, _)| mhz),
             detected_source: detected.map(|(_, source)| source),
-            gpus: gpus.collect(),
+            gpus,
             truehz,
             flags: Vec::new(),
             survey: None,
             error: None,
+            core_speeds,
             reserved_mhz: node.reserved_resources.cpu.cpu_shares,
             reserved_memory_mb: node.reserved_resources.memory.megabytes,
             healthy_drivers: node
@@ -166,6 +198,16 @@ impl Node {
                 .map(|(name, _)| name.clone())
                 .collect(),
         }
+    }
+
+    /// What `truehz apply` rated it on. Meta that names no basis is from the default one.
+    pub(crate) fn basis(&self) -> Option<Basis> {
+        self.truehz.get(Key::MhzPerCpu)?;
+        serde_json::from_value(self.truehz.get(Key::Basis).unwrap_or("measured").into()).ok()
+    }
+
+    pub(crate) fn pool(&self) -> &str {
+        self.node_pool.as_deref().unwrap_or("default")
     }
 
     /// Whether new work can be placed on it.

@@ -12,8 +12,9 @@ use serde::Serialize;
 pub(crate) use query::{CHILD_COMMAND, Query};
 
 use crate::host::Root;
-use crate::model::meta;
 use crate::model::text::{counted, printable};
+use crate::model::warning::{Code, Warning};
+use crate::model::{SCHEMA, meta};
 use nvml::{Answer, Details};
 
 /// One physical card.
@@ -51,6 +52,26 @@ pub(crate) struct Inventory {
     pub problems: Vec<String>,
     /// Whether the driver should have answered and did not, so that the details are not known to be absent.
     pub is_incomplete: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct GpuReport {
+    pub schema: u32,
+    /// One entry for each physical card.
+    pub gpus: Vec<Gpu>,
+    pub totals: GpuTotals,
+    pub warnings: Vec<Warning>,
+}
+
+impl From<Inventory> for GpuReport {
+    fn from(Inventory { gpus, totals, problems, .. }: Inventory) -> Self {
+        Self {
+            schema: SCHEMA,
+            gpus,
+            totals,
+            warnings: problems.into_iter().map(|problem| Code::GpuDriver.says(problem)).collect(),
+        }
+    }
 }
 
 impl Gpu {
@@ -152,8 +173,17 @@ impl Inventory {
         Self { gpus, totals, problems, is_incomplete }
     }
 
+    /// A driver that is slow at one boot must not erase what is `known` of the same cards.
+    pub(crate) fn meta_beside(&self, known: Option<&BTreeMap<String, String>>) -> BTreeMap<String, String> {
+        let fresh = self.meta();
+        match known {
+            Some(known) if self.is_incomplete && known.get("on_bus") == fresh.get("on_bus") => known.clone(),
+            _ => fresh,
+        }
+    }
+
     /// The node's meta below `truehz.gpu.`. Drop-ins store it.
-    pub(crate) fn meta(&self) -> BTreeMap<String, String> {
+    fn meta(&self) -> BTreeMap<String, String> {
         let totals = &self.totals;
         let numbers = [
             ("on_bus", Some(totals.on_bus as u64)),

@@ -20,6 +20,11 @@ pub(crate) struct Cgroup {
     pub cpuset: Option<CpuSet>,
     /// In CPUs: the tightest quota of this cgroup and its ancestors.
     pub quota: Option<f64>,
+    /// The same two of the outermost cgroup that can be seen. They are a container's, and hold for all in it.
+    pub outer_cpuset: Option<CpuSet>,
+    pub outer_quota: Option<f64>,
+    /// Whether this is the unit that runs at boot, or Nomad's own, rather than someone's shell or another service.
+    pub is_boot_unit: bool,
     /// The `cpu.stat` of each cgroup that has a quota.
     stats: Vec<String>,
 }
@@ -54,8 +59,13 @@ fn components(path: &str) -> Vec<&str> {
     path.split('/').filter(|part| !part.is_empty()).take(MAX_DEPTH).collect()
 }
 
+struct Folder {
+    path: String,
+    is_outermost: bool,
+}
+
 /// The folders of this process's cgroup and its visible ancestors, nearest first, wherever the controller may be.
-fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<String> {
+fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<Folder> {
     let serves = |mount: &Mount| mount.controllers.as_deref().is_none_or(|listed| lists(listed, controller));
     let mut folders = Vec::new();
     for mount in mounts(mountinfo).filter(serves).take(MAX_MOUNTS) {
@@ -66,9 +76,10 @@ fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<String> {
         let (path, subtree) = (components(path.unwrap_or("/")), components(&mount.subtree));
         // A container may see only its own cgroup, at the mount point, whatever it is called outside.
         let below = path.strip_prefix(&subtree[..]).filter(|below| !below.contains(&"..")).unwrap_or_default();
-        folders.extend(
-            (0..=below.len()).rev().map(|depth| [&components(&mount.point), &below[..depth]].concat().join("/")),
-        );
+        folders.extend((0..=below.len()).rev().map(|depth| Folder {
+            path: [&components(&mount.point), &below[..depth]].concat().join("/"),
+            is_outermost: depth == 0,
+        }));
     }
     folders
 }
@@ -83,23 +94,32 @@ fn quota_in(root: &Root, folder: &str) -> Option<f64> {
     (quota > 0 && period > 0).then(|| quota as f64 / period as f64)
 }
 
+fn cpuset_in(root: &Root, folder: &str) -> Option<CpuSet> {
+    ["cpuset.cpus.effective", "cpuset.effective_cpus", "cpuset.cpus"]
+        .iter()
+        .find_map(|file| root.parsed(&format!("{folder}/{file}")))
+}
+
 impl Cgroup {
     pub(super) fn read(root: &Root) -> Self {
         let membership = root.text("proc/self/cgroup").unwrap_or_default();
         let mountinfo = root.text("proc/self/mountinfo").unwrap_or_else(|_| USUAL_MOUNTS.into());
-        let cpuset_in = |folder: String| {
-            ["cpuset.cpus.effective", "cpuset.effective_cpus", "cpuset.cpus"]
-                .iter()
-                .find_map(|file| root.parsed(&format!("{folder}/{file}")))
-        };
-        let mut cgroup = Self {
-            cpuset: folders(&membership, &mountinfo, "cpuset").into_iter().find_map(cpuset_in),
-            ..Self::default()
-        };
+        let is_boot_unit =
+            membership.lines().any(|line| line.ends_with("/truehz.service") || line.ends_with("/nomad.service"));
+        let mut cgroup = Self { is_boot_unit, ..Self::default() };
+        for folder in folders(&membership, &mountinfo, "cpuset") {
+            let cpuset = cpuset_in(root, &folder.path);
+            if folder.is_outermost && cgroup.outer_cpuset.is_none() {
+                cgroup.outer_cpuset.clone_from(&cpuset);
+            }
+            cgroup.cpuset = cgroup.cpuset.or(cpuset);
+        }
         for folder in folders(&membership, &mountinfo, "cpu") {
-            if let Some(quota) = quota_in(root, &folder) {
-                cgroup.quota = Some(cgroup.quota.map_or(quota, |other| other.min(quota)));
-                cgroup.stats.push(format!("{folder}/cpu.stat"));
+            let Some(quota) = quota_in(root, &folder.path) else { continue };
+            cgroup.quota = Some(cgroup.quota.map_or(quota, |other| other.min(quota)));
+            cgroup.stats.push(format!("{}/cpu.stat", folder.path));
+            if folder.is_outermost {
+                cgroup.outer_quota = Some(quota);
             }
         }
         cgroup

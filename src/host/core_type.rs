@@ -16,7 +16,7 @@ pub(crate) struct CoreType {
     /// On a hybrid whose cores share one name: "performance", "efficiency".
     pub class: Option<String>,
     /// Favoured cores differ in their maximum, never in their base.
-    base: Option<Mhz>,
+    pub base: Option<Mhz>,
 }
 
 impl CoreType {

@@ -12,8 +12,18 @@ pub(crate) struct CpuFreq {
     pub base: Reading,
     pub max: Reading,
     pub cppc_nominal: Reading,
+    /// What an operator or a thermal daemon has limited the clock to.
+    pub limit: Option<Mhz>,
+    /// How often the core or its package has been slowed for heat since boot.
+    pub throttlings: u64,
     pub driver: Option<String>,
     pub governor: Option<String>,
+}
+
+/// Each driver has a switch of its own.
+pub(super) fn is_turbo_off(root: &Root) -> bool {
+    let switch = |file: &str| root.parsed::<u8>(&format!("{CPU_FOLDER}/{file}"));
+    switch("intel_pstate/no_turbo") == Some(1) || switch("cpufreq/boost") == Some(0)
 }
 
 impl CpuFreq {
@@ -33,6 +43,12 @@ impl CpuFreq {
             base: clock("cpufreq/base_frequency", Mhz::from_khz),
             max: clock("cpufreq/cpuinfo_max_freq", Mhz::from_khz),
             cppc_nominal: clock("acpi_cppc/nominal_freq", Mhz::from_whole),
+            limit: clock("cpufreq/scaling_max_freq", Mhz::from_khz).ok(),
+            throttlings: ["core", "package"]
+                .iter()
+                .filter_map(|unit| root.parsed(&path(&format!("thermal_throttle/{unit}_throttle_count"))))
+                .max()
+                .unwrap_or(0),
             driver: root.name(&path("cpufreq/scaling_driver")),
             governor: root.name(&path("cpufreq/scaling_governor")),
         }

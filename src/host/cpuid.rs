@@ -34,6 +34,7 @@ impl Leaves {
 #[derive(Debug)]
 pub(crate) struct Cpuid {
     pub brand: Option<String>,
+    pub family_and_model: Option<(u32, u32)>,
     pub base: Option<Mhz>,
     /// The time-stamp counter's rate, as the hypervisor or the processor states it.
     pub counter: Option<Mhz>,
@@ -55,6 +56,7 @@ impl Cpuid {
         let by_hypervisor = hypervisor.and_then(|info| Mhz::from_khz(info.tsc_frequency()?.into()));
         Self {
             brand: cpuid.get_processor_brand_string().and_then(|brand| text::name(brand.as_str())),
+            family_and_model: cpuid.get_feature_info().map(|info| (info.family_id().into(), info.model_id().into())),
             base: cpuid
                 .get_processor_frequency_info()
                 .and_then(|info| Mhz::from_whole(info.processor_base_frequency().into())),

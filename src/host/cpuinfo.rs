@@ -15,6 +15,9 @@ pub(crate) struct Entry {
     pub clock: Option<Mhz>,
     /// The clock under one of the spellings that Nomad's library knows.
     pub clock_for_nomad: Option<Mhz>,
+    /// On x86, the numbers that tell processors of one generic name apart.
+    pub family: Option<u32>,
+    pub model_number: Option<u32>,
     pub package: Option<u32>,
     pub core: Option<u32>,
 }
@@ -63,6 +66,8 @@ impl Entry {
             "cpu part" if self.part.is_none() => self.part = text::name(value),
             "cpu mhz" | "clock" | "cpu mhz dynamic" => self.clock = self.clock.or_else(|| clock(value)),
             "cpu mhz static" => self.clock = clock(value).or(self.clock),
+            "cpu family" => self.family = value.parse().ok(),
+            "model" => self.model_number = value.parse().ok(),
             "physical id" => self.package = value.parse().ok(),
             "core id" => self.core = value.parse().ok(),
             _ => {}

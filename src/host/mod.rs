@@ -7,6 +7,7 @@ mod core_type;
 mod cpufreq;
 mod cpuid;
 mod cpuinfo;
+pub(crate) mod instance;
 mod live;
 mod platform;
 mod root;
@@ -47,6 +48,9 @@ pub(crate) struct Host {
     pub cpuinfo: CpuInfo,
     pub cpuinfo_error: Option<ReadError>,
     pub cpufreq: BTreeMap<CpuId, CpuFreq>,
+    /// Whether any CPU has a maximum there.
+    pub has_cpufreq: bool,
+    pub is_turbo_off: bool,
     pub cpuid: Option<cpuid::Cpuid>,
     pub smbios: Result<Smbios, SmbiosError>,
     pub sysctl: sysctl::Sysctl,
@@ -80,6 +84,8 @@ impl Host {
             is_linux: root.live.is_linux(),
             arch: cpuinfo.arch.or_else(|| Arch::from_name(root.live.arch.as_deref()?)),
             cpufreq: of_interest.iter().map(|cpu| (cpu, CpuFreq::read(root, cpu))).collect(),
+            has_cpufreq: false,
+            is_turbo_off: cpufreq::is_turbo_off(root),
             cpuid: root.live.cpuid.as_ref().map(cpuid::Cpuid::decode),
             smbios: smbios.unwrap_or_else(|| Smbios::read(root)),
             platform: platform::Platform::default(),
@@ -90,6 +96,7 @@ impl Host {
             cpuinfo_error,
             sysctl,
         };
+        host.has_cpufreq = host.cpufreq.values().any(|freq| freq.max.is_ok());
         host.platform = platform::Platform::read(root, &host);
         host.core_types = core_type::read(root, &host);
         // On a chip with several types of Arm core, what the kernel calls packages may be its clusters.

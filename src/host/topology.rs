@@ -28,6 +28,8 @@ pub(crate) struct Topology {
     pub has_sibling: BTreeMap<CpuId, bool>,
     /// The CPUs of the online NUMA nodes; `None` if the kernel lists no nodes.
     pub in_numa_nodes: Option<CpuSet>,
+    /// CPUs on which the kernel places no task that is not pinned there.
+    pub isolated: Option<CpuSet>,
 }
 
 /// A list that is garbled is unknown. One that is too large ends the run, since any count would be wrong.
@@ -168,6 +170,7 @@ impl Topology {
             sockets: distinct(packages).or_else(|| sockets_in_cpuinfo(cpuinfo, &online)),
             has_sibling,
             in_numa_nodes: in_numa_nodes(root),
+            isolated: root.parsed(&format!("{CPU_FOLDER}/isolated")),
             online,
             online_is_listed,
             has_sysfs,

@@ -21,6 +21,8 @@ pub struct CpuFigure {
     pub measured: Option<Mhz>,
     /// What it counts for in the total, before any cgroup quota.
     pub rated: Option<Mhz>,
+    /// What it got done, in reference MHz; `None` if work was not measured.
+    pub work: Option<Mhz>,
     /// Where its time went; `None` if it was not measured.
     pub shares: Option<Shares>,
 }
@@ -52,6 +54,11 @@ impl Figure {
         self.0.basis
     }
 
+    /// The key of this kind of machine, which identical nodes share.
+    pub fn kind(&self) -> &str {
+        self.0.machine.kind.as_deref().unwrap_or_default()
+    }
+
     /// The total on each basis.
     pub fn totals(&self) -> Totals {
         self.0.totals
@@ -68,6 +75,7 @@ impl Figure {
             id: cpu.id.into(),
             measured: cpu.measured_mhz,
             rated: cpu.rated_mhz,
+            work: cpu.work_mhz,
             shares: cpu.shares(),
         })
     }

@@ -12,7 +12,7 @@ use crate::model::cpuset::{CpuId, CpuSet, MAX_CPUS};
 use crate::model::measurement::Load;
 use crate::nomad::Version;
 use crate::probe::{DURATIONS, Flow, ProbeError, Request, Span};
-use crate::rating::{self, Basis, Policy};
+use crate::rating::{Basis, Policy};
 use crate::report::Report;
 
 /// Ends a run from another thread, within about 20 ms. Its clones share one switch.
@@ -110,14 +110,13 @@ impl Options {
             machine.select(cpu_set(ids)?).map_err(invalid)?;
         }
         let span = self.duration.map_or(Span::ADAPTIVE, Span::exactly);
-        let request = Request { span, load: self.load, ..Request::default() };
+        let request = Request { span, load: self.load, work: self.basis == Basis::Work, ..Request::default() };
         let measured = match machine.measure(request, &mut |_| Flow::stop_if(self.cancel.0.load(Relaxed))) {
             Ok(measured) => measured,
             Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),
             Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
         };
-        let evidence = machine.with(&measured);
-        let rating = rating::rate(evidence, &Policy { basis: self.basis, ..Policy::default() });
-        Ok(Figure(Report::new(evidence, &rating, Version::CURRENT)))
+        let policy = Policy { basis: self.basis, ..Policy::default() };
+        Ok(Figure(Report::new(machine.with(&measured), &policy, Version::CURRENT, None)))
     }
 }

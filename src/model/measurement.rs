@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::units::{Mhz, Share};
 
+/// Work readings of different versions are in different units, and are never mixed.
+pub(crate) const WORK_VERSION: u32 = 1;
+
 /// What the CPUs do between timed slices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -30,25 +33,9 @@ pub(crate) enum Doubt {
     Disturbed,
     UnevenRatio,
     StillRising,
-}
-
-impl Doubt {
-    /// The cause, then the remedy.
-    pub(crate) fn explanation(self) -> &'static str {
-        match self {
-            Self::FaultyCounter => {
-                "the counter stalled, jumped or ran backwards. Check the clock source, and run again"
-            }
-            Self::CoarseCounter => "the counter is too coarse to time short slices. Check the clock source",
-            Self::TooShort => "too few slices were timed. Give a longer --duration",
-            Self::Disturbed => "almost every slice was disturbed. Run again when the machine is quieter",
-            Self::UnevenRatio => {
-                "a multiply does not take a whole number of adds, as under an emulator or beside a very busy SMT \
-                 sibling. Try a longer --duration"
-            }
-            Self::StillRising => "the clock was still rising at the end. Give a longer --duration",
-        }
-    }
+    // The rating adds these two, so no capture holds them.
+    Unsteady,
+    Implausible,
 }
 
 /// Where a CPU's time went while the probe wanted all of it.
@@ -77,6 +64,12 @@ pub(crate) struct CpuClock {
     pub multiply_cycles: Option<f64>,
     pub shares: Option<Shares>,
     pub doubts: Vec<Doubt>,
+    /// In reference MHz.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Mhz>,
+    /// How far work for each cycle moved, from the 5th to the 95th percentile, as a share of its middle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work_spread: Option<Share>,
 }
 
 impl CpuClock {
@@ -93,6 +86,9 @@ pub(crate) struct Measurement {
     pub seconds: Option<f64>,
     /// The counter's calibrated rate.
     pub counter: Option<Mhz>,
+    /// Of the workload, where work was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work_version: Option<u32>,
     /// In order of id.
     pub cpus: Vec<CpuClock>,
 }
@@ -114,8 +110,17 @@ impl Measurement {
             multiply_cycles: None,
             shares: None,
             doubts: Vec::new(),
+            work: None,
+            work_spread: None,
         };
-        Self { assumed: true, load: Load::Light, seconds: None, counter: None, cpus: cpus.map(cpu).collect() }
+        Self {
+            assumed: true,
+            load: Load::Light,
+            seconds: None,
+            counter: None,
+            work_version: None,
+            cpus: cpus.map(cpu).collect(),
+        }
     }
 
     pub(crate) fn of(&self, id: CpuId) -> Option<&CpuClock> {

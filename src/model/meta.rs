@@ -21,6 +21,10 @@ pub(crate) enum Key {
     Fingerprint,
     Policy,
     PerCore,
+    Kind,
+    Sheet,
+    WorkVersion,
+    Hardware,
 }
 
 impl Key {
@@ -34,6 +38,10 @@ impl Key {
             Self::Fingerprint => "fingerprint",
             Self::Policy => "policy",
             Self::PerCore => "per_core",
+            Self::Kind => "kind",
+            Self::Sheet => "sheet",
+            Self::WorkVersion => "work_version",
+            Self::Hardware => "hardware",
         }
     }
 

@@ -32,6 +32,14 @@ pub(crate) fn digest(text: &str) -> String {
     Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Whether a name fits a pattern in which `*` stands for anything.
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    inner.and_then(|inner| middle.split('*').try_fold(inner, |inner, part| Some(inner.split_once(part)?.1))).is_some()
+}
+
 /// "1 CPU", "2 CPUs".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -57,6 +65,14 @@ pub(crate) fn json(document: &impl serde::Serialize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn patterns_match() {
+        assert!(
+            matches("*", "a") && matches("eu-*", "eu-1") && matches("*-w*-1", "eu-west-1") && matches("dc1", "dc1")
+        );
+        assert!(!matches("eu-*", "us-1") && !matches("dc1", "dc10") && !matches("a*a", "a"));
+    }
 
     #[test]
     fn escapes_and_line_breaks_do_not_survive() {

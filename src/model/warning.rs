@@ -48,6 +48,32 @@ pub enum Code {
     UnreadConfig,
     /// A reading is doubted.
     Unsure,
+    /// The clock wanders by over 1%, so identical nodes will differ.
+    Floating,
+    /// The clock jumps between levels over 10% apart.
+    Unsteady,
+    /// The reading is beyond what the processor can do.
+    Implausible,
+    /// The cores run far below their base clock.
+    BelowBase,
+    /// Work for each cycle moves as it does when another guest has the sibling thread.
+    SharedCore,
+    /// Isolated CPUs are in the count.
+    Isolated,
+    /// An operator's figure is far from a sure measurement.
+    OverrideFar,
+    /// The machine is surely faster or slower than its entry in the sheet.
+    OffSheet,
+    /// The sheet has no entry for this kind of machine.
+    NotOnSheet,
+    /// The sheet cannot be read or written.
+    SheetUnreachable,
+    /// The options differ from the settings file, which the next boot goes by.
+    DiffersFromSettings,
+    /// This process has other cgroup limits than the stored figure was made under.
+    OtherLimits,
+    /// A CPU was lost during a long run.
+    CpuLost,
     /// The cycle counter and the probe disagree.
     WitnessDisagrees,
 }
@@ -58,12 +84,69 @@ pub enum Code {
 pub struct Warning {
     /// What it is about.
     pub code: Code,
+    /// Whether it calls for action.
+    #[serde(default)]
+    pub severity: Severity,
     /// The cause, then the remedy.
     pub message: String,
 }
 
+/// Whether a [`Warning`] calls for action.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// The reader should act.
+    #[default]
+    Warning,
+    /// It is only good to know.
+    Note,
+}
+
 impl Code {
+    pub(crate) const ALL: [Self; 34] = [
+        Self::Assumed,
+        Self::Burstable,
+        Self::Contended,
+        Self::CoresJobs,
+        Self::CpuQuota,
+        Self::CpuSharesLimit,
+        Self::Droop,
+        Self::Emulated,
+        Self::GpuDriver,
+        Self::NoSysfs,
+        Self::NotMeasured,
+        Self::Overridden,
+        Self::Overrides,
+        Self::PartialMachine,
+        Self::Powersave,
+        Self::SmbiosTruncated,
+        Self::Steal,
+        Self::Turbo,
+        Self::UnreadConfig,
+        Self::Unsure,
+        Self::Floating,
+        Self::Unsteady,
+        Self::Implausible,
+        Self::BelowBase,
+        Self::SharedCore,
+        Self::Isolated,
+        Self::OverrideFar,
+        Self::OffSheet,
+        Self::NotOnSheet,
+        Self::SheetUnreachable,
+        Self::DiffersFromSettings,
+        Self::OtherLimits,
+        Self::CpuLost,
+        Self::WitnessDisagrees,
+    ];
+
     pub(crate) fn says(self, message: impl Into<String>) -> Warning {
-        Warning { code: self, message: message.into() }
+        Warning { code: self, severity: Severity::Warning, message: message.into() }
+    }
+
+    /// A note fits on one line of a terminal, with its code.
+    pub(crate) fn notes(self, message: impl Into<String>) -> Warning {
+        Warning { code: self, severity: Severity::Note, message: message.into() }
     }
 }

@@ -15,8 +15,8 @@ use crate::rating::Rating;
 pub(crate) const OLD_FALLBACK_MHZ: u64 = 1000;
 /// The kernel's ceiling on `cpu.shares`, to which Nomad passes a task's MHz.
 const SHARES_LIMIT_MHZ: u64 = 262_144;
-/// A per-core speed above the rating soon makes jobs unplaceable. One below it only undercharges them.
-const HARMLESS_PER_CORE: std::ops::RangeInclusive<f64> = -0.10..=0.03;
+/// A per-core speed below the rating only undercharges jobs, which matters from this far.
+const UNDERCHARGED: f64 = 0.9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -27,6 +27,10 @@ pub(crate) enum DetectedFrom {
     SmbiosCurrent,
     Cpuinfo,
     Sysctl,
+    /// Windows's `MaxClockSpeed`, which is SMBIOS's or the power manager's figure.
+    Wmi,
+    /// truehz's own stand-in for dmidecode.
+    Truehz,
     /// One or the other: the API of Nomad 1.6 and earlier does not tell which.
     CpufreqOrCpuinfo,
     /// The constant 1000 of Nomad 1.6 and earlier.
@@ -108,7 +112,7 @@ fn linux(host: &Host, version: Version) -> Result<Found, String> {
     let guess = match &host.smbios {
         Ok(table) => table.processors.iter().find_map(|record| record.current),
         Err(error @ SmbiosError::NeedsRoot) if speeds.contains(&None) => {
-            return Err(format!("it would ask dmidecode, and SMBIOS {error}"));
+            return Err(format!("it would ask dmidecode, and SMBIOS {}", error.reason()));
         }
         Err(_) => None,
     };
@@ -148,31 +152,41 @@ impl Detection {
         }
     }
 
+    fn cores_jobs(&self, host: &Host, version: Version, rating: &Rating) -> Option<Warning> {
+        let (detected, nomads) = (self.detected_mhz?, self.mhz_per_cpu?);
+        let (total, rated) = (rating.total?, rating.mean_per_cpu()?);
+        // Nomad's test has no slack: one MHz too many, and the job does not fit.
+        if detected > total.whole() {
+            let remedy = if asks_dmidecode(host, version) && nomads > rated.whole() {
+                "`truehz apply --per-core` corrects that"
+            } else {
+                "Ask for `cpu` rather than `cores` on this node"
+            };
+            return Some(Code::CoresJobs.says(format!(
+                "Nomad charges jobs that reserve `cores` {nomads} MHz a core, which is {detected} of this node's {total}, so one that reserves every core cannot be placed. {remedy}."
+            )));
+        }
+        ((nomads as f64) < rated.get() * UNDERCHARGED)
+            .then(|| Code::CoresJobs.notes(format!("Nomad charges a reserved core {nomads} MHz, not {rated}.")))
+    }
+
     /// What Nomad would get wrong even with the figure set.
     pub(crate) fn warnings(&self, host: &Host, version: Version, rating: &Rating) -> Vec<Warning> {
-        let per_core = self.mhz_per_cpu.zip(rating.mean_per_cpu()).filter(|_| version >= Version::TOPOLOGY);
-        let cores_jobs = per_core
-            .filter(|(nomads, rated)| !HARMLESS_PER_CORE.contains(&(*nomads as f64 / rated.get() - 1.0)))
-            .map(|(nomads, rated)| {
-                let effect = if nomads > rated.whole() {
-                    "so one that reserves every core cannot be placed"
-                } else {
-                    "so they leave MHz schedulable on cores that are taken"
-                };
-                let remedy = if asks_dmidecode(host, version) {
-                    "`truehz apply --per-core` corrects that"
-                } else {
-                    "Ask for `cpu` rather than `cores` on this node"
-                };
-                Code::CoresJobs.says(format!(
-                    "Nomad charges jobs that reserve `cores` {nomads} MHz a core, not {rated}, {effect}. {remedy}."
-                ))
-            });
-        let shares = rating.total.filter(|total| total.whole() > SHARES_LIMIT_MHZ).map(|_| {
-            Code::CpuSharesLimit.says(format!(
-                "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. Before Nomad 1.10.2, one task that asks for more can fail to start: keep tasks below it, or upgrade."
-            ))
-        });
-        cores_jobs.into_iter().chain(shares).collect()
+        let mut warnings = Vec::new();
+        if version >= Version::TOPOLOGY {
+            warnings.extend(self.cores_jobs(host, version, rating));
+        }
+        if host.is_linux && rating.total.is_some_and(|total| total.whole() > SHARES_LIMIT_MHZ) {
+            if version < Version::SHARES_SCALED {
+                warnings.push(Code::CpuSharesLimit.says(format!(
+                    "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. On Nomad {version} some tasks can then fail to start. Upgrade to 1.10.3 or later."
+                )));
+            } else if version == Version::CURRENT {
+                warnings.push(
+                    Code::CpuSharesLimit.notes(format!("Above {SHARES_LIMIT_MHZ} MHz, use Nomad 1.10.3 or later.")),
+                );
+            }
+        }
+        warnings
     }
 }

@@ -15,14 +15,47 @@ pub(crate) enum Value {
     Object(Vec<(String, Value)>),
 }
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SyntaxError {
+    #[error("bad JSON: {0}")]
+    Json(String),
+    #[error("line {line}: {problem}")]
+    At { line: usize, problem: Problem },
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error("a string has no closing quote")]
+    OpenString,
+    #[error("a heredoc has no end")]
+    OpenHeredoc,
+    #[error("unexpected `{}`", .0.escape_default())]
+    Unexpected(char),
+    #[error("unexpected end; a `}}` or a value may be missing")]
+    End,
+    #[error("nested deeper than the limit of {MAX_DEPTH}")]
+    TooDeep,
+}
+
 impl Value {
-    pub(crate) fn parse(source: &str) -> Result<Self, String> {
+    /// As a quota is read: HCL, or else JSON by its standard.
+    pub(crate) fn parse(source: &str) -> Result<Self, SyntaxError> {
         if source.trim_start().starts_with('{') {
-            return serde_json::from_str(source).map(Self::from_json).map_err(|error| format!("bad JSON: {error}"));
+            return serde_json::from_str(source)
+                .map(Self::from_json)
+                .map_err(|error| SyntaxError::Json(error.to_string()));
         }
-        let mut parser = Parser { rest: source };
-        parser.items(0).map_err(|problem| {
-            format!("line {}: {problem}", source[..source.len() - parser.rest.len()].matches('\n').count() + 1)
+        Self::parse_config(source)
+    }
+
+    /// As an agent's configuration is read. Its JSON is HCL's own dialect, in which keys may repeat, a comma may
+    /// trail, and the last braces may be missing.
+    pub(crate) fn parse_config(source: &str) -> Result<Self, SyntaxError> {
+        let mut parser = Parser { rest: source, is_json: source.trim_start().starts_with('{') };
+        let parsed = if parser.is_json { parser.value(0) } else { parser.items(0) };
+        parsed.map_err(|problem| SyntaxError::At {
+            line: source[..source.len() - parser.rest.len()].matches('\n').count() + 1,
+            problem,
         })
     }
 
@@ -69,6 +102,7 @@ pub(crate) fn quote(content: &str) -> String {
 
 struct Parser<'a> {
     rest: &'a str,
+    is_json: bool,
 }
 
 impl Parser<'_> {
@@ -77,6 +111,7 @@ impl Parser<'_> {
         loop {
             self.rest = self.rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
             let end = match self.rest.as_bytes() {
+                _ if self.is_json => return self.rest.chars().next(),
                 [b'#', ..] | [b'/', b'/', ..] => "\n",
                 [b'/', b'*', ..] => "*/",
                 _ => return self.rest.chars().next(),
@@ -91,7 +126,7 @@ impl Parser<'_> {
         found
     }
 
-    fn string(&mut self) -> Result<String, String> {
+    fn string(&mut self) -> Result<String, Problem> {
         let (mut previous, mut braces) = ('"', 0);
         for (at, c) in self.rest.char_indices() {
             match (previous, c) {
@@ -109,18 +144,18 @@ impl Parser<'_> {
             }
             previous = if previous == '\\' { ' ' } else { c };
         }
-        Err("a string has no closing quote".into())
+        Err(Problem::OpenString)
     }
 
-    fn heredoc(&mut self) -> Result<String, String> {
+    fn heredoc(&mut self) -> Result<String, Problem> {
         let (marker, body) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
         let marker = marker.trim_start_matches(['<', '-']).trim();
         let length: usize = body.split_inclusive('\n').take_while(|line| line.trim() != marker).map(str::len).sum();
-        self.rest = body[length..].trim_start().strip_prefix(marker).ok_or("a heredoc has no end")?;
+        self.rest = body[length..].trim_start().strip_prefix(marker).ok_or(Problem::OpenHeredoc)?;
         Ok(body[..length].to_owned())
     }
 
-    fn word(&mut self) -> Result<String, String> {
+    fn word(&mut self) -> Result<String, Problem> {
         if self.take('"') {
             return self.string();
         }
@@ -129,14 +164,14 @@ impl Parser<'_> {
         self.rest = rest;
         match rest.chars().next() {
             _ if !word.is_empty() => Ok(word.to_owned()),
-            Some(c) => Err(format!("unexpected `{}`", c.escape_default())),
-            None => Err("unexpected end; a `}` or a value may be missing".into()),
+            Some(c) => Err(Problem::Unexpected(c)),
+            None => Err(Problem::End),
         }
     }
 
-    fn value(&mut self, depth: usize) -> Result<Value, String> {
+    fn value(&mut self, depth: usize) -> Result<Value, Problem> {
         if depth > MAX_DEPTH {
-            Err(format!("nested deeper than the limit of {MAX_DEPTH}"))
+            Err(Problem::TooDeep)
         } else if self.take('{') {
             self.items(depth + 1)
         } else if self.take('[') {
@@ -152,17 +187,21 @@ impl Parser<'_> {
         }
     }
 
-    fn item(&mut self, depth: usize) -> Result<(String, Value), String> {
+    fn item(&mut self, depth: usize) -> Result<(String, Value), Problem> {
         let key = self.word()?;
-        if self.take('=') || self.peek() == Some('{') || depth > MAX_DEPTH {
+        if self.take(if self.is_json { ':' } else { '=' }) || self.peek() == Some('{') || depth > MAX_DEPTH {
             return Ok((key, self.value(depth)?));
         }
         Ok((key, Value::Object(vec![self.item(depth + 1)?])))
     }
 
-    fn items(&mut self, depth: usize) -> Result<Value, String> {
+    fn takes_end(&mut self, depth: usize) -> bool {
+        if self.peek().is_none() { depth == 0 || self.is_json } else { depth > 0 && self.take('}') }
+    }
+
+    fn items(&mut self, depth: usize) -> Result<Value, Problem> {
         let mut items = Vec::new();
-        while !(if depth == 0 { self.peek().is_none() } else { self.take('}') }) {
+        while !self.takes_end(depth) {
             items.push(self.item(depth)?);
         }
         Ok(Value::Object(items))
@@ -174,7 +213,7 @@ mod tests {
     use super::*;
 
     fn compute_in(source: &str) -> Vec<String> {
-        let config = Value::parse(source).unwrap();
+        let config = Value::parse_config(source).unwrap();
         config
             .all("client")
             .flat_map(|client| client.all("cpu_total_compute"))
@@ -198,14 +237,18 @@ mod tests {
         assert_eq!(compute_in(source), ["5000"]);
         assert_eq!(compute_in(&source.replace('\n', "\r\n")), ["5000"]);
         assert_eq!(compute_in(r#"{"client": [{"cpu_total_compute": 5000}]}"#), ["5000"]);
+        assert_eq!(
+            compute_in(r#"{"client": {"cpu_total_compute": 1,}, "client": {"cpu_total_compute": "2"}"#),
+            ["1", "2"]
+        );
     }
 
     #[test]
     fn faults_have_a_line() {
-        assert_eq!(Value::parse("a = 1\nb = \"x\n").unwrap_err(), "line 2: a string has no closing quote");
-        assert!(Value::parse("a {\n b = 1\n").unwrap_err().starts_with("line 3: unexpected end"));
+        assert_eq!(Value::parse("a = 1\nb = \"x\n").unwrap_err().to_string(), "line 2: a string has no closing quote");
+        assert!(Value::parse("a {\n b = 1\n").unwrap_err().to_string().starts_with("line 3: unexpected end"));
         for deep in ["a {".repeat(100_000), "a ".repeat(100_000), format!("a = {}", "[".repeat(100_000))] {
-            assert!(Value::parse(&deep).unwrap_err().contains("limit"));
+            assert!(Value::parse(&deep).unwrap_err().to_string().contains("limit"));
         }
     }
 

@@ -19,6 +19,8 @@ impl Version {
     pub(crate) const FALLBACK: Self = Self(1, 7, 2);
     /// Knows CPPC's nominal clock.
     pub(crate) const CPPC: Self = Self(1, 10, 0);
+    /// Scales CPU shares to the kernel's range, at both ends.
+    pub(crate) const SHARES_SCALED: Self = Self(1, 10, 3);
 }
 
 impl FromStr for Version {

@@ -67,13 +67,15 @@ impl Span {
 pub(crate) struct Request {
     pub span: Span,
     pub load: Load,
+    /// Whether to time the work kernels too.
+    pub work: bool,
     /// Whether to read the processor's cycle counter too, where there is one.
     pub counts_cycles: bool,
 }
 
 impl Default for Request {
     fn default() -> Self {
-        Self { span: Span::ADAPTIVE, load: Load::default(), counts_cycles: false }
+        Self { span: Span::ADAPTIVE, load: Load::default(), work: false, counts_cycles: false }
     }
 }
 

@@ -132,7 +132,7 @@ mod tests {
     fn plan(cpus: CpuSet, duration: Duration) -> Plan<'static> {
         Plan {
             cpus,
-            request: Request { span: Span::exactly(duration), load: Load::Heavy, counts_cycles: true },
+            request: Request { span: Span::exactly(duration), load: Load::Heavy, work: true, counts_cycles: true },
             core_types: Vec::new(),
             throttled: &|| None,
         }

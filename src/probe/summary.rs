@@ -34,6 +34,8 @@ pub(super) fn summarise(plan: &Plan, mut outcomes: Vec<(CpuId, Outcome)>) -> Run
             multiply_cycles: estimate.map(|found| tidy(found.ratio)),
             shares: outcome.times.shares(),
             doubts,
+            work: None,
+            work_spread: None,
         });
 
         let latency = estimate.map(|found| found.latency);
@@ -58,6 +60,7 @@ pub(super) fn summarise(plan: &Plan, mut outcomes: Vec<(CpuId, Outcome)>) -> Run
             load: plan.request.load,
             seconds: Some(tidy(end.as_secs_f64())),
             counter,
+            work_version: None,
             cpus,
         },
         interrupted: false,

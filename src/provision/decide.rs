@@ -1,14 +1,37 @@
 //! Whether the stored figure stays. A pure function.
 
+#[cfg(test)]
+mod tests;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Found, HeldFigure};
+use super::drop_in::{Found, HeldFigure, Trust};
+use super::hardware::Fit;
 
-pub(crate) struct Rules {
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
     /// How far a new figure may be from the stored one, as a fraction of it, and leave it standing.
     pub tolerance: f64,
     pub force: bool,
+}
+
+/// What one measurement gave.
+#[derive(Clone, Debug)]
+pub(super) struct Fresh {
+    pub figure: HeldFigure,
+    /// Whether the machine's own reading was sure. A sheet's figure has high confidence even if not.
+    pub is_sure: bool,
+    pub sheet: WithSheet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum WithSheet {
+    /// No sheet was given, or it has no entry for this kind.
+    NoEntry,
+    Unreachable,
+    Adopted,
+    Slower,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -17,100 +40,108 @@ pub(crate) enum Reason {
     FirstRun,
     Damaged,
     OtherHardware,
+    OtherLimits,
     Untrusted,
+    Unconfirmed,
     Forced,
     PolicyChanged,
     NowTrusted,
     BeyondTolerance,
     WithinTolerance,
+    Sheet,
+    SheetUnreachable,
     Removed,
 }
 
 impl Reason {
-    pub(crate) fn in_words(self) -> &'static str {
-        match self {
-            Self::FirstRun => "there was no drop-in",
-            Self::Damaged => "the drop-in was damaged",
-            Self::OtherHardware => "the stored figure was for other hardware",
-            Self::Untrusted => "this run gave no trustworthy figure, so the stored one stands",
-            Self::Forced => "--force was given",
-            Self::PolicyChanged => "the options have changed",
-            Self::NowTrusted => "the stored figure had low confidence, and this one has high",
-            Self::BeyondTolerance => "this run is beyond the tolerance",
-            Self::WithinTolerance => "same hardware, same options, and this run is within the tolerance",
-            Self::Removed => "--remove was given",
-        }
+    pub(super) fn holds(self) -> bool {
+        matches!(
+            self,
+            Self::OtherLimits | Self::Untrusted | Self::Unconfirmed | Self::WithinTolerance | Self::SheetUnreachable
+        )
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Decision {
+pub(super) struct Decision {
     /// What should be in force; `None` for no drop-in.
     pub figure: Option<HeldFigure>,
     pub reason: Reason,
 }
 
-/// `fresh` is `None` after a run that failed. `fingerprint` is this machine's.
-pub(crate) fn decide(found: &Found, fresh: Option<HeldFigure>, fingerprint: &str, rules: &Rules) -> Decision {
-    let stored = match found {
+/// By the same hardware and options.
+fn by_reading(held: &HeldFigure, fresh: &Fresh, tolerance: f64) -> Reason {
+    let change = fresh.figure.total.distance_from(held.total);
+    let is_near = change.abs() <= tolerance;
+    if fresh.figure.trust == Trust::Low {
+        return if is_near { Reason::WithinTolerance } else { Reason::Untrusted };
+    }
+    let is_other_unit = held.work_version.is_some() && held.work_version != fresh.figure.work_version;
+    // A node that was surely slow does not get the entry's figure for being disturbed today.
+    let was_slow =
+        held.trust == Trust::High && held.sheet.is_none() && held.total.distance_from(fresh.figure.total) < -tolerance;
+    match fresh.sheet {
+        _ if is_other_unit => Reason::Untrusted,
+        WithSheet::Adopted if was_slow && !fresh.is_sure => Reason::Untrusted,
+        WithSheet::Adopted => Reason::Sheet,
+        WithSheet::Slower if held.sheet.is_some() && change < 0.0 => Reason::BeyondTolerance,
+        WithSheet::Unreachable if change >= -tolerance && held.trust == Trust::High => Reason::SheetUnreachable,
+        _ if fresh.figure.trust > held.trust => Reason::NowTrusted,
+        _ if is_near => Reason::WithinTolerance,
+        _ => Reason::BeyondTolerance,
+    }
+}
+
+fn reason(held: &HeldFigure, fit: &Fit, fresh: Option<&Fresh>, rules: Rules) -> Reason {
+    match fit {
+        Fit::OtherHardware(_) => return Reason::OtherHardware,
+        Fit::OtherLimits(_) if !rules.force => return Reason::OtherLimits,
+        _ => {}
+    }
+    let Some(fresh) = fresh else { return Reason::Untrusted };
+    if fresh.figure.trust == Trust::Low && held.trust != Trust::Low {
+        Reason::Untrusted
+    } else if rules.force {
+        Reason::Forced
+    } else if fresh.figure.policy != held.policy {
+        Reason::PolicyChanged
+    } else {
+        by_reading(held, fresh, rules.tolerance)
+    }
+}
+
+/// `first` is `None` after a run that gave no figure. Where a reading alone would replace the stored figure, the
+/// reason is `Unconfirmed` until a `second` one says the same.
+pub(super) fn decide(
+    found: &Found,
+    fit: &Fit,
+    first: Option<&Fresh>,
+    second: Option<&Fresh>,
+    rules: Rules,
+) -> Decision {
+    let fresh = first.map(|fresh| fresh.figure.clone());
+    let held = match found {
         Found::Absent => return Decision { figure: fresh, reason: Reason::FirstRun },
         Found::Damaged(_) => return Decision { figure: fresh, reason: Reason::Damaged },
         Found::Whole(drop_in) => &drop_in.figure,
     };
-    let reason = match &fresh {
-        _ if stored.fingerprint != fingerprint => Reason::OtherHardware,
-        None => Reason::Untrusted,
-        Some(fresh) if stored.is_trusted && !fresh.is_trusted => Reason::Untrusted,
-        Some(_) if rules.force => Reason::Forced,
-        Some(fresh) if fresh.policy != stored.policy => Reason::PolicyChanged,
-        Some(fresh) if fresh.is_trusted && !stored.is_trusted => Reason::NowTrusted,
-        Some(fresh) if fresh.total.is_within(rules.tolerance, stored.total) => Reason::WithinTolerance,
-        Some(_) => Reason::BeyondTolerance,
-    };
-    let holds = matches!(reason, Reason::Untrusted | Reason::WithinTolerance);
-    Decision { figure: if holds { Some(stored.clone()) } else { fresh }, reason }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::units::mhz;
-    use crate::provision::{DropIn, Extras};
-
-    fn figure(rng: &mut fastrand::Rng) -> HeldFigure {
-        HeldFigure {
-            total: mhz(rng.choice([3000, 3400, 3450, 3500, 6000]).unwrap()),
-            per_cpu: None,
-            nominal: None,
-            basis: "measured".into(),
-            is_trusted: rng.bool(),
-            fingerprint: rng.choice(["this", "other"]).unwrap().into(),
-            policy: rng.choice(["a", "a", "b"]).unwrap().into(),
-        }
+    let hold = |reason| Decision { figure: Some(held.clone()), reason };
+    let verdict = reason(held, fit, first, rules);
+    if verdict.holds() {
+        return hold(verdict);
     }
-
-    #[test]
-    fn the_promises_hold_for_any_stored_and_fresh_figure() {
-        let mut rng = fastrand::Rng::with_seed(9);
-        for _ in 0..2000 {
-            let stored = figure(&mut rng);
-            let fresh = (rng.u8(..4) > 0).then(|| HeldFigure { fingerprint: "this".into(), ..figure(&mut rng) });
-            let rules = Rules { tolerance: 0.15, force: rng.u8(..4) == 0 };
-            let found = Found::Whole(DropIn { figure: stored.clone(), extras: Extras::default() });
-            let outcome = decide(&found, fresh.clone(), "this", &rules).figure;
-
-            let is_near = |fresh: &HeldFigure| {
-                fresh.total.whole().abs_diff(stored.total.whole()) * 100 <= stored.total.whole() * 15
-            };
-            let expected = match &fresh {
-                _ if stored.fingerprint != "this" => fresh,
-                Some(new) if new.is_trusted != stored.is_trusted => {
-                    [stored.clone(), new.clone()].into_iter().find(|one| one.is_trusted)
-                }
-                Some(new) if rules.force || new.policy != stored.policy || !is_near(new) => fresh,
-                _ => Some(stored),
-            };
-            assert_eq!(outcome, expected);
+    let rests_on_reading = matches!(verdict, Reason::NowTrusted | Reason::BeyondTolerance);
+    let Some(fresh) = fresh.as_ref().filter(|fresh| rests_on_reading && fresh.total != held.total) else {
+        return Decision { figure: fresh, reason: verdict };
+    };
+    match second {
+        Some(second)
+            if reason(held, fit, Some(second), rules) == verdict
+                && second.figure.total.is_within(rules.tolerance, fresh.total) =>
+        {
+            let lower = if second.figure.total < fresh.total { &second.figure } else { fresh };
+            Decision { figure: Some(lower.clone()), reason: verdict }
         }
+        _ => hold(Reason::Unconfirmed),
     }
 }

@@ -2,8 +2,7 @@
 # Written by truehz: a stand-in for dmidecode, on the Nomad unit's PATH only. `truehz apply --remove` removes it.
 # Nomad takes its per-core speed from `dmidecode -t 4`. That call gets truehz's rating, and all others the real program.
 
-here=${0%/*}
-drop_in=$here/../zz-truehz.json
+drop_in='@DROP_IN@'
 
 if [ $# -eq 2 ] && [ "$1" = -t ] && [ "$2" = 4 ] && grep -qs '"truehz.per_core"' "$drop_in"; then
   mhz=$(sed -n 's/.*"truehz.mhz_per_cpu": *"\([0-9][0-9]*\)".*/\1/p' "$drop_in")

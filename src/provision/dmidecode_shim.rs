@@ -1,141 +1,187 @@
 //! `apply --per-core`: a stand-in for dmidecode, and the systemd drop-in that puts it on Nomad's PATH.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{ApplyError, OtherConfigs, failed_to, folder};
+use super::other_configs::OtherConfigs;
+use super::plan::Step;
+use super::unit_path::{self, UnitPath, content_of};
+use super::{ApplyError, folder};
 use crate::host::Host;
 use crate::nomad::{Version, detect};
-use crate::sys::atomic::{self, Access};
-use crate::sys::files::{self, MIB};
+use crate::sys::atomic::Access;
 
 const SCRIPT: &str = include_str!("dmidecode.sh");
 const MARK: &str = "# Written by truehz";
-const SYSTEMD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const BIN: &str = "truehz-bin";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoEffect {
+    #[error("Nomad {0} already charges reserved cores from the total")]
+    OldNomad(Version),
+    #[error("Nomad asks dmidecode only on Linux")]
+    OtherSystem,
+    #[error("Nomad takes this machine's per-core speed from cpufreq, not from dmidecode")]
+    Cpufreq,
+    #[error("Nomad discards dmidecode's answer on a machine whose kernel lists no NUMA nodes")]
+    NoNuma,
+    #[error("{0} sets cpu_disable_dmidecode")]
+    Disabled(String),
+    #[error("{} cannot stand in a PATH", .0.display())]
+    OddFolder(PathBuf),
+    #[error("{} sets the unit's PATH too. Put {} first in that PATH", .file.display(), .bin.display())]
+    Rival { file: PathBuf, bin: PathBuf },
+}
+
+/// What it takes to bring the stand-in's files into line.
+#[derive(Default)]
+pub(super) struct ShimChange {
+    /// Before and after the drop-in's own step.
+    pub before: Vec<Step>,
+    pub after: Vec<Step>,
+    pub changes_unit: bool,
+    /// Whether a restarted Nomad would notice. Moving or refreshing a working stand-in changes nothing for it.
+    pub takes_effect: bool,
+}
 
 struct Part {
     path: PathBuf,
-    content: String,
-    access: Access,
-}
-
-pub(crate) struct Shim {
-    /// The script, then the unit's drop-in.
-    parts: [Part; 2],
-    config_dir: PathBuf,
-}
-
-fn content_of(path: &Path) -> Option<String> {
-    files::read_named(path, MIB).ok().map(|bytes| crate::model::text::decode(&bytes).into_owned())
-}
-
-impl Shim {
-    /// `unit_dir` is the Nomad unit's drop-in folder. Nomad does not look into the subfolder made in `config_dir`.
-    pub(crate) fn new(config_dir: &Path, unit_dir: &Path) -> Self {
-        let bin = config_dir.join("truehz-bin");
-        let escaped = bin.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%");
-        let unit = format!(
-            "{MARK}: `truehz apply --remove` removes it.\n[Service]\nEnvironment=\"PATH={escaped}:{SYSTEMD_PATH}\"\n"
-        );
-        let parts = [
-            Part { path: bin.join("dmidecode"), content: SCRIPT.into(), access: Access::Executable },
-            Part { path: unit_dir.join("truehz.conf"), content: unit, access: Access::Readable },
-        ];
-        Self { parts, config_dir: config_dir.to_owned() }
-    }
-
-    /// A file that sets the unit's PATH too. Either it would undo the stand-in's PATH, or that would undo it.
-    fn rival_path(&self) -> Option<PathBuf> {
-        let [script, unit] = &self.parts;
-        let unit_dir = atomic::folder_of(&unit.path);
-        let drop_ins = fs::read_dir(unit_dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        let drop_ins =
-            drop_ins.filter(|path| *path != unit.path && path.extension().is_some_and(|extension| extension == "conf"));
-        let bin = atomic::folder_of(&script.path).to_string_lossy();
-        let sets_path = |line: &str| {
-            !line.trim_start().starts_with(['#', ';'])
-                && line.split(['=', ' ', '"', '\'']).any(|word| word == "PATH")
-                && !line.contains(&*bin)
-        };
-        let mut candidates = drop_ins.chain([unit_dir.with_extension(""), self.config_dir.join("nomad.env")]);
-        candidates.find(|path| path.is_file() && content_of(path).is_some_and(|content| content.lines().any(sets_path)))
-    }
-
-    /// Fails where Nomad would not take its per-core speed from the stand-in.
-    pub(crate) fn check(&self, host: &Host, version: Version, neighbours: &OtherConfigs) -> Result<(), ApplyError> {
-        let bin = atomic::folder_of(&self.parts[0].path);
-        let obstacle = if version < Version::TOPOLOGY {
-            format!("Nomad {version} already charges reserved cores from the total")
-        } else if host.cpufreq.values().any(|freq| freq.base.is_ok() || freq.max.is_ok()) {
-            "Nomad takes this machine's per-core speed from cpufreq, not from dmidecode".into()
-        } else if !detect::asks_dmidecode(host, version) {
-            "Nomad discards dmidecode's answer on a machine whose kernel lists no NUMA nodes".into()
-        } else if let Some(name) = &neighbours.disables_dmidecode {
-            format!("{name} sets cpu_disable_dmidecode")
-        } else if bin.to_str().is_none_or(|bin| bin.contains(|c: char| c == ':' || c.is_control())) {
-            format!("{} cannot stand in a PATH", bin.display())
-        } else if let Some(rival) = self.rival_path() {
-            format!("{} sets the unit's PATH too. Put {} first in that PATH", rival.display(), bin.display())
-        } else {
-            return self.parts.iter().try_for_each(Part::check_ownership);
-        };
-        Err(ApplyError::NoEffect(obstacle))
-    }
-
-    /// A unit drop-in is this stand-in's only if it names this configuration folder.
-    fn installed_parts(&self) -> impl Iterator<Item = &Part> {
-        let [script, unit] = &self.parts;
-        let has_script = content_of(&script.path).is_some_and(|content| content.contains(MARK));
-        let setting = unit.content.lines().last().and_then(|line| line.split(':').next()).unwrap_or(MARK);
-        let has_unit =
-            content_of(&unit.path).is_some_and(|content| content.contains(MARK) && content.contains(setting));
-        [(unit, has_unit), (script, has_script)].into_iter().filter(|(_, is_there)| *is_there).map(|(part, _)| part)
-    }
-
-    pub(crate) fn needs_change(&self, wanted: bool) -> bool {
-        if wanted { !self.parts.iter().all(Part::is_current) } else { self.installed_parts().next().is_some() }
-    }
-
-    pub(crate) fn install(&self) -> Result<(), ApplyError> {
-        for part in self.parts.iter().filter(|part| !part.is_current()) {
-            part.check_ownership()?;
-            part.write().map_err(failed_to("write", &part.path))?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn uninstall(&self) -> Result<(), ApplyError> {
-        for part in self.installed_parts() {
-            atomic::remove(&part.path).map_err(failed_to("remove", &part.path))?;
-            folder::sweep(atomic::folder_of(&part.path));
-            // This fails, as it should, if the folder holds anyone else's files.
-            fs::remove_dir(atomic::folder_of(&part.path)).ok();
-        }
-        Ok(())
-    }
+    found: Option<String>,
 }
 
 impl Part {
-    fn is_current(&self) -> bool {
-        content_of(&self.path).is_some_and(|content| content == self.content)
+    fn read(path: PathBuf) -> Self {
+        Self { found: content_of(&path), path }
     }
 
-    fn check_ownership(&self) -> Result<(), ApplyError> {
-        match content_of(&self.path) {
-            Some(content) if !content.contains(MARK) => {
-                Err(ApplyError::Foreign { path: self.path.clone(), why: "it lacks truehz's mark".into() })
-            }
-            _ => Ok(()),
+    fn is_ours(&self) -> bool {
+        self.found.as_ref().is_some_and(|content| content.contains(MARK))
+    }
+
+    fn writing(&self, content: String, access: Access) -> Option<Step> {
+        (self.found.as_ref() != Some(&content)).then(|| Step::Write {
+            path: self.path.clone(),
+            content: content.into(),
+            access,
+        })
+    }
+
+    fn removal(&self) -> Step {
+        Step::Remove { path: self.path.clone(), tidies: true }
+    }
+}
+
+/// The stand-in's files as they are.
+pub(super) struct Shim {
+    /// The folder for the script: beside the unit's drop-in, where only root can write.
+    bin: PathBuf,
+    script: Part,
+    /// The first release kept the script in the configuration folder, which Nomad's package gives to the `nomad` user.
+    old_script: Option<Part>,
+    unit: Part,
+    unit_path: UnitPath,
+    /// The script's line that names the drop-in.
+    drop_in_line: String,
+    old_bin: PathBuf,
+}
+
+fn escaped_for_unit(folder: &Path) -> String {
+    folder.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%")
+}
+
+fn lists(path: &str, folder: &Path) -> bool {
+    path.split(':').any(|listed| Path::new(listed) == folder)
+}
+
+impl Shim {
+    /// Both folders are absolute. `unit_dir` is the Nomad unit's drop-in folder, into whose subfolders systemd does not look.
+    pub(super) fn read(config_dir: &Path, unit_dir: &Path) -> Self {
+        let (new_bin, old_bin) = (unit_dir.join(BIN), config_dir.join(BIN));
+        let unit_path = UnitPath::read(config_dir, unit_dir);
+        // An operator who put the old folder into a PATH of their own keeps it until they name the new one.
+        let is_pinned =
+            unit_path.later.as_ref().is_some_and(|(_, path)| lists(path, &old_bin) && !lists(path, &new_bin));
+        let bin = if is_pinned { old_bin.clone() } else { new_bin };
+        Self {
+            script: Part::read(bin.join("dmidecode")),
+            old_script: Some(Part::read(old_bin.join("dmidecode"))).filter(|old| bin != old_bin && old.is_ours()),
+            unit: Part::read(unit_dir.join(unit_path::DROP_IN)),
+            unit_path,
+            drop_in_line: format!(
+                "drop_in='{}'",
+                config_dir.join(folder::NAME).to_string_lossy().replace('\'', r"'\''")
+            ),
+            bin,
+            old_bin,
         }
     }
 
-    fn write(&self) -> io::Result<()> {
-        let folder = atomic::folder_of(&self.path);
-        if !folder.is_dir() {
-            fs::create_dir_all(folder)?;
-            atomic::set_access(&File::open(folder)?, Access::Executable)?;
+    fn obstacle(&self, host: &Host, version: Version, others: &OtherConfigs) -> Option<NoEffect> {
+        if !host.is_linux {
+            Some(NoEffect::OtherSystem)
+        } else if version < Version::TOPOLOGY {
+            Some(NoEffect::OldNomad(version))
+        } else if host.cpufreq.values().any(|freq| freq.base.is_ok() || freq.max.is_ok()) {
+            Some(NoEffect::Cpufreq)
+        } else if !detect::asks_dmidecode(host, version) {
+            Some(NoEffect::NoNuma)
+        } else if let Some(name) = &others.disables_dmidecode {
+            Some(NoEffect::Disabled(name.clone()))
+        } else if self.bin.to_str().is_none_or(|bin| bin.contains(|c: char| c == ':' || c.is_control())) {
+            Some(NoEffect::OddFolder(self.bin.clone()))
+        } else {
+            let (file, _) = self.unit_path.later.as_ref().filter(|(_, path)| !lists(path, &self.bin))?;
+            Some(NoEffect::Rival { file: file.clone(), bin: self.bin.clone() })
         }
-        atomic::replace(&self.path, self.content.as_bytes(), self.access)
+    }
+
+    /// Fails where Nomad would not take its per-core speed from the stand-in, or a file in its way is someone else's.
+    pub(super) fn check(&self, host: &Host, version: Version, others: &OtherConfigs) -> Result<(), ApplyError> {
+        if let Some(obstacle) = self.obstacle(host, version, others) {
+            return Err(obstacle.into());
+        }
+        match [&self.script, &self.unit].into_iter().find(|part| part.found.is_some() && !part.is_ours()) {
+            Some(part) => Err(ApplyError::Foreign { path: part.path.clone(), why: "it lacks truehz's mark".into() }),
+            None => Ok(()),
+        }
+    }
+
+    /// A script that reads another configuration folder's drop-in is another installation's.
+    fn has_script(&self) -> bool {
+        self.script.is_ours()
+            && (self.bin == self.old_bin
+                || self.script.found.as_ref().is_some_and(|script| script.contains(&self.drop_in_line)))
+    }
+
+    fn has_unit(&self) -> bool {
+        let leads_to = |bin: &Path| {
+            self.unit.found.as_ref().is_some_and(|unit| unit.contains(&format!("PATH={}:", escaped_for_unit(bin))))
+        };
+        self.unit.is_ours()
+            && (leads_to(&self.old_bin) || leads_to(&self.bin) && (self.has_script() || self.script.found.is_none()))
+    }
+
+    fn installation(&self) -> ShimChange {
+        let inherited = self.unit_path.inherited.split(':').filter(|folder| !folder.ends_with(BIN));
+        let path = inherited.fold(escaped_for_unit(&self.bin), |path, folder| format!("{path}:{folder}"));
+        let content = format!("{MARK}: `truehz apply --remove` removes it.\n[Service]\nEnvironment=\"PATH={path}\"\n");
+        let unit = self.unit.writing(content, Access::Readable);
+        let script = self.script.writing(SCRIPT.replace("drop_in='@DROP_IN@'", &self.drop_in_line), Access::Executable);
+        ShimChange {
+            changes_unit: unit.is_some(),
+            takes_effect: !(self.has_unit() && (self.has_script() || self.old_script.is_some())),
+            before: script.into_iter().chain(unit).collect(),
+            after: self.old_script.iter().map(Part::removal).collect(),
+        }
+    }
+
+    fn removal(&self) -> ShimChange {
+        let script = self.has_script().then_some(&self.script);
+        let unit = self.has_unit().then_some(&self.unit);
+        let after: Vec<Step> = script.into_iter().chain(&self.old_script).chain(unit).map(Part::removal).collect();
+        ShimChange { changes_unit: unit.is_some(), takes_effect: !after.is_empty(), before: Vec::new(), after }
+    }
+
+    pub(super) fn change(&self, is_wanted: bool) -> ShimChange {
+        if is_wanted { self.installation() } else { self.removal() }
     }
 }

@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use crate::model::meta::{self, Key, Meta};
+use crate::model::text::{self, label, printable};
+use crate::model::units::Mhz;
+use crate::nomad::hcl::Value;
+use crate::rating::{Basis, Confidence};
+use crate::report::Report;
+use crate::sheet::Figures;
 
-use crate::host::Host;
-use crate::model::cpuset::CpuSet;
-use crate::model::measurement::Load;
-use crate::model::text::{self, label};
-use crate::model::units::{Mhz, tidy};
-use crate::rating::{Confidence, Override, Policy, Rating, Source};
+const FORMAT: u64 = 1;
+const TOTAL: &str = "cpu_total_compute";
 
-pub(super) const FORMAT: u64 = 1;
-const PREFIX: &str = "truehz.";
-const GPU_PREFIX: &str = "gpu.";
+/// What a figure rests on, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Trust {
+    Low,
+    Assumed,
+    High,
+}
 
 /// The part that holds still from boot to boot.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,12 +28,16 @@ pub(crate) struct HeldFigure {
     pub per_cpu: Option<Mhz>,
     pub nominal: Option<Mhz>,
     pub basis: String,
-    pub is_trusted: bool,
+    pub trust: Trust,
     pub fingerprint: String,
     pub policy: String,
+    /// The entry's figures, if they are where this came from.
+    pub sheet: Option<String>,
+    /// Only on the work basis.
+    pub work_version: Option<String>,
 }
 
-/// The part that follows each run's flags, without moving the figure.
+/// The part that follows each run's options, without moving the figure.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Extras {
     pub per_core: bool,
@@ -35,13 +45,21 @@ pub(crate) struct Extras {
     pub gpus: BTreeMap<String, String>,
 }
 
+/// What describes the machine. Nothing waits for Nomad to learn of a change here.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Labels {
+    pub kind: Option<String>,
+    pub hardware: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DropIn {
     pub figure: HeldFigure,
     pub extras: Extras,
+    pub labels: Labels,
 }
 
-/// What stands under the drop-in's name, if truehz may replace it.
+/// What stands under the drop-in's name.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Found {
     Absent,
@@ -51,140 +69,162 @@ pub(crate) enum Found {
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum NotOurs {
-    Foreign(String),
+    Foreign,
+    /// Someone has added this setting. The rest may be whole.
+    Added(String, Option<Box<DropIn>>),
     Newer(u64),
 }
 
-/// A digest of the hardware as a node is given it. It needs no root, and ignores the affinity mask.
-/// Stored drop-ins hold it, so a change of what goes in would replace every node's figure.
-pub(crate) fn fingerprint(host: &Host) -> String {
-    let mut models: BTreeMap<&str, usize> = BTreeMap::new();
-    host.core_types.values().for_each(|core_type| *models.entry(&core_type.identity).or_default() += 1);
-    let facts = serde_json::json!([
-        models,
-        host.topology.allowed,
-        host.cgroup.quota.map(tidy),
-        host.platform.vendor,
-        host.platform.product
-    ]);
-    text::digest(&facts.to_string())
-}
+impl Trust {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Assumed => "assumed",
+            Self::High => "high",
+        }
+    }
 
-/// The choices that shape a figure. Defaults are left out, so that a new option does not change old keys.
-pub(crate) fn policy_key(policy: &Policy, load: Load, cpus: Option<&CpuSet>) -> String {
-    let sources = policy.sources.iter().map(Source::to_string).collect::<Vec<_>>().join(",");
-    let parts = [
-        Some(format!("basis={}", label(&policy.basis))),
-        (policy.sources != Source::default_order()).then(|| format!("sources={sources}")),
-        (load != Load::default()).then(|| format!("load={}", label(&load))),
-        cpus.map(|cpus| format!("cpus={cpus}")),
-        policy.fixed.map(|fixed| match fixed {
-            Override::PerCpu(mhz) => format!("mhz-per-cpu={mhz}"),
-            Override::Total(mhz) => format!("total-mhz={mhz}"),
-        }),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
-}
-
-impl HeldFigure {
-    /// `None` if the rating has no total.
-    pub(crate) fn of(rating: &Rating, fingerprint: String, policy: String) -> Option<Self> {
-        Some(Self {
-            total: rating.total?,
-            per_cpu: rating.mean_per_cpu(),
-            nominal: rating.totals.nominal_mhz,
-            basis: label(&rating.basis),
-            is_trusted: rating.confidence == Confidence::High,
-            fingerprint,
-            policy,
-        })
+    fn of(report: &Report) -> Self {
+        if report.confidence == Confidence::Low {
+            Self::Low
+        } else if report.is_assumed() && report.basis != Basis::Override && !report.is_on_sheet() {
+            Self::Assumed
+        } else {
+            Self::High
+        }
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    client: Client,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Client {
-    cpu_total_compute: u64,
-    meta: BTreeMap<String, String>,
+impl HeldFigure {
+    pub(super) fn of(report: &Report, total: Mhz, fingerprint: String, policy: String) -> Self {
+        let figures = report.kinds.iter().filter_map(|group| group.label.clone().zip(group.rated_mhz));
+        Self {
+            total,
+            per_cpu: report.mean_per_cpu(|group| group.rated_mhz),
+            nominal: report.totals.nominal_mhz,
+            basis: label(&report.basis),
+            trust: Trust::of(report),
+            fingerprint,
+            policy,
+            sheet: report.is_on_sheet().then(|| Figures(figures.collect()).to_string()),
+            work_version: (report.basis == Basis::Work).then(|| crate::model::measurement::WORK_VERSION.to_string()),
+        }
+    }
 }
 
 impl DropIn {
     /// One key to a line: the dmidecode stand-in reads this with `sed`.
     pub(super) fn to_json(&self) -> String {
-        let Self { figure, extras } = self;
-        let confidence = if figure.is_trusted { Confidence::High } else { Confidence::Low };
+        let Self { figure, extras, labels } = self;
         let own = [
-            ("format", Some(FORMAT.to_string())),
-            ("basis", Some(figure.basis.clone())),
-            ("confidence", Some(label(&confidence))),
-            ("mhz_per_cpu", figure.per_cpu.map(|mhz| mhz.to_string())),
-            ("nominal_mhz", figure.nominal.map(|mhz| mhz.to_string())),
-            ("fingerprint", Some(figure.fingerprint.clone())),
-            ("policy", Some(figure.policy.clone())),
-            ("per_core", extras.per_core.then(|| "true".into())),
+            (Key::Format, Some(FORMAT.to_string())),
+            (Key::Basis, Some(figure.basis.clone())),
+            (Key::Confidence, Some(figure.trust.name().into())),
+            (Key::MhzPerCpu, figure.per_cpu.map(|mhz| mhz.to_string())),
+            (Key::NominalMhz, figure.nominal.map(|mhz| mhz.to_string())),
+            (Key::Fingerprint, Some(figure.fingerprint.clone())),
+            (Key::Policy, Some(figure.policy.clone())),
+            (Key::Sheet, figure.sheet.clone()),
+            (Key::WorkVersion, figure.work_version.clone()),
+            (Key::Kind, labels.kind.clone()),
+            (Key::Hardware, labels.hardware.clone()),
+            (Key::PerCore, extras.per_core.then(|| "true".into())),
         ];
-        let own = own.into_iter().filter_map(|(key, value)| Some((format!("{PREFIX}{key}"), value?.into())));
-        let gpus = extras.gpus.iter().map(|(key, value)| (format!("{PREFIX}{GPU_PREFIX}{key}"), value.clone().into()));
+        let own = own.into_iter().filter_map(|(key, value)| Some((key.in_full(), value?.into())));
+        let gpus = extras.gpus.iter().map(|(key, value)| (meta::gpu_key_in_full(key), value.clone().into()));
         let meta: serde_json::Map<_, _> = own.chain(gpus).collect();
-        format!("{:#}\n", serde_json::json!({ "client": { "cpu_total_compute": figure.total, "meta": meta } }))
+        format!("{:#}\n", serde_json::json!({ "client": { TOTAL: figure.total, "meta": meta } }))
     }
 
-    fn from_file(File { client }: File) -> Option<Self> {
-        let get = |key: &str| client.meta.get(&format!("{PREFIX}{key}")).cloned();
-        let clock = |key: &str| Mhz::from_whole(get(key)?.parse().ok()?);
-        let gpu = |(key, value): (&String, &String)| {
-            Some((key.strip_prefix(PREFIX)?.strip_prefix(GPU_PREFIX)?.to_owned(), value.clone()))
-        };
-        get("format")?.parse::<u64>().ok()?;
+    fn from_config(config: &Value) -> Option<Self> {
+        let clients = || config.all("client");
+        let entries = clients().flat_map(|client| client.all("meta")).flat_map(Value::entries);
+        let meta = Meta::among(entries.filter_map(|(key, value)| Some((key, value.text()?))));
+        let text = |key| meta.get(key).map(str::to_owned);
+        let confidence = meta.get(Key::Confidence)?;
+        meta.get(Key::Format)?.parse::<u64>().ok()?;
         Some(Self {
             figure: HeldFigure {
-                total: Mhz::from_whole(client.cpu_total_compute)?,
-                per_cpu: clock("mhz_per_cpu"),
-                nominal: clock("nominal_mhz"),
-                basis: get("basis")?,
-                is_trusted: get("confidence")? == "high",
-                fingerprint: get("fingerprint")?,
-                policy: get("policy")?,
+                total: Mhz::from_whole(clients().flat_map(|client| client.all(TOTAL)).last()?.text()?.parse().ok()?)?,
+                per_cpu: meta.mhz(Key::MhzPerCpu),
+                nominal: meta.mhz(Key::NominalMhz),
+                basis: text(Key::Basis)?,
+                trust: [Trust::High, Trust::Assumed]
+                    .into_iter()
+                    .find(|trust| trust.name() == confidence)
+                    .unwrap_or(Trust::Low),
+                fingerprint: text(Key::Fingerprint)?,
+                policy: text(Key::Policy)?,
+                sheet: text(Key::Sheet),
+                work_version: text(Key::WorkVersion),
             },
-            extras: Extras { per_core: get("per_core").is_some(), gpus: client.meta.iter().filter_map(gpu).collect() },
+            extras: Extras { per_core: meta.get(Key::PerCore).is_some(), gpus: meta.gpus() },
+            labels: Labels { kind: text(Key::Kind), hardware: text(Key::Hardware) },
         })
     }
 }
 
+/// The first setting that truehz does not write.
+fn addition(config: &Value) -> Option<String> {
+    for (block, body) in config.entries() {
+        if block != "client" {
+            return Some(block.into());
+        }
+        for (key, value) in body.entries().filter(|(key, _)| *key != TOTAL) {
+            if key != "meta" {
+                return Some(format!("client.{key}"));
+            }
+            if let Some((key, _)) = value.entries().find(|(key, _)| !meta::is_ours(key)) {
+                return Some(format!("client.meta.{key}"));
+            }
+        }
+    }
+    None
+}
+
+/// A crash on some file systems leaves a start of the file, or zeros. Such a file holds nobody's edit.
+pub(super) fn is_cut_short(bytes: &[u8]) -> bool {
+    let content = text::decode(bytes);
+    serde_json::from_str::<serde::de::IgnoredAny>(content.trim_end_matches('\0')).is_err_and(|error| error.is_eof())
+}
+
+/// Whether this is a start of truehz's file that ends before its first key does.
+fn is_early_part(content: &str) -> bool {
+    let start = format!("{{\n  \"client\": {{\n    \"{TOTAL}\": ");
+    let first_key = format!(",\n    \"meta\": {{\n      \"{}\"", Key::Format.in_full());
+    let after_total = content.strip_prefix(&start).map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+    start.starts_with(content) || after_total.is_some_and(|rest| first_key.starts_with(rest))
+}
+
 impl Found {
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, NotOurs> {
-        // A crash on some file systems leaves a start of the file, or zeros. The first key tells any longer start.
-        const START: &str = "{\n  \"client\": {\n    \"cpu_total_compute\": ";
-        const FIRST_KEY: &str = ",\n    \"meta\": {\n      \"truehz.format\"";
+        let cut_short = || Ok(Self::Damaged("it is empty or cut short".into()));
         let content = text::decode(bytes);
         let content = content.trim_end_matches('\0');
-        let after_total = content.strip_prefix(START).map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
-        if START.starts_with(content) || after_total.is_some_and(|rest| FIRST_KEY.starts_with(rest)) {
-            return Ok(Self::Damaged("it is empty or cut short".into()));
+        if is_early_part(content) {
+            return cut_short();
         }
-        let Some((_, after_key)) = content.split_once("\"truehz.format\"") else {
-            return Err(NotOurs::Foreign("it has no truehz.format key".into()));
-        };
+        let (_, after_key) = content.split_once(&format!("\"{}\"", Key::Format.in_full())).ok_or(NotOurs::Foreign)?;
         let digits: String =
             after_key.trim_start_matches([' ', ':', '"']).chars().take_while(char::is_ascii_digit).collect();
         if let Some(format) = digits.parse().ok().filter(|format| *format > FORMAT) {
             return Err(NotOurs::Newer(format));
         }
-        let added = || NotOurs::Foreign("someone has added settings to it".into());
-        match serde_json::from_slice::<File>(bytes) {
-            Ok(file) if file.client.meta.keys().any(|key| !key.starts_with(PREFIX)) => Err(added()),
-            Ok(file) => {
-                Ok(DropIn::from_file(file).map_or(Self::Damaged("a value is missing or wrong".into()), Self::Whole))
-            }
-            Err(error) if error.to_string().starts_with("unknown field") => Err(added()),
-            Err(error) => Ok(Self::Damaged(text::printable(&error.to_string()))),
+        let config = match Value::parse_config(content) {
+            Ok(config) => config,
+            Err(error) => return Ok(Self::Damaged(printable(&error.to_string()))),
+        };
+        let drop_in = DropIn::from_config(&config);
+        if let Some(key) = addition(&config) {
+            return Err(NotOurs::Added(printable(&key), drop_in.map(Box::new)));
         }
+        if is_cut_short(bytes) {
+            return cut_short();
+        }
+        if bytes != content.as_bytes() {
+            return Ok(Self::Damaged("Nomad reads only plain UTF-8, with no byte order mark".into()));
+        }
+        Ok(drop_in.map_or(Self::Damaged("a value is missing or wrong".into()), Self::Whole))
     }
 
     pub(crate) fn whole(&self) -> Option<&DropIn> {
@@ -213,11 +253,22 @@ mod tests {
 
     #[test]
     fn other_peoples_work_is_not_ours() {
-        let edited = ["\"meta\": {\"rack\": \"a\",", "\"node_class\": \"big\", \"meta\": {"]
-            .map(|edit| STORED.replace("\"meta\": {", edit));
-        for content in ["{\n  \"client\": {\n    \"cpu_total_compute\": 5\n  }\n}", "client {}", &edited[0], &edited[1]]
+        for content in ["{\n  \"client\": {\n    \"cpu_total_compute\": 5\n  }\n}", "client {}"] {
+            assert_eq!(Found::parse(content.as_bytes()), Err(NotOurs::Foreign), "{content}");
+        }
+        for (edit, key) in [
+            (r#""meta": {"rack": "a","#, "client.meta.rack"),
+            (r#""meta": {"rack": 12,"#, "client.meta.rack"),
+            (r#""node_class": "big", "meta": {"#, "client.node_class"),
+            (r#""meta": {"rack": true,}}, "client": {"meta": {"#, "client.meta.rack"),
+        ] {
+            let found = Found::parse(STORED.replace("\"meta\": {", edit).as_bytes());
+            assert!(matches!(&found, Err(NotOurs::Added(added, Some(_))) if added == key), "{found:?}");
+        }
+        for harmless in
+            [STORED.replace("\"\n    }", "\",\n    },"), STORED.replace('\n', "\r\n"), STORED.replace('\n', "")]
         {
-            assert!(matches!(Found::parse(content.as_bytes()), Err(NotOurs::Foreign(_))), "{content}");
+            assert_eq!(Found::parse(harmless.as_bytes()), Found::parse(STORED.as_bytes()));
         }
         let newer = STORED.replace("format\": \"1\"", "format\": \"2\", \"new\": {}");
         assert_eq!(Found::parse(newer.as_bytes()), Err(NotOurs::Newer(2)));

@@ -1,99 +1,86 @@
-//! Nomad's configuration folder, held against other runs of truehz.
+//! What truehz has stored in Nomad's configuration folder.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::drop_in::NotOurs;
-use super::{ApplyError, DropIn, Found, failed_to};
-use crate::sys::atomic::{self, Access};
+use super::drop_in::{self, Found, NotOurs};
+use super::{ApplyError, failed_to};
 use crate::sys::files::{self, MIB};
+use crate::sys::lock::Lock;
 
 /// Nomad merges files in byte order of name, and the last one wins.
 pub(super) const NAME: &str = "zz-truehz.json";
 const DAMAGED_COPY: &str = "zz-truehz.json.damaged";
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
-pub(crate) struct Folder {
-    path: PathBuf,
-    /// The lock is on the folder itself, so it leaves no file behind, and dies with the process.
-    _lock: File,
+pub(super) struct Stored {
+    pub path: PathBuf,
+    pub found: Found,
+    pub content: Vec<u8>,
+    /// A setting that someone has added, which makes the file theirs to change.
+    pub addition: Option<String>,
+    pub copy_path: PathBuf,
+    /// Whether a damaged file was once kept that was only cut short.
+    pub has_worthless_copy: bool,
 }
 
-impl Folder {
-    /// Waits for any other run, whose load would also disturb this one's measurement.
-    pub(crate) fn lock(path: &Path) -> Result<Self, ApplyError> {
-        let path = std::path::absolute(path).map_err(failed_to("open", path))?;
-        fs::read_dir(&path).map_err(failed_to("open", &path))?;
-        let lock = File::open(&path).map_err(failed_to("open", &path))?;
-        let began = Instant::now();
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { path, _lock: lock }),
-                Err(TryLockError::Error(error)) => return Err(failed_to("lock", &path)(error)),
-                Err(TryLockError::WouldBlock) if began.elapsed() > LOCK_WAIT => return Err(ApplyError::Busy(path)),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-            }
-        }
-    }
+/// Waits for any other run, whose load would also disturb this one's measurement.
+pub(super) fn lock(folder: &Path) -> Result<Lock, ApplyError> {
+    fs::read_dir(folder).map_err(failed_to("open", folder))?;
+    Lock::on_folder(folder, LOCK_WAIT).map_err(|error| match error.kind() {
+        io::ErrorKind::TimedOut => ApplyError::Busy(folder.into()),
+        _ => failed_to("lock", folder)(error),
+    })
+}
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub(crate) fn drop_in_path(&self) -> PathBuf {
-        self.path.join(NAME)
-    }
-
-    /// Fails if the file is there and is not truehz's to replace.
-    pub(crate) fn read(&self) -> Result<Found, ApplyError> {
-        let path = self.drop_in_path();
+impl Stored {
+    /// Fails if the file is there and is not truehz's.
+    pub(super) fn read(folder: &Path) -> Result<Self, ApplyError> {
+        let (path, copy_path) = (folder.join(NAME), folder.join(DAMAGED_COPY));
+        let has_worthless_copy =
+            copy_path.is_file() && files::read_named(&copy_path, MIB).is_ok_and(|copy| drop_in::is_cut_short(&copy));
+        let mut stored = Self {
+            path: path.clone(),
+            found: Found::Absent,
+            content: Vec::new(),
+            addition: None,
+            copy_path,
+            has_worthless_copy,
+        };
         match fs::symlink_metadata(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Found::Absent),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(stored),
             Ok(metadata) if !metadata.is_file() => {
                 return Err(ApplyError::Foreign { path, why: "it is not a regular file".into() });
             }
             _ => {}
         }
-        match Found::parse(&files::read_named(&path, MIB).map_err(failed_to("read", &path))?) {
-            Ok(found) => Ok(found),
-            Err(NotOurs::Foreign(why)) => Err(ApplyError::Foreign { path, why }),
-            Err(NotOurs::Newer(format)) => Err(ApplyError::Newer { path, format }),
+        stored.content = files::read_named(&path, MIB).map_err(failed_to("read", &path))?;
+        stored.found = match Found::parse(&stored.content) {
+            Ok(found) => found,
+            Err(NotOurs::Added(key, rest)) => {
+                stored.addition = Some(key);
+                rest.map_or(Found::Damaged("a value is missing or wrong".into()), |rest| Found::Whole(*rest))
+            }
+            Err(NotOurs::Foreign) => {
+                return Err(ApplyError::Foreign { path, why: "it has no truehz.format key".into() });
+            }
+            Err(NotOurs::Newer(format)) => return Err(ApplyError::Newer { path, format }),
+        };
+        Ok(stored)
+    }
+
+    pub(super) fn check_replaceable(&self) -> Result<(), ApplyError> {
+        match &self.addition {
+            Some(key) => {
+                Err(ApplyError::Foreign { path: self.path.clone(), why: format!("someone has added {key} to it") })
+            }
+            None => Ok(()),
         }
     }
 
-    pub(crate) fn write(&self, drop_in: &DropIn) -> Result<(), ApplyError> {
-        let path = self.drop_in_path();
-        atomic::replace(&path, drop_in.to_json().as_bytes(), Access::Readable).map_err(failed_to("write", &path))
-    }
-
-    pub(crate) fn remove(&self) -> Result<bool, ApplyError> {
-        atomic::remove(&self.drop_in_path()).map_err(failed_to("remove", &self.drop_in_path()))
-    }
-
-    /// The damage may be someone's edit, so it is kept under a name that Nomad does not load. A link needs no space.
-    pub(crate) fn keep_damaged_copy(&self) -> Result<PathBuf, ApplyError> {
-        let copy = self.path.join(DAMAGED_COPY);
-        self.remove_damaged_copy()?;
-        fs::hard_link(self.drop_in_path(), &copy).map_err(failed_to("write", &copy)).map(|()| copy)
-    }
-
-    pub(crate) fn remove_damaged_copy(&self) -> Result<bool, ApplyError> {
-        let copy = self.path.join(DAMAGED_COPY);
-        atomic::remove(&copy).map_err(failed_to("remove", &copy))
-    }
-
-    pub(crate) fn sweep(&self) {
-        sweep(&self.path);
-    }
-}
-
-/// Removes the temporary files of runs that were killed. They do no harm, so neither does failing to.
-pub(super) fn sweep(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_str().is_some_and(atomic::is_temporary) {
-            fs::remove_file(entry.path()).ok();
-        }
+    pub(super) fn is_cut_short(&self) -> bool {
+        drop_in::is_cut_short(&self.content)
     }
 }

@@ -1,19 +1,34 @@
-//! Provisioning a node: the drop-in, when it changes, and what stands around it.
+//! Provisioning a node: a pure plan from what is stored and what was measured, and the few effects that carry it out.
 
+pub(crate) mod apply;
+mod assess;
 mod decide;
 mod dmidecode_shim;
 mod drop_in;
+mod execute;
 mod folder;
+mod hardware;
 mod other_configs;
+mod plan;
+mod policy_key;
+pub(crate) mod status;
+pub(crate) mod unit_path;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use decide::{Decision, Reason, Rules, decide};
-pub(crate) use dmidecode_shim::Shim;
-pub(crate) use drop_in::{DropIn, Extras, Found, HeldFigure, fingerprint, policy_key};
-pub(crate) use folder::Folder;
-pub(crate) use other_configs::OtherConfigs;
+pub(crate) use decide::Reason;
+pub(crate) use dmidecode_shim::NoEffect;
+#[cfg(any(test, fuzzing))]
+pub(crate) use drop_in::Found;
+pub(crate) use plan::Action;
+pub(crate) use policy_key::Shape;
+
+use crate::machine::SelectError;
+use crate::model::cpuset::CpuSet;
+use crate::probe::ProbeError;
+use crate::report::Unusable;
+use crate::sheet::SheetError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ApplyError {
@@ -25,8 +40,24 @@ pub(crate) enum ApplyError {
     Newer { path: PathBuf, format: u64 },
     #[error("another `truehz apply` is at work in {}. Try again when it has ended", .0.display())]
     Busy(PathBuf),
-    #[error("--per-core would have no effect: {0}")]
-    NoEffect(String),
+    #[error("{0}")]
+    NoEffect(#[from] NoEffect),
+    #[error("this process may run only on CPU {mask} of {allowed}, so the figure would be too low")]
+    NarrowMask { mask: CpuSet, allowed: CpuSet },
+    #[error("the confidence is low, so the stored figure was not replaced")]
+    NotReplaced,
+    #[error("this process has other limits than the stored figure was made under, so that was not replaced")]
+    OtherLimits,
+    #[error("{0}. The old drop-in was removed, since it did not hold for this machine")]
+    RemovedInstead(Box<ApplyError>),
+    #[error("{0}")]
+    Select(#[from] SelectError),
+    #[error("{0}")]
+    Probe(#[from] ProbeError),
+    #[error("{0}")]
+    Unusable(#[from] Unusable),
+    #[error("{0}")]
+    Sheet(#[from] SheetError),
 }
 
 fn hint(error: &io::Error) -> &'static str {

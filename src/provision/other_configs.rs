@@ -1,7 +1,7 @@
-//! The other files in Nomad's configuration folder.
+//! Nomad's other configuration files.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::folder::NAME;
 use crate::model::text;
@@ -9,12 +9,21 @@ use crate::model::warning::{Code, Warning};
 use crate::nomad::hcl::Value;
 use crate::sys::files::{self, MIB};
 
+/// A file that sets `cpu_total_compute`.
+pub(super) struct Rival {
+    pub name: String,
+    pub total: String,
+    loads_later: bool,
+}
+
 #[derive(Default)]
-pub(crate) struct OtherConfigs {
-    /// Each file that sets `cpu_total_compute`, in Nomad's order of loading.
-    totals: Vec<(String, String)>,
+pub(super) struct OtherConfigs {
+    /// In Nomad's order of loading.
+    rivals: Vec<Rival>,
     unread: Vec<(String, String)>,
-    pub(super) disables_dmidecode: Option<String>,
+    pub disables_dmidecode: Option<String>,
+    data_dir: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
 }
 
 fn is_loaded(name: &str) -> bool {
@@ -22,44 +31,80 @@ fn is_loaded(name: &str) -> bool {
 }
 
 impl OtherConfigs {
-    pub(crate) fn read(folder: &Path) -> Self {
+    pub(super) fn read(folder: &Path) -> Self {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|name| is_loaded(name) && folder.join(name).is_file())
-            .collect();
+        let mut names: Vec<String> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_loaded(name)).collect();
         names.sort();
-
         let mut found = Self::default();
         for name in names {
-            let bytes = files::read_named(&folder.join(&name), MIB).map_err(|error| files::cause(&error));
-            match bytes.and_then(|bytes| Value::parse(&text::decode(&bytes))) {
-                Ok(config) => found.note(name, &config),
-                Err(problem) => found.unread.push((name, problem)),
-            }
+            found.add(&folder.join(&name), name.as_str() > NAME, name.clone());
         }
         found
     }
 
-    fn note(&mut self, name: String, config: &Value) {
+    /// Of the files that an agent says it has loaded, in their order. `None` if truehz's is not among them.
+    pub(super) fn loaded_after_ours(paths: &[String]) -> Option<Self> {
+        let ours = paths.iter().rposition(|path| path.ends_with(NAME))?;
+        let mut found = Self::default();
+        paths[ours + 1..].iter().for_each(|path| found.add(Path::new(path), true, path.clone()));
+        Some(found)
+    }
+
+    fn add(&mut self, path: &Path, loads_later: bool, name: String) {
+        if !path.is_file() {
+            return;
+        }
+        let parsed = match files::read_named(path, MIB) {
+            Ok(bytes) => Value::parse_config(&text::decode(&bytes)).map_err(|error| error.to_string()),
+            Err(error) => Err(files::cause(&error)),
+        };
+        match parsed {
+            Ok(config) => self.note(name, loads_later, &config),
+            Err(problem) => self.unread.push((name, problem)),
+        }
+    }
+
+    fn note(&mut self, name: String, loads_later: bool, config: &Value) {
         let setting = |key| config.all("client").flat_map(|client| client.all(key)).filter_map(Value::text).last();
         if matches!(setting("cpu_disable_dmidecode"), Some("true" | "1")) {
             self.disables_dmidecode = Some(name.clone());
         }
+        if let Some(folder) = config.all("data_dir").filter_map(Value::text).last() {
+            self.data_dir = Some(folder.into());
+        }
+        if let Some(folder) = setting("state_dir") {
+            self.state_dir = Some(folder.into());
+        }
         // Zero means unset.
         if let Some(total) = setting("cpu_total_compute").filter(|total| *total != "0") {
-            self.totals.push((name, total.to_owned()));
+            self.rivals.push(Rival { name, total: total.into(), loads_later });
         }
     }
 
-    pub(crate) fn warnings(&self) -> Vec<Warning> {
-        let totals = self.totals.iter().map(|(name, total)| match name.as_str() > NAME {
-            true => Code::Overridden.says(format!("{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's figure. Remove that setting, or rename the file.")),
-            false => Code::Overrides.says(format!("{name} sets cpu_total_compute = {total}, and truehz's figure overrides it. To keep yours, give it as --total-mhz.")),
-        });
-        let unread = self.unread.iter().map(|(name, problem)| {
-            Code::UnreadConfig.says(format!("{name} could not be checked for a cpu_total_compute of its own ({problem}). Check it with `nomad config validate`."))
-        });
-        totals.chain(unread).collect()
+    /// The file whose total Nomad takes instead of truehz's.
+    pub(super) fn winner(&self) -> Option<&Rival> {
+        self.rivals.last().filter(|rival| rival.loads_later)
+    }
+
+    /// This node's id, as its agent has stored it.
+    pub(super) fn node_id(&self) -> Option<String> {
+        let state = self.state_dir.clone().or_else(|| Some(self.data_dir.as_ref()?.join("client")))?;
+        text::name(&text::decode(&files::read_named(&state.join("client-id"), MIB).ok()?))
+    }
+
+    pub(super) fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        for Rival { name, total, loads_later } in &self.rivals {
+            warnings.push(if *loads_later {
+                Code::Overridden.says(format!("{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's figure. Remove that setting, or rename the file."))
+            } else {
+                Code::Overrides.says(format!("{name} sets cpu_total_compute = {total}, and truehz's figure overrides it. Remove that setting, or to keep it give it as --total-mhz."))
+            });
+        }
+        for (name, problem) in &self.unread {
+            warnings.push(Code::UnreadConfig.says(format!("{name} could not be checked for a cpu_total_compute of its own ({problem}). Check it with `nomad config validate`.")));
+        }
+        warnings
     }
 }

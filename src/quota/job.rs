@@ -1,7 +1,10 @@
 //! What a job would hold, from the output of `nomad job run -output`. Where that is open, the larger amount counts.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
+use super::cost::{self, Phase};
 use super::{Demand, DeviceLabel};
 use crate::fleet::Node;
 use crate::model::text::{self, printable};
@@ -11,22 +14,50 @@ use crate::nomad::api::types::OrEmpty;
 const TASK_DEFAULTS: (u64, u64) = (100, 300);
 const SIDECAR_DEFAULTS: (u64, u64) = (250, 128);
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum JobError {
+    #[error("it is not a job in JSON ({}). Make it with `nomad job run -output`", printable(.0))]
+    NotJob(String),
+    #[error("the job has the {what} \"{}\", which truehz cannot count", printable(.name))]
+    Unknown { what: &'static str, name: String },
+    #[error("the job is for several regions, and {} is not one of them", printable(.0))]
+    OtherRegions(String),
+    #[error("no open node of the job's datacenters and pool has {0} cores, so their cost is unknown")]
+    NoNode(u64),
+}
+
+/// Go matches keys in any case, so they are put in lower case first.
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
 pub(crate) struct Job {
-    #[serde(rename = "ID")]
     pub id: OrEmpty<String>,
     pub namespace: Option<String>,
     pub region: Option<String>,
-    #[serde(rename = "Type")]
+    #[serde(rename = "type")]
     kind: OrEmpty<String>,
     datacenters: OrEmpty<Vec<String>>,
-    node_pool: OrEmpty<String>,
-    task_groups: OrEmpty<Vec<Group>>,
+    nodepool: OrEmpty<String>,
+    multiregion: OrEmpty<Multiregion>,
+    taskgroups: OrEmpty<Vec<Group>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
+struct Multiregion {
+    regions: OrEmpty<Vec<Region>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Region {
+    name: String,
+    count: Option<u64>,
+    datacenters: OrEmpty<Vec<String>>,
+    nodepool: OrEmpty<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Group {
     count: Option<u64>,
     scaling: OrEmpty<Scaling>,
@@ -35,139 +66,192 @@ struct Group {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
 struct Scaling {
     min: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
 struct Service {
     connect: OrEmpty<Connect>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
 struct Connect {
-    sidecar_service: Option<serde::de::IgnoredAny>,
-    gateway: Option<serde::de::IgnoredAny>,
-    sidecar_task: OrEmpty<Task>,
+    sidecarservice: Option<IgnoredAny>,
+    gateway: Option<IgnoredAny>,
+    sidecartask: OrEmpty<Task>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
 struct Task {
     resources: OrEmpty<Resources>,
+    lifecycle: OrEmpty<Lifecycle>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
+struct Lifecycle {
+    hook: OrEmpty<String>,
+    sidecar: OrEmpty<bool>,
+}
+
+/// An unknown key here may be an amount, and is refused.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Resources {
-    #[serde(rename = "CPU")]
     cpu: OrEmpty<u64>,
     cores: OrEmpty<u64>,
-    #[serde(rename = "MemoryMB")]
-    memory: OrEmpty<u64>,
-    #[serde(rename = "MemoryMaxMB")]
-    memory_max: OrEmpty<i64>,
+    memorymb: OrEmpty<u64>,
+    memorymaxmb: OrEmpty<i64>,
+    secretsmb: OrEmpty<u64>,
     devices: OrEmpty<Vec<Device>>,
+    diskmb: IgnoredAny,
+    iops: IgnoredAny,
+    networks: IgnoredAny,
+    numa: IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
+#[serde(default)]
 struct Device {
     name: String,
     count: Option<u64>,
 }
 
-impl Resources {
-    fn demand(&self, (default_mhz, default_mb): (u64, u64), mhz_per_core: u64) -> Demand {
-        let or = |amount: u64, default| if amount == 0 { default } else { amount };
-        let memory_mb = or(*self.memory, default_mb);
-        let mut demand = Demand {
-            cpu_mhz: if *self.cores > 0 { self.cores.saturating_mul(mhz_per_core) } else { or(*self.cpu, default_mhz) },
-            cores: *self.cores,
-            memory_mb,
-            memory_max_mb: memory_mb.max((*self.memory_max).try_into().unwrap_or(0)),
-            ..Demand::default()
-        };
-        for device in self.devices.iter() {
-            demand.add(
-                &Demand { devices: [(DeviceLabel::of(device.name.clone()), 1)].into(), ..Demand::default() },
-                device.count.unwrap_or(1),
-            );
+fn in_lower_case(value: Value) -> Value {
+    match value {
+        Value::Object(entries) => {
+            entries.into_iter().map(|(key, value)| (key.to_lowercase(), in_lower_case(value))).collect()
         }
-        demand
+        Value::Array(items) => items.into_iter().map(in_lower_case).collect(),
+        other => other,
     }
 }
 
-/// Datacenters may hold `*`.
-fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |inner, part| Some(inner.split_once(part)?.1))).is_some()
+/// From 1.7 a node charges the detected speeds, whatever its total. Which cores a task gets is open.
+fn cost_of_cores(node: &Node, cores: u64) -> Option<u64> {
+    let cpus = node.cpus.filter(|cpus| *cpus >= cores)?;
+    if node.core_speeds.is_empty() {
+        return Some((node.total_compute_mhz? / cpus).saturating_mul(cores));
+    }
+    Some(node.core_speeds.iter().take(usize::try_from(cores).ok()?).copied().map(u64::from).sum())
+}
+
+impl Resources {
+    fn demand(&self, (default_mhz, default_mb): (u64, u64), nodes: &[&Node]) -> Result<Demand, JobError> {
+        let or = |amount: u64, default| if amount == 0 { default } else { amount };
+        let cpu_mhz = match *self.cores {
+            0 => or(*self.cpu, default_mhz),
+            cores => nodes.iter().filter_map(|node| cost_of_cores(node, cores)).max().ok_or(JobError::NoNode(cores))?,
+        };
+        let memory = or(*self.memorymb, default_mb);
+        let mut demand = Demand {
+            cpu_mhz,
+            cores: *self.cores,
+            memory_mb: memory.saturating_add(*self.secretsmb),
+            memory_max_mb: memory.max((*self.memorymaxmb).try_into().unwrap_or(0)).saturating_add(*self.secretsmb),
+            ..Demand::default()
+        };
+        for device in self.devices.iter() {
+            let label: DeviceLabel =
+                device.name.parse().map_err(|_| JobError::Unknown { what: "device", name: device.name.clone() })?;
+            demand.add(&Demand { devices: [(label, 1)].into(), ..Demand::default() }, device.count.unwrap_or(1));
+        }
+        Ok(demand)
+    }
+}
+
+impl Group {
+    fn one_allocation(&self, nodes: &[&Node]) -> Result<Demand, JobError> {
+        let mut tasks = Vec::new();
+        for Task { resources, lifecycle } in self.tasks.iter() {
+            let unknown = || JobError::Unknown { what: "lifecycle hook", name: lifecycle.hook.to_string() };
+            tasks.push((
+                Phase::of(&lifecycle.hook, *lifecycle.sidecar).ok_or_else(unknown)?,
+                resources.demand(TASK_DEFAULTS, nodes)?,
+            ));
+        }
+        // Nomad adds a task for each proxy: before the others for a service's own, and among them for a gateway.
+        for Service { connect } in self.services.iter() {
+            let phase = match (connect.sidecarservice, connect.gateway) {
+                (Some(_), _) => Phase::PrestartAndMain,
+                (None, Some(_)) => Phase::Main,
+                (None, None) => continue,
+            };
+            tasks.push((phase, connect.sidecartask.resources.demand(SIDECAR_DEFAULTS, nodes)?));
+        }
+        Ok(cost::of_allocation(tasks))
+    }
+
+    /// A region's count is for the groups that have none of their own.
+    fn count_in(&self, region: Option<&Region>) -> u64 {
+        let regional = region.and_then(|region| region.count).filter(|_| self.count.unwrap_or(0) == 0);
+        regional.or(self.count).or(self.scaling.min).unwrap_or(1)
+    }
 }
 
 impl Job {
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let wrong =
-            |why: &str| format!("it is not a job in JSON ({}). Make it with `nomad job run -output`", printable(why));
-        let document: serde_json::Value =
-            serde_json::from_str(&text::decode(bytes)).map_err(|error| wrong(&error.to_string()))?;
-        let job =
-            Self::deserialize(document.get("Job").unwrap_or(&document)).map_err(|error| wrong(&error.to_string()))?;
-        if job.id.is_empty() || job.task_groups.is_empty() {
-            Err(wrong("it has no ID or no TaskGroups"))
-        } else {
-            Ok(job)
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, JobError> {
+        let not_job = |error: serde_json::Error| JobError::NotJob(error.to_string());
+        let document = in_lower_case(serde_json::from_str(&text::decode(bytes)).map_err(not_job)?);
+        let job = Self::deserialize(document.get("job").unwrap_or(&document)).map_err(not_job)?;
+        if job.id.is_empty() || job.taskgroups.is_empty() {
+            return Err(JobError::NotJob("it has no ID or no TaskGroups".into()));
         }
+        if job.taskgroups.iter().any(|group| group.tasks.is_empty() && group.services.is_empty()) {
+            return Err(JobError::NotJob("a group has no Tasks".into()));
+        }
+        if !["", "service", "batch", "system", "sysbatch"].contains(&job.kind.as_str()) {
+            return Err(JobError::Unknown { what: "type", name: job.kind.0 });
+        }
+        Ok(job)
     }
 
     fn runs_on_every_node(&self) -> bool {
         matches!(self.kind.as_str(), "system" | "sysbatch")
     }
 
+    /// Empty unless it is a multiregion job.
+    pub(super) fn regions(&self) -> Vec<&str> {
+        self.multiregion.regions.iter().map(|region| region.name.as_str()).collect()
+    }
+
     /// Whether its demand depends on the cluster's nodes.
-    pub(crate) fn needs_nodes(&self) -> bool {
-        self.runs_on_every_node()
-            || self.task_groups.iter().flat_map(|group| group.tasks.iter()).any(|task| *task.resources.cores > 0)
+    pub(super) fn needs_nodes(&self) -> bool {
+        let proxies =
+            self.taskgroups.iter().flat_map(|group| group.services.iter()).map(|service| &*service.connect.sidecartask);
+        let mut tasks = self.taskgroups.iter().flat_map(|group| group.tasks.iter()).chain(proxies);
+        self.runs_on_every_node() || tasks.any(|task| *task.resources.cores > 0)
     }
 
     /// Constraints are not evaluated: it may use any open node of its datacenters and pool.
-    pub(crate) fn demand(&self, nodes: &[Node]) -> Demand {
-        let pool = if self.node_pool.is_empty() { "default" } else { &self.node_pool };
-        let may_use = |node: &&Node| {
-            node.is_open()
-                && (self.datacenters.is_empty()
-                    || self.datacenters.iter().any(|pattern| matches(pattern, &node.datacenter)))
-                && (pool == "all" || node.node_pool.as_deref().unwrap_or("default") == pool)
-        };
-        // Reserved cores are charged at the detected speed, whatever the node's total.
-        let mhz_per_core = nodes
-            .iter()
-            .filter(may_use)
-            .filter_map(|node| Some(node.detected_mhz.or(node.total_compute_mhz)?.div_ceil(node.cpus?)))
-            .max()
-            .unwrap_or(0);
-        let places = if self.runs_on_every_node() { nodes.iter().filter(may_use).count() as u64 } else { 1 };
+    fn may_use(&self, region: Option<&Region>, node: &Node) -> bool {
+        let datacenters =
+            region.map(|region| &region.datacenters).filter(|own| !own.is_empty()).unwrap_or(&self.datacenters);
+        let pool = region.map(|region| &region.nodepool).filter(|own| !own.is_empty()).unwrap_or(&self.nodepool);
+        let pool = if pool.is_empty() { "default" } else { pool };
+        node.is_open()
+            && (datacenters.is_empty() || datacenters.iter().any(|pattern| text::matches(pattern, &node.datacenter)))
+            && (pool == "all" || node.pool() == pool)
+    }
 
-        let mut demand = Demand::default();
-        for group in self.task_groups.iter() {
-            let sidecars = group
-                .services
-                .iter()
-                .map(|service| &service.connect)
-                .filter(|connect| connect.sidecar_service.is_some() || connect.gateway.is_some());
-            let tasks = group
-                .tasks
-                .iter()
-                .map(|task| (task, TASK_DEFAULTS))
-                .chain(sidecars.map(|connect| (&*connect.sidecar_task, SIDECAR_DEFAULTS)));
-            let count = group.count.or(group.scaling.min).unwrap_or(1).saturating_mul(places);
-            tasks.for_each(|(task, defaults)| demand.add(&task.resources.demand(defaults, mhz_per_core), count));
+    /// In one region, whose nodes these are.
+    pub(crate) fn demand(&self, region: &str, nodes: &[Node]) -> Result<Demand, JobError> {
+        let own = self.multiregion.regions.iter().find(|own| own.name == region);
+        if own.is_none() && !self.multiregion.regions.is_empty() {
+            return Err(JobError::OtherRegions(region.into()));
         }
-        demand
+        let nodes: Vec<&Node> = nodes.iter().filter(|node| self.may_use(own, node)).collect();
+        let places = if self.runs_on_every_node() { nodes.len() as u64 } else { 1 };
+        let mut demand = Demand::default();
+        for group in self.taskgroups.iter() {
+            demand.add(&group.one_allocation(&nodes)?, group.count_in(own).saturating_mul(places));
+        }
+        Ok(demand)
     }
 }
 
@@ -175,22 +259,57 @@ impl Job {
 mod tests {
     use super::*;
 
-    #[test]
-    fn defaults_counts_and_sidecars_are_as_nomad_fills_them_in() {
-        let job = br#"{"Job": {"ID": "a", "TaskGroups": [
-            {"Count": 3, "Tasks": [{"Resources": {"CPU": 500, "MemoryMB": null, "Devices": [{"Name": "gpu", "Count": null}]}}]},
-            {"Count": null, "Tasks": [{"Resources": null}], "Services": [{"Connect": {"SidecarService": {}}}, {"Connect": null}]},
-            {"Count": 0, "Tasks": [{"Resources": {"CPU": 9000}}]}]}}"#;
-        let demand = Job::parse(job).unwrap().demand(&[]);
-        assert_eq!((demand.cpu_mhz, demand.memory_mb), (1500 + 100 + 250, 900 + 300 + 128));
-        assert_eq!(demand.devices, [("gpu".parse().unwrap(), 3)].into());
+    fn demand(job: &str) -> Result<Demand, JobError> {
+        Job::parse(format!(r#"{{"Job": {{"ID": "a", {job}}}}}"#).as_bytes())?.demand("eu", &[])
     }
 
     #[test]
-    fn datacenter_patterns_match() {
-        assert!(
-            matches("*", "a") && matches("eu-*", "eu-1") && matches("*-w*-1", "eu-west-1") && matches("dc1", "dc1")
-        );
-        assert!(!matches("eu-*", "us-1") && !matches("dc1", "dc10") && !matches("a*a", "a"));
+    fn defaults_counts_and_sidecars_are_as_nomad_fills_them_in() {
+        let found = demand(
+            r#""TaskGroups": [
+            {"Count": 3, "Tasks": [{"Resources": {"Cpu": 500, "MemoryMB": null, "Devices": [{"Name": "gpu", "Count": null}]}}]},
+            {"Count": null, "Tasks": [{"Resources": null}], "Services": [{"Connect": {"SidecarService": {}}}, {"Connect": null}]},
+            {"Count": 0, "Tasks": [{"Resources": {"CPU": 9000}}]}]"#,
+        )
+        .unwrap();
+        assert_eq!((found.cpu_mhz, found.memory_mb), (1500 + 100 + 250, 900 + 300 + 128));
+        assert_eq!(found.devices, [("gpu".parse().unwrap(), 3)].into());
+    }
+
+    #[test]
+    fn each_amount_is_that_of_its_largest_phase_with_the_secrets_folder() {
+        let found = demand(
+            r#""TaskGroups": [{"Tasks": [
+            {"Resources": {"CPU": 900, "MemoryMB": 10}, "Lifecycle": {"Hook": "prestart"}},
+            {"Resources": {"CPU": 50, "MemoryMB": 20}, "Lifecycle": {"Hook": "prestart", "Sidecar": true}},
+            {"Resources": {"CPU": 200, "MemoryMB": 100, "SecretsMB": 7}},
+            {"Resources": {"CPU": 200, "MemoryMB": 30}, "Lifecycle": {"Hook": "poststart"}},
+            {"Resources": {"CPU": 100, "MemoryMB": 40, "MemoryMaxMB": 999}, "Lifecycle": {"Hook": "poststop"}}]}]"#,
+        )
+        .unwrap();
+        assert_eq!((found.cpu_mhz, found.memory_mb, found.memory_max_mb), (950, 157, 999));
+    }
+
+    #[test]
+    fn a_region_gives_its_count_to_groups_that_have_none() {
+        let job = r#""Multiregion": {"Regions": [{"Name": "us", "Count": 1}, {"Name": "eu", "Count": 10}]},
+            "TaskGroups": [{"Count": 0, "Tasks": [{}]}, {"Count": 2, "Tasks": [{}]}]"#;
+        assert_eq!(demand(job).unwrap().cpu_mhz, 1200);
+        assert!(matches!(demand(&job.replace("eu", "asia")), Err(JobError::OtherRegions(_))));
+    }
+
+    #[test]
+    fn what_is_not_understood_is_not_free() {
+        for (job, fault) in [
+            (r#""TaskGroups": [{"Tasks": [{"Resources": {"Memory": 9000}}]}]"#, "memory"),
+            (r#""TaskGroups": [{"Tasks": [{"Resources": {"CPU": "9000"}}]}]"#, "9000"),
+            (r#""TaskGroups": [{"Tasks": [{"Resources": {"Cores": 2}}]}]"#, "2 cores"),
+            (r#""TaskGroups": [{"Tasks": [{"Lifecycle": {"Hook": "later"}}]}]"#, "later"),
+            (r#""TaskGroups": [{"Task": [{}]}]"#, "no Tasks"),
+            (r#""TaskGroups": [{"Count": -1, "Tasks": [{}]}]"#, "-1"),
+            (r#""Type": "daemon", "TaskGroups": [{"Tasks": [{}]}]"#, "daemon"),
+        ] {
+            assert!(demand(job).unwrap_err().to_string().contains(fault), "{job}");
+        }
     }
 }

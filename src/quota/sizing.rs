@@ -1,13 +1,14 @@
 //! Sizes a limit from the fleet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DeviceLabel, Limit};
-use crate::fleet::{GpuGroup, Node};
+use crate::fleet::{self, GpuGroup, Node};
 use crate::model::units::nearest;
+use crate::nomad::api::{ApiError, Client, Settings};
 
 /// A part of what jobs can use on the open nodes: their totals less their reservations. It rounds down.
-pub(crate) fn share_of(nodes: &[Node], share: f64) -> Limit {
+fn share_of(nodes: &[Node], share: f64) -> Limit {
     let open = || nodes.iter().filter(|node| node.is_open());
     // The small addend keeps 29% of 100 from becoming 28.
     let part = |whole: f64| nearest((whole * share + 1e-6).floor());
@@ -27,42 +28,136 @@ pub(crate) fn share_of(nodes: &[Node], share: f64) -> Limit {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Unit {
+    CudaCores,
+    Mib,
+}
+
+impl std::fmt::Display for Unit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::CudaCores { "CUDA cores" } else { "MiB" })
+    }
+}
+
 /// An amount of CUDA cores or GPU memory, and what one device has if the operator said so.
 pub(crate) struct Budget {
+    pub unit: Unit,
     pub total: u64,
     pub each: Option<u64>,
 }
 
-/// The most devices of `model` that fit in every budget given. What one device has comes from the fleet if not stated.
-pub(crate) fn devices_for(
-    model: &DeviceLabel,
-    cores: Option<&Budget>,
-    memory: Option<&Budget>,
-    nodes: &[Node],
-) -> Result<u64, String> {
-    let groups = || {
-        nodes.iter().flat_map(|node| &node.gpus).filter(|group| DeviceLabel::of(group.device.clone()).overlaps(model))
-    };
-    let fit = |budget: &Budget, field: fn(&GpuGroup) -> Option<u64>, unit: &str, remedy: &str| {
-        let each =
-            budget.each.or_else(|| groups().filter_map(field).max()).filter(|each| *each > 0).ok_or_else(|| {
-                match groups().next() {
-                    Some(_) => format!("no node tells how many {unit} one {model} has. {remedy}"),
-                    None => format!("no node has a {model}; `truehz fleet` lists the models. {remedy}"),
-                }
-            })?;
-        Some(budget.total / each).filter(|count| *count > 0).ok_or_else(|| {
-            format!("{} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it. To mean that, give --device '{model}=0'", budget.total)
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SizingError {
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    #[error("no node has a {model}; `truehz fleet` lists the models")]
+    NoSuchModel { model: DeviceLabel, unit: Unit },
+    #[error("no node tells how many {unit} one {model} has")]
+    Untold { model: DeviceLabel, unit: Unit },
+    #[error("the nodes that have a {model} could not be read: {cause}")]
+    Unread { model: DeviceLabel, cause: String },
+    #[error("{total} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it")]
+    UnderOne { model: DeviceLabel, unit: Unit, total: u64, each: u64 },
+    #[error("{0} is given two limits")]
+    Twice(DeviceLabel),
+    #[error("that share of the open nodes' {0} comes to 0, which Nomad would read as unlimited")]
+    ZeroShare(&'static str),
+}
+
+fn is_model(group: &GpuGroup, model: &DeviceLabel) -> bool {
+    DeviceLabel::of(group.device.clone()).overlaps(model)
+}
+
+impl Budget {
+    fn each_in(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64, SizingError> {
+        let owners: Vec<&Node> =
+            nodes.iter().filter(|node| node.gpus.iter().any(|group| is_model(group, model))).collect();
+        let groups = owners.iter().flat_map(|node| &node.gpus).filter(|group| is_model(group, model));
+        let told = groups
+            .filter_map(|group| if self.unit == Unit::CudaCores { group.cuda_cores } else { group.memory_mib })
+            .max();
+        if let Some(each) = self.each.or(told).filter(|each| *each > 0) {
+            return Ok(each);
+        }
+        let (model, unit) = (model.clone(), self.unit);
+        Err(match owners.iter().find_map(|node| node.error.clone()) {
+            Some(cause) => SizingError::Unread { model, cause },
+            None if owners.is_empty() => SizingError::NoSuchModel { model, unit },
+            None => SizingError::Untold { model, unit },
         })
-    };
-    let by_cores = cores.map(|budget| {
-        fit(
-            budget,
-            |group| group.cuda_cores,
-            "CUDA cores",
-            "Give --cores-per-gpu, or run `truehz apply --gpus` on such a node",
-        )
-    });
-    let by_memory = memory.map(|budget| fit(budget, |group| group.memory_mib, "MiB", "Give --memory-per-gpu"));
-    by_cores.into_iter().chain(by_memory).try_fold(u64::MAX, |least, count| Ok(least.min(count?)))
+    }
+
+    fn buys(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64, SizingError> {
+        let each = self.each_in(model, nodes)?;
+        if self.total < each {
+            return Err(SizingError::UnderOne { model: model.clone(), unit: self.unit, total: self.total, each });
+        }
+        Ok(self.total / each)
+    }
+}
+
+/// What an operator asks of a limit.
+pub(crate) struct Wishes {
+    pub cpu: Option<i64>,
+    pub memory: Option<i64>,
+    pub devices: Vec<(DeviceLabel, u64)>,
+    /// Of the fleet, for each amount not given.
+    pub share: Option<f64>,
+    /// The model that the budgets are spent on.
+    pub model: Option<DeviceLabel>,
+    pub budgets: Vec<Budget>,
+}
+
+fn amount(given: Option<i64>, shared: Option<i64>, name: &'static str) -> Result<Option<i64>, SizingError> {
+    if given.is_none() && shared == Some(0) { Err(SizingError::ZeroShare(name)) } else { Ok(given.or(shared)) }
+}
+
+impl Wishes {
+    fn devices(&self, shared: Vec<(DeviceLabel, u64)>, nodes: &[Node]) -> Result<Vec<(DeviceLabel, u64)>, SizingError> {
+        let mut devices = self.devices.clone();
+        if let Some(model) = &self.model {
+            let mut count = u64::MAX;
+            for budget in &self.budgets {
+                count = count.min(budget.buys(model, nodes)?);
+            }
+            devices.push((model.clone(), count));
+        }
+        let mut seen = BTreeSet::new();
+        if let Some((label, _)) = devices.iter().find(|(label, _)| !seen.insert(label)) {
+            return Err(SizingError::Twice(label.clone()));
+        }
+        let unlisted: Vec<_> =
+            shared.into_iter().filter(|(label, _)| !devices.iter().any(|(given, _)| given.overlaps(label))).collect();
+        Ok([devices, unlisted].concat())
+    }
+
+    fn limit_among(&self, nodes: &[Node], region: Option<String>) -> Result<Limit, SizingError> {
+        let shared = self.share.map(|share| share_of(nodes, share)).unwrap_or_default();
+        Ok(Limit {
+            region: region.unwrap_or_else(|| "global".into()),
+            devices: self.devices(shared.devices, nodes)?,
+            cpu: amount(self.cpu, shared.cpu, "cpu")?,
+            memory: amount(self.memory, shared.memory, "memory")?,
+            ..Limit::default()
+        })
+    }
+
+    /// Nomad is asked only if some number has to come from it.
+    pub(crate) fn limit(&self, nomad: &Settings) -> Result<Limit, SizingError> {
+        if self.share.is_none() && self.budgets.iter().all(|budget| budget.each.is_some()) {
+            return self.limit_among(&[], nomad.region.clone());
+        }
+        let client = Client::new(nomad)?;
+        let (mut with_gpus, others): (Vec<Node>, Vec<Node>) =
+            fleet::list(&client)?.into_iter().partition(|node| !node.gpus.is_empty());
+        // CUDA cores are in the meta, which the list lacks.
+        if self.budgets.iter().any(|budget| budget.unit == Unit::CudaCores) {
+            with_gpus = fleet::detail(&client, with_gpus);
+        }
+        // With one region there is no doubt which these nodes are in.
+        let only_region =
+            || client.get::<Vec<String>>("/v1/regions", &[]).ok().filter(|regions| regions.len() == 1)?.pop();
+        self.limit_among(&[with_gpus, others].concat(), nomad.region.clone().or_else(only_region))
+    }
 }

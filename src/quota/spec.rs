@@ -6,7 +6,27 @@ use std::str::FromStr;
 use serde_json::json;
 
 use crate::model::text::printable;
-use crate::nomad::hcl::{Value, quote};
+use crate::nomad::hcl::{SyntaxError, Value, quote};
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SpecError {
+    #[error("{0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("\"{}\" is not a device such as gpu, nvidia/gpu or nvidia/gpu/MODEL", printable(.0))]
+    Label(String),
+    #[error("{key} is {}, which is not a whole number that it can take", printable(.found))]
+    Number { key: String, found: String },
+    #[error("\"{}\" is not a key of {place}", printable(.key))]
+    UnknownKey { key: String, place: &'static str },
+    #[error("a device has no name")]
+    NoDeviceName,
+    #[error("device \"{}\" has no count", printable(.0))]
+    NoCount(String),
+    #[error("a limit has no region")]
+    NoRegion,
+    #[error("it has no limit block")]
+    NoLimit,
+}
 
 /// `type`, `vendor/type` or `vendor/type/model`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,15 +61,11 @@ impl DeviceLabel {
 }
 
 impl FromStr for DeviceLabel {
-    type Err = String;
+    type Err = SpecError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, SpecError> {
         let label = Self(text.trim().to_owned());
-        if label.parts().contains(&Some("")) {
-            Err(format!("\"{}\" is not a device such as gpu, nvidia/gpu or nvidia/gpu/MODEL", printable(text)))
-        } else {
-            Ok(label)
-        }
+        if label.parts().contains(&Some("")) { Err(SpecError::Label(text.into())) } else { Ok(label) }
     }
 }
 
@@ -83,28 +99,41 @@ pub(crate) struct Spec {
 /// The HCL and the JSON names of a key differ by case, underscores and a unit.
 fn plain(key: &str) -> String {
     let key = key.to_ascii_lowercase().replace('_', "");
-    key.strip_suffix("mb").or(key.strip_suffix('s').filter(|_| key != "cores")).unwrap_or(&key).to_owned()
+    if key == "cores" {
+        return key;
+    }
+    key.strip_suffix("mb").or(key.strip_suffix('s')).unwrap_or(&key).to_owned()
 }
 
-fn number<T: FromStr>(key: &str, value: &Value) -> Result<T, String> {
+fn number<T: FromStr>(key: &str, value: &Value) -> Result<T, SpecError> {
     let text = value.text().unwrap_or("a block");
-    text.parse().map_err(|_| format!("{key} is {}, which is not a whole number that it can take", printable(text)))
+    text.parse().map_err(|_| SpecError::Number { key: key.into(), found: text.into() })
 }
 
-fn unknown(key: &str, place: &str) -> String {
-    format!("\"{}\" is not a key of {place}", printable(key))
+fn unknown(key: &str, place: &'static str) -> SpecError {
+    SpecError::UnknownKey { key: key.into(), place }
 }
 
-fn device(value: &Value) -> Result<(DeviceLabel, u64), String> {
-    let labelled = value.entries().find(|(_, body)| matches!(body, Value::Object(_)));
-    let (label, body) =
-        labelled.or_else(|| Some((value.all("name").next()?.text()?, value))).ok_or("a device has no name")?;
-    let count = body.all("count").next().ok_or_else(|| format!("device \"{}\" has no count", printable(label)))?;
+/// Nomad's JSON spells out every key, with zeros and nulls.
+fn is_unset(value: &Value) -> bool {
+    match value.text() {
+        Some(text) => text == "0" || text.is_empty(),
+        None => value.entries().all(|(_, inner)| is_unset(inner)),
+    }
+}
+
+fn device(value: &Value) -> Result<(DeviceLabel, u64), SpecError> {
+    // HCL has the name as a label on the block, and JSON as a key within it.
+    let (label, body) = match value.entries().find(|(_, body)| matches!(body, Value::Object(_))) {
+        Some(labelled) => labelled,
+        None => (value.all("name").next().and_then(Value::text).ok_or(SpecError::NoDeviceName)?, value),
+    };
+    let count = body.all("count").next().ok_or_else(|| SpecError::NoCount(label.into()))?;
     Ok((label.parse()?, number("a device's count", count)?))
 }
 
 impl Limit {
-    fn parse(value: &Value) -> Result<Self, String> {
+    fn parse(value: &Value) -> Result<Self, SpecError> {
         let mut limit = Self::default();
         for (key, value) in value.entries() {
             match plain(key).as_str() {
@@ -115,23 +144,28 @@ impl Limit {
                 _ => return Err(unknown(key, "a limit")),
             }
         }
-        if limit.region.is_empty() { Err("a limit has no region".into()) } else { Ok(limit) }
+        if limit.region.is_empty() { Err(SpecError::NoRegion) } else { Ok(limit) }
     }
 
-    fn note(&mut self, key: &str, value: &Value) -> Result<(), String> {
+    fn note(&mut self, key: &str, value: &Value) -> Result<(), SpecError> {
         match plain(key).as_str() {
             "cpu" => self.cpu = Some(number(key, value)?),
             "cores" => self.cores = Some(number(key, value)?),
             "memory" => self.memory = Some(number(key, value)?),
             "memorymax" => self.memory_max = Some(number(key, value)?),
             "device" => self.devices.push(device(value)?),
-            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" if value.text() == Some("0") => {}
+            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" if is_unset(value) => {}
             "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" => {
                 self.unchecked.push(printable(key))
             }
             _ => return Err(unknown(key, "a region_limit")),
         }
         Ok(())
+    }
+
+    /// Whether a job could break one of the limits that are not counted. Storage is not taken by jobs.
+    pub(super) fn binds_jobs_unchecked(&self) -> bool {
+        self.unchecked.iter().any(|key| !["storage", "variableslimit"].contains(&plain(key).as_str()))
     }
 
     /// By their names in HCL and in JSON.
@@ -148,7 +182,7 @@ impl Limit {
 
 impl Spec {
     /// Takes HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise be no limit.
-    pub(crate) fn parse(source: &str) -> Result<Self, String> {
+    pub(crate) fn parse(source: &str) -> Result<Self, SpecError> {
         let mut spec = Self { name: String::new(), description: None, limits: Vec::new() };
         for (key, value) in Value::parse(source)?.entries() {
             match plain(key).as_str() {
@@ -159,7 +193,7 @@ impl Spec {
                 _ => return Err(unknown(key, "a quota specification")),
             }
         }
-        if spec.limits.is_empty() { Err("it has no limit block".into()) } else { Ok(spec) }
+        if spec.limits.is_empty() { Err(SpecError::NoLimit) } else { Ok(spec) }
     }
 
     pub(crate) fn to_hcl(&self) -> String {
@@ -168,7 +202,11 @@ impl Spec {
         for limit in &self.limits {
             write!(out, "\nlimit {{\n  region = {}\n\n  region_limit {{\n", quote(&limit.region)).ok();
             for (key, _, amount) in limit.amounts() {
-                let meaning = ["", " # unlimited", " # forbidden"][usize::from(amount <= 0) + usize::from(amount < 0)];
+                let meaning = match amount {
+                    ..0 => " # forbidden",
+                    0 => " # unlimited",
+                    1.. => "",
+                };
                 writeln!(out, "    {key} = {amount}{meaning}").ok();
             }
             for (label, count) in &limit.devices {
@@ -232,7 +270,7 @@ mod tests {
             ("nvidia { count = 1 }", "nvidia"),
         ] {
             let error = Spec::parse(&format!("limit {{ region = \"a\" region_limit {{ {body} }} }}")).unwrap_err();
-            assert!(error.contains(fault), "{error}");
+            assert!(error.to_string().contains(fault), "{error}");
         }
     }
 

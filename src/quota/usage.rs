@@ -5,32 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::DeviceLabel;
+use super::cost::{self, Phase};
+use super::{Demand, DeviceLabel, QuotaError};
 use crate::fleet::{self, GpuGroup, device_name};
+use crate::model::SCHEMA;
 use crate::nomad::api::types::Allocation;
 use crate::nomad::api::{ApiError, Client};
-
-/// Amounts of all that a quota can limit.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Demand {
-    pub cpu_mhz: u64,
-    pub cores: u64,
-    pub memory_mb: u64,
-    /// Each task's `memory_max`, or its `memory` where that is larger.
-    pub memory_max_mb: u64,
-    pub devices: BTreeMap<DeviceLabel, u64>,
-}
-
-impl Demand {
-    pub(crate) fn add(&mut self, other: &Self, times: u64) {
-        let add = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount.saturating_mul(times));
-        add(&mut self.cpu_mhz, other.cpu_mhz);
-        add(&mut self.cores, other.cores);
-        add(&mut self.memory_mb, other.memory_mb);
-        add(&mut self.memory_max_mb, other.memory_max_mb);
-        other.devices.iter().for_each(|(label, count)| add(self.devices.entry(label.clone()).or_default(), *count));
-    }
-}
 
 /// Sums allocations. A device that several tasks name is one device.
 #[derive(Default)]
@@ -44,7 +24,8 @@ struct Tally {
 impl Tally {
     fn note(&mut self, allocation: &Allocation) {
         self.allocations += 1;
-        for task in allocation.allocated_resources.tasks.values() {
+        let (allocated, mut tasks) = (&allocation.allocated_resources, Vec::new());
+        for (name, task) in allocated.tasks.iter() {
             let mut demand = Demand {
                 cpu_mhz: task.cpu.cpu_shares,
                 cores: task.cpu.reserved_cores.len() as u64,
@@ -57,8 +38,14 @@ impl Tally {
                     *demand.devices.entry(DeviceLabel::of(device_name(device))).or_default() += 1;
                 }
             }
-            self.demand.add(&demand, 1);
+            // A hook of some later Nomad's counts with the main tasks.
+            let phase = allocated
+                .task_lifecycles
+                .get(name)
+                .and_then(|lifecycle| Phase::of(&lifecycle.hook, *lifecycle.sidecar));
+            tasks.push((phase.unwrap_or(Phase::Main), demand));
         }
+        self.demand.add(&cost::of_allocation(tasks), 1);
     }
 }
 
@@ -72,7 +59,7 @@ fn each_live(client: &Client, namespace: &str, mut take: impl FnMut(&Allocation)
 }
 
 /// One namespace's present use, and the same without one job's.
-pub(crate) fn demand_of(
+pub(super) fn demand_of(
     client: &Client,
     namespace: &str,
     without_job: Option<&str>,
@@ -103,8 +90,8 @@ pub(crate) struct NamespaceUsage {
     pub devices: BTreeMap<String, u64>,
 }
 
-/// `namespace` may be `*`. The second result is why nodes could not be read, which costs only the GPUs' details.
-pub(crate) fn usage(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUsage>, Option<String>), ApiError> {
+/// The second result is why nodes could not be read, which costs only the GPUs' details.
+fn rows(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUsage>, Option<String>), ApiError> {
     let mut tallies: BTreeMap<String, Tally> =
         (namespace != "*").then(|| (namespace.to_owned(), Tally::default())).into_iter().collect();
     each_live(client, namespace, |allocation| {
@@ -142,4 +129,30 @@ pub(crate) fn usage(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUs
         }
     };
     Ok((tallies.iter().map(row).collect(), problem.or_else(|| nodes.iter().find_map(|node| node.error.clone()))))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct UsageReport {
+    pub schema: u32,
+    pub namespaces: Vec<NamespaceUsage>,
+    pub notes: Vec<String>,
+}
+
+/// `namespace` may be `*`.
+pub(crate) fn usage(client: &Client, namespace: &str) -> Result<UsageReport, QuotaError> {
+    if namespace != "*" {
+        super::require_namespace(client, namespace)?;
+    }
+    let (namespaces, problem) = rows(client, namespace)?;
+    let mut notes = Vec::new();
+    if namespace == "*" && client.has_token() {
+        notes.push("Nomad silently leaves out the namespaces that this token may not read.".into());
+    }
+    if let Some(problem) = problem {
+        notes.push(format!("Some GPUs' details are unknown: {problem}."));
+    }
+    if namespaces.iter().any(|row| row.cuda_cores.is_none()) {
+        notes.push("CUDA cores are known only for whole cards on nodes where `truehz apply --gpus` has run.".into());
+    }
+    Ok(UsageReport { schema: SCHEMA, namespaces, notes })
 }

@@ -1,16 +1,15 @@
-//! Holds a statement against the measurement.
+//! Holds a raw against the measurement.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::raw_claims::{RawClaim, Reliability};
+use super::review::PLAUSIBLE_MHZ;
 use crate::model::units::{Mhz, tidy};
 
 const MATCHES_WITHIN: f64 = 0.01;
 const CREDIBLE_UP_TO: f64 = 0.03;
-/// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
-const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
 
 /// How a claim compares with the measurement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -66,9 +65,10 @@ fn meaning(source: Source) -> &'static str {
 }
 
 impl Claim {
-    pub(super) fn judge(source: Source, kind: usize, statement: RawClaim, measured: Option<Mhz>) -> Self {
-        let (mhz, reliability) = match statement {
-            Ok(statement) => statement,
+    /// Only a sure reading can discredit a claim.
+    pub(super) fn judge(source: Source, kind: usize, raw: RawClaim, measured: Option<Mhz>, is_sure: bool) -> Self {
+        let (mhz, reliability) = match raw {
+            Ok(raw) => raw,
             Err(reason) => {
                 return Self { source, kind, mhz: None, verdict: None, distance: None, credible: false, reason };
             }
@@ -89,7 +89,7 @@ impl Claim {
             }
             Reliability::Stated => (
                 by_distance,
-                distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
+                !is_sure || distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
                 format!("{}{remark}", meaning(source)),
             ),
         };

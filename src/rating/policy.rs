@@ -5,8 +5,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::measurement::Measured;
 use crate::model::text;
 use crate::model::units::Mhz;
+use crate::probe::ProbeError;
 
 /// What a figure rests on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +22,8 @@ pub enum Basis {
     Nominal,
     /// The measured clock, less what the hypervisor took
     Delivered,
+    /// What the CPUs get done with all of them busy, in reference MHz
+    Work,
     /// The operator's own figure.
     Override,
 }
@@ -90,6 +94,16 @@ pub(crate) struct Policy {
     /// The claims that the nominal rating may use, in order.
     pub sources: Vec<Source>,
     pub fixed: Option<Override>,
+}
+
+impl Policy {
+    /// An operator's figure wins even where the probe fails.
+    pub(crate) fn excuse(&self, measured: Result<Measured, ProbeError>) -> Result<Measured, ProbeError> {
+        match measured {
+            Err(error) if self.fixed.is_some() && !matches!(error, ProbeError::Cancelled) => Ok(Err(error.to_string())),
+            measured => measured,
+        }
+    }
 }
 
 impl Default for Policy {

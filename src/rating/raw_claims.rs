@@ -1,16 +1,18 @@
 //! What each source states for a set of CPUs, and whether it means what it says.
 
 use super::Source;
-use crate::host::smbios::{Processor, Smbios};
+use crate::host::smbios::{Processor, Smbios, SmbiosError};
 use crate::host::{Arch, CpuFreq, Host, Reading, brand};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Measurement;
 use crate::model::stats::lower_median;
 use crate::model::units::Mhz;
 
-/// Makers whose SMBIOS tables come from QEMU's code, or copy its speed of 2000 MHz.
-const QEMU_RELATIVES: [&str; 11] =
-    ["qemu", "bochs", "red hat", "virtuozzo", "proxmox", "pc-i440fx", "pc-q35", "openstack", "ovirt", "google", "kvm"];
+/// Words that only tables from QEMU's code have. Their makers sell no hardware.
+const QEMU_RELATIVES: [&str; 9] =
+    ["qemu", "bochs", "red hat", "virtuozzo", "proxmox", "pc-i440fx", "pc-q35", "openstack", "ovirt"];
+/// No processor of this century idles above this.
+const IDLE_BELOW_MHZ: u64 = 1000;
 pub(crate) const QEMU_MHZ: u64 = 2000;
 const VMWARE_MAX_MHZ: u64 = 30_000;
 
@@ -64,7 +66,7 @@ fn cpuinfo(host: &Host, cpus: &CpuSet) -> RawClaim {
             .as_ref()
             .map_or("/proc/cpuinfo states no clock".into(), |error| format!("/proc/cpuinfo: {error}")));
     };
-    let is_scaled = host.cpufreq.values().any(|freq| freq.max.is_ok());
+    let is_scaled = host.has_cpufreq;
     // An x86 kernel that cannot follow the clock prints the counter's rate, which is half the BogoMIPS.
     let is_counter_rate = host
         .cpuinfo
@@ -88,28 +90,63 @@ fn cpuinfo(host: &Host, cpus: &CpuSet) -> RawClaim {
     Ok((clock, reliability))
 }
 
+/// The clock in `/proc/cpuinfo`, where that is not the clock of a moment.
+pub(super) fn fixed_cpuinfo(host: &Host, cpus: &CpuSet) -> Option<Mhz> {
+    match cpuinfo(host, cpus) {
+        Ok((clock, Reliability::Stated)) => Some(clock),
+        _ => None,
+    }
+}
+
+/// Google also makes Chromeboxes, and gives its bare metal a guest's names.
+fn is_googles_guest(host: &Host, table: &Smbios) -> bool {
+    let is_known_metal = host.arch == Some(Arch::X86) && host.platform.hypervisor.is_none();
+    !is_known_metal && table.product.as_deref().is_none_or(|product| product == "Google Compute Engine")
+}
+
+fn writes_like_qemu(host: &Host, table: &Smbios, name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    if name.starts_with("google") {
+        return is_googles_guest(host, table);
+    }
+    QEMU_RELATIVES.iter().any(|relative| name.contains(relative))
+        || name.starts_with("virt-")
+        || name == "kvm"
+        || name.starts_with("kvm virtual")
+}
+
 /// Who wrote a placeholder into this record, if anyone did. A real 2000 MHz processor is not one.
 fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Option<String> {
     if mhz.whole() == VMWARE_MAX_MHZ {
         return Some("VMware writes 30000 whatever the host".into());
     }
-    let own = [&record.manufacturer, &record.version, &table.vendor, &table.product];
+    if mhz.whole() != QEMU_MHZ {
+        return None;
+    }
+    let mut names: Vec<&String> =
+        [&record.manufacturer, &record.version, &table.vendor, &table.product].into_iter().flatten().collect();
     // Lines pasted alone name no maker, and then the machine has to.
-    let machine = [&host.platform.vendor, &host.platform.hypervisor]
-        .into_iter()
-        .filter(|_| own.iter().all(|name| name.is_none()));
-    let writer = own.into_iter().chain(machine).flatten().find(|name| {
-        let name = name.to_ascii_lowercase();
-        QEMU_RELATIVES.iter().any(|relative| name.contains(relative)) || name.starts_with("virt-")
-    });
-    writer.filter(|_| mhz.whole() == QEMU_MHZ).map(|writer| match writer.as_str() {
+    if names.is_empty() {
+        names.extend(host.platform.vendor.iter().chain(&host.platform.hypervisor));
+    }
+    Some(match names.into_iter().find(|name| writes_like_qemu(host, table, name))?.as_str() {
         "QEMU" => "QEMU writes 2000 whatever the host".into(),
-        _ => format!("like QEMU, {writer} writes 2000 whatever the host"),
+        writer => format!("like QEMU, {writer} writes 2000 whatever the host"),
     })
 }
 
-fn smbios(host: &Host, field: &str, speed: fn(&Processor) -> Option<Mhz>) -> RawClaim {
-    let table = host.smbios.as_ref().map_err(ToString::to_string)?;
+/// Some firmware writes whatever clock the boot CPU had at that moment.
+fn is_idle_clock(host: &Host, record: &Processor, mhz: Mhz, measured: Option<Mhz>) -> bool {
+    let named = record.version.as_deref().and_then(brand::clock).or_else(|| brand::clock(host.brand(0)?));
+    if let Some(named) = named {
+        return mhz.get() < named.get() * 0.6;
+    }
+    let is_far_below = |other: Option<Mhz>| other.is_some_and(|other| mhz.get() < other.get() * 0.45);
+    is_far_below(measured) || (mhz.whole() < IDLE_BELOW_MHZ && is_far_below(record.max))
+}
+
+fn smbios(host: &Host, field: &str, speed: fn(&Processor) -> Option<Mhz>, measured: Option<Mhz>) -> RawClaim {
+    let table = host.smbios.as_ref().map_err(SmbiosError::reason)?;
     let mhz = lower_median(table.running().filter_map(speed));
     let Some((mhz, record)) = mhz.zip(table.running().find(|record| speed(record) == mhz)) else {
         return Err(if table.processors.is_empty() {
@@ -118,18 +155,23 @@ fn smbios(host: &Host, field: &str, speed: fn(&Processor) -> Option<Mhz>) -> Raw
             format!("SMBIOS gives {field} as Unknown")
         });
     };
-    let base = record.version.as_deref().and_then(brand::clock);
-    let is_idle_clock = base.is_some_and(|base| mhz.get() < base.get() * 0.6)
-        || (mhz.whole() < 500 && record.max.is_some_and(|max| max.whole() >= 1500));
     let reliability = match placeholder(host, table, record, mhz) {
         Some(reason) => Reliability::Placeholder(reason),
-        None if is_idle_clock => Reliability::Momentary("an idle clock, read by the firmware at boot"),
+        None if is_idle_clock(host, record, mhz, measured) => {
+            Reliability::Momentary("an idle clock, read by the firmware at boot")
+        }
         None => Reliability::Stated,
     };
     Ok((mhz, reliability))
 }
 
-pub(super) fn of(source: Source, host: &Host, measurement: Option<&Measurement>, cpus: &CpuSet) -> RawClaim {
+pub(super) fn of(
+    source: Source,
+    host: &Host,
+    measurement: Option<&Measurement>,
+    cpus: &CpuSet,
+    clock: Option<Mhz>,
+) -> RawClaim {
     let sysfs = |field: fn(&CpuFreq) -> &Reading| {
         stated(across(cpus.iter().filter_map(|cpu| host.cpufreq.get(&cpu)).map(|freq| field(freq).clone())))
     };
@@ -146,7 +188,7 @@ pub(super) fn of(source: Source, host: &Host, measurement: Option<&Measurement>,
         }
         Source::Counter => stated(counter(host, measurement)),
         Source::Cpuinfo => cpuinfo(host, cpus),
-        Source::SmbiosCurrent => smbios(host, "Current Speed", |record| record.current),
-        Source::SmbiosMax => smbios(host, "Max Speed", |record| record.max),
+        Source::SmbiosCurrent => smbios(host, "Current Speed", |record| record.current, clock),
+        Source::SmbiosMax => smbios(host, "Max Speed", |record| record.max, None),
     }
 }

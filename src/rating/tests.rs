@@ -32,8 +32,13 @@ fn total(evidence: &Guest, basis: Basis) -> Option<u64> {
     rate(evidence, &Policy { basis, ..Policy::default() }).total.map(Mhz::whole)
 }
 
-fn codes(rating: &Rating) -> Vec<Code> {
-    rating.warnings.iter().map(|warning| warning.code).filter(|code| *code != Code::NoSysfs).collect()
+fn codes(guest: &Guest) -> Vec<Code> {
+    let Guest { host, cpus, measurement } = guest;
+    warnings::about(Evidence { host, cpus, measurement }, &rate(guest, &Policy::default()))
+        .iter()
+        .map(|warning| warning.code)
+        .filter(|code| *code != Code::NoSysfs)
+        .collect()
 }
 
 #[test]
@@ -70,7 +75,7 @@ fn only_steal_lowers_delivered_and_nothing_lowers_measured() {
     let shares = Shares { delivered: 0.3.into(), other_processes: 0.5.into(), quota: 0.0.into(), steal: 0.2.into() };
     evidence.measurement.as_mut().unwrap().cpus.iter_mut().for_each(|cpu| cpu.shares = Some(shares));
     assert_eq!([Basis::Measured, Basis::Delivered].map(|basis| total(&evidence, basis)), [Some(6000), Some(4800)]);
-    assert_eq!(codes(&rate(&evidence, &Policy::default())), [Code::Contended, Code::Steal, Code::Turbo]);
+    assert_eq!(codes(&evidence), [Code::Contended, Code::Steal, Code::Turbo]);
 }
 
 #[test]
@@ -80,7 +85,7 @@ fn doubted_cpus_are_outvoted_or_lower_the_confidence() {
         evidence.measurement.as_mut().unwrap().cpus[0].doubts.push(Doubt::UnevenRatio);
         let rating = rate(&evidence, &Policy::default());
         assert_eq!(
-            (rating.confidence, rating.mean_per_cpu(), codes(&rating)),
+            (rating.confidence, rating.mean_per_cpu(), codes(&evidence)),
             (confidence, Some(mhz(2000)), vec![Code::Unsure])
         );
     }

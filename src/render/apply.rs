@@ -1,47 +1,55 @@
 //! The report of `truehz apply`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::layout::{BOLD, Page, paint};
 use super::table;
 use crate::model::text::label;
 use crate::model::units::Mhz;
-use crate::model::warning::Warning;
-use crate::provision::Reason;
-use crate::report::Report;
+use crate::model::warning::Code;
+use crate::provision::apply::ApplyReport;
+use crate::provision::{Action, Reason};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Action {
-    Created,
-    Replaced,
-    /// The figure stayed, but GPU meta or the dmidecode stand-in changed.
-    Updated,
-    Removed,
-    Unchanged,
+pub(super) const RESTART: &str = cfg_select! {
+    windows => "Restart-Service nomad",
+    target_os = "macos" => "restart the Nomad agent",
+    _ => "sudo systemctl restart nomad",
+};
+
+fn in_words(reason: Reason) -> &'static str {
+    match reason {
+        Reason::FirstRun => "there was no drop-in",
+        Reason::Damaged => "the drop-in was damaged",
+        Reason::OtherHardware => "the stored figure was for other hardware",
+        Reason::OtherLimits => "only this process's limits differ, so the stored figure stands",
+        Reason::Untrusted => "this run gave no trustworthy figure, so nothing was changed",
+        Reason::Unconfirmed => "a second reading did not bear out the first, so the stored figure stands",
+        Reason::Forced => "--force was given",
+        Reason::PolicyChanged => "the options have changed",
+        Reason::NowTrusted => "the stored figure was doubted or assumed, and this one is sure",
+        Reason::BeyondTolerance => "two readings are beyond the tolerance",
+        Reason::WithinTolerance => "same hardware, same options, and this run is within the tolerance",
+        Reason::Sheet => "this is the figure that the sheet has for this kind",
+        Reason::SheetUnreachable => "the sheet cannot be used, so the stored figure stands",
+        Reason::Removed => "--remove was given",
+    }
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct ApplyReport {
-    pub schema: u32,
-    pub path: String,
-    /// With `--check` nothing was written, and the other keys say what would have been.
-    pub check: bool,
-    pub changed: bool,
-    /// Nomad reads the figure only when the agent starts.
-    pub restart_required: bool,
-    /// The Nomad unit's drop-in changed, so `systemctl daemon-reload` must come before the restart.
-    pub daemon_reload_required: bool,
-    pub action: Action,
-    pub reason: Reason,
-    pub previous_mhz: Option<Mhz>,
-    /// The figure in force now. This run's own is in `report`.
-    pub total_compute_mhz: Option<Mhz>,
-    pub per_core: bool,
-    pub warnings: Vec<Warning>,
-    /// Null after `--remove`, and when the run was refused.
-    pub report: Option<Report>,
+fn because(outcome: &ApplyReport) -> String {
+    let mut parts = vec![in_words(outcome.reason).to_owned()];
+    parts.extend(outcome.differences.iter().cloned());
+    if outcome.action == Action::Updated {
+        parts.push("only --gpus or --per-core made a change".into());
+    }
+    parts.join("; ")
+}
+
+pub(super) fn figure(mhz: Option<Mhz>) -> String {
+    mhz.map_or("none".into(), |mhz| format!("{mhz} MHz"))
+}
+
+pub(super) fn this_run(page: &mut Page, report: &crate::report::Report) {
+    let (basis, confidence) = (table::basis_in_words(report), label(&report.confidence));
+    page.field("This run", &format!("{} ({basis}, {confidence} confidence)", figure(report.total_compute_mhz)));
+    table::sheet(page, report);
 }
 
 fn headline(outcome: &ApplyReport) -> &'static str {
@@ -62,39 +70,45 @@ fn headline(outcome: &ApplyReport) -> &'static str {
 pub(crate) fn summary(outcome: &ApplyReport) -> String {
     let restart =
         if outcome.restart_required && !outcome.check { " Restart the Nomad agent for it to take effect." } else { "" };
-    format!("{} {} ({}).{restart}", headline(outcome), outcome.path, outcome.reason.in_words())
+    format!("{} {} ({}).{restart}", headline(outcome), outcome.path, because(outcome))
 }
 
 pub(crate) fn table(outcome: &ApplyReport) -> String {
     let mut page = Page::default();
     page.hanging(&paint(BOLD, format!("{} ", headline(outcome))), &outcome.path);
     page.gap();
-    let figure = |mhz: Option<Mhz>| mhz.map_or("none".into(), |mhz| format!("{mhz} MHz"));
     page.field("Old", &figure(outcome.previous_mhz));
     page.field("New", &figure(outcome.total_compute_mhz));
     if let Some(report) = &outcome.report {
-        page.field(
-            "This run",
-            &format!(
-                "{} ({}, {} confidence)",
-                figure(report.total_compute_mhz),
-                table::basis_in_words(report),
-                label(&report.confidence)
-            ),
-        );
+        this_run(&mut page, report);
         page.field("Nomad alone", &table::nomad_alone(report));
     }
-    let extras = if outcome.action == Action::Updated { "; only --gpus or --per-core made a change" } else { "" };
-    page.field("Because", &format!("{}{extras}", outcome.reason.in_words()));
+    page.field("Because", &because(outcome));
     if outcome.per_core {
         page.field("Per core", "truehz stands in for dmidecode on the Nomad unit's PATH");
     }
     page.warnings(&outcome.warnings);
-    if outcome.restart_required && !outcome.check {
-        page.gap();
-        let reload =
-            if outcome.daemon_reload_required { "Run `systemctl daemon-reload`, then restart" } else { "Restart" };
-        page.paragraph(&format!("{reload} the Nomad agent for this to take effect. A reload is not enough."));
+    let reload = "sudo systemctl daemon-reload";
+    match (outcome.restart_required, outcome.daemon_reload_required) {
+        (true, _) if outcome.check => page.next("the same command without --check"),
+        (false, _) if outcome.check => page.next("truehz status"),
+        (true, needs_reload) => {
+            page.gap();
+            page.paragraph("Restart the Nomad agent for this to take effect. A reload is not enough.");
+            page.next(&if needs_reload { format!("{reload} && {RESTART}") } else { RESTART.into() });
+        }
+        (false, true) => page.next(reload),
+        (false, false) => page.next("truehz status"),
     }
     page.finish()
+}
+
+/// The stored figure is left out where another file overrides it.
+pub(crate) fn prometheus(outcome: &ApplyReport) -> String {
+    let stored = if outcome.check { outcome.previous_mhz } else { outcome.total_compute_mhz };
+    let is_overridden = outcome.warnings.iter().any(|warning| warning.code == Code::Overridden);
+    let mut metrics = super::prometheus::Metrics::default();
+    metrics.of_run(outcome.report.as_ref(), stored.filter(|_| !is_overridden));
+    metrics.warnings(&outcome.warnings, false);
+    metrics.finish()
 }

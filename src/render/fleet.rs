@@ -2,31 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash, paint};
-use crate::fleet::{Flag, Ground, Node, NodeKind};
-use crate::model::SCHEMA;
+use super::prometheus::{Metrics, flag};
+use crate::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
 use crate::model::meta::Key;
 use crate::model::text::{counted, label};
+use crate::model::units::Mhz;
+use crate::rating::Basis;
 
 /// A larger fleet's table lists only the nodes that need attention.
 const LISTED_IN_FULL: usize = 40;
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct FleetReport {
-    pub schema: u32,
-    /// Of the nodes that are ready.
-    pub total_compute_mhz: u64,
-    pub nodes: Vec<Node>,
-    pub kinds: Vec<NodeKind>,
-}
-
-impl FleetReport {
-    pub(crate) fn new(nodes: Vec<Node>, kinds: Vec<NodeKind>) -> Self {
-        let ready = nodes.iter().filter(|node| node.status == "ready").filter_map(|node| node.total_compute_mhz);
-        Self { schema: SCHEMA, total_compute_mhz: ready.fold(0, u64::saturating_add), nodes, kinds }
+fn legend(flag: Flag) -> &'static str {
+    match flag {
+        Flag::Unread => "it could not be read, so nothing is known of its figure",
+        Flag::Zero => "Nomad found no clock, and places no job there. Run `truehz apply` there",
+        Flag::Fallback => "the total is 1000, the constant that Nomad 1.6 and earlier take when they find no clock",
+        Flag::Placeholder => "the total rests on dmidecode's 2000 MHz, which QEMU writes whatever the host",
+        Flag::Outlier => "its MHz per CPU is apart from the best evidence for its kind, on its own basis",
+        Flag::Mismeasured => "its MHz per CPU is far from what the survey measured there",
+        Flag::PerCore => {
+            "jobs that reserve `cores` are charged another speed than the total rests on. See `truehz apply --per-core`"
+        }
+        Flag::Burstable => {
+            "its type holds this clock only while it has CPU credits. Set --total-mhz to its baseline share"
+        }
+        Flag::OffSheet => "it is not on its kind's figure. Run `truehz apply --sheet` there, and restart Nomad",
+        Flag::NotOnSheet => "the sheet has no entry for its kind, or its kind is not known",
     }
 }
 
@@ -56,6 +58,7 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
             .iter()
             .map(label)
             .chain((node.status != "ready").then(|| node.status.clone()))
+            .chain(node.basis().filter(|basis| *basis != Basis::Measured).map(|basis| format!("({})", label(&basis))))
             .chain(confidence.filter(|level| *level == "low").map(|_| "unsure".into()));
         let style = if !node.flags.is_empty() {
             CAUTION
@@ -85,7 +88,7 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
 }
 
 fn kinds(page: &mut Page, kinds: &[NodeKind]) {
-    let mut grid = Grid::new(&["Kind of node", ">Nodes", ">--mhz-per-cpu", "Rests on"]);
+    let mut grid = Grid::new(&["Kind of node", ">Nodes", ">MHz a CPU", "Rests on"]);
     for kind in kinds {
         let range = kind
             .lowest_mhz
@@ -93,19 +96,25 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
             .filter(|(low, high)| low != high)
             .map(|(low, high)| format!(", {low} to {high}"));
         let ground = match kind.ground {
+            Some(Ground::Sheet) => "the sheet",
             Some(Ground::Survey) => "the survey",
             Some(Ground::Meta) => "truehz's meta",
             Some(Ground::Scheduled) => "Nomad's figures only",
             None => "nothing sound",
         };
-        let name = kind.name.as_deref().unwrap_or("no model named");
+        let name = kind.key.as_deref().or(kind.name.as_deref()).unwrap_or("no model named");
+        let basis = kind
+            .basis
+            .filter(|basis| *basis != Basis::Measured)
+            .map(|basis| format!(" ({})", label(&basis)))
+            .unwrap_or_default();
         grid.row(
             PLAIN,
             [
                 name.into(),
                 kind.nodes.to_string(),
                 or_dash(kind.mhz_per_cpu),
-                format!("{ground}{}", range.unwrap_or_default()),
+                format!("{ground}{basis}{}", range.unwrap_or_default()),
             ],
         );
     }
@@ -137,9 +146,55 @@ fn gpus(page: &mut Page, nodes: &[Node]) {
     }
 }
 
+/// Nodes that failed alike share a line.
+fn problems(page: &mut Page, nodes: &[Node]) {
+    let mut by_cause: BTreeMap<String, Vec<&Node>> = BTreeMap::new();
+    for (node, problem) in nodes.iter().filter_map(|node| Some((node, problem_of(node)?))) {
+        by_cause.entry(problem.replace(&node.id, "ID")).or_default().push(node);
+    }
+    for (cause, nodes) in by_cause {
+        let named: Vec<&str> = nodes.iter().take(3).map(|node| node.name.as_str()).collect();
+        let more =
+            if nodes.len() > named.len() { format!(" and {} more", nodes.len() - named.len()) } else { String::new() };
+        page.hanging(&paint(CAUTION, "! "), &format!("{}{more}: {cause}", named.join(", ")));
+    }
+}
+
+pub(crate) fn prometheus(report: &FleetReport) -> String {
+    let mut metrics = Metrics::default();
+    let count = |holds: &dyn Fn(&Node) -> bool| Some(report.nodes.iter().filter(|node| holds(node)).count() as f64);
+    metrics.single("fleet_nodes", "The nodes that were looked at.", count(&|_| true));
+    metrics.single(
+        "fleet_compute_hertz",
+        "The total of the nodes that are ready.",
+        Some(report.total_compute_mhz as f64 * 1e6),
+    );
+    metrics.single(
+        "fleet_mixes_bases",
+        "1 if some nodes are rated by work and others by a clock.",
+        Some(flag(report.mixes_bases)),
+    );
+    let by_flag = Flag::ALL.map(|flag| (vec![("flag", label(&flag))], count(&|node| node.flags.contains(&flag))));
+    metrics.gauge("fleet_flagged_nodes", "How many nodes have each flag.", by_flag);
+    let flagged = report.nodes.iter().flat_map(|node| {
+        node.flags.iter().map(|flag| {
+            (vec![("node", node.name.clone()), ("node_id", node.id.clone()), ("flag", label(flag))], Some(1.0))
+        })
+    });
+    metrics.gauge("fleet_node_flag", "1 for each flag of each node.", flagged);
+    let kinds = report.kinds.iter().map(|kind| {
+        (
+            vec![("kind", kind.key.clone().unwrap_or_default()), ("name", kind.name.clone().unwrap_or_default())],
+            kind.mhz_per_cpu.map(Mhz::hz),
+        )
+    });
+    metrics.gauge("fleet_kind_cpu_hertz", "The figure for one CPU of each kind.", kinds);
+    metrics.finish()
+}
+
 pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
     let mut page = Page::default();
-    let flagged = report.nodes.iter().filter(|node| !node.flags.is_empty()).count();
+    let flagged = report.flagged();
     page.line(paint(
         BOLD,
         format!("{}, {} MHz ready, {flagged} flagged", counted(report.nodes.len(), "node"), report.total_compute_mhz),
@@ -171,16 +226,16 @@ pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
     report.nodes.iter().flat_map(|node| &node.flags).for_each(|flag| *flags.entry(*flag).or_default() += 1);
     let lead = paint(CAUTION, "! ");
     for (flag, count) in flags {
-        page.hanging(&lead, &format!("{} ({}): {}.", label(&flag), counted(count, "node"), flag.in_words()));
+        page.hanging(&lead, &format!("{} ({}): {}.", label(&flag), counted(count, "node"), legend(flag)));
     }
-    for (node, problem) in report.nodes.iter().filter_map(|node| Some((node, problem_of(node)?))) {
-        page.hanging(&lead, &format!("{}: {problem}", node.name));
+    problems(&mut page, &report.nodes);
+    if report.mixes_bases {
+        page.hanging(&lead, "Some nodes are rated by work and others by a clock, so one MHz buys different amounts on them. Put all on one basis.");
     }
     if report.nodes.iter().all(|node| node.survey.is_none())
         && report.kinds.iter().any(|kind| matches!(kind.ground, None | Some(Ground::Scheduled)))
     {
-        page.gap();
-        page.paragraph("`truehz fleet survey` measures the nodes without changing them.");
+        page.next("truehz fleet survey, which measures the nodes without changing them");
     }
     page.finish()
 }

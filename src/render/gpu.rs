@@ -1,33 +1,8 @@
 //! The report of `truehz gpu`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::layout::{BOLD, Page, or_dash, paint};
-use crate::gpu::{Gpu, GpuTotals, Inventory};
-use crate::model::SCHEMA;
+use crate::gpu::{Gpu, GpuReport};
 use crate::model::text::counted;
-use crate::model::warning::{Code, Warning};
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct GpuReport {
-    pub schema: u32,
-    /// One entry for each physical card.
-    pub gpus: Vec<Gpu>,
-    pub totals: GpuTotals,
-    pub warnings: Vec<Warning>,
-}
-
-impl From<Inventory> for GpuReport {
-    fn from(Inventory { gpus, totals, problems, .. }: Inventory) -> Self {
-        Self {
-            schema: SCHEMA,
-            gpus,
-            totals,
-            warnings: problems.into_iter().map(|problem| Code::GpuDriver.says(problem)).collect(),
-        }
-    }
-}
 
 /// The known values, each followed by its words.
 fn listed(parts: &[(Option<u64>, &str)]) -> String {

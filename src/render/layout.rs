@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
 use crate::model::text;
-use crate::model::warning::Warning;
+use crate::model::warning::{Severity, Warning};
 
 pub(crate) const WIDTH: usize = 80;
 const GAP: &str = "  ";
@@ -72,9 +72,17 @@ impl Page {
         if !warnings.is_empty() {
             self.gap();
         }
-        for warning in warnings {
-            self.hanging(&paint(CAUTION, "! "), &format!("{}: {}", text::label(&warning.code), warning.message));
+        for (severity, lead) in [(Severity::Warning, paint(CAUTION, "! ")), (Severity::Note, paint(DIM, "- "))] {
+            for warning in warnings.iter().filter(|warning| warning.severity == severity) {
+                self.hanging(&lead, &format!("{}: {}", text::label(&warning.code), warning.message));
+            }
         }
+    }
+
+    /// The last line: what to run now.
+    pub(crate) fn next(&mut self, command: &str) {
+        self.gap();
+        self.hanging(&paint(BOLD, "Next: "), command);
     }
 
     pub(crate) fn finish(self) -> String {

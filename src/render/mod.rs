@@ -11,6 +11,8 @@ pub(crate) mod hcl;
 pub(crate) mod layout;
 pub(crate) mod prometheus;
 pub(crate) mod quota;
+pub(crate) mod sheet;
+pub(crate) mod status;
 mod svg;
 pub(crate) mod table;
 

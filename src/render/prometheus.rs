@@ -1,19 +1,18 @@
 //! Gauges for node_exporter's textfile collector: base units, and no timestamps. An unknown value has no sample.
 
-use std::collections::BTreeSet;
-
 use crate::model::text::{label, printable};
 use crate::model::units::Mhz;
+use crate::model::warning::{Code, Severity, Warning};
 use crate::rating::Confidence;
 use crate::report::{CpuRow, Report};
 
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Default)]
-struct Metrics(String);
+pub(super) struct Metrics(String);
 
 impl Metrics {
-    fn gauge(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, Option<f64>)>) {
+    pub(super) fn gauge(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, Option<f64>)>) {
         let line = |(labels, value): (Labels, Option<f64>)| {
             let pair = |(key, value): &(&str, String)| {
                 format!("{key}=\"{}\"", printable(value).replace('\\', "\\\\").replace('"', "\\\""))
@@ -31,32 +30,72 @@ impl Metrics {
         }
     }
 
-    fn single(&mut self, name: &str, help: &str, value: Option<f64>) {
+    pub(super) fn single(&mut self, name: &str, help: &str, value: Option<f64>) {
         self.gauge(name, help, [(Vec::new(), value)]);
+    }
+
+    pub(super) fn of_run(&mut self, report: Option<&Report>, applied: Option<Mhz>) {
+        self.single(
+            "applied_compute_hertz",
+            "The figure in Nomad's drop-in, unless it is known not to be in force.",
+            applied.map(Mhz::hz),
+        );
+        if let Some(report) = report {
+            of_report(self, report);
+        }
+    }
+
+    /// With `lists_all`, the codes that were not given are there too, as 0.
+    pub(super) fn warnings(&mut self, warnings: &[Warning], lists_all: bool) {
+        let is_given = |code: Code| warnings.iter().any(|warning| warning.code == code);
+        let needs_action =
+            |code: Code| warnings.iter().any(|warning| warning.code == code && warning.severity == Severity::Warning);
+        let sample =
+            |code: Code, value: bool| (vec![("code", label(&code))], Some(flag(value)).filter(|_| value || lists_all));
+        self.gauge("warning", "1 for each warning or note given.", Code::ALL.map(|code| sample(code, is_given(code))));
+        self.gauge(
+            "action_needed",
+            "1 for each warning that is more than a note.",
+            Code::ALL.map(|code| sample(code, needs_action(code))),
+        );
+    }
+
+    pub(super) fn finish(self) -> String {
+        self.0
     }
 }
 
-/// `in_force` is the drop-in's figure, which `apply` may hold apart from this run's.
-pub(crate) fn render(report: &Report, in_force: Option<Mhz>) -> String {
+pub(super) fn flag(is_so: bool) -> f64 {
+    u8::from(is_so).into()
+}
+
+pub(crate) fn render(report: &Report) -> String {
     let mut metrics = Metrics::default();
+    of_report(&mut metrics, report);
+    metrics.warnings(&report.warnings, false);
+    metrics.finish()
+}
+
+fn of_report(metrics: &mut Metrics, report: &Report) {
     let hertz = |mhz: Option<Mhz>| mhz.map(Mhz::hz);
     let about = vec![
         ("basis", label(&report.basis)),
         ("model", report.kinds.first().map(|kind| kind.name.clone()).unwrap_or_default()),
+        ("kind", report.machine.kind.clone().unwrap_or_default()),
         ("hypervisor", report.machine.hypervisor.clone().unwrap_or_default()),
     ];
     metrics.gauge("info", "What was rated, and on which basis.", [(about, Some(1.0))]);
     metrics.single("compute_hertz", "The compute figure of this run.", hertz(report.total_compute_mhz));
-    metrics.single("applied_compute_hertz", "The compute figure in Nomad's drop-in.", hertz(in_force));
     metrics.single(
         "confident",
         "1 if the confidence is high, else 0.",
-        Some(u8::from(report.confidence == Confidence::High).into()),
+        Some(flag(report.confidence == Confidence::High)),
     );
     let totals = [
         ("measured", report.totals.measured_mhz),
         ("nominal", report.totals.nominal_mhz),
         ("delivered", report.totals.delivered_mhz),
+        ("work", report.totals.work_mhz),
     ];
     metrics.gauge(
         "basis_compute_hertz",
@@ -69,11 +108,18 @@ pub(crate) fn render(report: &Report, in_force: Option<Mhz>) -> String {
         report.nomad.detected_mhz.map(|mhz| mhz as f64 * 1e6),
     );
 
+    metrics.single(
+        "sheet_deviation_ratio",
+        "This machine's reading above or below its entry in the sheet.",
+        report.sheet.as_ref().and_then(|sheet| sheet.deviation),
+    );
+
     let mut per_cpu = |name, help, value: fn(&CpuRow) -> Option<f64>| {
         metrics.gauge(name, help, report.cpus.iter().map(|cpu| (vec![("cpu", cpu.id.to_string())], value(cpu))));
     };
     per_cpu("cpu_rated_hertz", "Each CPU's rating.", |cpu| cpu.rated_mhz.map(Mhz::hz));
     per_cpu("cpu_measured_hertz", "Each CPU's sustained clock.", |cpu| cpu.measured_mhz.map(Mhz::hz));
+    per_cpu("cpu_work_hertz", "What each CPU got done, in reference hertz.", |cpu| cpu.work_mhz.map(Mhz::hz));
     per_cpu("cpu_delivered_ratio", "The part of the time that the probe ran.", |cpu| Some(cpu.delivered_share?.get()));
     per_cpu("cpu_steal_ratio", "The part of the time that the hypervisor took.", |cpu| Some(cpu.steal_share?.get()));
 
@@ -87,12 +133,5 @@ pub(crate) fn render(report: &Report, in_force: Option<Mhz>) -> String {
             hertz(claim.mhz),
         )
     });
-    metrics.gauge("claim_hertz", "What each source claims for each kind of core.", claims);
-    let codes: BTreeSet<String> = report.warnings.iter().map(|warning| label(&warning.code)).collect();
-    metrics.gauge(
-        "warning",
-        "1 for each warning given.",
-        codes.into_iter().map(|code| (vec![("code", code)], Some(1.0))),
-    );
-    metrics.0
+    metrics.gauge("claim_hertz", "What each source claims for each group of cores.", claims);
 }

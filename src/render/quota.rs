@@ -1,28 +1,8 @@
 //! The reports of `truehz quota usage` and `truehz quota check`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use super::layout::{BAD, GOOD, Grid, PLAIN, Page, or_dash, paint};
-use crate::quota::{Finding, NamespaceUsage};
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct UsageReport {
-    pub schema: u32,
-    pub namespaces: Vec<NamespaceUsage>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct CheckReport {
-    pub schema: u32,
-    pub quota: String,
-    pub namespace: String,
-    pub job: Option<String>,
-    pub over: bool,
-    pub findings: Vec<Finding>,
-    pub notes: Vec<String>,
-}
+use super::layout::{BAD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint};
+use crate::quota::UsageReport;
+use crate::quota::gate::CheckReport;
 
 pub(crate) fn usage_table(report: &UsageReport) -> String {
     let mut page = Page::default();
@@ -46,7 +26,13 @@ pub(crate) fn usage_table(report: &UsageReport) -> String {
 
 pub(crate) fn check_table(report: &CheckReport) -> String {
     let mut page = Page::default();
-    let (style, word) = if report.over { (BAD, "Over: ") } else { (GOOD, "Within: ") };
+    let (style, word) = if report.over {
+        (BAD, "Over: ")
+    } else if report.undecided {
+        (CAUTION, "Undecided: ")
+    } else {
+        (GOOD, "Within: ")
+    };
     let with_job = report.job.as_ref().map(|job| format!(", with job {job},")).unwrap_or_default();
     page.hanging(
         &paint(style.bold(), word),

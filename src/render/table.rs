@@ -12,6 +12,7 @@ use crate::report::diagnosis::{self, Cause};
 pub(super) fn basis_in_words(report: &Report) -> String {
     let is_assumed = report.is_assumed();
     match report.basis {
+        basis if report.is_on_sheet() => format!("{}, from the sheet", label(&basis)),
         Basis::Measured if is_assumed => "assumed".into(),
         Basis::Override => "your override".into(),
         basis => label(&basis),
@@ -106,11 +107,11 @@ fn kinds(page: &mut Page, report: &Report) {
     let is_assumed = report.is_assumed();
     let mut grid = Grid::new(&[
         "CPUs",
-        "Kind",
+        "Cores",
         ">Rated",
         if is_assumed { ">Assumed" } else { ">Measured" },
         ">Spread",
-        ">Delivered",
+        ">CPU time",
     ]);
     let mut by_kind = vec![Vec::new(); report.kinds.len()];
     report.cpus.iter().for_each(|cpu| by_kind[cpu.kind].push(cpu));
@@ -133,6 +134,13 @@ fn kinds(page: &mut Page, report: &Report) {
     grid.print(page);
 }
 
+pub(super) fn sheet(page: &mut Page, report: &Report) {
+    let Some(standing) = &report.sheet else { return };
+    let figure = standing.mhz_per_cpu.map_or("no figure".into(), |mhz| format!("{mhz} MHz a CPU"));
+    let own = standing.deviation.map(|deviation| format!("; this machine reads {}", signed_percent(deviation)));
+    page.field("Sheet", &format!("{figure} in {}{}", standing.source, own.unwrap_or_default()));
+}
+
 fn totals(page: &mut Page, report: &Report) {
     let totals = &report.totals;
     let mut sources: Vec<String> =
@@ -143,15 +151,17 @@ fn totals(page: &mut Page, report: &Report) {
         .delivered_mhz
         .filter(|_| totals.delivered_mhz != totals.measured_mhz)
         .map(|mhz| format!(", delivered {mhz}"));
+    let work = totals.work_mhz.map(|mhz| format!(", work {mhz}")).unwrap_or_default();
     page.field(
         "Totals",
         &format!(
-            "measured {}{}, nominal {} ({from})",
+            "measured {}{}, nominal {} ({from}){work}",
             or_dash(totals.measured_mhz),
             delivered.unwrap_or_default(),
             or_dash(totals.nominal_mhz)
         ),
     );
+    sheet(page, report);
     if let Some(distance) = report.measured_from_override {
         page.field("Override", &format!("the measured total is {} from it", signed_percent(distance)));
     }
@@ -161,7 +171,8 @@ fn totals(page: &mut Page, report: &Report) {
     }
 }
 
-pub(crate) fn render(report: &Report) -> String {
+/// `next` is the command to end with.
+pub(crate) fn render(report: &Report, next: &str) -> String {
     let mut page = Page::default();
     headline(&mut page, report);
     page.gap();
@@ -170,6 +181,8 @@ pub(crate) fn render(report: &Report) -> String {
     nomad(&mut page, report);
     totals(&mut page, report);
     machine(&mut page, report);
+    page.field("Kind", &or_dash(report.machine.kind.as_ref()));
     page.warnings(&report.warnings);
+    page.next(next);
     page.finish()
 }

@@ -1,6 +1,7 @@
 //! The report on one machine. The same type is written as JSON and read back.
 
 pub(crate) mod diagnosis;
+mod reading;
 pub(crate) mod saved;
 
 use schemars::JsonSchema;
@@ -12,11 +13,14 @@ use crate::model::cpuset::CpuId;
 use crate::model::measurement::{CpuClock, Doubt, Load, Shares};
 use crate::model::units::{Mhz, Share, tidy};
 use crate::nomad::{Detection, Version};
-use crate::rating::{Basis, Claim, Confidence, Rating, Source, Totals};
+pub(crate) use reading::NotReading;
+
+use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Policy, Rating, Source, Totals};
 
 use crate::machine::Evidence;
 use crate::model::SCHEMA;
-use crate::model::warning::Warning;
+use crate::model::warning::{Code, Warning};
+use crate::sheet::{self, Lookup, Standing};
 
 /// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +33,10 @@ pub(crate) struct Report {
     pub totals: Totals,
     /// With an operator's figure: the measured total above (positive) or below it, as a fraction.
     pub measured_from_override: Option<f64>,
+    /// Null unless a sheet was given.
+    pub sheet: Option<Standing>,
+    /// Of the workload behind `work_mhz`. Null where work was not measured.
+    pub work_version: Option<u32>,
     pub machine: MachineRow,
     pub measurement: Option<Method>,
     pub kinds: Vec<GroupRow>,
@@ -42,6 +50,9 @@ pub(crate) struct Report {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Machine")]
 pub(crate) struct MachineRow {
+    /// The key of this kind of machine, by which a sheet knows it, and the same in words.
+    pub kind: Option<String>,
+    pub kind_name: Option<String>,
     pub online_cpus: usize,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
@@ -88,6 +99,13 @@ pub(crate) struct GroupRow {
     /// The claim that the rating is, if it is one.
     pub rated_source: Option<Source>,
     pub nominal_source: Option<Source>,
+    /// In reference MHz, not rounded.
+    pub work_mhz: Option<Mhz>,
+    /// What a sheet calls these cores.
+    pub label: Option<String>,
+    /// Their own rating on each basis on which the reading is sure. Sheets are built from these.
+    #[serde(default)]
+    pub sure: Totals,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -97,6 +115,8 @@ pub(crate) struct CpuRow {
     pub kind: usize,
     pub rated_mhz: Option<Mhz>,
     pub measured_mhz: Option<Mhz>,
+    /// What it got done, in reference MHz.
+    pub work_mhz: Option<Mhz>,
     /// The highest clock held for 10 ms.
     pub peak_mhz: Option<Mhz>,
     /// From the 5th to the 95th percentile, as a share of `measured_mhz`.
@@ -112,7 +132,7 @@ pub(crate) struct CpuRow {
 }
 
 impl MachineRow {
-    fn of(host: &Host) -> Self {
+    fn of(host: &Host, kind: &Kind) -> Self {
         let smbios = host.smbios.as_ref().ok().filter(|table| !table.processors.is_empty()).map(|table| {
             let sum =
                 |count: fn(&Processor) -> Option<u16>| table.running().map(|record| count(record).map(u64::from)).sum();
@@ -124,6 +144,8 @@ impl MachineRow {
             }
         });
         Self {
+            kind: Some(kind.key.clone()),
+            kind_name: Some(kind.name.clone()),
             online_cpus: host.topology.online.len(),
             physical_cores: host.topology.physical_cores,
             sockets: host.topology.sockets,
@@ -155,6 +177,7 @@ impl CpuRow {
             kind,
             rated_mhz,
             measured_mhz: clock.and_then(|clock| clock.sustained),
+            work_mhz: clock.and_then(|clock| clock.work),
             peak_mhz: clock.and_then(|clock| clock.peak),
             spread: clock.and_then(|clock| clock.spread),
             multiply_cycles: clock.and_then(|clock| clock.multiply_cycles),
@@ -167,42 +190,61 @@ impl CpuRow {
     }
 }
 
+impl GroupRow {
+    fn new(group: &CoreGroup, rated: Option<Mhz>, rating: &Rating) -> Self {
+        let rests_on = match rating.basis {
+            Basis::Nominal => group.nominal,
+            Basis::Measured | Basis::Delivered => group.measured,
+            Basis::Work | Basis::Override => None,
+        };
+        Self {
+            name: group.name.clone(),
+            cpus: group.cpus.to_string(),
+            count: group.cpus.len(),
+            rated_mhz: rated,
+            measured_mhz: group.clock,
+            nominal_mhz: group.nominal.map(|(mhz, _)| mhz),
+            rated_source: rests_on.filter(|(mhz, _)| Some(*mhz) == rated).and_then(|(_, source)| source),
+            nominal_source: group.nominal.and_then(|(_, source)| source),
+            work_mhz: group.work.and_then(|work| work.rounded_to(1.0)),
+            label: Some(group.label.clone()),
+            sure: Totals::by(|basis| group.rating_on(basis).filter(|_| group.is_sure_on(basis))),
+        }
+    }
+}
+
 impl Report {
-    pub(crate) fn new(evidence: Evidence, rating: &Rating, version: Version) -> Self {
-        let measurement = evidence.measurement.as_ref().ok();
+    /// Rates the machine, holds that against its entry in a sheet if one is given, and says what Nomad would do.
+    pub(crate) fn new(evidence: Evidence, policy: &Policy, version: Version, lookup: Option<&Lookup>) -> Self {
+        let mut rating = rating::rate(evidence, policy);
+        let (sheet, about_sheet) = lookup.map(|lookup| sheet::stand(&mut rating, lookup)).unzip();
         let nomad = Detection::of(evidence.host, version);
+        let mut warnings = rating::warnings::about(evidence, &rating);
+        warnings.extend(about_sheet.flatten());
+        warnings.extend(nomad.warnings(evidence.host, version, &rating));
+
+        let measurement = rating.measurement.as_ref();
         let (mut kinds, mut cpus) = (Vec::new(), Vec::new());
-        for (index, (kind, rated)) in rating.groups.iter().zip(&rating.per_cpu).enumerate() {
+        for (index, (group, rated)) in rating.groups.iter().zip(&rating.per_cpu).enumerate() {
+            kinds.push(GroupRow::new(group, *rated, &rating));
             cpus.extend(
-                kind.cpus.iter().map(|id| CpuRow::new(id, index, *rated, measurement.and_then(|all| all.of(id)))),
+                group.cpus.iter().map(|id| CpuRow::new(id, index, *rated, measurement.and_then(|all| all.of(id)))),
             );
-            let rests_on = match rating.basis {
-                Basis::Nominal => kind.nominal,
-                Basis::Measured | Basis::Delivered => kind.measured.filter(|(mhz, _)| Some(*mhz) == *rated),
-                Basis::Override => None,
-            };
-            kinds.push(GroupRow {
-                name: kind.name.clone(),
-                cpus: kind.cpus.to_string(),
-                count: kind.cpus.len(),
-                rated_mhz: *rated,
-                measured_mhz: kind.clock,
-                nominal_mhz: kind.nominal.map(|(mhz, _)| mhz),
-                rated_source: rests_on.and_then(|(_, source)| source),
-                nominal_source: kind.nominal.and_then(|(_, source)| source),
-            });
         }
         cpus.sort_by_key(|cpu| cpu.id);
 
-        let against_override = rating.totals.measured_mhz.zip(rating.total).filter(|_| rating.basis == Basis::Override);
+        let totals = rating.totals();
+        let against_override = totals.measured_mhz.zip(rating.total).filter(|_| rating.basis == Basis::Override);
         Self {
             schema: SCHEMA,
             total_compute_mhz: rating.total,
             basis: rating.basis,
             confidence: rating.confidence,
-            totals: rating.totals,
+            totals,
             measured_from_override: against_override.map(|(measured, given)| tidy(measured.distance_from(given))),
-            machine: MachineRow::of(evidence.host),
+            sheet,
+            work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
+            machine: MachineRow::of(evidence.host, &rating.kind),
             measurement: measurement.map(|found| Method {
                 assumed: found.assumed,
                 load: Some(found.load).filter(|_| !found.assumed),
@@ -211,8 +253,8 @@ impl Report {
             }),
             kinds,
             cpus,
-            claims: rating.groups.iter().flat_map(|kind| kind.claims.iter().cloned()).collect(),
-            warnings: [rating.warnings.clone(), nomad.warnings(evidence.host, version, rating)].concat(),
+            claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
+            warnings,
             nomad,
         }
     }
@@ -229,6 +271,19 @@ pub(crate) enum Unusable {
 impl Report {
     pub(crate) fn is_assumed(&self) -> bool {
         self.measurement.as_ref().is_some_and(|method| method.assumed)
+    }
+
+    pub(crate) fn is_on_sheet(&self) -> bool {
+        self.sheet.as_ref().is_some_and(|sheet| sheet.adopted)
+    }
+
+    pub(crate) fn warns(&self, code: Code) -> bool {
+        self.warnings.iter().any(|warning| warning.code == code)
+    }
+
+    /// The mean over the CPUs of a figure that each group has, in whole MHz.
+    pub(crate) fn mean_per_cpu(&self, figure: impl Fn(&GroupRow) -> Option<Mhz>) -> Option<Mhz> {
+        reading::mean(&self.kinds.iter().collect::<Vec<_>>(), figure)
     }
 
     /// The figure, if it may be used.

@@ -4,10 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Access {
     /// What the umask allows.
     Usual,
+    /// Only its owner may read it.
+    Private,
     /// Everyone may read it, whatever the umask.
     Readable,
     /// Everyone may run it, whatever the umask.
@@ -19,6 +21,7 @@ pub(crate) fn set_access(file: &File, access: Access) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
     match access {
         Access::Usual => Ok(()),
+        Access::Private => file.set_permissions(fs::Permissions::from_mode(0o600)),
         Access::Readable => file.set_permissions(fs::Permissions::from_mode(0o644)),
         Access::Executable => file.set_permissions(fs::Permissions::from_mode(0o755)),
     }
@@ -42,11 +45,11 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// Makes a rename or removal in the folder durable.
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
-pub(crate) fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     let mut names = tempfile::Builder::new();
     names.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX).make_in(folder_of(path), |path| File::create_new(path))
 }
@@ -56,6 +59,10 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> io::Result<(
     let mut temporary = temporary_beside(path)?;
     temporary.write_all(bytes)?;
     set_access(temporary.as_file(), access)?;
+    commit(temporary, path)
+}
+
+fn commit(temporary: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     temporary.as_file().sync_all()?;
     temporary.persist(path)?;
     sync_folder(folder_of(path))
@@ -70,15 +77,53 @@ pub(crate) fn remove(path: &Path) -> io::Result<bool> {
     sync_folder(folder_of(path)).map(|()| true)
 }
 
-/// Writes a result where the user asked. A link is followed, and a device or pipe is written to, not replaced.
+/// A name for a file that this process has open, whose owner may be appending to it.
+fn is_descriptor(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name))
+}
+
+fn replace_keeping(path: &Path, bytes: &[u8], existing: &fs::Metadata) -> io::Result<()> {
+    let mut temporary = temporary_beside(path)?;
+    temporary.write_all(bytes)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        fchown(temporary.as_file(), Some(existing.uid()), Some(existing.gid()))?;
+    }
+    temporary.as_file().set_permissions(existing.permissions())?;
+    commit(temporary, path)
+}
+
+/// A mount point cannot be renamed over, and only root can give a new file the old one's owner.
+fn is_irreplaceable(error: &io::Error) -> bool {
+    use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    matches!(error.kind(), ResourceBusy | CrossesDevices | PermissionDenied | ReadOnlyFilesystem)
+}
+
+/// Writes a result where the user asked. A link is followed, and a file keeps its owner and mode. What cannot be
+/// replaced is written to.
 pub(crate) fn write_named(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if path == Path::new("/dev/stdout") {
+        return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
+    }
     match fs::metadata(path) {
-        Ok(existing) if existing.is_file() => {
-            let path = fs::canonicalize(path)?;
-            replace(&path, bytes, Access::Usual)?;
-            fs::set_permissions(path, existing.permissions())
+        Ok(existing) if is_descriptor(path) || !existing.is_file() => {
+            File::options().append(true).open(path)?.write_all(bytes)
         }
-        Ok(_) => fs::write(path, bytes),
+        Ok(existing) => match replace_keeping(&fs::canonicalize(path)?, bytes, &existing) {
+            Err(error) if is_irreplaceable(&error) => fs::write(path, bytes),
+            replaced => replaced,
+        },
         Err(_) => replace(path, bytes, Access::Usual),
+    }
+}
+
+/// Finds a wrong path before a long run, or a change, rather than after it.
+pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(existing) if existing.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(existing) if is_descriptor(path) || !existing.is_file() => Ok(()),
+        Ok(_) if File::options().append(true).open(path).is_ok() => Ok(()),
+        _ => temporary_beside(&fs::canonicalize(path).unwrap_or_else(|_| path.into())).map(drop),
     }
 }

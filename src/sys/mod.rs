@@ -7,12 +7,16 @@ mod affinity;
 #[cfg(feature = "cli")]
 pub(crate) mod atomic;
 pub(crate) mod files;
+#[cfg(feature = "cli")]
+pub(crate) mod lock;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "other.rs")]
 mod native;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod posix_clocks;
+#[cfg(feature = "cli")]
+pub(crate) mod systemd;
 
 pub(crate) use native::*;
 

@@ -84,7 +84,7 @@ fn output_replaces_a_file_through_its_link_and_only_with_a_figure() {
 
 #[test]
 fn the_committed_schemas_are_the_generated_ones() {
-    for name in ["report", "apply", "bench", "gpu", "fleet", "quota-usage", "quota-check"] {
+    for name in ["report", "apply", "status", "sheet", "bench", "gpu", "fleet", "quota-usage", "quota-check"] {
         let committed = fs::read_to_string(format!("{}/docs/schema/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert!(
             truehz(&["generate", "schema", name]).stdout == committed,

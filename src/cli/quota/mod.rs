@@ -7,8 +7,7 @@ mod usage;
 use clap::Subcommand;
 
 use super::cluster::VARIABLES;
-use super::{Outcome, Stop};
-use crate::nomad::api::{ApiError, Client, encoded};
+use super::{Outcome, Settings};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -23,20 +22,10 @@ pub(super) enum Command {
     Check(check::Arguments),
 }
 
-/// Nomad lists no allocations for a misspelt namespace, which would pass any check.
-fn require_namespace(client: &Client, namespace: &str) -> Result<(), Stop> {
-    match client.get_bytes(&format!("/v1/namespace/{}", encoded(namespace)), &[]) {
-        Err(ApiError::Status { status: 404, .. }) => Err(format!("Nomad has no namespace {namespace}").into()),
-        // Any other fault will be the next request's too.
-        Ok(_) | Err(ApiError::Status { .. } | ApiError::Forbidden { .. }) => Ok(()),
-        Err(error) => Err(error.into()),
-    }
-}
-
-pub(super) fn run(command: &Command) -> Outcome {
+pub(super) fn run(command: &Command, settings: &Settings) -> Outcome {
     match command {
-        Command::Spec(arguments) => spec::run(arguments),
-        Command::Usage(arguments) => usage::run(arguments),
-        Command::Check(arguments) => check::run(arguments),
+        Command::Spec(arguments) => spec::run(arguments, settings),
+        Command::Usage(arguments) => usage::run(arguments, settings),
+        Command::Check(arguments) => check::run(arguments, settings),
     }
 }

@@ -3,10 +3,11 @@
 use clap::{ArgGroup, Args, ValueEnum, value_parser};
 
 use crate::cli::cluster::Cluster;
+use crate::cli::options::SettingsArgs;
 use crate::cli::output::{Destination, tell};
-use crate::cli::{Outcome, Stop, values};
-use crate::fleet::{self, Node};
-use crate::quota::{self, Budget, DeviceLabel, Limit, Spec};
+use crate::cli::{Outcome, Settings, values};
+use crate::quota::sizing::{Budget, Unit, Wishes};
+use crate::quota::{DeviceLabel, Limit, Spec};
 use crate::render;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -61,6 +62,8 @@ pub(in crate::cli) struct Arguments {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
     cluster: Cluster,
 }
 
@@ -71,76 +74,40 @@ fn quota_name(text: &str) -> Result<String, &'static str> {
 }
 
 fn gpu_model(text: &str) -> Result<DeviceLabel, String> {
-    if text.contains("/gpu/") { text.parse() } else { format!("nvidia/gpu/{text}").parse() }
+    let label = if text.contains("/gpu/") { text.to_owned() } else { format!("nvidia/gpu/{text}") };
+    label.parse::<DeviceLabel>().map_err(|error| error.to_string())
 }
 
 impl Arguments {
-    fn budgets(&self) -> [Option<Budget>; 2] {
-        [(self.gpu_cores, self.cores_per_gpu), (self.gpu_memory, self.memory_per_gpu)]
-            .map(|(total, each)| Some(Budget { total: total?, each }))
-    }
-
-    /// The nodes and their region. Nomad is asked only if some number has to come from it.
-    fn fleet(&self) -> Result<(Vec<Node>, Option<String>), Stop> {
-        if self.share.is_none() && self.budgets().iter().flatten().all(|budget| budget.each.is_some()) {
-            return Ok((Vec::new(), self.cluster.region()));
+    fn wishes(&self) -> Wishes {
+        let cores = self.gpu_cores.map(|total| Budget { unit: Unit::CudaCores, total, each: self.cores_per_gpu });
+        let memory = self.gpu_memory.map(|total| Budget { unit: Unit::Mib, total, each: self.memory_per_gpu });
+        Wishes {
+            cpu: self.cpu,
+            memory: self.memory,
+            devices: self.device.clone(),
+            share: self.share,
+            model: self.gpu_model.clone(),
+            budgets: cores.into_iter().chain(memory).collect(),
         }
-        let client = self.cluster.client()?;
-        let (with_gpus, others): (Vec<Node>, Vec<Node>) =
-            fleet::list(&client)?.into_iter().partition(|node| !node.gpus.is_empty());
-        let with_gpus = if self.gpu_cores.is_some() { fleet::detail(&client, with_gpus) } else { with_gpus };
-        // With one region there is no doubt which these nodes are in.
-        let only_region =
-            || client.get::<Vec<String>>("/v1/regions", &[]).ok().filter(|regions| regions.len() == 1)?.pop();
-        Ok(([with_gpus, others].concat(), self.cluster.region().or_else(only_region)))
-    }
-
-    fn limit(&self) -> Result<Limit, Stop> {
-        let (nodes, region) = self.fleet()?;
-        let mut devices = self.device.clone();
-        if let Some(model) = &self.gpu_model {
-            let [cores, memory] = self.budgets();
-            devices.push((model.clone(), quota::devices_for(model, cores.as_ref(), memory.as_ref(), &nodes)?));
-        }
-        if let Some((_, (label, _))) = devices
-            .iter()
-            .enumerate()
-            .find(|(index, (label, _))| devices[..*index].iter().any(|(earlier, _)| earlier == label))
-        {
-            return Err(Stop::Usage(format!("{label} is given two limits")));
-        }
-
-        let shared = self.share.map(|share| quota::share_of(&nodes, share)).unwrap_or_default();
-        let amount = |given: Option<i64>, shared: Option<i64>, flag: &str| match given.or(shared) {
-            Some(0) if given.is_none() => Err(format!(
-                "that share of the open nodes comes to 0, which Nomad would read as unlimited. Give a larger share, or {flag}"
-            )),
-            Some(0) => {
-                tell(&format!("{flag} 0 means unlimited to Nomad. To forbid it, give -1"));
-                Ok(Some(0))
-            }
-            amount => Ok(amount),
-        };
-        let (cpu, memory) = (amount(self.cpu, shared.cpu, "--cpu")?, amount(self.memory, shared.memory, "--memory")?);
-        let unlisted: Vec<_> = shared
-            .devices
-            .into_iter()
-            .filter(|(label, _)| !devices.iter().any(|(given, _)| given.overlaps(label)))
-            .collect();
-        devices.extend(unlisted);
-        for (label, _) in devices.iter().filter(|(_, count)| *count == 0) {
-            tell(&format!("a count of 0 forbids {label}. For no limit, take its block out"));
-        }
-        Ok(Limit { region: region.unwrap_or_else(|| "global".into()), cpu, memory, devices, ..Limit::default() })
     }
 }
 
-pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let spec = Spec {
-        name: arguments.name.clone(),
-        description: arguments.description.clone(),
-        limits: vec![arguments.limit()?],
-    };
+fn explain_zeros(limit: &Limit) {
+    for (flag, amount) in [("--cpu", limit.cpu), ("--memory", limit.memory)] {
+        if amount == Some(0) {
+            tell(&format!("{flag} 0 means unlimited to Nomad. To forbid it, give -1"));
+        }
+    }
+    for (label, _) in limit.devices.iter().filter(|(_, count)| *count == 0) {
+        tell(&format!("a count of 0 forbids {label}. For no limit, take its block out"));
+    }
+}
+
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
+    let limit = arguments.wishes().limit(&arguments.cluster.settings(settings))?;
+    explain_zeros(&limit);
+    let spec = Spec { name: arguments.name.clone(), description: arguments.description.clone(), limits: vec![limit] };
     arguments.destination.deliver(&match arguments.format {
         Format::Hcl => spec.to_hcl(),
         Format::Json => render::json(&spec.to_json()),

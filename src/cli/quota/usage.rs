@@ -2,12 +2,12 @@
 
 use clap::Args;
 
-use crate::cli::Outcome;
-use crate::cli::cluster::{Cluster, variable};
+use crate::cli::cluster::Cluster;
+use crate::cli::options::SettingsArgs;
 use crate::cli::output::Plain;
-use crate::model::SCHEMA;
+use crate::cli::{Outcome, Settings};
 use crate::quota;
-use crate::render::quota::{UsageReport, usage_table};
+use crate::render::quota::usage_table;
 
 #[derive(Args)]
 pub(in crate::cli) struct Arguments {
@@ -17,26 +17,13 @@ pub(in crate::cli) struct Arguments {
     #[command(flatten)]
     output: Plain,
     #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
     cluster: Cluster,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let client = arguments.cluster.client()?;
-    let namespace = arguments.namespace.clone().or_else(|| variable("NOMAD_NAMESPACE")).unwrap_or_else(|| "*".into());
-    if namespace != "*" {
-        super::require_namespace(&client, &namespace)?;
-    }
-    let (namespaces, problem) = quota::usage(&client, &namespace)?;
-    let notes = [
-        (namespace == "*" && variable("NOMAD_TOKEN").is_some())
-            .then(|| "Nomad silently leaves out the namespaces that this token may not read.".into()),
-        problem.map(|problem| format!("Some GPUs' details are unknown: {problem}.")),
-        namespaces
-            .iter()
-            .any(|row| row.cuda_cores.is_none())
-            .then(|| "CUDA cores are known only for whole cards on nodes where `truehz apply --gpus` has run.".into()),
-    ];
-    arguments
-        .output
-        .deliver(&UsageReport { schema: SCHEMA, namespaces, notes: notes.into_iter().flatten().collect() }, usage_table)
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
+    let namespace =
+        arguments.namespace.clone().or_else(|| settings.get("NOMAD_NAMESPACE")).unwrap_or_else(|| "*".into());
+    arguments.output.deliver(&quota::usage(&arguments.cluster.client(settings)?, &namespace)?, usage_table)
 }

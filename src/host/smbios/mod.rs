@@ -18,7 +18,7 @@ pub(crate) const FILE_LIMIT: u64 = 8 * MIB;
 pub(crate) enum SmbiosError {
     #[error("this machine has no SMBIOS table")]
     Absent,
-    #[error("needs root; or pipe `sudo dmidecode` into `--dmidecode -`")]
+    #[error("needs root")]
     NeedsRoot,
     #[error("the SMBIOS table cannot be read: {0}")]
     Unreadable(ReadError),
@@ -36,6 +36,16 @@ pub(crate) enum SmbiosError {
     NotSmbios,
     #[error("line {0} has a speed that is not a whole number of MHz, as dmidecode prints it")]
     OddSpeed(usize),
+}
+
+impl SmbiosError {
+    /// As a report gives it, with the remedy.
+    pub(crate) fn reason(&self) -> String {
+        match self {
+            Self::NeedsRoot => format!("{self}; or pipe `sudo dmidecode` into `--dmidecode -`"),
+            _ => self.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

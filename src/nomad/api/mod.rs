@@ -1,52 +1,60 @@
-//! A client for Nomad's HTTP API. It talks to the one address given: no proxy, and no redirect.
+//! A client for Nomad's HTTP API.
 
+mod error;
+#[cfg_attr(not(feature = "nomad-api"), path = "no_http.rs")]
+mod http;
+mod many;
 mod settings;
 pub(crate) mod types;
 
-use std::collections::BTreeSet;
-use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
-use ureq::http::{Method, Request};
 
+pub(crate) use error::{ApiError, SettingsError};
 pub(crate) use settings::Settings;
 
 use crate::model::text;
-use crate::sys::files::{self, MIB};
+use crate::sys::files::MIB;
 
 /// Nomad allows 100 connections from one address by default.
 const CONCURRENCY: usize = 16;
-const PAGE_SIZE: &str = "250";
-const MAX_PAGES: usize = 20_000;
 const BODY_LIMIT: u64 = 64 * MIB;
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum ApiError {
-    #[error("{0}")]
-    Settings(String),
-    #[error("cannot reach Nomad at {address}: {cause}")]
-    Unreachable { address: String, cause: String },
-    #[error("no secure connection to Nomad at {address}: {cause}")]
-    Tls { address: String, cause: String },
-    #[error("Nomad refused {path} (403): {hint}")]
-    Forbidden { path: String, hint: &'static str },
-    #[error("Nomad answered {path} with {status}: {body}")]
-    Status { path: String, status: u16, body: String },
-    #[error("the answer to {path} is not what Nomad gives: {cause}")]
-    Malformed { path: String, cause: String },
-}
+/// Before each new try after a rate limit or during an election. Each is stretched by up to half, at random.
+const PAUSES_MS: [u64; 4] = [200, 400, 800, 1600];
+const CANCEL_POLL: Duration = Duration::from_millis(20);
 
 pub(crate) type Query<'a> = &'a [(&'a str, &'a str)];
 
+struct Call {
+    method: &'static str,
+    /// The path and the query.
+    target: String,
+    headers: Vec<(&'static str, String)>,
+    body: Vec<u8>,
+    timeout: Duration,
+    body_limit: u64,
+}
+
+struct Reply {
+    status: u16,
+    body: Vec<u8>,
+    next_token: Option<String>,
+}
+
+#[derive(Clone)]
 pub(crate) struct Client {
-    agent: ureq::Agent,
-    /// What requests are sent to, and what messages call it. They differ when a TLS server name is set.
-    base: String,
+    http: Arc<http::Http>,
     address: String,
     headers: Vec<(&'static str, String)>,
     secrets: Vec<String>,
+    timeout: Duration,
+    body_limit: u64,
+    deadline: Option<Instant>,
+    cancel: Option<Arc<AtomicBool>>,
     pub region: Option<String>,
 }
 
@@ -58,84 +66,122 @@ pub(crate) fn encoded(part: &str) -> String {
 }
 
 impl Client {
+    pub(crate) fn new(settings: &Settings) -> Result<Self, ApiError> {
+        let (mut headers, mut secrets) = (Vec::new(), Vec::new());
+        if let Some(token) = settings.token()? {
+            headers.push(("X-Nomad-Token", token.clone()));
+            secrets.push(token);
+        }
+        if let Some(credentials) = settings.basic_credentials() {
+            headers.push(("Authorization", format!("Basic {credentials}")));
+            secrets.push(credentials);
+        }
+        Ok(Self {
+            http: Arc::new(http::Http::new(settings)?),
+            address: settings.address.clone(),
+            headers,
+            secrets,
+            timeout: settings.timeout,
+            body_limit: BODY_LIMIT,
+            deadline: None,
+            cancel: None,
+            region: settings.region.clone(),
+        })
+    }
+
+    /// A client all of whose requests, and their retries, end within this time from now.
+    pub(crate) fn within(&self, time: Duration) -> Self {
+        Self { deadline: Some(Instant::now() + time), ..self.clone() }
+    }
+
+    /// A client that gives up its requests, even those under way, once the flag is set.
+    pub(crate) fn cancelled_by(&self, flag: Arc<AtomicBool>) -> Self {
+        Self { cancel: Some(flag), ..self.clone() }
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn check_cancelled(&self) -> Result<(), ApiError> {
+        if self.cancel.as_ref().is_some_and(|flag| flag.load(SeqCst)) { Err(ApiError::Cancelled) } else { Ok(()) }
+    }
+
+    pub(crate) fn pause(&self, time: Duration) -> Result<(), ApiError> {
+        let began = Instant::now();
+        while began.elapsed() < time {
+            self.check_cancelled()?;
+            std::thread::sleep(CANCEL_POLL);
+        }
+        Ok(())
+    }
+
     /// Short, printable, and free of the token even if the server repeats it.
-    fn quoted(&self, outside: &str) -> String {
+    pub(crate) fn quoted(&self, outside: &str) -> String {
         let hidden = self.secrets.iter().fold(outside.to_owned(), |text, secret| text.replace(secret, "[hidden]"));
         text::printable(&hidden).chars().take(300).collect()
     }
 
-    fn transport_error(&self, error: ureq::Error) -> ApiError {
-        let address = self.address.clone();
-        let tls = match &error {
-            ureq::Error::Rustls(tls) => Some(tls),
-            ureq::Error::Io(io) => io.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()),
-            _ => None,
-        };
-        if let Some(tls) = tls {
-            return ApiError::Tls { address, cause: settings::explain_tls(tls) };
+    /// A request that may be cancelled runs on a thread of its own, which is then left to its time-out.
+    fn exchange(&self, call: Call) -> Result<Reply, ApiError> {
+        self.check_cancelled()?;
+        if call.timeout.is_zero() {
+            return Err(ApiError::Timeout { address: self.address.clone() });
         }
-        let cause = match error {
-            ureq::Error::Timeout(_) => "it did not answer in time. Check NOMAD_ADDR, or raise --timeout".into(),
-            ureq::Error::BodyExceedsLimit(limit) => format!("its answer is {}", files::too_large(limit)),
-            // A server that wants a client certificate may hang up before its alert is read.
-            ureq::Error::Io(io)
-                if self.base.starts_with("https")
-                    && matches!(io.kind(), ConnectionReset | BrokenPipe | UnexpectedEof) =>
-            {
-                "it closed the connection. Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY".into()
+        if self.cancel.is_none() {
+            return self.http.exchange(&call);
+        }
+        let (http, (sender, receiver)) = (Arc::clone(&self.http), mpsc::channel());
+        std::thread::Builder::new().spawn(move || sender.send(http.exchange(&call))).ok();
+        loop {
+            match receiver.recv_timeout(CANCEL_POLL) {
+                Ok(reply) => return reply,
+                Err(RecvTimeoutError::Timeout) => self.check_cancelled()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(ApiError::Cancelled),
             }
-            ureq::Error::Io(io) => format!("{}. Check NOMAD_ADDR", self.quoted(&files::cause(&io))),
-            other => format!("{}. Check NOMAD_ADDR", self.quoted(&other.to_string())),
-        };
-        ApiError::Unreachable { address, cause }
+        }
     }
 
-    /// The body, and the token of the next page if there is one.
-    fn send(
-        &self,
-        method: Method,
-        path: &str,
-        query: Query,
-        body: &[u8],
-    ) -> Result<(Vec<u8>, Option<String>), ApiError> {
-        let region = self.region.as_deref().map(|region| ("region", region));
-        let query: Vec<String> =
-            query.iter().copied().chain(region).map(|(key, value)| format!("{key}={}", encoded(value))).collect();
-        let url = format!("{}{path}{}{}", self.base, if query.is_empty() { "" } else { "?" }, query.join("&"));
-        let request = self
-            .headers
-            .iter()
-            .fold(Request::builder().method(method).uri(url), |request, (name, value)| request.header(*name, value));
-        let response = match body {
-            [] => request.body(()).map_err(ureq::Error::from).and_then(|request| self.agent.run(request)),
-            _ => request.body(body).map_err(ureq::Error::from).and_then(|request| self.agent.run(request)),
-        };
-        let mut response = response.map_err(|error| self.transport_error(error))?;
-        let next = response
-            .headers()
-            .get("X-Nomad-NextToken")
-            .and_then(|token| token.to_str().ok())
-            .filter(|token| !token.is_empty())
-            .map(str::to_owned);
-        // The limit is on what the body unpacks to.
-        let body = files::read_limited(response.body_mut().as_reader(), BODY_LIMIT)
-            .map_err(|error| self.transport_error(error.into()))?;
-
+    fn accepted(&self, path: &str, reply: Reply) -> Result<Reply, ApiError> {
         let path = path.to_owned();
-        match response.status().as_u16() {
-            200 => Ok((body, next)),
-            403 if self.headers.is_empty() => {
-                Err(ApiError::Forbidden { path, hint: "it needs a token. Set NOMAD_TOKEN" })
-            }
-            403 => {
+        match reply.status {
+            200 => Ok(reply),
+            403 if self.has_token() => {
                 Err(ApiError::Forbidden { path, hint: "NOMAD_TOKEN is unknown, expired, or lacks the right to this" })
             }
+            403 => Err(ApiError::Forbidden { path, hint: "it needs a token. Set NOMAD_TOKEN" }),
             status @ 300..400 => Err(ApiError::Status {
                 path,
                 status,
                 body: "a redirect, which is not followed. Set NOMAD_ADDR to the final address".into(),
             }),
-            status => Err(ApiError::Status { path, status, body: self.quoted(&text::decode(&body)) }),
+            status => Err(ApiError::Status { path, status, body: self.quoted(&text::decode(&reply.body)) }),
+        }
+    }
+
+    fn send(&self, method: &'static str, path: &str, query: Query, body: &[u8]) -> Result<Reply, ApiError> {
+        let region = self.region.as_deref().map(|region| ("region", region));
+        let query: Vec<String> =
+            query.iter().copied().chain(region).map(|(key, value)| format!("{key}={}", encoded(value))).collect();
+        let target = if query.is_empty() { path.to_owned() } else { format!("{path}?{}", query.join("&")) };
+        let mut pauses = PAUSES_MS.into_iter().map(|pause| Duration::from_millis(pause + fastrand::u64(..pause / 2)));
+        loop {
+            let call = Call {
+                method,
+                target: target.clone(),
+                headers: self.headers.clone(),
+                body: body.to_vec(),
+                timeout: self.timeout.min(self.time_left()),
+                body_limit: self.body_limit,
+            };
+            match (self.accepted(path, self.exchange(call)?), pauses.next()) {
+                (Err(error), Some(pause)) if error.will_pass() && pause < self.time_left() => self.pause(pause)?,
+                (result, _) => return result,
+            }
         }
     }
 
@@ -145,7 +191,7 @@ impl Client {
     }
 
     pub(crate) fn get_bytes(&self, path: &str, query: Query) -> Result<Vec<u8>, ApiError> {
-        Ok(self.send(Method::GET, path, query, &[])?.0)
+        Ok(self.send("GET", path, query, &[])?.body)
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, path: &str, query: Query) -> Result<T, ApiError> {
@@ -153,72 +199,10 @@ impl Client {
     }
 
     pub(crate) fn put(&self, path: &str, query: Query, body: &serde_json::Value) -> Result<(), ApiError> {
-        self.send(Method::PUT, path, query, body.to_string().as_bytes()).map(drop)
+        self.send("PUT", path, query, body.to_string().as_bytes()).map(drop)
     }
 
     pub(crate) fn delete(&self, path: &str, query: Query) -> Result<(), ApiError> {
-        self.send(Method::DELETE, path, query, &[]).map(drop)
-    }
-
-    /// Hands over every row of a list, page by page. Some versions repeat rows across pages, so each id comes once.
-    pub(crate) fn each<T: DeserializeOwned + types::Row>(
-        &self,
-        path: &str,
-        query: Query,
-        mut take: impl FnMut(T),
-    ) -> Result<(), ApiError> {
-        let (mut ids, mut tokens, mut token) = (BTreeSet::new(), BTreeSet::new(), None::<String>);
-        loop {
-            let paging =
-                [("per_page", PAGE_SIZE)].into_iter().chain(token.as_deref().map(|token| ("next_token", token)));
-            let (body, next) =
-                self.send(Method::GET, path, &query.iter().copied().chain(paging).collect::<Vec<_>>(), &[])?;
-            let rows: Option<Vec<T>> = self.parsed(path, &body)?;
-            rows.into_iter().flatten().filter(|row| ids.insert(row.id().to_owned())).for_each(&mut take);
-            match next {
-                None => return Ok(()),
-                Some(next) if tokens.len() < MAX_PAGES && tokens.insert(next.clone()) => token = Some(next),
-                Some(_) => return Err(ApiError::Malformed { path: path.into(), cause: "its pages never end".into() }),
-            }
-        }
-    }
-
-    /// Runs a request for each item, a few at a time. Once the server has stopped answering, the rest fail unasked.
-    pub(crate) fn for_all<T: Sync, R: Send>(
-        &self,
-        items: &[T],
-        request: impl Fn(&T) -> Result<R, ApiError> + Sync,
-    ) -> Vec<Result<R, ApiError>> {
-        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(items.len())));
-        let failures_in_a_row = AtomicUsize::new(0);
-        let work = || {
-            for (index, item) in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .map_while(|index| Some((index, items.get(index)?)))
-            {
-                let result = match failures_in_a_row.load(Relaxed) {
-                    failures if failures >= 2 * CONCURRENCY => Err(ApiError::Unreachable {
-                        address: self.address.clone(),
-                        cause: "it has stopped answering".into(),
-                    }),
-                    _ => request(item),
-                };
-                if matches!(result, Err(ApiError::Unreachable { .. })) {
-                    failures_in_a_row.fetch_add(1, Relaxed);
-                } else {
-                    failures_in_a_row.store(0, Relaxed);
-                }
-                results.lock().expect("pushing does not panic").push((index, result));
-            }
-        };
-        std::thread::scope(|scope| {
-            // This thread works too, so a helper that cannot start only costs time.
-            for _ in 1..CONCURRENCY.min(items.len()) {
-                std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            }
-            work();
-        });
-        let mut results = results.into_inner().expect("pushing does not panic");
-        results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        self.send("DELETE", path, query, &[]).map(drop)
     }
 }

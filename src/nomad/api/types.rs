@@ -35,6 +35,7 @@ pub(crate) struct Node {
     pub name: String,
     pub datacenter: String,
     pub node_pool: String,
+    pub node_class: String,
     pub status: String,
     pub scheduling_eligibility: String,
     pub version: String,
@@ -147,6 +148,14 @@ pub(crate) struct Allocation {
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Allocated {
     pub tasks: OrEmpty<BTreeMap<String, OrEmpty<Resources>>>,
+    pub task_lifecycles: OrEmpty<BTreeMap<String, OrEmpty<Lifecycle>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Lifecycle {
+    pub hook: OrEmpty<String>,
+    pub sidecar: OrEmpty<bool>,
 }
 
 #[derive(Default, Deserialize)]

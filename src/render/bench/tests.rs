@@ -10,7 +10,7 @@ use crate::model::units::Mhz;
 use crate::model::units::mhz;
 use crate::model::warning::Code;
 use crate::nomad::Version;
-use crate::rating::{Policy, rate};
+use crate::rating::Policy;
 use crate::report::Report;
 
 /// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
@@ -36,7 +36,7 @@ fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Saved>) -> BenchRepo
         stall_percentiles: None,
     };
     let evidence = Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement) };
-    BenchReport::new(Report::new(evidence, &rate(evidence, &Policy::default()), Version::CURRENT), &run, None, saved)
+    BenchReport::new(Report::new(evidence, &Policy::default(), Version::CURRENT, None), &run, None, saved)
 }
 
 fn warns(whole: &BenchReport, code: Code) -> bool {

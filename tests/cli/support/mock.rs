@@ -32,12 +32,13 @@ pub fn refusal(status: u16, body: &str) -> Reply {
     (status, String::new(), body.into())
 }
 
-/// One page of `count` rows. As some versions of Nomad do, each page repeats the last row of the one before.
+/// One page of `count` rows.
 pub fn page(request: &Request, count: usize, largest: usize, row: impl Fn(usize) -> Value) -> Reply {
     let from: usize = request.parameter("next_token").map_or(0, |token| token.parse().unwrap());
-    let to = count.min(from + request.parameter("per_page").unwrap().parse::<usize>().unwrap().min(largest));
+    let size = request.parameter("per_page").map_or(count, |size| size.parse::<usize>().unwrap().min(largest));
+    let to = count.min(from + size);
     let next = if to < count { format!("X-Nomad-NextToken: {to}\r\n") } else { String::new() };
-    (200, next, (from.saturating_sub(1)..to).map(row).collect::<Value>().to_string())
+    (200, next, (from..to).map(row).collect::<Value>().to_string())
 }
 
 pub struct Mock {

@@ -12,12 +12,13 @@ pub fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// With none of the caller's `TRUEHZ_*` and `NOMAD_*` variables.
+/// With none of the caller's `TRUEHZ_*` and `NOMAD_*` variables, and none of this machine's settings.
 pub fn program(path: &str, arguments: &[&str]) -> Command {
     let mut command = Command::new(path);
     command
         .env_clear()
         .env("PATH", "/usr/bin:/bin")
+        .env("TRUEHZ_SETTINGS", "none")
         .args(arguments)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -1,0 +1,279 @@
+//! Where an option's value comes from: a flag beats a variable, which beats the settings file. Empty is unset.
+//!
+//! clap is shown no variable. Those that count become flags, each tried by itself first, so that an error can name it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
+
+use super::output::tell;
+use super::{Arguments, Stop};
+use crate::model::env_file::{self, Assignment};
+use crate::model::text;
+use crate::model::warning::{Code, Warning};
+use crate::sys::files::{self, MIB};
+
+/// What a boot would undo if it is not in the file, and the value that is the same as none.
+const SHAPING: [(&str, &str); 9] = [
+    ("basis", "measured"),
+    ("sources", ""),
+    ("mhz_per_cpu", ""),
+    ("total_mhz", ""),
+    ("load", "light"),
+    ("cpus", "all"),
+    ("sheet", ""),
+    ("per_core", "false"),
+    ("gpus", "false"),
+];
+
+/// The weakest first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Origin {
+    File,
+    Variable,
+    Flag,
+}
+
+#[derive(Default)]
+pub(super) struct Settings {
+    /// Only if there is such a file.
+    path: Option<PathBuf>,
+    assignments: BTreeMap<String, Assignment>,
+    /// The flags with which this run differs from the file.
+    departures: Vec<String>,
+}
+
+struct Setting {
+    origin: Origin,
+    value: String,
+    /// The variable's name, and the line if it is from the file.
+    place: String,
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.place)
+    }
+}
+
+fn variable_of(arg: &Arg) -> Option<&str> {
+    arg.get_env()?.to_str()
+}
+
+fn variables_in(command: &Command) -> Vec<&str> {
+    command.get_arguments().filter_map(variable_of).chain(command.get_subcommands().flat_map(variables_in)).collect()
+}
+
+fn without_variables(command: Command) -> Command {
+    let unhook = |arg: Arg| match variable_of(&arg) {
+        Some(name) => {
+            let help = format!("{} [env: {name}]", arg.get_help().unwrap_or_default());
+            arg.env(None).help(help)
+        }
+        None => arg,
+    };
+    command.mut_args(unhook).mut_subcommands(without_variables)
+}
+
+/// The command that was chosen, and its own arguments.
+fn leaf<'a>(command: &'a Command, matches: &'a ArgMatches) -> (&'a Command, &'a ArgMatches) {
+    match matches.subcommand().and_then(|(name, inner)| Some((command.find_subcommand(name)?, inner))) {
+        Some((command, matches)) => leaf(command, matches),
+        None => (command, matches),
+    }
+}
+
+fn is_switch(arg: &Arg) -> bool {
+    matches!(arg.get_action(), ArgAction::SetTrue)
+}
+
+fn truth(value: &str) -> Option<bool> {
+    match value.to_ascii_lowercase().as_str() {
+        "1" | "y" | "yes" | "t" | "true" | "on" => Some(true),
+        "0" | "n" | "no" | "f" | "false" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+fn given(matches: &ArgMatches, id: &str) -> Option<String> {
+    let values = matches.try_get_raw(id).ok()??;
+    let joined = values.map(|value| value.to_string_lossy()).collect::<Vec<_>>().join(",");
+    (matches.value_source(id) == Some(ValueSource::CommandLine)).then_some(joined)
+}
+
+impl Settings {
+    /// An empty variable is an unset one. Secrets are read only here, so that no help text or process list shows them.
+    fn find(&self, name: &str) -> Option<Setting> {
+        if let Some(value) = std::env::var(name).ok().filter(|value| !value.is_empty()) {
+            return Some(Setting { origin: Origin::Variable, value, place: format!("the variable {name}") });
+        }
+        let Assignment { line, value, .. } = self.assignments.get(name).filter(|found| !found.value.is_empty())?;
+        Some(Setting {
+            origin: Origin::File,
+            value: value.clone(),
+            place: format!("{}, line {line}: {name}", self.path.as_ref()?.display()),
+        })
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<String> {
+        self.find(name).map(|setting| setting.value)
+    }
+
+    /// Whether a path came only from the file's `name`, while the variable `rival` is set. So an operator's own token
+    /// comes before the node's.
+    pub(super) fn is_beaten(&self, name: &str, path: &Path, rival: &str) -> bool {
+        self.find(name).is_some_and(|own| own.origin == Origin::File && Path::new(&own.value) == path)
+            && self.find(rival).is_some_and(|rival| rival.origin == Origin::Variable)
+    }
+
+    pub(super) fn has_file(&self) -> bool {
+        self.path.is_some()
+    }
+
+    pub(super) fn departure(&self) -> Option<Warning> {
+        let path = self.path.as_ref().filter(|_| !self.departures.is_empty())?;
+        Some(Code::DiffersFromSettings.says(format!(
+            "This run differs from {} in {}, so the next boot will undo that. To keep it, put it in that file.",
+            path.display(),
+            self.departures.join(", ")
+        )))
+    }
+
+    fn read(path: PathBuf, is_default: bool, command: &Command) -> Result<Self, Stop> {
+        let unusable = |cause: String| format!("cannot use {} as settings: {cause}", path.display());
+        let bytes = match files::read_named(&path, MIB) {
+            Ok(bytes) => bytes,
+            Err(error) if is_default && error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            // It may hold a token, and anyone may measure. Only `apply` could do harm without it.
+            Err(error) if is_default && command.get_name() != "apply" => {
+                tell(&format!("{}; going on without", unusable(files::cause(&error))));
+                return Ok(Self::default());
+            }
+            Err(error) => return Err(Stop::Failed(unusable(files::cause(&error)))),
+        };
+        let assignments =
+            env_file::parse(&text::decode(&bytes)).map_err(|error| Stop::Failed(unusable(error.to_string())))?;
+        let whole = Arguments::command();
+        let known = variables_in(&whole);
+        for Assignment { line, name, .. } in &assignments {
+            let is_odd = name.contains(char::is_whitespace)
+                || name.to_ascii_uppercase().starts_with("TRUEHZ_") && !known.contains(&name.as_str());
+            if is_odd {
+                // What is no name may be part of a secret.
+                let shown = name.split([' ', '\t', ':']).find(|word| word.contains('_')).unwrap_or("it");
+                tell(&format!(
+                    "{}, line {line}: {shown} is passed over, since it is not a known NAME=VALUE with nothing before it",
+                    path.display()
+                ));
+            }
+        }
+        Ok(Self {
+            assignments: assignments.into_iter().map(|one| (one.name.clone(), one)).collect(),
+            path: Some(path),
+            ..Self::default()
+        })
+    }
+
+    fn load(command: &Command, matches: &ArgMatches) -> Result<Self, Stop> {
+        if !command.get_arguments().any(|arg| arg.get_id() == "settings") {
+            return Ok(Self::default());
+        }
+        match given(matches, "settings").or_else(|| Self::default().get("TRUEHZ_SETTINGS")) {
+            Some(none) if none == "none" => Ok(Self::default()),
+            Some(path) => Self::read(path.into(), false, command),
+            // This machine's settings are not another's.
+            None if given(matches, "root").is_some() => Ok(Self::default()),
+            None => Self::read(super::places::settings(), true, command),
+        }
+    }
+
+    fn setting_for(&self, command: &Command, matches: &ArgMatches, arg: &Arg) -> Option<Setting> {
+        if let Some(value) = given(matches, arg.get_id().as_str()) {
+            return Some(Setting { origin: Origin::Flag, value, place: String::new() });
+        }
+        let setting = self.find(variable_of(arg)?)?;
+        // The file's duration is a boot's, and would cut a long run short.
+        let is_for_boot = setting.origin == Origin::File && command.get_name() == "bench" && arg.get_id() == "duration";
+        (!is_for_boot && arg.get_id() != "settings").then_some(setting)
+    }
+
+    /// The settings that count, after the stronger of any two that conflict has won.
+    fn in_force<'a>(&self, command: &'a Command, matches: &ArgMatches) -> Result<Vec<(&'a Arg, Setting)>, Stop> {
+        let all: Vec<(&Arg, Setting)> =
+            command.get_arguments().filter_map(|arg| Some((arg, self.setting_for(command, matches, arg)?))).collect();
+        let excludes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
+        let mut beaten = Vec::new();
+        for (arg, setting) in &all {
+            for (_, rival) in all.iter().filter(|(other, _)| excludes(arg, other) || excludes(other, arg)) {
+                if rival.origin == setting.origin {
+                    return Err(Stop::Usage(format!("{setting} cannot be used with {rival}")));
+                }
+                if rival.origin > setting.origin {
+                    beaten.push(*arg);
+                }
+            }
+        }
+        Ok(all.into_iter().filter(|(arg, _)| !beaten.contains(arg)).collect())
+    }
+
+    fn note_departures(&mut self, command: &Command, in_force: &[(&Arg, Setting)]) {
+        for (id, same_as_none) in SHAPING {
+            let Some(arg) = command.get_arguments().find(|arg| arg.get_id() == id) else { continue };
+            let plain = |value: Option<&String>| match value.filter(|value| !value.is_empty()) {
+                Some(value) if is_switch(arg) => truth(value).unwrap_or_default().to_string(),
+                Some(value) => value.clone(),
+                None => same_as_none.into(),
+            };
+            let now = in_force.iter().find(|(other, _)| *other == arg).map(|(_, setting)| &setting.value);
+            let in_file =
+                variable_of(arg).and_then(|name| self.assignments.get(name)).map(|assignment| &assignment.value);
+            if plain(now) != plain(in_file) {
+                self.departures.push(format!("--{}", arg.get_long().unwrap_or(id)));
+            }
+        }
+    }
+}
+
+/// `None` for a switch that is off.
+fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
+    let long = arg.get_long().unwrap_or_default();
+    if is_switch(arg) {
+        let is_on = truth(&setting.value)
+            .ok_or_else(|| Stop::Usage(format!("{setting} is '{}': give true or false", setting.value)))?;
+        return Ok(is_on.then(|| format!("--{long}").into()));
+    }
+    let flag = format!("--{long}={}", setting.value);
+    let alone = Arg::new("value")
+        .long(long.to_owned())
+        .value_parser(arg.get_value_parser().clone())
+        .value_delimiter(arg.get_value_delimiter());
+    if let Err(error) = Command::new("truehz").arg(alone).try_get_matches_from(["truehz", &flag]) {
+        let choices: Vec<String> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+        let cause = std::error::Error::source(&error)
+            .map_or(format!("give one of {}", choices.join(", ")), ToString::to_string);
+        return Err(Stop::Usage(format!("{setting} is '{}': {cause}", setting.value)));
+    }
+    Ok(Some(flag.into()))
+}
+
+/// Like clap's own parsing, this ends the process for bad flags and for `--help`.
+pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let (mut whole, parser) = (Arguments::command(), without_variables(Arguments::command()));
+    whole.build();
+    let first = parser.clone().get_matches_from(&words);
+    let (command, matches) = leaf(&whole, &first);
+    let mut settings = Settings::load(command, matches)?;
+    let in_force = settings.in_force(command, matches)?;
+    settings.note_departures(command, &in_force);
+    for (arg, setting) in in_force.iter().filter(|(_, setting)| setting.origin != Origin::Flag) {
+        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        words.splice(end..end, as_flag(arg, setting)?);
+    }
+    Ok((parser.get_matches_from(words), settings))
+}

@@ -1,0 +1,98 @@
+//! What can be wrong with a node, and what of that shows without looking at any other.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Node;
+use crate::host::{brand, instance};
+use crate::model::meta::Key;
+use crate::nomad::DetectedFrom;
+use crate::nomad::detect::OLD_FALLBACK_MHZ;
+use crate::rating::{Basis, QEMU_MHZ};
+use crate::sheet::{Entry, Sheet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Flag {
+    Unread,
+    Zero,
+    Fallback,
+    Placeholder,
+    Outlier,
+    Mismeasured,
+    PerCore,
+    Burstable,
+    OffSheet,
+    NotOnSheet,
+}
+
+impl Flag {
+    pub(crate) const ALL: [Self; 10] = [
+        Self::Unread,
+        Self::Zero,
+        Self::Fallback,
+        Self::Placeholder,
+        Self::Outlier,
+        Self::Mismeasured,
+        Self::PerCore,
+        Self::Burstable,
+        Self::OffSheet,
+        Self::NotOnSheet,
+    ];
+}
+
+/// Whether the total is known to be no figure at all.
+pub(super) fn of_total(node: &Node) -> Option<Flag> {
+    if node.error.is_some() {
+        return Some(Flag::Unread);
+    }
+    let total = node.total_compute_mhz?;
+    let is_as_detected = node.detected_mhz.is_none_or(|detected| detected == total) && node.truehz.is_empty();
+    let really_has_that_clock =
+        node.kind.as_deref().and_then(brand::clock).is_some_and(|clock| clock.whole() == QEMU_MHZ);
+    let is_qemus = node.cpus.map(|cpus| cpus * QEMU_MHZ) == Some(total) && !really_has_that_clock;
+    match node.detected_source {
+        _ if total == 0 => Some(Flag::Zero),
+        Some(DetectedFrom::Fallback) | None if total == OLD_FALLBACK_MHZ && is_as_detected => Some(Flag::Fallback),
+        Some(DetectedFrom::SmbiosCurrent) if is_as_detected && is_qemus => Some(Flag::Placeholder),
+        _ => None,
+    }
+}
+
+/// A speed above the total's keeps a job for all cores out, by however little. One below only undercharges, and is
+/// flagged where it can be put right, which it cannot where it comes from cpufreq.
+pub(super) fn has_wrong_core_speed(node: &Node, tolerance: f64) -> bool {
+    let (Some(detected), Some(total)) = (node.detected_mhz, node.total_compute_mhz) else { return false };
+    let is_from_cpufreq = matches!(node.detected_source, Some(DetectedFrom::CpufreqBase | DetectedFrom::CpufreqMax));
+    let is_too_low = (detected as f64) < total as f64 * (1.0 - tolerance) && !is_from_cpufreq;
+    !node.core_speeds.is_empty() && (detected > total || is_too_low)
+}
+
+/// An operator's figure is the remedy for that.
+pub(super) fn counts_on_burst(node: &Node) -> bool {
+    node.instance_type.as_deref().is_some_and(instance::is_burstable) && node.basis() != Some(Basis::Override)
+}
+
+fn is_on(node: &Node, entry: &Entry) -> bool {
+    let Some(total) = node.total_compute_mhz else { return false };
+    let all_cpus = |mhz: crate::model::units::Mhz| mhz.whole().saturating_mul(node.cpus.unwrap_or(0));
+    if entry.mhz_per_cpu.single().map(all_cpus) == Some(total) {
+        return true;
+    }
+    // A hybrid's total, or one under a quota, cannot be worked out from here. Its meta tells what it rests on.
+    let is_in_force = node
+        .truehz
+        .mhz(Key::MhzPerCpu)
+        .is_some_and(|mean| total < all_cpus(mean).saturating_add(node.cpus.unwrap_or(0)));
+    is_in_force && node.truehz.get(Key::Sheet) == Some(&entry.mhz_per_cpu.to_string())
+}
+
+pub(super) fn against_sheet(node: &Node, sheet: &Sheet) -> Option<Flag> {
+    if node.basis() == Some(Basis::Override) {
+        return None;
+    }
+    match node.kind_key.as_ref().and_then(|key| sheet.entries.get(key)) {
+        Some(entry) => (!is_on(node, entry)).then_some(Flag::OffSheet),
+        None => Some(Flag::NotOnSheet),
+    }
+}

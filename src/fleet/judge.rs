@@ -1,0 +1,220 @@
+//! Holds each node, on its own basis, against the best evidence for its kind. A pure function.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Flag, Node, flags};
+use crate::model::meta::Key;
+use crate::model::stats::lower_median;
+use crate::model::units::Mhz;
+use crate::rating::Basis;
+use crate::sheet::{self, Sheet};
+
+/// What a proposal rests on, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Ground {
+    /// The kind's entry in the sheet that was given.
+    Sheet,
+    /// Measured just now.
+    Survey,
+    /// The ratings that `truehz apply` left in the nodes' meta.
+    Meta,
+    /// Only what unflagged nodes are scheduled at. Nothing was measured.
+    Scheduled,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct NodeKind {
+    pub name: Option<String>,
+    /// As a sheet knows it.
+    pub key: Option<String>,
+    pub nodes: usize,
+    /// The figure for every node of this kind, and its basis.
+    pub mhz_per_cpu: Option<Mhz>,
+    pub basis: Option<Basis>,
+    pub ground: Option<Ground>,
+    /// The range of the nodes that it rests on.
+    pub lowest_mhz: Option<Mhz>,
+    pub highest_mhz: Option<Mhz>,
+}
+
+/// What is known of one kind on one basis.
+struct Known {
+    basis: Option<Basis>,
+    ground: Ground,
+    figure: Mhz,
+    figures: Vec<Mhz>,
+}
+
+/// An operator's figure and an assumed or doubted one say nothing of the kind.
+fn rating_in_meta(node: &Node, basis: Basis) -> Option<Mhz> {
+    if node.truehz.get(Key::Confidence) != Some("high") || node.basis() == Some(Basis::Override) {
+        return None;
+    }
+    node.truehz.mhz(Key::MhzPerCpu).filter(|_| node.basis() == Some(basis))
+}
+
+struct Group<'a> {
+    key: Option<String>,
+    members: Vec<&'a Node>,
+    sheet: Option<&'a Sheet>,
+    tolerance: f64,
+}
+
+impl Group<'_> {
+    fn is_named(&self) -> bool {
+        self.key.is_some() || self.members[0].kind.is_some()
+    }
+
+    fn known_on(&self, basis: Basis) -> Option<Known> {
+        let entry = self
+            .sheet
+            .filter(|sheet| sheet.basis == Some(basis))
+            .and_then(|sheet| sheet.entries.get(self.key.as_ref()?));
+        let by_sheet: Vec<Mhz> = entry.and_then(|entry| entry.mhz_per_cpu.single()).into_iter().collect();
+        let by_survey = self.members.iter().filter_map(|node| node.survey.as_ref()?.sure.on(basis)).collect();
+        let by_meta = self.members.iter().filter_map(|node| rating_in_meta(node, basis)).collect();
+        let all = [(Ground::Sheet, by_sheet), (Ground::Survey, by_survey), (Ground::Meta, by_meta)];
+        let (ground, figures) = all.into_iter().find(|(_, figures)| !figures.is_empty())?;
+        Some(Known { basis: Some(basis), ground, figure: sheet::agreed(figures.clone(), self.tolerance)?, figures })
+    }
+
+    /// What Nomad schedules the nodes at that truehz has not rated, and that are not known to be wrong.
+    fn scheduled(&self) -> Vec<Mhz> {
+        let unrated = self.members.iter().filter(|node| node.basis().is_none() && flags::of_total(node).is_none());
+        unrated.filter_map(|node| node.scheduled_per_cpu()?.truncated()).filter(|_| self.is_named()).collect()
+    }
+
+    /// On the sheet's basis, else on the one that most of the rated nodes have, else on a clock.
+    fn best(&self) -> Option<Known> {
+        let mut bases = [Basis::Measured, Basis::Delivered, Basis::Nominal, Basis::Work];
+        let rated_on = |basis| self.members.iter().filter(|node| node.basis() == Some(basis)).count();
+        bases.sort_by_key(|basis| {
+            std::cmp::Reverse((self.sheet.is_some_and(|sheet| sheet.basis == Some(*basis)), rated_on(*basis)))
+        });
+        bases.into_iter().find_map(|basis| self.known_on(basis)).or_else(|| {
+            let figures = self.scheduled();
+            Some(Known {
+                basis: None,
+                ground: Ground::Scheduled,
+                figure: lower_median(figures.iter().copied())?,
+                figures,
+            })
+        })
+    }
+
+    fn is_apart(&self, own: Mhz, known: &Known) -> bool {
+        if known.ground != Ground::Scheduled {
+            return !own.is_within(self.tolerance, known.figure);
+        }
+        // Of two that disagree, either may be the wrong one.
+        let others = if known.figures.len() == 2 { &known.figures[..] } else { &[known.figure] };
+        others.iter().any(|other| own.max(*other).distance_from(own.min(*other)) > self.tolerance)
+    }
+
+    fn flags_of(&self, node: &Node, known: Option<&Known>) -> Vec<Flag> {
+        let of_total = flags::of_total(node);
+        if of_total == Some(Flag::Unread) {
+            return vec![Flag::Unread];
+        }
+        let own = node.scheduled_per_cpu();
+        let is_outlier = of_total.is_none()
+            && self.is_named()
+            && own.zip(known).is_some_and(|(own, known)| self.is_apart(own, known));
+        let surveyed = node.survey.as_ref().and_then(|survey| survey.sure.on(node.basis().unwrap_or_default()));
+        let is_mismeasured = own.zip(surveyed).is_some_and(|(own, surveyed)| !own.is_within(self.tolerance, surveyed));
+        let found = [
+            of_total,
+            is_outlier.then_some(Flag::Outlier),
+            is_mismeasured.then_some(Flag::Mismeasured),
+            (of_total.is_none() && flags::has_wrong_core_speed(node, self.tolerance)).then_some(Flag::PerCore),
+            flags::counts_on_burst(node).then_some(Flag::Burstable),
+            self.sheet.and_then(|sheet| flags::against_sheet(node, sheet)),
+        ];
+        found.into_iter().flatten().collect()
+    }
+
+    fn proposal(&self, best: Option<&Known>) -> NodeKind {
+        let figures = best.map_or(&[][..], |known| &known.figures);
+        let (lowest_mhz, highest_mhz) = (figures.iter().min().copied(), figures.iter().max().copied());
+        // Nodes that name no model are one kind only if they measure alike.
+        let are_alike = self.is_named()
+            || highest_mhz.zip(lowest_mhz).is_some_and(|(high, low)| high.is_within(self.tolerance, low));
+        NodeKind {
+            name: self.members.iter().find_map(|node| node.kind.clone()),
+            key: self.key.clone(),
+            nodes: self.members.len(),
+            mhz_per_cpu: best.filter(|_| are_alike).map(|known| known.figure),
+            basis: best.and_then(|known| known.basis),
+            ground: best.map(|known| known.ground),
+            lowest_mhz,
+            highest_mhz,
+        }
+    }
+
+    fn judge(&self) -> (NodeKind, Vec<Vec<Flag>>) {
+        let best = self.best();
+        let on_each: Vec<Known> = [Basis::Measured, Basis::Nominal, Basis::Delivered, Basis::Work]
+            .into_iter()
+            .filter_map(|basis| self.known_on(basis))
+            .collect();
+        let evidence_for = |node: &Node| match node.basis() {
+            Some(basis) => on_each.iter().find(|known| known.basis == Some(basis)),
+            None => best.as_ref(),
+        };
+        (
+            self.proposal(best.as_ref()),
+            self.members.iter().map(|node| self.flags_of(node, evidence_for(node))).collect(),
+        )
+    }
+}
+
+/// A node that has no key of its own takes that of the other nodes of its name, if they all have the same.
+fn fill_in_kinds(nodes: &mut [Node]) {
+    let mut keys_by_name: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for node in nodes.iter_mut() {
+        if let Some(survey) = &node.survey {
+            node.kind = node.kind.take().or(survey.model.clone());
+            node.kind_key = survey.kind_key.clone().or(node.kind_key.take());
+        }
+        if let (Some(name), Some(key)) = (&node.kind, &node.kind_key) {
+            keys_by_name.entry(name.clone()).or_default().insert(key.clone());
+        }
+    }
+    for node in nodes.iter_mut().filter(|node| node.kind_key.is_none()) {
+        let keys = node.kind.as_ref().and_then(|name| keys_by_name.get(name));
+        node.kind_key = keys.filter(|keys| keys.len() == 1).and_then(|keys| keys.first().cloned());
+    }
+}
+
+/// Flags the nodes, and proposes a figure for each kind.
+pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: f64) -> Vec<NodeKind> {
+    fill_in_kinds(nodes);
+    let mut by_kind: BTreeMap<(Option<String>, Option<String>), Vec<usize>> = BTreeMap::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let name = node.kind.clone().filter(|_| node.kind_key.is_none());
+        by_kind.entry((node.kind_key.clone(), name)).or_default().push(index);
+    }
+    let mut kinds = Vec::new();
+    for ((key, _), indices) in by_kind {
+        let members = indices.iter().map(|index| &nodes[*index]).collect();
+        let (kind, flags) = Group { key, members, sheet, tolerance }.judge();
+        indices.into_iter().zip(flags).for_each(|(index, flags)| nodes[index].flags = flags);
+        kinds.push(kind);
+    }
+    kinds.sort_by(|a, b| (&a.name, &a.key).cmp(&(&b.name, &b.key)));
+    kinds
+}
+
+/// A node that truehz has not rated goes by a clock. Two versions of the workload are two units as well.
+pub(super) fn mixes_bases(nodes: &[Node]) -> bool {
+    let rated = nodes
+        .iter()
+        .filter(|node| node.status == "ready" && node.error.is_none() && node.basis() != Some(Basis::Override));
+    let units: BTreeSet<Option<Option<&str>>> =
+        rated.map(|node| (node.basis() == Some(Basis::Work)).then(|| node.truehz.get(Key::WorkVersion))).collect();
+    units.len() > 1
+}

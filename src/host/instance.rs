@@ -1,0 +1,41 @@
+//! A cloud's name for the type of this instance. No metadata service is ever asked.
+
+use serde_json::{Value, json};
+
+use super::root::Root;
+use crate::model::text;
+
+pub(crate) const CLOUD_INIT: &str = "run/cloud-init/instance-data.json";
+/// Below the data source's metadata: EC2's, Alibaba's and Azure's. cloud-init does not fetch Google's.
+const PLACES: [&str; 3] = ["/instance-type", "/instance/instance-type", "/imds/compute/vmSize"];
+
+pub(crate) fn in_cloud_init(content: &str) -> Option<String> {
+    let data: Value = serde_json::from_str(content).ok()?;
+    // Its versions and data sources differ on the hyphen.
+    let metadata = ["/ds/meta_data", "/ds/meta-data"].into_iter().filter_map(|place| data.pointer(place));
+    let spellings = PLACES.into_iter().flat_map(|place| [place.to_owned(), place.replace('-', "_")]);
+    let mut found =
+        metadata.flat_map(|metadata| spellings.clone().filter_map(|place| metadata.pointer(&place)?.as_str()));
+    found.find_map(text::name)
+}
+
+/// The same file with nothing but the type, for a capture.
+pub(crate) fn only_type(content: &str) -> String {
+    json!({ "ds": { "meta_data": { "instance-type": in_cloud_init(content) } } }).to_string()
+}
+
+pub(super) fn read(root: &Root) -> Option<String> {
+    in_cloud_init(&root.text(CLOUD_INIT).ok()?)
+}
+
+/// Whether the type earns and spends CPU credits.
+pub(crate) fn is_burstable(instance_type: &str) -> bool {
+    // Google's types come as a URL.
+    let name = instance_type.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    let is_amazons = name
+        .split_once('.')
+        .is_some_and(|(family, size)| ["t1", "t2", "t3", "t3a", "t4g"].contains(&family) && !size.contains('.'));
+    is_amazons
+        || ["standard_b", "ecs.t5", "ecs.t6"].iter().any(|family| name.starts_with(family))
+        || ["e2-micro", "e2-small", "e2-medium", "f1-micro", "g1-small"].contains(&name.as_str())
+}

@@ -1,0 +1,107 @@
+//! Files of variables, read as systemd reads an `EnvironmentFile`.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Assignment {
+    pub line: usize,
+    /// As written, which need not be a variable's name: systemd passes over `export A=1`.
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("line {0} has a quote that is never closed")]
+pub(crate) struct OpenQuote(usize);
+
+struct Reader<'a> {
+    rest: Peekable<Chars<'a>>,
+    line: usize,
+}
+
+impl Reader<'_> {
+    fn next(&mut self) -> Option<char> {
+        let c = self.rest.next()?;
+        self.line += usize::from(c == '\n');
+        Some(c)
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> String {
+        let mut taken = String::new();
+        while self.rest.peek().is_some_and(|c| wanted(*c)) {
+            taken.extend(self.next());
+        }
+        taken
+    }
+
+    fn skip_blanks(&mut self) {
+        self.take_while(|c| c == ' ' || c == '\t');
+    }
+
+    /// `None` if it is never closed.
+    fn quoted(&mut self, quote: char, value: &mut String) -> Option<()> {
+        loop {
+            match self.next()? {
+                c if c == quote => return Some(()),
+                '\\' if quote == '"' => match self.next()? {
+                    '\n' => {}
+                    c @ ('"' | '\\' | '`' | '$') => value.push(c),
+                    c => value.extend(['\\', c]),
+                },
+                c => value.push(c),
+            }
+        }
+    }
+
+    /// Quotes count only at the start. A `#` is part of the value.
+    fn value(&mut self) -> Option<String> {
+        let mut value = String::new();
+        self.skip_blanks();
+        while let Some(quote) = self.rest.next_if(|c| matches!(c, '"' | '\'')) {
+            self.quoted(quote, &mut value)?;
+            self.skip_blanks();
+        }
+        let mut bare = String::new();
+        while let Some(c) = self.next().filter(|c| *c != '\n') {
+            bare.extend(if c == '\\' { self.next().filter(|escaped| *escaped != '\n') } else { Some(c) });
+        }
+        Some(value + bare.trim_end())
+    }
+}
+
+/// In the file's order. Of two with one name, the later counts.
+pub(crate) fn parse(content: &str) -> Result<Vec<Assignment>, OpenQuote> {
+    let content = content.replace("\r\n", "\n").replace('\r', "\n");
+    let mut reader = Reader { rest: content.chars().peekable(), line: 1 };
+    let mut assignments = Vec::new();
+    loop {
+        reader.take_while(char::is_whitespace);
+        let (line, Some(&first)) = (reader.line, reader.rest.peek()) else { return Ok(assignments) };
+        let is_comment = matches!(first, '#' | ';');
+        let name = reader.take_while(|c| c != '\n' && (is_comment || c != '='));
+        let has_value = reader.next() == Some('=');
+        if !is_comment {
+            let value = if has_value { reader.value().ok_or(OpenQuote(line))? } else { String::new() };
+            assignments.push(Assignment { line, name: name.trim_end().into(), value });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_read_as_systemd_reads_them() {
+        let content =
+            "# A=0\n; B=0\n A = one two  \r\nB=\"x \\\"y\\\" \\n\"\nC='a\nb'\nD=long\\\nline # kept\nE=\nexport F=1";
+        let found: Vec<String> =
+            parse(content).unwrap().iter().map(|one| format!("{} {}={}", one.line, one.name, one.value)).collect();
+        assert_eq!(
+            found,
+            ["3 A=one two", "4 B=x \"y\" \\n", "5 C=a\nb", "7 D=longline # kept", "9 E=", "10 export F=1"]
+        );
+        assert_eq!(parse("A=1\nB=\"2\nC=3"), Err(OpenQuote(2)));
+    }
+}

@@ -1,0 +1,60 @@
+//! What can go wrong between truehz and Nomad.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum SettingsError {
+    #[error("NOMAD_ADDR holds a user or password. Put those in NOMAD_HTTP_AUTH")]
+    UserInAddress,
+    #[error("NOMAD_ADDR must be like http://host:4646, https://host:4646 or unix:///path, not {0}")]
+    Address(String),
+    #[error("the token holds characters that no token has")]
+    Token,
+    #[error("cannot read {what} {}: {cause}", .path.display())]
+    Unreadable { what: &'static str, path: PathBuf, cause: String },
+    #[error("{what} {} holds no {wanted}", .path.display())]
+    Lacks { what: &'static str, path: PathBuf, wanted: &'static str },
+    #[error("NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY must be set together")]
+    HalfIdentity,
+    #[error("NOMAD_CLIENT_KEY does not go with NOMAD_CLIENT_CERT: {0}")]
+    KeyMismatch(String),
+    #[cfg(not(feature = "nomad-api"))]
+    #[error("this truehz was built without the nomad-api feature")]
+    NotBuilt,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum ApiError {
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error("cannot reach Nomad at {address}: {cause}")]
+    Unreachable { address: String, cause: String },
+    #[error("cannot reach Nomad at {address}: it did not answer in time. Check NOMAD_ADDR")]
+    Timeout { address: String },
+    #[error("no secure connection to Nomad at {address}: {cause}")]
+    Tls { address: String, cause: String },
+    #[error("Nomad refused {path} (403): {hint}")]
+    Forbidden { path: String, hint: &'static str },
+    #[error("Nomad answered {path} with {status}: {body}")]
+    Status { path: String, status: u16, body: String },
+    #[error("the answer to {path} is not what Nomad gives: {cause}")]
+    Malformed { path: String, cause: String },
+    #[error("the request was given up")]
+    Cancelled,
+}
+
+impl ApiError {
+    /// A rate limit, or an election.
+    pub(super) fn will_pass(&self) -> bool {
+        match self {
+            Self::Status { status: 429, .. } => true,
+            Self::Status { status: 500.., body, .. } => body.to_ascii_lowercase().contains("leader"),
+            _ => false,
+        }
+    }
+
+    /// Whether any other request would fail as well.
+    pub(super) fn is_general(&self) -> bool {
+        self.will_pass() || matches!(self, Self::Unreachable { .. } | Self::Timeout { .. })
+    }
+}

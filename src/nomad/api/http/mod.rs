@@ -1,0 +1,132 @@
+//! One exchange with the one address given: no proxy, and no redirect.
+
+#[cfg(unix)]
+mod socket;
+mod tls;
+
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+
+use ureq::http::{Request, Uri};
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+
+use super::{ApiError, CONCURRENCY, Call, Reply, Settings, SettingsError};
+use crate::model::text::printable;
+use crate::sys::files;
+
+/// Connects to the configured address whatever the URL's host, which lets that be the name on the certificate.
+#[derive(Debug)]
+struct OneAddress(Uri);
+
+impl Resolver for OneAddress {
+    fn resolve(
+        &self,
+        _: &Uri,
+        config: &ureq::config::Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        DefaultResolver::default().resolve(&self.0, config, timeout)
+    }
+}
+
+pub(super) struct Http {
+    agent: ureq::Agent,
+    /// What requests are sent to, and what messages call it. They differ when a TLS server name is set.
+    base: String,
+    address: String,
+}
+
+/// Like Nomad, it keeps only the scheme, the host and the port.
+fn origin(address: &str) -> Result<Uri, SettingsError> {
+    if address.contains('@') {
+        return Err(SettingsError::UserInAddress);
+    }
+    let wrong = || SettingsError::Address(address.into());
+    let uri: Uri = address.parse().map_err(|_| wrong())?;
+    match (uri.scheme_str(), uri.authority()) {
+        (Some(scheme @ ("http" | "https")), Some(authority)) if !authority.host().is_empty() => {
+            format!("{scheme}://{authority}").parse().map_err(|_| wrong())
+        }
+        _ => Err(wrong()),
+    }
+}
+
+impl Http {
+    pub(super) fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        let address = settings.address.trim().trim_end_matches('/').to_owned();
+        let socket = address.strip_prefix("unix://").filter(|_| cfg!(unix));
+        // Over a socket this is only a name for the Host header.
+        let uri = origin(if socket.is_some() { "http://127.0.0.1" } else { &address })?;
+        let is_secure = uri.scheme_str() == Some("https");
+        let base = match &settings.tls_server_name {
+            Some(name) if is_secure => format!("https://{name}:{}", uri.port_u16().unwrap_or(443)),
+            _ => uri.to_string().trim_end_matches('/').to_owned(),
+        };
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls::config(settings, is_secure)?)
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .max_idle_connections(CONCURRENCY)
+            .max_idle_connections_per_host(CONCURRENCY)
+            .user_agent(concat!("truehz/", env!("CARGO_PKG_VERSION")))
+            .build();
+        let agent = match socket {
+            #[cfg(unix)]
+            Some(path) => ureq::Agent::with_parts(config, socket::Socket(path.into()), OneAddress(uri)),
+            _ => ureq::Agent::with_parts(config, DefaultConnector::default(), OneAddress(uri)),
+        };
+        Ok(Self { agent, base, address })
+    }
+
+    fn explain(&self, error: ureq::Error) -> ApiError {
+        let address = self.address.clone();
+        let tls = match &error {
+            ureq::Error::Rustls(tls) => Some(tls),
+            ureq::Error::Io(io) => io.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()),
+            _ => None,
+        };
+        if let Some(tls) = tls {
+            return ApiError::Tls { address, cause: tls::explain(tls) };
+        }
+        let cause = match error {
+            ureq::Error::Timeout(_) => return ApiError::Timeout { address },
+            // A server that wants a client certificate may hang up before its alert is read.
+            ureq::Error::Io(io)
+                if self.base.starts_with("https")
+                    && matches!(io.kind(), ConnectionReset | BrokenPipe | UnexpectedEof) =>
+            {
+                "it closed the connection. Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY".into()
+            }
+            ureq::Error::Io(io) => format!("{}. Check NOMAD_ADDR", printable(&files::cause(&io))),
+            other => format!("{}. Check NOMAD_ADDR", printable(&other.to_string())),
+        };
+        ApiError::Unreachable { address, cause }
+    }
+
+    fn run(&self, request: Request<impl ureq::AsSendBody>, call: &Call) -> Result<Reply, ureq::Error> {
+        let mut response =
+            self.agent.run(self.agent.configure_request(request).timeout_global(Some(call.timeout)).build())?;
+        let token = response.headers().get("X-Nomad-NextToken").and_then(|token| token.to_str().ok());
+        let next_token = token.filter(|token| !token.is_empty()).map(str::to_owned);
+        // The limit is on what the body unpacks to.
+        let body = files::read_limited(response.body_mut().as_reader(), call.body_limit)?;
+        Ok(Reply { status: response.status().as_u16(), body, next_token })
+    }
+
+    fn try_exchange(&self, call: &Call) -> Result<Reply, ureq::Error> {
+        let mut request = Request::builder().method(call.method).uri(format!("{}{}", self.base, call.target));
+        for (name, value) in &call.headers {
+            request = request.header(*name, value);
+        }
+        if call.body.is_empty() {
+            self.run(request.body(())?, call)
+        } else {
+            self.run(request.body(&call.body[..])?, call)
+        }
+    }
+
+    pub(super) fn exchange(&self, call: &Call) -> Result<Reply, ApiError> {
+        self.try_exchange(call).map_err(|error| self.explain(error))
+    }
+}

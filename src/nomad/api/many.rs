@@ -1,0 +1,98 @@
+//! Lists that come in pages, and a request for each of many things.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use serde::de::DeserializeOwned;
+
+use super::types::Row;
+use super::{ApiError, CONCURRENCY, Client, Query};
+use crate::sys::files::MIB;
+
+const PAGE_SIZE: &str = "250";
+const MAX_PAGES: usize = 20_000;
+/// For a list that has to come in one piece: about 200,000 allocations.
+const UNPAGED_LIMIT: u64 = 512 * MIB;
+
+/// Tells when a server has stopped answering, so that thousands of requests need not each find out.
+#[derive(Default)]
+struct Breaker {
+    failures_in_a_row: usize,
+    last: Option<ApiError>,
+}
+
+impl Breaker {
+    fn tripped(&self) -> Option<ApiError> {
+        self.last.clone().filter(|_| self.failures_in_a_row >= 2 * CONCURRENCY)
+    }
+
+    fn note(&mut self, error: Option<&ApiError>) {
+        self.last = error.filter(|error| error.is_general()).cloned();
+        self.failures_in_a_row = if self.last.is_some() { self.failures_in_a_row + 1 } else { 0 };
+    }
+}
+
+impl Client {
+    /// Hands over every row of a list, once.
+    ///
+    /// Nomad 1.3 to 1.10.1 compare page tokens as text, so a page can begin too early, or come back for ever. Then the
+    /// list is asked for in one piece.
+    pub(crate) fn each<T: DeserializeOwned + Row>(
+        &self,
+        path: &str,
+        query: Query,
+        mut take: impl FnMut(T),
+    ) -> Result<(), ApiError> {
+        let mut ids = BTreeSet::new();
+        let mut fetch = |client: &Self, paging: Query| {
+            let reply = client.send("GET", path, &[query, paging].concat(), &[])?;
+            let rows: Option<Vec<T>> = client.parsed(path, &reply.body)?;
+            rows.into_iter().flatten().filter(|row| ids.insert(row.id().to_owned())).for_each(&mut take);
+            Ok::<_, ApiError>(reply.next_token)
+        };
+        let mut tokens = BTreeSet::new();
+        let mut next = fetch(self, &[("per_page", PAGE_SIZE)])?;
+        while let Some(token) = next {
+            if tokens.len() >= MAX_PAGES || !tokens.insert(token.clone()) {
+                return match fetch(&Self { body_limit: UNPAGED_LIMIT, ..self.clone() }, &[])? {
+                    None => Ok(()),
+                    Some(_) => Err(ApiError::Malformed { path: path.into(), cause: "its pages never end".into() }),
+                };
+            }
+            next = fetch(self, &[("per_page", PAGE_SIZE), ("next_token", &token)])?;
+        }
+        Ok(())
+    }
+
+    /// Runs a request for each item, a few at a time. Once the server has stopped answering, the rest fail unasked.
+    pub(crate) fn for_all<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        request: impl Fn(&T) -> Result<R, ApiError> + Sync,
+    ) -> Vec<Result<R, ApiError>> {
+        const UNPOISONED: &str = "nothing panics while it is held";
+        let (next, breaker) = (AtomicUsize::new(0), Mutex::new(Breaker::default()));
+        let results = Mutex::new(Vec::with_capacity(items.len()));
+        let work = || {
+            loop {
+                let index = next.fetch_add(1, Relaxed);
+                let Some(item) = items.get(index) else { return };
+                let tripped = breaker.lock().expect(UNPOISONED).tripped();
+                let result = tripped.map_or_else(|| request(item), Err);
+                breaker.lock().expect(UNPOISONED).note(result.as_ref().err());
+                results.lock().expect(UNPOISONED).push((index, result));
+            }
+        };
+        std::thread::scope(|scope| {
+            // This thread works too, so a helper that cannot start only costs time.
+            for _ in 1..CONCURRENCY.min(items.len()) {
+                std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            }
+            work();
+        });
+        let mut results = results.into_inner().expect(UNPOISONED);
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}

@@ -1,0 +1,15 @@
+//! Stands for `http` in a build without the `nomad-api` feature, in which no client can be made.
+
+use super::{ApiError, Call, Reply, Settings, SettingsError};
+
+pub(super) enum Http {}
+
+impl Http {
+    pub(super) fn new(_: &Settings) -> Result<Self, SettingsError> {
+        Err(SettingsError::NotBuilt)
+    }
+
+    pub(super) fn exchange(&self, _: &Call) -> Result<Reply, ApiError> {
+        match *self {}
+    }
+}

@@ -1,0 +1,130 @@
+//! Whether a stored figure was made for this hardware, and if not, what differs.
+
+use std::collections::BTreeMap;
+
+use crate::host::Host;
+use crate::model::cpuset::CpuSet;
+use crate::model::text;
+use crate::model::units::tidy;
+use crate::model::warning::{Code, Warning};
+
+/// The two facts that depend on the cgroup that truehz happens to run in.
+const CPUSET: &str = "cpuset";
+const QUOTA: &str = "quota";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Fit {
+    Same,
+    /// The machine is the same, but this process is in a cgroup with other limits, as a shell may be.
+    OtherLimits(Vec<String>),
+    OtherHardware(Vec<String>),
+}
+
+impl Fit {
+    pub(super) fn differences(&self) -> &[String] {
+        match self {
+            Self::Same => &[],
+            Self::OtherLimits(differences) | Self::OtherHardware(differences) => differences,
+        }
+    }
+
+    pub(super) fn warning(&self) -> Option<Warning> {
+        let Self::OtherLimits(differences) = self else { return None };
+        Some(Code::OtherLimits.says(format!(
+            "This process has other limits than the stored figure was made under ({}), so it stands. If Nomad's jobs have these limits too, give --force.",
+            differences.join("; ")
+        )))
+    }
+}
+
+/// The hardware as a node is given it. It needs no root, and ignores the affinity mask.
+pub(super) struct Hardware {
+    pub fingerprint: String,
+    /// What it would be outside this process's own cgroup.
+    unconfined_fingerprint: String,
+    facts: Vec<(&'static str, String)>,
+    is_boot_unit: bool,
+}
+
+/// Stored drop-ins hold it, so a change of what goes in would replace every node's figure.
+fn fingerprint(host: &Host, cpus: &CpuSet, quota: Option<f64>) -> String {
+    let mut models: BTreeMap<&str, usize> = BTreeMap::new();
+    for cpu in cpus.iter() {
+        // Only the CPUs of this process's cpuset have been read.
+        let core_type = host.core_types.get(&cpu).or(host.core_types.values().next());
+        *models.entry(core_type.map_or("", |core_type| &core_type.identity)).or_default() += 1;
+    }
+    let facts = serde_json::json!([models, cpus, quota.map(tidy), host.platform.vendor, host.platform.product]);
+    text::digest(&facts.to_string())
+}
+
+/// Nothing that could mean anything to HCL, or end a fact.
+fn plain(value: Option<impl ToString>) -> String {
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || " ().,@+-/_".contains(*c);
+    value.map_or("none".into(), |value| value.to_string().chars().filter(is_plain).collect())
+}
+
+impl Hardware {
+    pub(super) fn of(host: &Host) -> Self {
+        let (topology, cgroup) = (&host.topology, &host.cgroup);
+        let outer = cgroup
+            .outer_cpuset
+            .as_ref()
+            .and_then(|set| set.within(&topology.online))
+            .unwrap_or_else(|| topology.online.clone());
+        let facts = vec![
+            ("processor", plain(host.core_types.values().next().map(|core_type| &core_type.identity))),
+            ("CPUs", plain(Some(&outer))),
+            ("vendor", plain(host.platform.vendor.as_ref())),
+            ("product", plain(host.platform.product.as_ref())),
+            ("container quota", plain(cgroup.outer_quota.map(tidy))),
+            (CPUSET, plain(Some(&topology.allowed))),
+            (QUOTA, plain(cgroup.quota.map(tidy))),
+        ];
+        Self {
+            fingerprint: fingerprint(host, &topology.allowed, cgroup.quota),
+            unconfined_fingerprint: fingerprint(host, &outer, cgroup.outer_quota),
+            facts,
+            is_boot_unit: cgroup.is_boot_unit,
+        }
+    }
+
+    /// As a drop-in stores it.
+    pub(super) fn description(&self) -> String {
+        self.facts.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ")
+    }
+
+    fn fit_of_limits(&self, differences: Vec<String>) -> Fit {
+        if self.is_boot_unit { Fit::OtherHardware(differences) } else { Fit::OtherLimits(differences) }
+    }
+
+    /// The first release stored only the fingerprint, and no description.
+    pub(super) fn fit(&self, fingerprint: &str, description: Option<&str>) -> Fit {
+        if fingerprint == self.fingerprint {
+            return Fit::Same;
+        }
+        let Some(description) = description else {
+            if fingerprint == self.unconfined_fingerprint {
+                return self.fit_of_limits(vec!["this process's cgroup has a cpuset or a quota of its own".into()]);
+            }
+            return Fit::OtherHardware(vec![format!(
+                "the drop-in does not say what it was for, and this is {}",
+                self.description()
+            )]);
+        };
+        let stored: BTreeMap<&str, &str> = description.split("; ").filter_map(|fact| fact.split_once('=')).collect();
+        let (mut of_machine, mut of_process) = (Vec::new(), Vec::new());
+        for (name, now) in &self.facts {
+            let Some(before) = stored.get(name).filter(|before| *before != now) else { continue };
+            let list = if [CPUSET, QUOTA].contains(name) { &mut of_process } else { &mut of_machine };
+            list.push(format!("{name}: {}, now {now}", text::printable(before)));
+        }
+        if !of_machine.is_empty() {
+            Fit::OtherHardware(of_machine)
+        } else if !of_process.is_empty() {
+            self.fit_of_limits(of_process)
+        } else {
+            Fit::OtherHardware(vec!["the fingerprint differs, as it does for another mix of cores".into()])
+        }
+    }
+}

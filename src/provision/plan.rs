@@ -1,0 +1,116 @@
+//! Everything that a run of `apply` will do, worked out before any of it is done. A pure function.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::decide::{Decision, Reason};
+use super::dmidecode_shim::ShimChange;
+use super::drop_in::{DropIn, Extras, Found, Labels};
+use super::folder::Stored;
+use crate::sys::atomic::Access;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Action {
+    Created,
+    Replaced,
+    /// The figure stayed, but GPU meta or the dmidecode stand-in changed.
+    Updated,
+    Removed,
+    Unchanged,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Write {
+        path: PathBuf,
+        content: Vec<u8>,
+        access: Access,
+    },
+    /// With `tidies`, the file's folder goes too if that leaves it empty.
+    Remove {
+        path: PathBuf,
+        tidies: bool,
+    },
+}
+
+pub(super) struct Plan {
+    /// What will be stored.
+    pub drop_in: Option<DropIn>,
+    pub reason: Reason,
+    /// As far as Nomad is concerned. There may be steps even if it is `Unchanged`, and they can wait for its next start.
+    pub action: Action,
+    pub changes_unit: bool,
+    pub steps: Vec<Step>,
+}
+
+impl Plan {
+    /// For a run that was refused.
+    pub(super) fn nothing(found: &Found, reason: Reason) -> Self {
+        Self {
+            drop_in: found.whole().cloned(),
+            reason,
+            action: Action::Unchanged,
+            changes_unit: false,
+            steps: Vec::new(),
+        }
+    }
+}
+
+/// Whether Nomad would schedule differently, or its meta would name other options.
+fn moves_figure(old: &DropIn, new: &DropIn, reason: Reason) -> bool {
+    old.figure.total != new.figure.total
+        || old.figure.policy != new.figure.policy
+        || (new.extras.per_core && old.figure.per_cpu != new.figure.per_cpu)
+        || reason == Reason::OtherHardware
+}
+
+fn action(found: &Found, wanted: Option<&DropIn>, reason: Reason, shim: &ShimChange) -> Action {
+    match (found, wanted) {
+        (Found::Absent, None) if !shim.takes_effect => Action::Unchanged,
+        (_, None) => Action::Removed,
+        (Found::Absent, Some(_)) => Action::Created,
+        (Found::Damaged(_), Some(_)) => Action::Replaced,
+        (Found::Whole(old), Some(new)) if moves_figure(old, new, reason) => Action::Replaced,
+        (Found::Whole(old), Some(new)) if old.extras != new.extras || shim.takes_effect => Action::Updated,
+        (Found::Whole(_), Some(_)) => Action::Unchanged,
+    }
+}
+
+/// Damage may be someone's edit, so it is kept under a name that Nomad does not load.
+fn steps_for_copy(stored: &Stored, reason: Reason) -> Option<Step> {
+    let path = stored.copy_path.clone();
+    if matches!(stored.found, Found::Damaged(_)) && !(reason == Reason::Removed && stored.is_cut_short()) {
+        return Some(Step::Write { path, content: stored.content.clone(), access: Access::Private });
+    }
+    (reason == Reason::Removed && stored.has_worthless_copy).then_some(Step::Remove { path, tidies: false })
+}
+
+/// `shim` tells what it takes to have the dmidecode stand-in, or not to have it.
+pub(super) fn plan(
+    stored: &Stored,
+    decision: Decision,
+    extras: Extras,
+    labels: Labels,
+    shim: impl Fn(bool) -> ShimChange,
+) -> Plan {
+    let Decision { figure, reason } = decision;
+    let drop_in = figure.map(|figure| DropIn { figure, extras, labels });
+    let shim = shim(drop_in.as_ref().is_some_and(|drop_in| drop_in.extras.per_core));
+    let action = action(&stored.found, drop_in.as_ref(), reason, &shim);
+
+    // The stand-in answers only while the drop-in asks for it. So it comes first and goes last, and a run that is
+    // killed between two steps leaves the old state or the new one.
+    let mut steps: Vec<Step> = steps_for_copy(stored, reason).into_iter().chain(shim.before).collect();
+    let path = stored.path.clone();
+    match &drop_in {
+        Some(new) if stored.found.whole() == Some(new) => {}
+        Some(new) => steps.push(Step::Write { path, content: new.to_json().into(), access: Access::Readable }),
+        None if stored.found == Found::Absent => {}
+        None => steps.push(Step::Remove { path, tidies: false }),
+    }
+    steps.extend(shim.after);
+    Plan { drop_in, reason, action, changes_unit: shim.changes_unit, steps }
+}

@@ -1,0 +1,109 @@
+//! From what was found to one state. A pure function.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::agent::{Agent, AgentError};
+use crate::model::meta::Key;
+use crate::model::units::signed_percent;
+use crate::provision::decide::{Decision, Reason};
+use crate::provision::drop_in::{DropIn, Found, HeldFigure};
+use crate::provision::hardware::Fit;
+use crate::provision::other_configs::Rival;
+
+/// The first that holds is the state.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum State {
+    NotApplied,
+    Overridden,
+    RestartPending,
+    Drifted,
+    AgentUnreachable,
+    InForce,
+}
+
+impl State {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::NotApplied,
+        Self::Overridden,
+        Self::RestartPending,
+        Self::Drifted,
+        Self::AgentUnreachable,
+        Self::InForce,
+    ];
+}
+
+pub(super) struct Findings<'a> {
+    pub found: &'a Found,
+    /// A file that is loaded later and sets the total.
+    pub winner: Option<&'a Rival>,
+    /// `None` if it was not asked.
+    pub agent: Option<&'a Result<Agent, AgentError>>,
+    pub fit: &'a Fit,
+    /// What `apply` would decide now, with the stored figure's options.
+    pub decision: &'a Decision,
+    pub tolerance: f64,
+}
+
+fn has_loaded(agent: &Agent, held: &HeldFigure) -> bool {
+    agent.meta.mhz(Key::MhzPerCpu) == held.per_cpu
+        && agent.meta.get(Key::Fingerprint) == Some(&held.fingerprint)
+        && agent.meta.get(Key::Policy) == Some(&held.policy)
+}
+
+fn by_agent(agent: &Agent, DropIn { figure, extras, .. }: &DropIn) -> Option<(State, String)> {
+    if agent.total != figure.total.whole() {
+        // With the agent's list of files, one that overrides would have been found by name.
+        if has_loaded(agent, figure) && agent.files.is_empty() {
+            return Some((
+                State::Overridden,
+                format!("the agent has loaded the drop-in, but a setting elsewhere gave it {} MHz", agent.total),
+            ));
+        }
+        return Some((State::RestartPending, format!("the agent still has {} MHz", agent.total)));
+    }
+    let wanted = figure.per_cpu.filter(|_| extras.per_core)?.whole();
+    let guessed = agent.guessed_mhz.filter(|guessed| *guessed != wanted)?;
+    Some((State::RestartPending, format!("the agent has the total, but {guessed} MHz for each core, not {wanted}")))
+}
+
+fn drift(findings: &Findings, held: &HeldFigure) -> Option<String> {
+    if findings.decision.reason == Reason::OtherHardware {
+        return Some(format!("the figure is for other hardware ({})", findings.fit.differences().join("; ")));
+    }
+    let now = findings.decision.figure.as_ref()?.total;
+    if findings.decision.reason == Reason::Sheet {
+        return (now != held.total).then(|| format!("the sheet now gives {now} MHz"));
+    }
+    let has_moved =
+        findings.decision.reason == Reason::BeyondTolerance || !now.is_within(findings.tolerance, held.total);
+    has_moved.then(|| format!("two readings give {now} MHz, {} from it", signed_percent(now.distance_from(held.total))))
+}
+
+/// The state, and why.
+pub(super) fn judge(findings: &Findings) -> (State, String) {
+    let stored = match findings.found {
+        Found::Absent => return (State::NotApplied, "there is no drop-in".into()),
+        Found::Damaged(cause) => return (State::NotApplied, format!("the drop-in is damaged ({cause})")),
+        Found::Whole(stored) => stored,
+    };
+    if let Some(Rival { name, total, .. }) = findings.winner {
+        return (State::Overridden, format!("{name} loads later, and sets cpu_total_compute = {total}"));
+    }
+    if let Some(Ok(agent)) = findings.agent
+        && let Some(state) = by_agent(agent, stored)
+    {
+        return state;
+    }
+    if let Some(drift) = drift(findings, &stored.figure) {
+        return (State::Drifted, drift);
+    }
+    match findings.agent {
+        Some(Err(error)) => (State::AgentUnreachable, error.to_string()),
+        Some(Ok(_)) => {
+            (State::InForce, "the agent has the stored figure, and this run found nothing against it".into())
+        }
+        None => (State::InForce, "no other file and no reading speaks against it; the agent was not asked".into()),
+    }
+}

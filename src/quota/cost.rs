@@ -1,0 +1,75 @@
+//! What an allocation holds, as Nomad's scheduler counts it.
+
+use std::collections::BTreeMap;
+
+use super::DeviceLabel;
+
+/// Amounts of all that a quota can limit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Demand {
+    pub cpu_mhz: u64,
+    pub cores: u64,
+    pub memory_mb: u64,
+    /// Each task's `memory_max`, or its `memory` where that is larger.
+    pub memory_max_mb: u64,
+    pub devices: BTreeMap<DeviceLabel, u64>,
+}
+
+impl Demand {
+    pub(crate) fn add(&mut self, other: &Self, times: u64) {
+        let add = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount.saturating_mul(times));
+        add(&mut self.cpu_mhz, other.cpu_mhz);
+        add(&mut self.cores, other.cores);
+        add(&mut self.memory_mb, other.memory_mb);
+        add(&mut self.memory_max_mb, other.memory_max_mb);
+        other.devices.iter().for_each(|(label, count)| add(self.devices.entry(label.clone()).or_default(), *count));
+    }
+}
+
+/// When a task runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Phase {
+    Prestart,
+    /// From before the main tasks until they end.
+    PrestartAndMain,
+    Main,
+    Poststop,
+}
+
+impl Phase {
+    /// `None` for a hook that truehz does not know.
+    pub(super) fn of(hook: &str, is_sidecar: bool) -> Option<Self> {
+        match hook {
+            "prestart" if is_sidecar => Some(Self::PrestartAndMain),
+            "prestart" => Some(Self::Prestart),
+            "" | "poststart" => Some(Self::Main),
+            "poststop" => Some(Self::Poststop),
+            _ => None,
+        }
+    }
+}
+
+/// Each amount is that of the phase that needs most. Reserved cores and devices are held all the while, so they add up.
+pub(super) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>) -> Demand {
+    let (mut throughout, mut phases) = (Demand::default(), <[Demand; 3]>::default());
+    for (phase, mut task) in tasks {
+        let cpu_mhz = if task.cores > 0 { std::mem::take(&mut task.cpu_mhz) } else { 0 };
+        let held =
+            Demand { cpu_mhz, cores: task.cores, devices: std::mem::take(&mut task.devices), ..Demand::default() };
+        throughout.add(&held, 1);
+        let during = match phase {
+            Phase::Prestart => 0..1,
+            Phase::PrestartAndMain => 0..2,
+            Phase::Main => 1..2,
+            Phase::Poststop => 2..3,
+        };
+        phases[during].iter_mut().for_each(|sum| sum.add(&task, 1));
+    }
+    let largest = |amount: fn(&Demand) -> u64| phases.iter().map(amount).max().unwrap_or(0);
+    Demand {
+        cpu_mhz: throughout.cpu_mhz.saturating_add(largest(|phase| phase.cpu_mhz)),
+        memory_mb: largest(|phase| phase.memory_mb),
+        memory_max_mb: largest(|phase| phase.memory_max_mb),
+        ..throughout
+    }
+}

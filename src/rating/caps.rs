@@ -1,0 +1,61 @@
+//! Cores that run far below their base clock, and what can be seen to hold them there.
+
+use super::review::PLAUSIBLE_MHZ;
+use super::{CoreGroup, Source, Verdict, kind};
+use crate::host::{CpuFreq, Host};
+use crate::model::measurement::Load;
+use crate::model::units::Mhz;
+use crate::model::warning::{Code, Warning};
+
+/// Of the base clock. Wide vector code may run well below it, by design.
+const FAR_BELOW: f64 = 0.8;
+const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
+const BASES: [Source; 6] =
+    [Source::CpufreqBase, Source::CppcNominal, Source::Brand, Source::CpuidBase, Source::Counter, Source::Cpuinfo];
+
+/// The lowest that any source gives, since in a guest some may describe another machine.
+fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
+    let claims =
+        group.claims.iter().filter(|claim| BASES.contains(&claim.source) && claim.verdict != Some(Verdict::Momentary));
+    let stated = group.cpus.iter().next().and_then(|cpu| kind::stated_clock(host, cpu));
+    claims.filter_map(|claim| claim.mhz).chain(stated).filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min()
+}
+
+fn visible_caps(host: &Host, group: &CoreGroup, base: Mhz) -> Vec<String> {
+    let freqs: Vec<&CpuFreq> = group.cpus.iter().filter_map(|cpu| host.cpufreq.get(&cpu)).collect();
+    let mut caps = Vec::new();
+    if let Some(limit) = freqs.iter().filter_map(|freq| freq.limit).min().filter(|limit| *limit < base) {
+        caps.push(format!("scaling_max_freq is {limit} MHz"));
+    }
+    let mut governors = freqs.iter().filter_map(|freq| freq.governor.as_deref());
+    if let Some(governor) = governors.find(|name| matches!(*name, "powersave" | "userspace" | "conservative")) {
+        caps.push(format!("the governor is {governor}"));
+    }
+    if host.is_turbo_off {
+        caps.push("turbo is switched off".into());
+    }
+    if let Some(count) = freqs.iter().map(|freq| freq.throttlings).max().filter(|count| *count > 0) {
+        caps.push(format!("the thermal throttle count is {count}"));
+    }
+    caps
+}
+
+pub(super) fn below_base(host: &Host, group: &CoreGroup, load: Load) -> Option<Warning> {
+    let (clock, base) = (group.clock?, base_clock(host, group)?);
+    let floor = if load == Load::Heavy { FAR_BELOW_WHEN_HEAVY } else { FAR_BELOW };
+    if !group.is_sure || clock.get() >= base.get() * floor {
+        return None;
+    }
+    let caps = visible_caps(host, group, base);
+    let cause = if !caps.is_empty() {
+        format!("Here {}. Lift that, and run again", caps.join(", and "))
+    } else if host.platform.hypervisor.is_some() {
+        "A guest cannot see why: ask about the host, or replace the instance".into()
+    } else {
+        "No cap is visible: check the firmware's power profile, the power supplies and the cooling".into()
+    };
+    Some(
+        Code::BelowBase
+            .says(format!("CPU {} runs at {clock} MHz, far below its base clock of {base}. {cause}.", group.cpus)),
+    )
+}

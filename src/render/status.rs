@@ -1,0 +1,55 @@
+//! The report of `truehz status`.
+
+use super::apply::{RESTART, figure, this_run};
+use super::layout::{BAD, GOOD, Page, paint};
+use super::prometheus::{Metrics, flag};
+use crate::model::text::label;
+use crate::model::units::Mhz;
+use crate::provision::status::{State, StatusReport};
+
+fn next(state: State) -> Option<&'static str> {
+    match state {
+        State::InForce => None,
+        State::NotApplied | State::Drifted => Some("sudo truehz apply"),
+        State::Overridden => Some("remove the other cpu_total_compute, and restart Nomad"),
+        State::RestartPending => Some(RESTART),
+        State::AgentUnreachable => {
+            Some("start Nomad or check NOMAD_ADDR; `truehz status --offline` leaves the agent out")
+        }
+    }
+}
+
+pub(crate) fn table(status: &StatusReport) -> String {
+    let mut page = Page::default();
+    let style = if status.state == State::InForce { GOOD } else { BAD };
+    page.hanging(&paint(style.bold(), format!("{}: ", label(&status.state))), &status.why);
+    page.gap();
+    page.field("Stored", &format!("{}, in {}", figure(status.stored_mhz), status.path));
+    if let Some(mhz) = status.agent_mhz {
+        page.field("Agent", &format!("{mhz} MHz"));
+    }
+    if let Some(report) = &status.report {
+        this_run(&mut page, report);
+    }
+    page.warnings(&status.warnings);
+    if let Some(next) = next(status.state) {
+        page.next(next);
+    }
+    page.finish()
+}
+
+pub(crate) fn prometheus(status: &StatusReport) -> String {
+    let mut metrics = Metrics::default();
+    let states = State::ALL.map(|state| (vec![("state", label(&state))], Some(flag(state == status.state))));
+    metrics.gauge("state", "1 for the state that the stored figure is in.", states);
+    metrics.single("status_timestamp_seconds", "When this was written.", Some(status.checked_at as f64));
+    metrics.single("stored_compute_hertz", "The figure in Nomad's drop-in.", status.stored_mhz.map(Mhz::hz));
+    metrics.single(
+        "agent_compute_hertz",
+        "The figure that the running agent has.",
+        status.agent_mhz.map(|mhz| mhz as f64 * 1e6),
+    );
+    metrics.of_run(status.report.as_ref(), status.applied_mhz);
+    metrics.warnings(&status.warnings, true);
+    metrics.finish()
+}

@@ -1,0 +1,49 @@
+//! Locks between runs of truehz. They die with the process.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(10);
+
+pub(crate) struct Lock {
+    _file: File,
+}
+
+/// `TimedOut` if another run has it for too long.
+fn take(file: File, wait: Duration) -> io::Result<Lock> {
+    let began = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(Lock { _file: file }),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if began.elapsed() > wait => {
+                return Err(io::Error::new(io::ErrorKind::TimedOut, "another run of truehz holds it"));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(POLL),
+        }
+    }
+}
+
+fn lock_file(path: &Path) -> io::Result<File> {
+    match File::options().append(true).create(true).open(path) {
+        // Another user made it. Reading is enough for a lock, except over NFS.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && path.exists() => File::open(path),
+        opened => opened,
+    }
+}
+
+impl Lock {
+    /// On Unix the lock is on the folder itself, and leaves no file behind.
+    pub(crate) fn on_folder(folder: &Path, wait: Duration) -> io::Result<Self> {
+        take(if cfg!(unix) { File::open(folder)? } else { lock_file(&folder.join(".truehz.lock"))? }, wait)
+    }
+
+    /// For a file that is replaced by renaming, and may be shared over NFS, which locks only files open for writing.
+    pub(crate) fn beside(file: &Path, wait: Duration) -> io::Result<Self> {
+        let mut name = PathBuf::from(".").into_os_string();
+        name.extend([file.file_name().unwrap_or_default(), ".lock".as_ref()]);
+        take(lock_file(&file.with_file_name(name))?, wait)
+    }
+}
