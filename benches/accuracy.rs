@@ -1,197 +1,195 @@
-//! Holds truehz against a reference taken at the same time: idle, beside busy processes, and under a quota.
-//! With `--peers`, so are `7zz b` and `mhz`, where they are on PATH. The quota needs root.
+//! Holds truehz against a reference taken at the same time, and fails if it misses a mark.
+//!
+//! - By default: idle, beside busy loops, beside a compile and under a quota (which needs root), 100 runs each.
+//! - `--runs N` sets another number. `--peers` adds `7zz b` and `mhz`, where they are on PATH.
+//! - `--short`: nine idle runs, whose median error must be within 5%. That holds on the noisiest machine.
+//! - `--slices`: the error with slices of several lengths.
 
-#![allow(unsafe_code)]
-
+#[path = "support/reference.rs"]
+mod reference;
 mod support;
 
-use std::arch::asm;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use core_affinity::CoreId;
-use support::{Finished, TRUEHZ, median, run};
-
-const RUNS: usize = 15;
-const PEER_RUNS: usize = 5;
-const ROUNDS: u32 = 100;
-
-/// Millions of instructions a second. It shares no code with the probe: it has a 64-bit multiply, an `xor` for its
-/// one-cycle chain, and the system's clock.
-macro_rules! rate_of {
-    ($x86:literal, $arm:literal) => {{
-        let (mut value, began) = (0x9e37_79b9_7f4a_7c15u64, Instant::now());
-        for _ in 0..ROUNDS {
-            // SAFETY: register arithmetic only.
-            unsafe {
-                #[cfg(target_arch = "x86_64")]
-                asm!(".rept 100", $x86, ".endr", inout(reg) value, in(reg) 0xbf58_476d_1ce4_e5b9u64);
-                #[cfg(target_arch = "aarch64")]
-                asm!(".rept 100", $arm, ".endr", inout(reg) value, in(reg) 0xbf58_476d_1ce4_e5b9u64);
-            }
-        }
-        std::hint::black_box(&mut value);
-        let took = began.elapsed();
-        let empty = (0..3).map(|_| Instant::now().elapsed()).min().unwrap();
-        f64::from(ROUNDS) * 100.0 / took.saturating_sub(empty).as_secs_f64() / 1e6
-    }};
-}
-
-/// One CPU's clock in MHz until `stop`, in about a tenth of the time. Noise only slows a slice, so each burst counts
-/// for its fastest one; the clock can move between bursts, so the result is their median.
-fn reference(cpu: CoreId, stop: &AtomicBool) -> f64 {
-    assert!(core_affinity::set_for_current(cpu));
-    let (mut multiplies, mut latency) = (Vec::new(), Vec::new());
-    while !stop.load(Relaxed) {
-        let multiply = (0..12).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")).fold(0.0, f64::max);
-        latency.push((0..4).map(|_| rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}")).fold(0.0, f64::max) / multiply);
-        multiplies.push(multiply);
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    median(latency).round() * median(multiplies)
-}
+use serde_json::Value;
+use support::{Finished, TRUEHZ, conclude, has_flag, is_on_path, load, mean, median, number, run};
 
 struct Tool {
     name: &'static str,
-    command: &'static [&'static str],
-    /// Each CPU's clock, from the first CPU on.
-    clocks: fn(&str) -> Vec<f64>,
+    command: Vec<String>,
+    /// Each CPU's clock, from the first CPU on, and whether the tool was sure.
+    read: fn(&Finished) -> (Vec<f64>, bool),
+    runs: usize,
 }
 
-const TOOLS: [Tool; 3] = [
-    Tool {
-        name: "truehz",
-        command: &[TRUEHZ, "--format", "json"],
-        clocks: |output| {
-            let report: serde_json::Value = serde_json::from_str(output).unwrap();
-            assert_eq!(report["basis"], "measured");
-            if report["confidence"] != "high" {
-                eprintln!("truehz was unsure: {}", report["warnings"][0]["message"]);
-            }
-            report["cpus"].as_array().unwrap().iter().map(|cpu| cpu["measured_mhz"].as_f64().unwrap()).collect()
-        },
-    },
-    Tool { name: "mhz", command: &["mhz", "-c"], clocks: |output| vec![output.trim().parse().unwrap()] },
-    Tool {
-        name: "7zz",
-        // It is ended once it has printed its clock readings, before its compression test.
-        command: &["bash", "-c", "exec 3< <(exec stdbuf -oL 7zz b -mmt1); grep -m1 'CPU Freq' <&3; kill -9 $!"],
-        clocks: |output| {
-            let line = output.lines().find_map(|line| line.split_once("CPU Freq (MHz):")).unwrap().1;
-            vec![median(line.split_whitespace().map(|mhz| mhz.parse().unwrap()))]
-        },
-    },
-];
+struct Trial {
+    /// In percent: the mean over the CPUs with its sign, and the worst CPU's without.
+    bias: f64,
+    error: f64,
+    is_sure: bool,
+    seconds: f64,
+}
 
-/// A cgroup that is allowed half a CPU.
-struct Quota(PathBuf);
+fn clocks_in(report: &Value, key: &str) -> Vec<f64> {
+    report["cpus"].as_array().unwrap().iter().map(|cpu| cpu[key].as_f64().unwrap_or(0.0)).collect()
+}
 
-impl Quota {
-    fn new() -> Option<Self> {
-        let name = format!("truehz-bench-{}", std::process::id());
-        let version_1 = Path::new("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").exists();
-        let (parent, file) =
-            if version_1 { ("/sys/fs/cgroup/cpu", "cpu.cfs_quota_us") } else { ("/sys/fs/cgroup", "cpu.max") };
-        let quota = Self(Path::new(parent).join(name));
-        fs::create_dir(&quota.0).and_then(|()| fs::write(quota.0.join(file), "50000")).ok().map(|()| quota)
+fn read_report(report: &Value) -> (Vec<f64>, bool) {
+    if report["confidence"] != "high" {
+        eprintln!("unsure: {}", report["warnings"][0]["message"]);
     }
+    (clocks_in(report, "measured_mhz"), report["confidence"] == "high")
 }
 
-impl Drop for Quota {
-    fn drop(&mut self) {
-        fs::remove_dir(&self.0).ok();
-    }
+fn tool(name: &'static str, command: &[&str], runs: usize, read: fn(&Finished) -> (Vec<f64>, bool)) -> Tool {
+    Tool { name, command: command.iter().map(|word| (*word).to_owned()).collect(), read, runs }
 }
 
-struct Busy(Child);
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).ok();
-    }
+fn peers(first: CoreId) -> Vec<Tool> {
+    // They measure one CPU, and must stay on the one that they are compared with.
+    let cpu = first.id.to_string();
+    let mhz =
+        tool("mhz", &["taskset", "-c", &cpu, "mhz", "-c"], 5, |run| (vec![run.stdout.trim().parse().unwrap()], true));
+    // It is ended once it has printed its clock readings, before its compression test.
+    let script = "exec 3< <(exec stdbuf -oL 7zz b -mmt1); grep -m1 'CPU Freq' <&3; kill -9 $!";
+    let zip = tool("7zz", &["taskset", "-c", &cpu, "bash", "-c", script], 3, |run| {
+        let line = run.stdout.split_once("CPU Freq (MHz):").unwrap().1;
+        (vec![median(line.split_whitespace().map(|mhz| mhz.parse().unwrap()))], true)
+    });
+    [mhz, zip].into_iter().filter(|peer| is_on_path(peer.name)).collect()
 }
 
-/// The worst CPU's error in percent, and the run.
-fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> (f64, Finished) {
-    let (first, stop) = (cpus[0].id.to_string(), AtomicBool::new(false));
-    // The peers measure one CPU, and must stay on the one that they are compared with.
-    let pinning: &[&str] = if tool.name == "truehz" { &[] } else { &["taskset", "-c", &first] };
-    let stop = &stop;
+fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Trial {
+    let command: Vec<&str> = wrapper.iter().copied().chain(tool.command.iter().map(String::as_str)).collect();
+    let stop = &AtomicBool::new(false);
     let (finished, references) = std::thread::scope(|scope| {
-        let threads: Vec<_> = cpus.iter().map(|cpu| scope.spawn(move || reference(*cpu, stop))).collect();
-        let finished = std::panic::catch_unwind(|| run(&[wrapper, pinning, tool.command].concat()));
+        let threads: Vec<_> = cpus.iter().map(|cpu| scope.spawn(move || reference::clock(*cpu, stop))).collect();
+        let finished = std::panic::catch_unwind(|| run(&command));
         stop.store(true, Relaxed);
         (finished.unwrap(), threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<f64>>())
     });
-    let errors = (tool.clocks)(&finished.stdout).into_iter().zip(references).map(|(clock, reference)| {
-        let error = (clock / reference - 1.0).abs() * 100.0;
-        if tool.name == "truehz" && error > 0.5 {
-            eprintln!("truehz read {clock:.1} MHz and the reference {reference:.1}");
-        }
-        error
-    });
-    (errors.fold(0.0, f64::max), finished)
+    let (mut clocks, is_sure) = (tool.read)(&finished);
+    let mut references = references;
+    // Threads that cannot be pinned can be compared only in their mean.
+    if cfg!(target_os = "macos") {
+        (clocks, references) = (vec![mean(clocks)], vec![mean(references)]);
+    }
+    let errors: Vec<f64> =
+        clocks.iter().zip(references).map(|(clock, reference)| (clock / reference - 1.0) * 100.0).collect();
+    let error = errors.iter().fold(0.0, |worst, error| error.abs().max(worst));
+    Trial { bias: mean(errors), error, is_sure, seconds: finished.seconds }
 }
 
-fn scenario(name: &str, tools: &[&Tool], cpus: &[CoreId], wrapper: &[&str]) {
-    for tool in tools {
-        let trials: Vec<_> =
-            (0..if tool.name == "truehz" { RUNS } else { PEER_RUNS }).map(|_| trial(tool, cpus, wrapper)).collect();
-        let (errors, seconds) =
-            (|| trials.iter().map(|(error, _)| *error), median(trials.iter().map(|(_, run)| run.seconds)));
-        println!(
-            "{name:<24}{:<8}{:>5}{:>13.2}%{:>12.2}%{seconds:>9.2} s",
-            tool.name,
-            trials.len(),
-            median(errors()),
-            errors().fold(0.0, f64::max)
+fn worst_sure(trials: &[Trial]) -> f64 {
+    trials.iter().filter(|trial| trial.is_sure).fold(0.0, |worst, trial| trial.error.max(worst))
+}
+
+fn unsure(trials: &[Trial]) -> usize {
+    trials.iter().filter(|trial| !trial.is_sure).count()
+}
+
+fn scenario(name: &str, tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Vec<Trial> {
+    let trials: Vec<Trial> = (0..tool.runs).map(|_| trial(tool, cpus, wrapper)).collect();
+    println!(
+        "| {name} | {} | {} | {:.2}% | {:+.2}% | {:.2}% | {} | {:.2} s |",
+        tool.name,
+        trials.len(),
+        median(trials.iter().map(|trial| trial.error)),
+        median(trials.iter().map(|trial| trial.bias)),
+        worst_sure(&trials),
+        unsure(&trials),
+        median(trials.iter().map(|trial| trial.seconds))
+    );
+    trials
+}
+
+fn slice_lengths(cpus: &[CoreId], scratch: &str) {
+    for slice in ["10", "30", "85", "250", "1000"] {
+        let command = [
+            TRUEHZ,
+            "samples",
+            "record",
+            &format!("{scratch}/samples.json.gz"),
+            "--duration",
+            "500ms",
+            "--slice",
+            slice,
+        ];
+        let read = |run: &Finished| (clocks_in(&run.json(), "sustained"), true);
+        scenario(
+            &format!("Slices of {slice} µs or more"),
+            &tool("truehz", &command, number("--runs").unwrap_or(12), read),
+            cpus,
+            &[],
         );
     }
 }
 
 fn main() {
     let cpus = core_affinity::get_core_ids().unwrap();
-    let wants_peers = std::env::args().any(|argument| argument == "--peers");
-    let is_on_path = |name: &str| {
-        std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(name).is_file())
-    };
-    let tools: Vec<&Tool> =
-        TOOLS.iter().filter(|tool| tool.name == "truehz" || (wants_peers && is_on_path(tool.name))).collect();
+    let scratch = tempfile::tempdir().unwrap();
+    let scratch = scratch.path().to_str().unwrap();
+    let runs = number("--runs").unwrap_or(if has_flag("--short") { 9 } else { 100 });
+    let default = tool("truehz", &[TRUEHZ, "--format", "json"], runs, |run| read_report(&run.json()));
+    println!(
+        "| Machine | Tool | Runs | Median error | Median bias | Worst sure error | Unsure | Median time |\n|---|---|---|---|---|---|---|---|"
+    );
+    if has_flag("--slices") {
+        return slice_lengths(&cpus, scratch);
+    }
+    if has_flag("--short") {
+        let error = median(scenario("Idle", &default, &cpus, &[]).iter().map(|trial| trial.error));
+        return conclude(&[(format!("a median error of at most 5% ({error:.2}%)"), error <= 5.0)]);
+    }
 
-    println!("{:<24}{:<8}{:>5}{:>14}{:>13}{:>11}", "Machine", "Tool", "Runs", "Median error", "Worst error", "Time");
-    scenario("idle", &tools, &cpus, &[]);
-    let spin = |cpu: &CoreId| {
-        Busy(
-            Command::new("taskset")
-                .args(["-c", &cpu.id.to_string(), "sh", "-c", "while :; do :; done"])
-                .spawn()
-                .unwrap(),
-        )
+    let command = [
+        TRUEHZ,
+        "apply",
+        "--config-dir",
+        scratch,
+        "--unit-dir",
+        scratch,
+        "--cpus",
+        "all",
+        "--force",
+        "--format",
+        "json",
+    ];
+    let apply = tool("truehz apply", &command, runs.div_ceil(4), |run| read_report(&run.json()["report"]));
+    let peers = if has_flag("--peers") { peers(cpus[0]) } else { Vec::new() };
+    let (mut defaults, mut applies, mut marks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut all_tools = |name: &str, wrapper: &[&str]| {
+        let trials = scenario(name, &default, &cpus, wrapper);
+        let error = median(trials.iter().map(|trial| trial.error));
+        marks.push((format!("{name}: a median error of at most 0.2% ({error:.2}%)"), error <= 0.2));
+        defaults.extend(trials);
+        applies.extend(scenario(name, &apply, &cpus, wrapper));
+        peers.iter().for_each(|peer| drop(scenario(name, peer, &cpus, wrapper)));
     };
-    let busy: Vec<Busy> = cpus.iter().flat_map(|cpu| [cpu; 3]).map(spin).collect();
-    scenario("3 busy processes a CPU", &tools, &cpus, &[]);
-    drop(busy);
-    match Quota::new() {
-        Some(quota) => scenario(
-            "quota of half a CPU",
-            &tools,
-            &cpus,
-            &["sh", "-c", "echo $$ >\"$0/cgroup.procs\" && exec \"$@\"", quota.0.to_str().unwrap()],
-        ),
+    all_tools("Idle", &[]);
+    for (name, start) in [
+        ("3 busy loops a CPU", load::busy_loops as fn(&[CoreId]) -> load::Background),
+        ("2 compiles a CPU", load::compiles),
+    ] {
+        let _load = start(&cpus);
+        all_tools(name, &[]);
+    }
+    match load::Quota::new(cpus.len()) {
+        Some(quota) => {
+            let _awake = load::keep_awake(&cpus);
+            all_tools("Quota of a quarter", &quota.wrapper());
+        }
         None => println!("No cgroup could be made, so the quota was not tried."),
     }
-
-    println!("\n{:<6}{:>9}{:>16}", "CPUs", "Time", "Peak memory");
-    for count in (0..).map(|power| 1 << power).take_while(|count| *count < cpus.len()).chain([cpus.len()]) {
-        let list = cpus[..count].iter().map(|cpu| cpu.id.to_string()).collect::<Vec<_>>().join(",");
-        let runs: Vec<Finished> = (0..RUNS).map(|_| run(&[TRUEHZ, "--cpus", &list])).collect();
-        println!(
-            "{count:<6}{:>7.3} s{:>12} KiB",
-            median(runs.iter().map(|run| run.seconds)),
-            median(runs.iter().map(|run| run.peak_kib))
-        );
+    let worst = worst_sure(&defaults).max(worst_sure(&applies));
+    marks.push((format!("no sure run over 2% off ({worst:.2}%)"), worst <= 2.0));
+    for (name, trials, percent) in [("default", &defaults, 3), ("apply", &applies, 1)] {
+        let (count, all) = (unsure(trials), trials.len());
+        marks.push((
+            format!("at most {percent}% of {name} runs unsure ({count} of {all})"),
+            count * 100 <= percent * all,
+        ));
     }
+    conclude(&marks);
 }

@@ -1,4 +1,4 @@
-//! Time and memory at large sizes: replaying machines of thousands of CPUs, and a fleet of thousands of nodes.
+//! Time and memory of a run, and at large sizes: replaying machines of thousands of CPUs, and a fleet of thousands of nodes.
 
 #[path = "../tests/cli/support/machine.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -10,25 +10,27 @@ mod support;
 
 use machine::Machine;
 use mock::{Mock, node, ok, page, stub};
-use support::{Finished, TRUEHZ, median, run};
+use support::{TRUEHZ, median, run, run_with_peak};
 
 const RUNS: usize = 5;
 
 /// `list` is the key of the report's list, which must have `count` entries.
 fn show(name: &str, command: &[&str], list: &str, count: usize) {
-    let runs: Vec<Finished> = (0..RUNS).map(|_| run(&[&[TRUEHZ], command, &["--format", "json"]].concat())).collect();
-    assert_eq!(
-        serde_json::from_str::<serde_json::Value>(&runs[0].stdout).unwrap()[list].as_array().unwrap().len(),
-        count
-    );
+    let runs: Vec<_> =
+        (0..RUNS).map(|_| run_with_peak(&[&[TRUEHZ], command, &["--format", "json"]].concat())).collect();
+    assert_eq!(runs[0].0.json()[list].as_array().unwrap().len(), count);
     println!(
-        "{name:<32}{:>7.3} s{:>8.1} MiB",
-        median(runs.iter().map(|run| run.seconds)),
-        median(runs.iter().map(|run| run.peak_kib)) / 1024.0
+        "| {name} | {:.2} s | {:.1} MiB |",
+        median(runs.iter().map(|(run, _)| run.seconds)),
+        median(runs.iter().map(|(_, kib)| *kib)) / 1024.0
     );
 }
 
 fn main() {
+    println!("| Work | Median time | Peak memory |\n|---|---|---|");
+    let own = core_affinity::get_core_ids().unwrap().len();
+    show(&format!("Measure this machine's {own} CPUs"), &[], "cpus", own);
+    show("The same, with --basis work", &["--basis", "work"], "cpus", own);
     for cpus in [1024, 4096, 8192] {
         // A real kernel lists about 3 KiB for each CPU, most of it flags.
         let machine = Machine::x86(cpus, "Example CPU @ 2.00GHz", &"some_flag ".repeat(300), |_| 2000.0);
@@ -43,8 +45,8 @@ fn main() {
         );
         let capture = machine.beside("capture.tar.gz");
         run(&[TRUEHZ, "capture", &capture, "--root", machine.root()]);
-        show(&format!("replay a folder of {cpus} CPUs"), &["compare", "--root", machine.root()], "cpus", cpus);
-        show(&format!("replay a capture of {cpus} CPUs"), &["compare", "--root", &capture], "cpus", cpus);
+        show(&format!("Replay a folder of {cpus} CPUs"), &["compare", "--root", machine.root()], "cpus", cpus);
+        show(&format!("Replay a capture of {cpus} CPUs"), &["compare", "--root", &capture], "cpus", cpus);
     }
 
     let nodes = 5000;
@@ -62,5 +64,5 @@ fn main() {
         Some(index) => details[index.parse::<usize>().unwrap()].clone(),
         None => page(request, nodes, usize::MAX, |index| stubs[index].clone()),
     });
-    show(&format!("fleet of {nodes} nodes of 64 CPUs"), &["fleet", "--address", &mock.address], "nodes", nodes);
+    show(&format!("Fleet of {nodes} nodes of 64 CPUs"), &["fleet", "--address", &mock.address], "nodes", nodes);
 }

@@ -1,7 +1,6 @@
 //! Feeds arbitrary bytes to every parser written here, and on through rating and reporting.
 //! The seeded test below and `scripts/fuzz` both use it.
 
-use crate::bench::Saved;
 use crate::capture;
 use crate::host::smbios::Smbios;
 use crate::host::{Host, Root, brand};
@@ -84,7 +83,7 @@ pub fn feed(input: &[u8]) {
     brand::clock(&content);
     content.parse::<Version>().ok();
     Found::parse(bytes).ok();
-    Saved::parse(bytes).ok();
+    crate::bench::baseline::parse(bytes).ok();
     Job::parse(bytes).map(|job| job.demand("", &[])).ok();
     capture::from_archive(bytes).map(|replay| report_on(&replay.root, None, false)).ok();
 }

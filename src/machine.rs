@@ -142,15 +142,3 @@ impl Machine {
         Evidence { host: &self.host, cpus: &self.cpus, measurement }
     }
 }
-
-#[cfg(any(test, fuzzing))]
-impl Machine {
-    pub(crate) fn of<T: AsRef<[u8]>>(files: &[(&str, T)]) -> Result<Self, HostError> {
-        Self::new(
-            Root::of(files),
-            None,
-            false,
-            Meter::Script { readings: vec![Err(String::new())], taken: Cell::new(0) },
-        )
-    }
-}

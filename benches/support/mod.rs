@@ -1,6 +1,9 @@
 //! Runs a command, and takes its time and peak memory.
 
-use std::io::Read;
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
+pub mod load;
+
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -9,24 +12,66 @@ pub const TRUEHZ: &str = env!("CARGO_BIN_EXE_truehz");
 pub struct Finished {
     pub stdout: String,
     pub seconds: f64,
-    pub peak_kib: f64,
 }
 
-/// A child's peak starts at its parent's size, so the command is run by GNU time, which is small.
+impl Finished {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
 pub fn run(command: &[&str]) -> Finished {
-    let mut peak = tempfile::NamedTempFile::new().unwrap();
     let began = Instant::now();
     let output =
-        Command::new("time").args(["-f", "%M", "-o"]).arg(peak.path()).args(command).stderr(Stdio::inherit()).output();
-    let (output, seconds) = (output.expect("GNU time is needed"), began.elapsed().as_secs_f64());
+        Command::new(command[0]).args(&command[1..]).env("TRUEHZ_SETTINGS", "none").stderr(Stdio::inherit()).output();
+    let (output, seconds) =
+        (output.unwrap_or_else(|error| panic!("{}: {error}", command[0])), began.elapsed().as_secs_f64());
     assert!(output.status.success(), "{command:?} failed");
-    let mut kib = String::new();
-    peak.read_to_string(&mut kib).unwrap();
-    Finished { stdout: String::from_utf8(output.stdout).unwrap(), seconds, peak_kib: kib.trim().parse().unwrap() }
+    Finished { stdout: String::from_utf8(output.stdout).unwrap(), seconds }
+}
+
+/// With the peak in KiB. A child's peak starts at its parent's size, so the command is run by GNU time, which is small.
+pub fn run_with_peak(command: &[&str]) -> (Finished, f64) {
+    let peak = tempfile::NamedTempFile::new().unwrap();
+    let finished = run(&[&["time", "-f", "%M", "-o", peak.path().to_str().unwrap()], command].concat());
+    (finished, std::fs::read_to_string(peak.path()).unwrap().trim().parse().unwrap())
+}
+
+pub fn quantile(values: impl IntoIterator<Item = f64>, percent: usize) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values.get((values.len() * percent / 100).min(values.len().saturating_sub(1))).copied().unwrap_or(f64::NAN)
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    quantile(values, 50)
+}
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+pub fn has_flag(flag: &str) -> bool {
+    std::env::args().any(|argument| argument == flag)
+}
+
+/// The number after a flag.
+pub fn number(flag: &str) -> Option<usize> {
+    std::env::args().skip_while(|argument| argument != flag).nth(1).map(|number| number.parse().unwrap())
+}
+
+pub fn is_on_path(name: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(name).is_file())
+}
+
+/// Prints each mark, and ends the process with a failure if any was missed.
+pub fn conclude(marks: &[(String, bool)]) {
+    println!();
+    for (mark, is_met) in marks {
+        println!("{} {mark}", if *is_met { "met:   " } else { "MISSED:" });
+    }
+    if marks.iter().any(|(_, is_met)| !is_met) {
+        std::process::exit(1);
+    }
 }

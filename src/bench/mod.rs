@@ -1,23 +1,30 @@
 //! A long run, and what it shows.
 
-use std::time::Duration;
+pub(crate) mod baseline;
+mod timeline;
+
+use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use baseline::{Baseline, Earlier};
+pub(crate) use timeline::Timeline;
+
 use crate::machine::Machine;
 use crate::model::cpuset::CpuId;
 use crate::model::measurement::{Load, Measurement, Percentiles, Run};
-use crate::model::stats;
 use crate::model::units::{Mhz, Share, tidy};
 use crate::model::warning::{Code, Warning};
 use crate::probe::{ProbeError, Progress, Request, Span, Watch};
-use crate::rating::trend::{self, Difference, Trend};
-use crate::report::{Report, saved};
+use crate::rating::trend::{self, Trend};
+use crate::report::Report;
 use crate::sys;
+use timeline::mean;
 
 /// The run of one core alone takes a tenth of the time, within these bounds.
 const ALONE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
+const ENOUGH_TIME: f64 = 0.9;
 /// The cycle counter and the probe may differ this much: the counter's readings include the calls around a slice.
 const WITNESS_TOLERANCE: f64 = 0.02;
 
@@ -32,6 +39,8 @@ pub(crate) struct BenchReport {
 /// Clocks are the mean over CPUs, unless they are one CPU's.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Bench {
+    /// When it ended, in RFC 3339.
+    pub date: Option<String>,
     pub seconds: f64,
     /// Stopped by a signal before its time.
     pub interrupted: bool,
@@ -52,6 +61,11 @@ pub(crate) struct Bench {
     pub stalls: u64,
     pub stall_percentiles_us: Option<Percentiles>,
     pub steal_share: Option<Share>,
+    /// The part of the time in which the CPUs ran the load.
+    pub cpu_time_share: Option<Share>,
+    /// While they ran, in reference MHz; and that times `cpu_time_share`, which is what a workload got.
+    pub work_mhz: Option<Mhz>,
+    pub delivered_work_mhz: Option<Mhz>,
     pub single_core: Option<SingleCore>,
     /// By the processor's cycle counter, where it can be read.
     pub witness_mhz: Option<Mhz>,
@@ -65,84 +79,6 @@ pub(crate) struct SingleCore {
     pub alone_mhz: Mhz,
     /// The same CPU's steady clock with all of them busy.
     pub with_all_mhz: Option<Mhz>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Baseline {
-    #[serde(flatten)]
-    pub difference: Difference,
-    pub load: Option<Load>,
-    pub cpus: usize,
-    pub total_compute_mhz: Option<Mhz>,
-}
-
-/// Each list has one entry for each interval; null where no slice was undisturbed.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Timeline {
-    pub interval_seconds: f64,
-    pub mean_mhz: Vec<Option<Mhz>>,
-    pub cpus: Vec<CpuTimeline>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct CpuTimeline {
-    pub id: CpuId,
-    pub mhz: Vec<Option<Mhz>>,
-}
-
-fn mean(clocks: impl Iterator<Item = Mhz>) -> Option<Mhz> {
-    Mhz::new(stats::mean(clocks.map(Mhz::get))?)?.rounded_to(0.1)
-}
-
-impl Timeline {
-    fn of(run: &Run) -> Self {
-        let cpus: Vec<CpuTimeline> = run
-            .measurement
-            .cpus
-            .iter()
-            .zip(&run.histories)
-            .map(|(cpu, history)| CpuTimeline { id: cpu.id, mhz: history.clocks.clone() })
-            .collect();
-        // A CPU that missed an interval keeps its last clock, or the mean of a hybrid would jump.
-        let mut latest: Vec<Option<Mhz>> = cpus.iter().map(|cpu| cpu.mhz.iter().find_map(|mhz| *mhz)).collect();
-        let mean_at = |index: usize| {
-            latest.iter_mut().zip(&cpus).for_each(|(latest, cpu)| *latest = cpu.mhz[index].or(*latest));
-            mean(latest.iter().flatten().copied()).filter(|_| cpus.iter().any(|cpu| cpu.mhz[index].is_some()))
-        };
-        let mean_mhz = (0..cpus.first().map_or(0, |cpu| cpu.mhz.len())).map(mean_at).collect();
-        Self { interval_seconds: run.interval.as_secs_f64(), mean_mhz, cpus }
-    }
-}
-
-/// A saved report, be it from `truehz bench` or from a short run.
-#[derive(Deserialize)]
-pub(crate) struct Saved {
-    #[serde(flatten)]
-    report: Report,
-    bench: Option<Bench>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum BaselineError {
-    #[error("{0}")]
-    Saved(#[from] saved::SavedError),
-    #[error("that run measured no clock")]
-    NoClock,
-}
-
-impl Saved {
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, BaselineError> {
-        let saved: Self = saved::parse(bytes)?;
-        if saved.clock().is_some() { Ok(saved) } else { Err(BaselineError::NoClock) }
-    }
-
-    fn clock(&self) -> Option<(Mhz, Share)> {
-        let long = self.bench.as_ref().and_then(|bench| bench.steady_mhz.zip(bench.noise));
-        let spread = Share::mean(self.report.cpus.iter().filter_map(|cpu| cpu.spread)).unwrap_or_default();
-        long.or_else(|| {
-            Some((mean(self.report.cpus.iter().filter_map(|cpu| cpu.measured_mhz))?, (spread.get() / 2.0).into()))
-        })
-    }
 }
 
 fn witness_warning(run: &Run) -> Option<Warning> {
@@ -159,9 +95,26 @@ fn witness_warning(run: &Run) -> Option<Warning> {
     )))
 }
 
+fn lost_cpu(run: &Run) -> Option<Warning> {
+    let (cpu, _) = run.measurement.cpus.iter().zip(&run.histories).find(|(_, history)| history.is_lost)?;
+    Some(
+        Code::CpuLost
+            .says(format!("CPU {} went offline, or was taken from this process. This is the run until then.", cpu.id)),
+    )
+}
+
+/// Lost time leaves the figure alone, but a long run is there to show what a workload gets.
+fn little_time(share: Share) -> Option<Warning> {
+    (share.get() < ENOUGH_TIME).then(|| {
+        Code::Contended.says(format!(
+            "The CPUs ran this load for only {share} of the time, so a workload gets that part of the clock. Look for other processes, a quota, steal, or a pause of the whole machine."
+        ))
+    })
+}
+
 impl BenchReport {
     /// `alone` is a short run of one CPU, made first.
-    pub(crate) fn new(mut report: Report, run: &Run, alone: Option<&Run>, saved: Option<&Saved>) -> Self {
+    pub(crate) fn new(mut report: Report, run: &Run, alone: Option<&Run>, earlier: Option<&Earlier>) -> Self {
         let timeline = Timeline::of(run);
         let trend = Trend::of(&timeline.mean_mhz);
         let trend = trend.as_ref();
@@ -172,14 +125,9 @@ impl BenchReport {
             let with_all_mhz = report.cpus.iter().find(|row| row.id == cpu.id)?.measured_mhz;
             Some(SingleCore { cpu: cpu.id, alone_mhz: cpu.sustained?, with_all_mhz })
         });
-        let baseline = saved.zip(trend).and_then(|(saved, trend)| {
-            Some(Baseline {
-                difference: Difference::between((trend.steady, trend.noise), saved.clock()?),
-                load: saved.report.measurement.as_ref().and_then(|method| method.load),
-                cpus: saved.report.cpus.len(),
-                total_compute_mhz: saved.report.total_compute_mhz,
-            })
-        });
+        let cpu_time_share = Share::mean(report.cpus.iter().filter_map(|cpu| cpu.delivered_share));
+        let work_mhz = mean(report.cpus.iter().filter_map(|cpu| cpu.work_mhz));
+        let baseline = earlier.zip(trend).map(|(earlier, trend)| Baseline::new(earlier, trend, work_mhz));
         let ramps = run
             .histories
             .iter()
@@ -187,6 +135,11 @@ impl BenchReport {
             .filter_map(|history| history.ramp);
 
         report.warnings.extend(witness_warning(run));
+        report.warnings.extend(lost_cpu(run));
+        if let Some(warning) = cpu_time_share.and_then(little_time) {
+            report.warnings.retain(|other| other.code != Code::Contended);
+            report.warnings.push(warning);
+        }
         report.warnings.extend(trend.zip(droop_began_seconds).map(|(trend, began)| {
             Code::Droop.says(format!(
                 "The clock fell {:.1} after {began:.1} s, which a short run would miss. Give `truehz apply` the same --load and a --duration well past twice that.",
@@ -194,6 +147,7 @@ impl BenchReport {
             ))
         }));
         let bench = Bench {
+            date: Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string()),
             seconds: run.measurement.seconds.unwrap_or_default(),
             interrupted: run.interrupted,
             load: run.measurement.load,
@@ -208,6 +162,11 @@ impl BenchReport {
             stalls: run.stalls,
             stall_percentiles_us: run.stall_percentiles,
             steal_share: Share::mean(report.cpus.iter().filter_map(|cpu| cpu.steal_share)),
+            cpu_time_share,
+            work_mhz,
+            delivered_work_mhz: work_mhz
+                .zip(cpu_time_share)
+                .and_then(|(work, share)| work.times(share.get())?.rounded_to(1.0)),
             single_core,
             witness_mhz: mean(run.histories.iter().filter_map(|history| history.witness)),
             baseline,
@@ -227,7 +186,7 @@ pub(crate) fn run(machine: &Machine, request: Request, watch: Watch) -> Result<(
             machine.run(first, Request { span, ..request }, &mut |_| watch(Progress { elapsed: Duration::ZERO }))?,
         );
     }
-    let run = machine.run(machine.cpus.clone(), Request { counts_cycles: true, ..request }, watch)?;
+    let run = machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, watch)?;
     if run.interrupted && run.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
         return Err(ProbeError::Cancelled);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::host::{Tree, cgroup};
+use crate::host::{Tree, cgroup, cpuinfo, instance};
 use crate::model::text;
 
 /// Cgroup names hold container ids, pod UUIDs and host names. These few do not, and mount points are made of them.
@@ -26,10 +26,14 @@ impl Aliases {
     }
 }
 
-fn rewrite(tree: &mut Tree, path: &str, line: impl FnMut(&str) -> Option<String>) {
+fn replace(tree: &mut Tree, path: &str, content: impl FnOnce(&str) -> String) {
     if let Some(Ok(bytes)) = tree.files.get_mut(path) {
-        *bytes = text::decode(bytes).lines().filter_map(line).flat_map(|line| (line + "\n").into_bytes()).collect();
+        *bytes = content(&text::decode(bytes)).into_bytes();
     }
+}
+
+fn rewrite(tree: &mut Tree, path: &str, line: impl FnMut(&str) -> Option<String>) {
+    replace(tree, path, |content| content.lines().filter_map(line).map(|line| line + "\n").collect());
 }
 
 fn cpuinfo_line(line: &str) -> Option<String> {
@@ -47,6 +51,9 @@ fn cpuinfo_line(line: &str) -> Option<String> {
 pub(super) fn scrub(tree: &mut Tree) {
     let starting_with =
         |keys: &'static [&str]| move |line: &str| keys.iter().any(|key| line.starts_with(key)).then(|| line.to_owned());
+    // A prefix may be a host's name.
+    replace(tree, "proc/cpuinfo", |content| cpuinfo::unwrapped(content).unwrap_or_default().into_owned());
+    replace(tree, instance::CLOUD_INIT, instance::only_type);
     rewrite(tree, "proc/cpuinfo", cpuinfo_line);
     rewrite(tree, "proc/self/status", starting_with(&["Cpus_allowed_list:"]));
     rewrite(tree, "proc/sysinfo", starting_with(&["Manufacturer:", "LPAR Number:", "VM00 Control Program:"]));

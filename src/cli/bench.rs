@@ -8,9 +8,10 @@ use clap::{Args, ValueEnum};
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{self, Destination, StatusLine};
-use super::{Outcome, Stop, input};
-use crate::bench::{self, BenchReport, Saved};
-use crate::model::units::nearest_index;
+use super::{Outcome, Stop, values};
+use crate::bench::{self, BenchReport, Earlier};
+use crate::model::units::{nearest_index, signed_percent};
+use crate::model::warning::Code;
 use crate::probe::{Flow, Progress, Request, Span};
 use crate::render;
 use crate::report::Report;
@@ -25,7 +26,7 @@ enum Format {
     Table,
     /// Everything; what --baseline reads
     Json,
-    /// Each CPU's clock over time
+    /// The clocks, work, CPU time and steal over time
     Csv,
     /// The bare total, from the steady clock
     Mhz,
@@ -39,12 +40,15 @@ pub(super) struct Arguments {
     format: Format,
     #[command(flatten)]
     destination: Destination,
-    /// Also draw the clock over time, with the machine's claims as lines
+    /// Also draw the run over time, with the machine's claims as lines
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
-    /// Compare with the JSON report of an earlier run or another host
-    #[arg(long, value_name = "FILE.json")]
+    /// Compare with the JSON report or the capture of an earlier run or another host
+    #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// Exit 3 if the clock, or with --basis work the work, is further below the baseline than this
+    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = values::percent)]
+    max_drop: Option<f64>,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -69,8 +73,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let Arguments { measuring, rating, .. } = arguments;
     arguments.destination.check()?;
     arguments.plot.as_deref().map_or(Ok(()), output::check_writable)?;
-    let saved =
-        arguments.baseline.as_deref().map(|path| input::read(path, 1 << 27, "a baseline", Saved::parse)).transpose()?;
+    let earlier = arguments.baseline.as_deref().map(|path| Earlier::load(path, rating.basis)).transpose()?;
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 
@@ -83,9 +86,8 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     });
     drop(status);
     let (run, alone) = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
-    let (_, report) =
-        ((), Report::new(machine.with(&Ok(bench::steady(&run))), &rating.policy(), rating.nomad_version, None));
-    let whole = BenchReport::new(report, &run, alone.as_ref(), saved.as_ref());
+    let report = Report::new(machine.with(&Ok(bench::steady(&run))), &rating.policy(), rating.nomad_version, None);
+    let whole = BenchReport::new(report, &run, alone.as_ref(), earlier.as_ref());
     let accepted = whole.report.accepted(rating.strict).map(drop).map_err(Stop::from);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.warnings);
@@ -100,5 +102,20 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let delivered = result.map_or(Ok(()), |result| arguments.destination.deliver(&result));
     let plotted =
         arguments.plot.as_ref().map_or(Ok(()), |path| output::save(path, render::bench::svg(&whole).as_bytes()));
-    delivered.and(plotted).and(accepted)
+    delivered.and(plotted).and(accepted)?;
+    if whole.report.warns(Code::CpuLost) {
+        return Err(Stop::Failed("a CPU was lost, so the run ended early".into()));
+    }
+    let Some(most) = arguments.max_drop else { return Ok(()) };
+    match whole.bench.baseline.and_then(|baseline| baseline.fall(rating.basis)) {
+        Some(fall) if fall > most => {
+            output::tell(&format!(
+                "this run is {} from the baseline, which is beyond --max-drop",
+                signed_percent(-fall)
+            ));
+            Err(Stop::Difference)
+        }
+        Some(_) => Ok(()),
+        None => Err(Stop::Failed("this run has no reading to compare with the baseline".into())),
+    }
 }

@@ -14,6 +14,8 @@ mod output;
 mod places;
 mod quota;
 mod rate;
+#[cfg(can_measure)]
+mod samples;
 mod settings;
 mod sheet;
 mod status;
@@ -65,6 +67,10 @@ enum Command {
     /// Write quota specifications, and check namespaces against them
     #[command(subcommand)]
     Quota(quota::Command),
+    /// Record the probe's raw samples, and replay them
+    #[cfg(can_measure)]
+    #[command(subcommand)]
+    Samples(samples::Command),
     /// Print the JSON schema or shell completions, or write the man pages
     #[command(subcommand)]
     Generate(generate::Command),
@@ -86,6 +92,8 @@ fn run() -> Outcome {
         Some(Command::Gpu(arguments)) => gpu::run(&arguments),
         Some(Command::Fleet(arguments)) => fleet::run(&arguments, &settings),
         Some(Command::Quota(command)) => quota::run(&command, &settings),
+        #[cfg(can_measure)]
+        Some(Command::Samples(command)) => samples::run(&command),
         Some(Command::Generate(command)) => generate::run(&command),
         Some(Command::NvmlQuery { library }) => gpu::answer_query(library.as_deref()),
     }

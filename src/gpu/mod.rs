@@ -1,5 +1,7 @@
 //! The machine's GPUs: what the bus shows, joined with what NVIDIA's driver tells.
 
+mod answer;
+#[cfg_attr(not(feature = "gpu"), path = "no_nvml.rs")]
 pub(crate) mod nvml;
 pub(crate) mod pci;
 mod query;
@@ -15,7 +17,7 @@ use crate::host::Root;
 use crate::model::text::{counted, printable};
 use crate::model::warning::{Code, Warning};
 use crate::model::{SCHEMA, meta};
-use nvml::{Answer, Details};
+use answer::{Answer, Details};
 
 /// One physical card.
 #[derive(Debug, Serialize, JsonSchema)]

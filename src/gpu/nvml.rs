@@ -5,55 +5,10 @@ use std::ffi::OsStr;
 use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use super::answer::{Answer, Details, MigInstance};
 use crate::model::text;
 use crate::sys::files::MIB;
-
-/// Names and units are those of Nomad's NVIDIA plugin. It gives the present clocks and draw; these are the rated ones.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Details {
-    pub name: Option<String>,
-    pub uuid: Option<String>,
-    pub cuda_cores: Option<u64>,
-    /// MiB. Null on parts that share the system's memory.
-    pub memory: Option<u64>,
-    /// The maximum, in MHz.
-    pub cores_clock: Option<u64>,
-    /// The maximum, in MHz.
-    pub memory_clock: Option<u64>,
-    /// The limit, in W.
-    pub power: Option<u64>,
-    /// MiB.
-    pub bar1: Option<u64>,
-    /// MB/s, by the plugin's formula.
-    pub pci_bandwidth: Option<u64>,
-    pub driver_version: Option<String>,
-    /// CUDA cores times the maximum clock. It compares cards of one generation only.
-    pub compute_mhz: Option<u64>,
-    /// Null unless MIG is on.
-    pub mig_instances: Option<Vec<MigInstance>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct MigInstance {
-    pub name: Option<String>,
-    pub uuid: Option<String>,
-    /// MiB.
-    pub memory: Option<u64>,
-    pub multiprocessors: Option<u32>,
-}
-
-/// What the querying process tells, one to a line, as it learns it.
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Answer {
-    Card { address: Option<String>, details: Box<Details> },
-    Lost { index: u32, cause: String },
-    NoLibrary,
-    Failed(String),
-    End,
-}
 
 fn positive<T: Into<u64>>(answer: Result<T, NvmlError>) -> Option<u64> {
     answer.ok().map(Into::into).filter(|value| *value > 0)
@@ -63,8 +18,20 @@ fn name(answer: Result<String, NvmlError>) -> Option<String> {
     text::name(&answer.ok()?)
 }
 
+/// Drivers before 510 have only the first version of the call, which the wrapper does not offer.
+#[allow(unsafe_code)]
+fn memory_by_first_version(device: &Device) -> Option<u64> {
+    let call = device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
+    // SAFETY: the handle lives as long as `device`, and the call fills a struct of three integers, for which zeros are valid.
+    unsafe {
+        let mut memory = std::mem::zeroed();
+        (call(device.handle(), &raw mut memory) == 0).then_some(memory.total)
+    }
+}
+
 fn memory(device: &Device) -> Option<u64> {
-    positive(device.memory_info().map(|memory| memory.total / MIB))
+    let bytes = device.memory_info().map(|memory| memory.total).ok().or_else(|| memory_by_first_version(device))?;
+    Some(bytes / MIB).filter(|mib| *mib > 0)
 }
 
 fn mig_instances(device: &Device) -> Option<Vec<MigInstance>> {

@@ -9,11 +9,15 @@ const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
 
 /// Makers whose display controllers compute nothing: those in servers' management chips, and those that hypervisors emulate.
-const DISPLAYS_ONLY: [u32; 13] = [
+const DISPLAYS_ONLY: [u32; 17] = [
     0x1a03, // ASPEED
     0x102b, // Matrox
     0x19e5, // Huawei iBMC
     0x18ca, // XGI
+    0x126f, // Silicon Motion
+    0x1039, // SiS
+    0x5333, // S3
+    0x1023, // Trident
     0x1013, // Cirrus Logic
     0x1234, // QEMU
     0x1b36, // QXL
@@ -24,6 +28,9 @@ const DISPLAYS_ONLY: [u32; 13] = [
     0x1ab8, // Parallels
     0x1d0f, // Amazon EC2
 ];
+
+/// ATI's parts from before programmable compute, among them the Rage XL and the ES1000 of many servers' boards.
+const OLD_ATI: std::ops::RangeInclusive<u32> = 0x3100..=0x5fff;
 
 pub(crate) struct PciCard {
     pub address: String,
@@ -47,7 +54,9 @@ fn card_at(root: &Root, address: &str) -> Option<PciCard> {
     };
     let class = hex("class").map(|class| class >> 8).filter(|class| class >> 8 == 0x03 || *class == 0x1200)?;
     let vendor = hex("vendor")?;
+    let device = hex("device");
     let is_gpu = match class {
+        _ if vendor == AMD && device.is_some_and(|id| OLD_ATI.contains(&id)) => false,
         0x0300 | 0x0302 => !DISPLAYS_ONLY.contains(&vendor),
         0x0380 => vendor == AMD || vendor == INTEL,
         0x1200 => vendor == AMD,
@@ -59,7 +68,7 @@ fn card_at(root: &Root, address: &str) -> Option<PciCard> {
     }
     let uevent = root.value(&format!("{FOLDER}/{address}/uevent")).unwrap_or_default();
     let driver = uevent.lines().find_map(|line| text::name(line.strip_prefix("DRIVER=")?));
-    Some(PciCard { address: text::name(address)?, vendor, device: hex("device"), driver })
+    Some(PciCard { address: text::name(address)?, vendor, device, driver })
 }
 
 /// One entry for each physical card, in order of address.

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::nvml::Answer;
+use super::answer::Answer;
 use crate::sys::files;
 
 /// The hidden command that makes the calls.
@@ -20,9 +20,9 @@ pub(crate) struct Query {
 impl Query {
     /// The last answer says how it ended.
     pub(super) fn run(&self) -> Vec<Answer> {
-        if cfg!(target_feature = "crt-static") {
+        if cfg!(all(target_os = "linux", target_feature = "crt-static")) {
             return vec![Answer::Failed(
-                "this is a static build, which cannot load NVIDIA's library. Use the .deb, or `cargo install`".into(),
+                "this is a static build, which cannot load NVIDIA's library. Use the .deb or the RPM, or `cargo install`".into(),
             )];
         }
         self.ask_child()

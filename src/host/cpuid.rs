@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::text;
 use crate::model::units::Mhz;
 
+/// Bit 0 of `ebx` is the right to make guests, which only the host has: Windows with Hyper-V or its security features on.
+const HYPER_V_RIGHTS: u32 = 0x4000_0003;
 const BRAND_LEAVES: std::ops::RangeInclusive<u32> = 0x8000_0002..=0x8000_0004;
 
 /// `eax` to `edx` by leaf. Leaf 3, the serial number, is never asked.
@@ -17,7 +19,8 @@ pub(crate) struct Leaves(pub BTreeMap<u32, [u32; 4]>);
 impl Leaves {
     #[cfg(any(target_arch = "x86_64", all(target_arch = "x86", target_feature = "sse")))]
     pub(super) fn ask() -> Option<Self> {
-        let leaves = [0, 1, 0x15, 0x16, 0x4000_0000, 0x4000_0010, 0x8000_0000].into_iter().chain(BRAND_LEAVES);
+        let leaves =
+            [0, 1, 0x15, 0x16, 0x4000_0000, HYPER_V_RIGHTS, 0x4000_0010, 0x8000_0000].into_iter().chain(BRAND_LEAVES);
         let ask = |leaf| {
             let CpuIdResult { eax, ebx, ecx, edx } = raw_cpuid::cpuid!(leaf);
             (leaf, [eax, ebx, ecx, edx])
@@ -53,6 +56,8 @@ impl Cpuid {
         });
         let hypervisor = cpuid.get_hypervisor_info();
         let identity = hypervisor.as_ref().map(|info| info.identify());
+        let is_host = identity == Some(Hypervisor::HyperV)
+            && leaves.0.get(&HYPER_V_RIGHTS).is_some_and(|[_, ebx, ..]| ebx & 1 == 1);
         let by_hypervisor = hypervisor.and_then(|info| Mhz::from_khz(info.tsc_frequency()?.into()));
         Self {
             brand: cpuid.get_processor_brand_string().and_then(|brand| text::name(brand.as_str())),
@@ -61,7 +66,7 @@ impl Cpuid {
                 .get_processor_frequency_info()
                 .and_then(|info| Mhz::from_whole(info.processor_base_frequency().into())),
             counter: by_hypervisor.or_else(|| Mhz::from_khz(cpuid.get_tsc_info()?.tsc_frequency()? / 1000)),
-            is_guest: cpuid.get_feature_info().is_some_and(|features| features.has_hypervisor()),
+            is_guest: cpuid.get_feature_info().is_some_and(|features| features.has_hypervisor()) && !is_host,
             is_tcg: identity == Some(Hypervisor::QEMU),
             hypervisor: identity.and_then(name_of),
         }

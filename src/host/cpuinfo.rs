@@ -1,11 +1,34 @@
 //! `/proc/cpuinfo`, in every architecture's dialect.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::arch::Arch;
+use super::pasted::{self, SeveralSources};
 use crate::model::cpuset::{CpuId, CpuListError, parse_id};
 use crate::model::text;
 use crate::model::units::Mhz;
+
+const LANDMARKS: [&str; 8] =
+    ["processor:", "hart:", "vendor_id:", "model name:", "cpu mhz:", "bogomips:", "cpu implementer:", "isa:"];
+
+/// Why the CPUs cannot be counted from a file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Flaw {
+    #[error("{0}")]
+    SeveralSources(SeveralSources),
+    #[error("it is lscpu's output. Save `cat /proc/cpuinfo`")]
+    Lscpu,
+    #[error("it has no \"processor\" lines, as after grep, so the CPUs cannot be counted. Save `cat /proc/cpuinfo`")]
+    Unnumbered,
+    #[error("it lists a processor twice, as two files do that were joined")]
+    Repeated,
+}
+
+/// Without whatever a mail or a log has put before each line.
+pub(crate) fn unwrapped(content: &str) -> Result<Cow<'_, str>, SeveralSources> {
+    pasted::unwrapped(content, &LANDMARKS)
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entry {
@@ -37,6 +60,10 @@ pub(crate) struct CpuInfo {
     pub bogomips: Option<f64>,
     /// Lines that are `processor : N`.
     pub numbered_processors: usize,
+    /// Lines that are `Processor : NAME`, of which old Arm kernels print one.
+    named_processors: usize,
+    pub has_flags: bool,
+    pub flaw: Option<Flaw>,
 }
 
 fn clock(value: &str) -> Option<Mhz> {
@@ -81,15 +108,17 @@ impl Entry {
 impl CpuInfo {
     /// Fails only on a CPU beyond the limit.
     pub(crate) fn parse(content: &str) -> Result<Self, CpuListError> {
+        let content = match unwrapped(content) {
+            Ok(content) => content,
+            Err(sources) => return Ok(Self { flaw: Some(Flaw::SeveralSources(sources)), ..Self::default() }),
+        };
         let mut info = Self::default();
         let mut current = None;
         let id_in = |text: &str| match parse_id(text) {
             Err(CpuListError::Malformed) => Ok(None),
             id => id.map(Some),
         };
-        for (written_key, value) in
-            content.lines().flat_map(|line| line.split('\r')).filter_map(|line| line.split_once(':'))
-        {
+        for (written_key, value) in content.lines().filter_map(|line| line.split_once(':')) {
             let (written_key, value) = (written_key.trim(), value.trim());
             let key = &*written_key.to_ascii_lowercase();
             info.arch = info.arch.or_else(|| arch_of(key, value));
@@ -98,6 +127,11 @@ impl CpuInfo {
                 && let Some(id) = id_in(value)?
             {
                 info.numbered_processors += usize::from(key == "processor");
+                info.entries.entry(id).or_default();
+                current = Some(id);
+            } else if key == "hart" && info.numbered_processors == 0 {
+                // Early RISC-V kernels print no other number, and a hart's need not begin at 0.
+                let id = parse_id(&info.entries.len().to_string())?;
                 info.entries.entry(id).or_default();
                 current = Some(id);
             } else if let Some(id) = key.strip_prefix("processor ").map(id_in).transpose()?.flatten() {
@@ -118,9 +152,14 @@ impl CpuInfo {
                 }
             }
         }
-        // Old uniprocessor kernels number nothing.
-        if info.entries.is_empty() && (info.common.model.is_some() || info.common.part.is_some()) {
+        let has_content = info.common.model.is_some() || info.common.part.is_some() || info.common.clock.is_some();
+        if info.entries.is_empty() && info.named_processors == 1 {
+            // Old uniprocessor kernels number nothing.
             info.entries.insert(0, info.common.clone());
+        } else if info.entries.is_empty() && has_content {
+            info.flaw.get_or_insert(Flaw::Unnumbered);
+        } else if info.numbered_processors > info.entries.len() {
+            info.flaw.get_or_insert(Flaw::Repeated);
         }
         Ok(info)
     }
@@ -129,13 +168,52 @@ impl CpuInfo {
         match key {
             // Every CPU repeats these, and they are most of the file.
             "flags" if self.numbered_processors <= 1 => {
+                self.has_flags = true;
                 self.has_hypervisor_flag = value.split_whitespace().any(|flag| flag == "hypervisor");
                 self.has_aperfmperf = value.split_whitespace().any(|flag| flag == "aperfmperf");
             }
             "bogomips" => self.bogomips = self.bogomips.or_else(|| value.parse().ok()),
             "model" if value.parse::<u32>().is_err() => self.machine = text::name(value),
+            "processor" => self.named_processors += 1,
+            "cpu(s)" | "on-line cpu(s) list" | "thread(s) per core" => self.flaw = Some(Flaw::Lscpu),
             "platform" => self.is_pseries = value == "pSeries",
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clean() -> String {
+        (0..4).map(|id| format!("processor\t: {id}\nmodel\t: 85\nmodel name\t: Example Processor\ncpu MHz\t\t: 2000.000\nflags\t: fpu hypervisor\n\n")).collect()
+    }
+
+    #[test]
+    fn a_prefix_makes_no_difference() {
+        let read = |text: &str| format!("{:?}", CpuInfo::parse(text).unwrap());
+        for prefix in pasted::PREFIXES {
+            assert_eq!(read(&pasted::behind(prefix, &clean())), read(&clean()), "{}", prefix(1));
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_counted_is_named() {
+        let flaw = |text: &str| CpuInfo::parse(text).unwrap().flaw;
+        assert_eq!(flaw(&"model name : Example\ncpu MHz : 2000\n".repeat(8)), Some(Flaw::Unnumbered));
+        assert_eq!(flaw("model name : Example\n"), Some(Flaw::Unnumbered));
+        assert_eq!(flaw("Architecture: x86_64\nCPU(s): 8\nModel name: Example\nCPU MHz: 2000\n"), Some(Flaw::Lscpu));
+        assert_eq!(flaw(&clean().repeat(2)), Some(Flaw::Repeated));
+        let both = pasted::behind(|_| "a: ".into(), &clean()) + &pasted::behind(|_| "b: ".into(), &clean());
+        assert!(matches!(flaw(&both), Some(Flaw::SeveralSources(_))));
+        assert_eq!(flaw("Processor : ARMv6-compatible processor rev 7 (v6l)\nBogoMIPS : 697.95\n"), None);
+    }
+
+    #[test]
+    fn harts_are_counted_where_nothing_else_is() {
+        let ids = |text: &str| CpuInfo::parse(text).unwrap().entries.into_keys().collect::<Vec<_>>();
+        assert_eq!(ids("hart : 1\nisa : rv64imafdc\n\nhart : 2\nisa : rv64imafdc\n"), [0, 1]);
+        assert_eq!(ids("processor : 0\nhart : 4\nisa : rv64imafdc\n"), [0]);
     }
 }

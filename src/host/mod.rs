@@ -6,9 +6,10 @@ pub(crate) mod cgroup;
 mod core_type;
 mod cpufreq;
 mod cpuid;
-mod cpuinfo;
+pub(crate) mod cpuinfo;
 pub(crate) mod instance;
 mod live;
+mod pasted;
 mod platform;
 mod root;
 pub(crate) mod smbios;
@@ -37,6 +38,8 @@ pub(crate) enum HostError {
     TooManyCpus(String),
     #[error("no CPU is described in sys/devices/system/cpu or in proc/cpuinfo ({0})")]
     NoCpus(String),
+    #[error("proc/cpuinfo is no whole copy of one machine's: {0}")]
+    NotWhole(cpuinfo::Flaw),
 }
 
 #[derive(Debug)]
@@ -69,10 +72,17 @@ impl Host {
         let cpuinfo_error = content.err();
         let cgroup = cgroup::Cgroup::read(root);
         let Some(mut topology) = topology::Topology::read(root, &cpuinfo, cgroup.cpuset.as_ref())? else {
+            if let Some(flaw) = cpuinfo.flaw {
+                return Err(HostError::NotWhole(flaw));
+            }
             return Err(HostError::NoCpus(
                 cpuinfo_error.map_or("it lists no processor".into(), |error| error.to_string()),
             ));
         };
+        // Where it is all that there is to count CPUs by.
+        if let Some(flaw) = cpuinfo.flaw.clone().filter(|_| !topology.has_sysfs && root.live.affinity.is_none()) {
+            return Err(HostError::NotWhole(flaw));
+        }
         let sysctl = sysctl::Sysctl::read(&root.live);
         topology.physical_cores = topology.physical_cores.or(sysctl.physical_cores);
         topology.sockets = topology.sockets.or(sysctl.sockets);

@@ -1,8 +1,8 @@
 //! Who made the machine, and what it runs on.
 
-use super::Host;
 use super::arch::Arch;
 use super::root::Root;
+use super::{Host, instance};
 use crate::model::text;
 
 #[derive(Debug, Default)]
@@ -16,33 +16,56 @@ pub(crate) struct Platform {
     pub burstable: Option<String>,
 }
 
-/// Words in a vendor's or product's name, and the hypervisor that they give away.
-const HYPERVISORS: [(&str, &str); 18] = [
+/// How a vendor's, a product's or a processor's name begins, and the hypervisor that this gives away by itself. No
+/// real hardware has these names, and some of these hypervisors can hide from cpuid.
+const SURE_SIGNS: [(&str, &str); 17] = [
     ("VirtualBox", "VirtualBox"),
     ("innotek", "VirtualBox"),
     ("VMware", "VMware"),
     ("Parallels", "Parallels"),
     ("Apple Virtualization", "Apple Virtualization"),
-    ("Microsoft Corporation Virtual Machine", "Hyper-V"),
-    ("Amazon EC2", "AWS Nitro"),
-    ("Google Compute Engine", "KVM"),
+    ("Virtual Machine", "Hyper-V"),
     ("HVM domU", "Xen"),
-    ("Xen ", "Xen"),
     ("BHYVE", "bhyve"),
     ("Virtuozzo", "Virtuozzo"),
-    ("KVM", "KVM"),
-    ("OpenStack", "KVM"),
+    ("KVM Virtual Machine", "KVM"),
+    ("Common KVM processor", "KVM"),
+    ("OpenStack Nova", "KVM"),
+    ("OpenStack Compute", "KVM"),
     ("QEMU", "QEMU"),
     ("Bochs", "QEMU"),
-    ("emulated by qemu", "QEMU"),
-    ("dummy-virt", "QEMU"),
+    ("IBM pSeries (emulated by qemu)", "QEMU"),
+    ("linux,dummy-virt", "QEMU"),
 ];
+/// Whole names, with the same force.
+const SURE_NAMES: [(&str, &str); 2] = [("KVM", "KVM"), ("Xen", "Xen")];
+/// These clouds give their bare metal the same names as their guests.
+const CLOUDS: [(&str, &str); 2] = [("Amazon EC2", "AWS Nitro"), ("Google Compute Engine", "KVM")];
 
-fn is_burstable(product: &str) -> bool {
-    ["t1.", "t2.", "t3.", "t3a.", "t4g.", "Standard_B", "ecs.t5", "ecs.t6"]
-        .iter()
-        .any(|family| product.starts_with(family))
-        || ["e2-micro", "e2-small", "e2-medium", "f1-micro", "g1-small"].contains(&product)
+fn by_name(names: &[&str], may_be_guest: bool) -> Option<&'static str> {
+    let begins = |(start, _): &&(&str, &str)| names.iter().any(|name| name.starts_with(start));
+    let is_whole = |(whole, _): &&(&str, &str)| names.contains(whole);
+    let cloud = CLOUDS.iter().find(is_whole).filter(|_| may_be_guest);
+    cloud.or(SURE_NAMES.iter().find(is_whole)).or(SURE_SIGNS.iter().find(begins)).map(|(_, hypervisor)| *hypervisor)
+}
+
+/// What the kernel itself says, on machines without DMI.
+fn by_kernel(root: &Root, host: &Host, sysinfo: &str) -> Option<String> {
+    let common = &host.cpuinfo.common;
+    if let Some(program) = sysinfo_field(sysinfo, "VM00 Control Program") {
+        Some(program.replace("KVM/Linux", "KVM"))
+    } else if sysinfo_field(sysinfo, "LPAR Number").is_some() {
+        Some("PR/SM".into())
+    } else if root.name("sys/hypervisor/type").as_deref() == Some("xen") {
+        Some("Xen".into())
+    } else if host.cpuinfo.is_pseries {
+        Some("PowerVM".into())
+    } else if (common.implementer.as_deref(), common.part.as_deref()) == (Some("0x61"), Some("0x000")) {
+        // Apple's own cores all have a part number, which its hypervisor hides.
+        Some("Apple Virtualization".into())
+    } else {
+        None
+    }
 }
 
 fn sysinfo_field(sysinfo: &str, key: &str) -> Option<String> {
@@ -85,27 +108,25 @@ impl Platform {
         let smbios = host.smbios.as_ref().ok();
         let (table_vendor, table_product) =
             (smbios.and_then(|table| table.vendor.as_deref()), smbios.and_then(|table| table.product.as_deref()));
-        let instance = product.as_deref().or(table_product);
-        let names =
-            [vendor.as_deref().or(table_vendor), instance, host.brand(0)].map(Option::unwrap_or_default).join(" ");
-        let is_metal = instance.is_some_and(|instance| instance.contains(".metal"));
-        let by_name = HYPERVISORS.iter().find(|(word, _)| names.contains(word) && !is_metal).map(|(_, name)| *name);
-        let by_cpuid = host.cpuid.as_ref().and_then(|cpuid| cpuid.hypervisor);
-        let is_guest = host.cpuinfo.has_hypervisor_flag
-            || host.sysctl.is_guest
-            || host.cpuid.as_ref().is_some_and(|cpuid| cpuid.is_guest);
-        // Apple's hypervisor hides the part number.
-        let hides_part = host.cpuinfo.common.part.as_deref() == Some("0x000");
+        let model = product.as_deref().or(table_product);
+        let names: Vec<&str> =
+            [vendor.as_deref().or(table_vendor), model, host.brand(0)].into_iter().flatten().collect();
+        let is_guest = match &host.cpuid {
+            Some(cpuid) => cpuid.is_guest,
+            None => host.cpuinfo.has_hypervisor_flag,
+        } || host.sysctl.is_guest;
+        // x86 has a flag to go by. Elsewhere, a guest has no cpufreq.
+        let has_flag = host.arch == Some(Arch::X86) && (host.cpuid.is_some() || host.cpuinfo.has_flags);
+        let may_be_guest = if has_flag { is_guest } else { !host.has_cpufreq };
+        let named = by_name(&names, may_be_guest && !model.is_some_and(|model| model.contains(".metal")));
+        let by_cpuid = host.cpuid.as_ref().and_then(|cpuid| cpuid.hypervisor).filter(|_| is_guest);
 
         // Many hypervisors pose as KVM or Hyper-V in cpuid, so a product's name comes first, unless it says only QEMU.
-        let hypervisor = (by_name.filter(|name| *name != "QEMU").or(by_cpuid).or(by_name).map(str::to_owned))
-            .or_else(|| sysinfo_field(&sysinfo, "VM00 Control Program").map(|name| name.replace("KVM/Linux", "KVM")))
-            .or_else(|| sysinfo_field(&sysinfo, "LPAR Number").map(|_| "PR/SM".into()))
-            .or_else(|| root.name("sys/hypervisor/type").filter(|kind| kind == "xen").map(|_| "Xen".into()))
-            .or_else(|| host.cpuinfo.is_pseries.then(|| "PowerVM".into()))
-            .or_else(|| hides_part.then(|| "Apple Virtualization".into()))
-            .or_else(|| is_guest.then(|| "unknown".into()));
-        let burstable = instance.filter(|instance| is_burstable(instance)).map(str::to_owned);
+        let known = if named == Some("QEMU") { by_cpuid.or(named) } else { named.or(by_cpuid) };
+        let hypervisor =
+            known.map(str::to_owned).or_else(|| by_kernel(root, host, &sysinfo)).or(is_guest.then(|| "unknown".into()));
+        let mut instance_types = instance::read(root).into_iter().chain(model.map(str::to_owned));
+        let burstable = instance_types.find(|name| hypervisor.is_some() && instance::is_burstable(name));
         Self { emulator: emulator(root, host, &sysinfo), vendor, product, hypervisor, burstable }
     }
 }

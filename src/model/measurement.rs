@@ -144,6 +144,12 @@ pub(crate) struct Percentiles {
 pub(crate) struct History {
     /// The clock in each interval of `Run::interval`; `None` where the CPU ran no undisturbed slice.
     pub clocks: Vec<Option<Mhz>>,
+    /// The same for work, for the part of the time in which the CPU ran the probe, and for steal that the kernel does
+    /// not know of. Each is empty where work was not measured.
+    pub work: Vec<Option<Mhz>>,
+    pub delivered: Vec<Option<Share>>,
+    pub hidden_steal: Vec<Option<Share>>,
+    pub is_lost: bool,
     pub ramp: Option<Duration>,
     /// The clock by the processor's own cycle counter.
     pub witness: Option<Mhz>,
@@ -159,6 +165,8 @@ pub(crate) struct Run {
     pub interval: Duration,
     /// In the order of `measurement.cpus`.
     pub histories: Vec<History>,
+    /// In each interval, by the kernel, as a mean over the CPUs.
+    pub steal: Vec<Option<Share>>,
     /// Of all CPUs' undisturbed slices, in MHz.
     pub clock_percentiles: Option<Percentiles>,
     pub stalls: u64,

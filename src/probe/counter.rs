@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{ProbeError, arch};
 use crate::model::stats::lower_median;
 use crate::sys;
 
 /// With a reading good to 100 ns, this gives the rate to 0.005%.
 const BASELINE: Duration = Duration::from_millis(4);
-const BRACKETS: usize = 4;
+const BRACKETS: usize = 8;
 /// Bounds each wait for a clock to move. It is over 10 ms of reads, which is the coarsest kernel tick.
 const MAX_READS: usize = 2_000_000;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Counter {
     pub hz: f64,
     /// The smallest advance seen, in ticks. Apple's 1 GHz counter moves by about 42.
@@ -26,6 +28,8 @@ pub(super) struct Counter {
 pub(super) struct Fix {
     ticks: u64,
     time: Duration,
+    /// How far apart the two may have been, in ticks.
+    width: u64,
 }
 
 impl Fix {
@@ -37,13 +41,18 @@ impl Fix {
                 let (before, time, after) = (arch::counter(), sys::monotonic(), arch::counter());
                 if time > last {
                     let width = after.wrapping_sub(earlier);
-                    return Some((width, Self { ticks: before.wrapping_add(after.wrapping_sub(before) / 2), time }));
+                    return Some(Self { ticks: before.wrapping_add(after.wrapping_sub(before) / 2), time, width });
                 }
                 (earlier, last) = (before, time);
             }
             None
         };
-        (0..BRACKETS).map_while(|_| bracket()).min_by_key(|(width, _)| *width).map(|(_, fix)| fix)
+        (0..BRACKETS).map_while(|_| bracket()).min_by_key(|fix| fix.width)
+    }
+
+    /// By what part a rate taken between the two may be off.
+    pub(super) fn blur_since(self, earlier: Self) -> f64 {
+        (self.width as f64 + earlier.width as f64) / self.ticks.wrapping_sub(earlier.ticks) as f64
     }
 
     pub(super) fn rate_since(self, earlier: Self) -> Option<f64> {

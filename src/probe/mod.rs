@@ -6,6 +6,8 @@
 #[cfg(can_measure)]
 mod arch;
 #[cfg(can_measure)]
+mod bands;
+#[cfg(can_measure)]
 mod counter;
 #[cfg(can_measure)]
 mod cycle_counter;
@@ -13,6 +15,8 @@ mod cycle_counter;
 mod distribution;
 #[cfg(can_measure)]
 mod estimator;
+#[cfg(can_measure)]
+pub(crate) mod recording;
 #[cfg(can_measure)]
 mod run;
 #[cfg(can_measure)]
@@ -25,6 +29,10 @@ mod summary;
 mod timeline;
 #[cfg(can_measure)]
 mod warmup;
+#[cfg(can_measure)]
+mod work;
+#[cfg(can_measure)]
+mod worker;
 
 cfg_select! {
     can_measure => {
@@ -69,13 +77,23 @@ pub(crate) struct Request {
     pub load: Load,
     /// Whether to time the work kernels too.
     pub work: bool,
-    /// Whether to read the processor's cycle counter too, where there is one.
-    pub counts_cycles: bool,
+    /// A long run also follows steal and the cycle counter, and keeps what it has if a CPU is lost.
+    pub is_long: bool,
+    /// Keeps the raw samples, and makes each slice at least this long.
+    pub kept_slice: Option<Duration>,
+}
+
+impl Request {
+    /// Work moves with what a sibling thread does, so it is watched for longer than a clock.
+    fn least(&self) -> Duration {
+        const WORK: Duration = Duration::from_millis(450);
+        if self.work { self.span.least.max(WORK) } else { self.span.least }
+    }
 }
 
 impl Default for Request {
     fn default() -> Self {
-        Self { span: Span::ADAPTIVE, load: Load::default(), work: false, counts_cycles: false }
+        Self { span: Span::ADAPTIVE, load: Load::default(), work: false, is_long: false, kept_slice: None }
     }
 }
 

@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::Watch;
 use super::sampler::{self, Outcome, Team};
+use super::timeline::Timeline;
 use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::sys;
@@ -80,11 +82,47 @@ impl Crew {
 }
 
 /// Measures every CPU of the plan at once. When `watch` says stop, the result is what there is so far.
-pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Result<Run, ProbeError> {
+pub(crate) fn run(plan: &Plan, watch: Watch) -> Result<Run, ProbeError> {
+    sample_all(plan, watch).map(|sampled| summary::summarise(plan, sampled))
+}
+
+/// What the threads handed back.
+pub(super) struct Sampled {
+    pub outcomes: Vec<(CpuId, Outcome)>,
+    pub interrupted: bool,
+    pub kernel: Option<&'static str>,
+    /// By the kernel, as a mean over the CPUs. Only a long run has it.
+    pub steal: Timeline,
+}
+
+/// The kernel counts steal in steps of 10 ms, so looking more often would show only those.
+const STEAL_POLL: Duration = Duration::from_millis(250);
+
+struct StealWatch {
+    timeline: Timeline,
+    at: Duration,
+    stolen: Duration,
+}
+
+impl StealWatch {
+    fn mean(by_cpu: &BTreeMap<CpuId, Duration>, cpus: &CpuSet) -> Duration {
+        cpus.iter().filter_map(|cpu| by_cpu.get(&cpu)).sum::<Duration>().div_f64(cpus.len() as f64)
+    }
+
+    fn look(&mut self, at: Duration, cpus: &CpuSet) {
+        let stolen = Self::mean(&sys::steal_by_cpu(), cpus);
+        let share = stolen.saturating_sub(self.stolen).div_duration_f64(at.saturating_sub(self.at));
+        self.timeline.record_over(self.at, at, share.min(1.0));
+        (self.at, self.stolen) = (at, stolen);
+    }
+}
+
+pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeError> {
     let team = Arc::new(Team {
         request: plan.request,
         kernel: (plan.request.load == Load::Heavy).then(arch::heavy_kernel),
         unconverged: AtomicUsize::new(plan.cpus.len()),
+        has_converged: AtomicBool::new(false),
         stop: AtomicBool::new(false),
     });
     let (sender, messages) = mpsc::channel();
@@ -97,14 +135,22 @@ pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Resul
     let (stolen_before, throttled_before) = (sys::steal_by_cpu(), (plan.throttled)());
     let began = Instant::now();
     crew.start.get_or_init(|| Some(sys::monotonic()));
+    let mut steal = StealWatch {
+        timeline: Timeline::new(),
+        at: Duration::ZERO,
+        stolen: StealWatch::mean(&stolen_before, &plan.cpus),
+    };
     let mut waited_past_end = Duration::ZERO;
     let heard = crew.gather(&plan.cpus, || {
         let elapsed = began.elapsed();
         if watch(Progress { elapsed }) == Flow::Stop {
             team.stop.store(true, Relaxed);
         }
+        if plan.request.is_long && elapsed >= steal.at + STEAL_POLL {
+            steal.look(elapsed, &plan.cpus);
+        }
         // Counted in polls, so that a process which was suspended as a whole does not blame its threads.
-        if elapsed >= team.request.span.most || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0 {
+        if elapsed >= team.request.span.most || team.stop.load(Relaxed) || team.has_converged.load(Relaxed) {
             waited_past_end += POLL;
         }
         waited_past_end > GRACE
@@ -121,7 +167,7 @@ pub(crate) fn run(plan: &Plan, watch: &mut dyn FnMut(Progress) -> Flow) -> Resul
         outcome.times.stolen = stolen.unwrap_or_default();
         outcome.times.throttled = throttled.unwrap_or_default().div_f64(plan.cpus.len() as f64);
     }
-    Ok(Run { interrupted, kernel: team.kernel.map(|kernel| kernel.name), ..summary::summarise(plan, outcomes) })
+    Ok(Sampled { outcomes, interrupted, kernel: team.kernel.map(|kernel| kernel.name), steal: steal.timeline })
 }
 
 #[cfg(all(test, target_os = "linux"))]
@@ -132,7 +178,13 @@ mod tests {
     fn plan(cpus: CpuSet, duration: Duration) -> Plan<'static> {
         Plan {
             cpus,
-            request: Request { span: Span::exactly(duration), load: Load::Heavy, work: true, counts_cycles: true },
+            request: Request {
+                span: Span::exactly(duration),
+                load: Load::Heavy,
+                work: true,
+                is_long: true,
+                kept_slice: None,
+            },
             core_types: Vec::new(),
             throttled: &|| None,
         }

@@ -9,6 +9,7 @@ use super::counter::{Counter, Fix, timed};
 use super::cycle_counter::CycleCounter;
 use super::estimator::{Estimator, Sample, Slice};
 use super::shares::{Stalls, Times};
+use super::worker::{Worker, is_work_phase};
 use super::{ProbeError, Request};
 use crate::model::cpuset::CpuId;
 use crate::model::units::nearest;
@@ -20,12 +21,16 @@ const TURNS_PER_CHECK: u32 = 128;
 /// Calibration and the whole run may differ this much on the counter's rate.
 const COUNTER_DRIFT: f64 = 0.003;
 
+/// Ten seconds of the shortest slices.
+const MOST_SAMPLES_KEPT: usize = 350_000;
+
 /// What all threads share.
 pub(super) struct Team {
     pub request: Request,
     pub kernel: Option<HeavyKernel>,
     /// CPUs whose estimate has yet to converge. Every thread keeps its load on until this is zero.
     pub unconverged: AtomicUsize,
+    pub has_converged: AtomicBool,
     pub stop: AtomicBool,
 }
 
@@ -37,6 +42,12 @@ pub(super) struct Outcome {
     /// The counter's rate over the whole run, if it kept the rate that it was calibrated at.
     pub counter_hz: Option<f64>,
     pub witness: Option<f64>,
+    pub worker: Option<Worker>,
+    /// Only where the request asks to keep them.
+    pub samples: Vec<Sample>,
+    pub counter: Counter,
+    /// The thread was taken off its CPU, and the rest is from before that.
+    pub is_lost: bool,
 }
 
 /// Keeps a loop at the wanted length, whatever the clock does.
@@ -77,56 +88,105 @@ impl Sizer {
     }
 }
 
+/// The two chains, each at its length.
+struct Chains {
+    multiplies: Sizer,
+    adds: Sizer,
+}
+
+impl Chains {
+    fn new(counter: Counter, slice_ticks: f64) -> Self {
+        let sizer = || Sizer::new(slice_ticks, counter, 10e9 / f64::from(CHAIN_LENGTH));
+        Self { multiplies: sizer(), adds: sizer() }
+    }
+
+    fn sample(&mut self, now: impl Fn() -> Duration) -> Sample {
+        let first = self.multiplies.time(arch::multiply_chain);
+        let add = self.adds.time(arch::add_chain);
+        let second = self.multiplies.time(arch::multiply_chain);
+        self.multiplies.adjust(first.ticks.min(second.ticks));
+        self.adds.adjust(add.ticks);
+        Sample { at: now(), multiply: [first, second], add }
+    }
+}
+
+impl Team {
+    /// A thread that had converged may come to doubt again while it waits for the others.
+    fn note_convergence(&self, was: &mut bool, is: bool) {
+        match (std::mem::replace(was, is), is) {
+            (false, true) => self.unconverged.fetch_sub(1, Relaxed),
+            (true, false) => self.unconverged.fetch_add(1, Relaxed),
+            _ => return,
+        };
+    }
+
+    fn is_over(&self, at: Duration) -> bool {
+        if self.unconverged.load(Relaxed) == 0 {
+            self.has_converged.store(true, Relaxed);
+        }
+        at >= self.request.span.most || self.stop.load(Relaxed) || self.has_converged.load(Relaxed)
+    }
+}
+
 /// Samples on the calling thread, which is already pinned, until the team stops. `began` is by the monotonic clock.
 pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome, ProbeError> {
-    let ran_before = sys::thread_time();
+    let (request, ran_before) = (team.request, sys::thread_time());
+    let now = || sys::monotonic().saturating_sub(began);
     let (counter, first_fix) = Counter::calibrate()?;
-    let mut estimator = Estimator::new(counter, arch::ADD_CYCLES);
+    let mut estimator = Estimator::new(counter, arch::add_cycles());
     let mut stalls = Stalls::new();
-    let mut witness = team.request.counts_cycles.then(CycleCounter::open).flatten();
+    let mut witness = request.is_long.then(CycleCounter::open).flatten();
+    let mut worker = request.work.then(|| Worker::new(counter.hz, ran_before));
+    let mut samples = Vec::with_capacity(if request.kept_slice.is_some() { MOST_SAMPLES_KEPT } else { 0 });
 
-    let chain = || Sizer::new(counter.slice_ticks(), counter, 10e9 / f64::from(CHAIN_LENGTH));
-    let (mut multiplies, mut adds) = (chain(), chain());
-    let mut bursts = Sizer::new(counter.slice_ticks() * BURST_SLICES, counter, 3e9);
-    let mut converged = false;
-    let mut at = Duration::ZERO;
+    let slice_ticks = counter.slice_ticks().max(request.kept_slice.unwrap_or_default().as_secs_f64() * counter.hz);
+    let mut chains = Chains::new(counter, slice_ticks);
+    let mut bursts = Sizer::new(slice_ticks * BURST_SLICES, counter, 3e9);
+    let (mut at, mut has_converged, mut is_lost) = (Duration::ZERO, false, false);
 
     for turn in (0..TURNS_PER_CHECK).cycle() {
         if let Some(kernel) = team.kernel {
             bursts.adjust(timed(|| (kernel.run)(bursts.rounds)));
         }
-        let first = multiplies.time(arch::multiply_chain);
-        let add = adds.time(arch::add_chain);
-        let second = multiplies.time(arch::multiply_chain);
-        at = sys::monotonic().saturating_sub(began);
-
+        let sample = chains.sample(now);
+        at = sample.at;
         stalls.note_turn(at);
-        estimator.push(Sample { at, multiply: [first, second], add });
-        multiplies.adjust(first.ticks.min(second.ticks));
-        adds.adjust(add.ticks);
+        if samples.len() < samples.capacity() {
+            samples.push(sample);
+        }
+        if estimator.push(sample) && at >= request.least() {
+            let has_work = worker.as_ref().is_none_or(|worker| worker.reading().is_some());
+            team.note_convergence(&mut has_converged, has_work && estimator.has_converged());
+            stalls.skip_until(now());
+        }
+        if let Some(worker) = worker.as_mut().filter(|_| is_work_phase(at) && !team.is_over(at)) {
+            at = worker.phase(at, now, estimator.level(), &mut stalls);
+        }
 
-        if at >= team.request.span.least && !converged && estimator.has_converged() {
-            converged = true;
-            team.unconverged.fetch_sub(1, Relaxed);
-        }
-        let is_over = at >= team.request.span.most || team.stop.load(Relaxed) || team.unconverged.load(Relaxed) == 0;
-        if (turn == 0 || is_over) && !sys::is_on(cpu) {
-            return Err(ProbeError::Lost(cpu));
-        }
-        if is_over {
+        let is_over = team.is_over(at);
+        is_lost = (turn == 0 || is_over) && !sys::is_on(cpu);
+        if is_over || is_lost {
             break;
         }
         if let Some(witness) = witness.as_mut().filter(|_| turn == TURNS_PER_CHECK - 1) {
-            witness.observe(counter, multiplies.rounds.saturating_add(7 * multiplies.rounds.get()));
-            stalls.skip_until(sys::monotonic().saturating_sub(began));
+            witness.observe(counter, chains.multiplies.rounds.saturating_add(7 * chains.multiplies.rounds.get()));
+            stalls.skip_until(now());
         }
     }
+    if is_lost && !request.is_long {
+        return Err(ProbeError::Lost(cpu));
+    }
+    team.stop.fetch_or(is_lost, Relaxed);
 
+    worker.iter_mut().for_each(|worker| worker.account(at, &stalls));
     let running = sys::thread_time().saturating_sub(ran_before);
     let times = Times { wall: at, running, stalled: stalls.long_total, ..Times::default() };
-    let whole_run = Fix::take().and_then(|last| last.rate_since(first_fix));
-    let counter_hz = whole_run.filter(|hz| (hz / counter.hz - 1.0).abs() <= COUNTER_DRIFT);
-    Ok(Outcome { estimator, stalls, times, counter_hz, witness: witness.and_then(|witness| witness.clock()) })
+    let counter_hz = Fix::take().and_then(|last| {
+        last.rate_since(first_fix)
+            .filter(|hz| (hz / counter.hz - 1.0).abs() <= COUNTER_DRIFT + last.blur_since(first_fix))
+    });
+    let witness = witness.and_then(|witness| witness.clock());
+    Ok(Outcome { estimator, stalls, times, counter_hz, witness, worker, samples, counter, is_lost })
 }
 
 #[cfg(test)]

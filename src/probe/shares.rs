@@ -31,6 +31,16 @@ impl Stalls {
         self.last = Some(at);
     }
 
+    /// For a turn of another sort, whose usual length the caller knows.
+    pub(super) fn note_other_turn(&mut self, at: Duration, usual: Duration) {
+        let Some(turn) = self.last.replace(at).map(|last| at.saturating_sub(last)) else { return };
+        let stall = turn.saturating_sub(usual);
+        if stall >= LONG_STALL.max(usual * 2) {
+            self.microseconds.record(stall.as_secs_f64() * 1e6);
+            self.long_total += stall;
+        }
+    }
+
     pub(super) fn note_turn(&mut self, at: Duration) {
         let Some(turn) = self.last.replace(at).map(|last| at.saturating_sub(last)) else { return };
         if let Some(usual) = self.usual {

@@ -7,13 +7,13 @@ const FIRST_WIDTH: Duration = Duration::from_millis(20);
 
 pub(super) struct Timeline {
     width: Duration,
-    /// The sum and the count of each interval's values.
-    intervals: Vec<(f64, u32)>,
+    /// The weighted sum of each interval's values, and their weight.
+    intervals: Vec<(f64, f64)>,
 }
 
 impl Timeline {
     pub(super) fn new() -> Self {
-        Self { width: FIRST_WIDTH, intervals: vec![(0.0, 0); INTERVALS] }
+        Self { width: FIRST_WIDTH, intervals: vec![(0.0, 0.0); INTERVALS] }
     }
 
     fn index_of(&mut self, at: Duration) -> usize {
@@ -30,20 +30,31 @@ impl Timeline {
             let (a, b) = (self.intervals[2 * index], self.intervals[2 * index + 1]);
             self.intervals[index] = (a.0 + b.0, a.1 + b.1);
         }
-        self.intervals[INTERVALS / 2..].fill((0.0, 0));
+        self.intervals[INTERVALS / 2..].fill((0.0, 0.0));
         self.width *= 2;
     }
 
     pub(super) fn record(&mut self, at: Duration, value: f64) {
         let index = self.index_of(at);
         self.intervals[index].0 += value;
-        self.intervals[index].1 += 1;
+        self.intervals[index].1 += 1.0;
+    }
+
+    /// A value that held for a stretch of time, which may cover many intervals.
+    pub(super) fn record_over(&mut self, from: Duration, to: Duration, value: f64) {
+        let last = self.index_of(to);
+        for index in self.index_of(from)..=last {
+            let start = self.width.mul_f64(index as f64);
+            let weight = to.min(start + self.width).saturating_sub(from.max(start)).as_secs_f64();
+            self.intervals[index].0 += value * weight;
+            self.intervals[index].1 += weight;
+        }
     }
 
     /// The width of an interval, and each one's mean. Timelines that share an `end` share their intervals.
     pub(super) fn until(&mut self, end: Duration) -> (Duration, Vec<Option<f64>>) {
         let last = self.index_of(end);
-        let means = self.intervals[..=last].iter().map(|&(sum, count)| (count > 0).then(|| sum / f64::from(count)));
+        let means = self.intervals[..=last].iter().map(|&(sum, count)| (count > 0.0).then(|| sum / count));
         (self.width, means.collect())
     }
 }

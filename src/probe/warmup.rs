@@ -22,6 +22,7 @@ pub(super) struct Warmup {
     level: f64,
     rose_at: Duration,
     wandering: bool,
+    has_wandered: bool,
     settled: bool,
     /// When each rate, 1% above the one before, was first reached.
     milestones: Vec<(Duration, f64)>,
@@ -30,7 +31,7 @@ pub(super) struct Warmup {
 impl Warmup {
     pub(super) fn new() -> Self {
         let milestones = Vec::with_capacity(MAX_MILESTONES);
-        Self { level: 0.0, rose_at: Duration::ZERO, wandering: false, settled: false, milestones }
+        Self { level: 0.0, rose_at: Duration::ZERO, wandering: false, has_wandered: false, settled: false, milestones }
     }
 
     /// Takes every undisturbed slice, to time the ramp more finely than windows can.
@@ -48,12 +49,24 @@ impl Warmup {
         }
         let rose = rate > self.level * (1.0 + if self.wandering { RISE_WHILE_WANDERING } else { RISE });
         if rose {
+            self.has_wandered &= rate <= self.level * (1.0 + RISE_WHILE_WANDERING);
             (self.level, self.rose_at, self.wandering) = (rate, at, false);
         } else if rate < self.level * (1.0 - FALL) && at >= FALLS_COUNT_FROM {
-            self.wandering = true;
+            (self.wandering, self.has_wandered) = (true, true);
         }
         self.settled = at >= SHORTEST_RUN && at.saturating_sub(self.rose_at) >= QUIET_TO_SETTLE;
         rose
+    }
+
+    /// Windows below this, at the start of the run, were a ramp. Of a clock that wanders, a small rise is no ramp, and
+    /// leaving it out would favour the fast moments.
+    pub(super) fn floor(&self) -> f64 {
+        self.level * (1.0 - if self.has_wandered { RISE_WHILE_WANDERING } else { RISE })
+    }
+
+    /// Since the last large rise.
+    pub(super) fn has_wandered(&self) -> bool {
+        self.has_wandered
     }
 
     pub(super) fn is_settled(&self) -> bool {

@@ -17,7 +17,7 @@ const BASES: [Source; 6] =
 fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
     let claims =
         group.claims.iter().filter(|claim| BASES.contains(&claim.source) && claim.verdict != Some(Verdict::Momentary));
-    let stated = group.cpus.iter().next().and_then(|cpu| kind::stated_clock(host, cpu));
+    let stated = group.cpus.iter().next().and_then(kind::stated_clocks(host));
     claims.filter_map(|claim| claim.mhz).chain(stated).filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min()
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::raw_claims;
 use crate::host::{Arch, CoreType, Host, brand};
-use crate::model::cpuset::{CpuId, CpuSet};
+use crate::model::cpuset::CpuId;
 use crate::model::text;
 use crate::model::units::Mhz;
 
@@ -32,15 +32,20 @@ struct Design<'a> {
     clock: Option<Mhz>,
 }
 
-/// From sources that need neither root nor a measurement, and are in a copied tree as in a capture.
-pub(super) fn stated_clock(host: &Host, cpu: CpuId) -> Option<Mhz> {
+/// The clock that each CPU is said to have, by sources that need neither root nor a measurement, and are in a copied
+/// tree as in a capture.
+pub(super) fn stated_clocks(host: &Host) -> impl Fn(CpuId) -> Option<Mhz> {
+    let in_cpuinfo = raw_claims::fixed_cpuinfo(host, &host.topology.allowed);
+    move |cpu| stated_clock(host, cpu, in_cpuinfo)
+}
+
+fn stated_clock(host: &Host, cpu: CpuId, in_cpuinfo: Option<Mhz>) -> Option<Mhz> {
     let named = host.brand(cpu).and_then(brand::clock);
-    let fixed = || raw_claims::fixed_cpuinfo(host, &CpuSet::from_iter([cpu]));
     let stated = if host.arch == Some(Arch::X86) {
         let counter = || Mhz::new(host.cpuinfo.bogomips? / 2.0);
-        host.core_types.get(&cpu).and_then(|core| core.base).or_else(fixed).or_else(counter).or(named)
+        host.core_types.get(&cpu).and_then(|core| core.base).or(in_cpuinfo).or_else(counter).or(named)
     } else {
-        host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()).or_else(fixed).or(named)
+        host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()).or(in_cpuinfo).or(named)
     }?;
     match named {
         Some(named) if stated.is_within(0.01, named) => Some(named),
@@ -83,10 +88,9 @@ impl Design<'_> {
 impl Kind {
     pub(crate) fn of(host: &Host) -> Self {
         let mut designs: BTreeMap<Design, &CoreType> = BTreeMap::new();
-        let mut by_cpu = Vec::new();
+        let (mut by_cpu, stated) = (Vec::new(), stated_clocks(host));
         for (cpu, core) in &host.core_types {
-            let design =
-                Design { identity: &core.identity, class: core.class.as_deref(), clock: stated_clock(host, *cpu) };
+            let design = Design { identity: &core.identity, class: core.class.as_deref(), clock: stated(*cpu) };
             designs.insert(design, core);
             by_cpu.push((*cpu, design));
         }

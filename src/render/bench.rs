@@ -47,9 +47,10 @@ fn against_baseline(baseline: &Baseline, load: Load) -> String {
         .filter(|other| *other != load)
         .map(|other| format!("; that run was under {} load", text::label(&other)));
     format!(
-        "{} from {steady_mhz:.1} MHz, {} the noise of {noise:.1}{}",
+        "{} from {steady_mhz:.1} MHz, {} the noise of {noise:.1}{}{}",
         signed_percent(*difference),
         if *exceeds_noise { "beyond" } else { "within" },
+        baseline.work_difference.map(|difference| format!("; work {}", signed_percent(difference))).unwrap_or_default(),
         other_load.unwrap_or_default()
     )
 }
@@ -81,6 +82,15 @@ pub(crate) fn table(whole: &BenchReport) -> String {
                 .zip(bench.noise)
                 .map(|(steady, noise)| format!("{steady:.1} MHz, with noise of {noise:.1}")),
         ),
+        ("Work", bench.work_mhz.map(|work| format!("{work:.0} reference MHz a CPU, while it ran"))),
+        (
+            "CPU time",
+            bench.cpu_time_share.map(|share| {
+                let got =
+                    bench.delivered_work_mhz.map(|work| format!(", so a workload got {work} reference MHz a CPU"));
+                format!("{share:.1}{}", got.unwrap_or_default())
+            }),
+        ),
         ("Peak", bench.peak_mhz.map(|peak| format!("{peak:.1} MHz"))),
         ("Droop", bench.droop.map(droop)),
         ("Ramp", bench.ramp_seconds.map(|ramp| format!("at most {:.0} ms", (ramp * 1e3).ceil()))),
@@ -94,6 +104,10 @@ pub(crate) fn table(whole: &BenchReport) -> String {
     ];
     for (label, text) in fields {
         text.inspect(|text| page.field(label, text));
+    }
+    table::machine(&mut page, report);
+    if let Some(date) = &bench.date {
+        page.field("Date", date);
     }
     page.gap();
     percentiles(&mut page, bench);

@@ -34,6 +34,10 @@ pub(super) fn headline(page: &mut Page, report: &Report) {
 }
 
 pub(super) fn machine(page: &mut Page, report: &Report) {
+    page.field("Machine", &machine_in_words(report));
+}
+
+pub(super) fn machine_in_words(report: &Report) -> String {
     let machine = &report.machine;
     let repeats_vendor =
         |vendor: &&String| machine.product.as_ref().is_some_and(|product| product.starts_with(*vendor));
@@ -51,7 +55,7 @@ pub(super) fn machine(page: &mut Page, report: &Report) {
         machine.emulator.as_ref().map(|name| format!("emulated by {name}")),
         Some(name).filter(|name| !name.is_empty()),
     ];
-    page.field("Machine", &parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 /// What Nomad would detect, and from where.

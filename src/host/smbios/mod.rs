@@ -36,6 +36,10 @@ pub(crate) enum SmbiosError {
     NotSmbios,
     #[error("line {0} has a speed that is not a whole number of MHz, as dmidecode prints it")]
     OddSpeed(usize),
+    #[error("line {0} names a speed, but not as dmidecode prints it. Save `sudo dmidecode -t 4` as it is")]
+    Garbled(usize),
+    #[error("{0}")]
+    SeveralSources(String),
 }
 
 impl SmbiosError {

@@ -85,3 +85,15 @@ fn other_files_are_named_for_what_they_are() {
         assert_eq!(Smbios::parse(bytes), Err(error));
     }
 }
+
+#[test]
+fn a_prefix_makes_no_difference_unless_it_names_several_machines() {
+    use crate::host::pasted::{PREFIXES, behind};
+    for prefix in PREFIXES {
+        assert_eq!(Smbios::parse(behind(prefix, TEXT).as_bytes()), Ok(clean()), "{}", prefix(1));
+    }
+    let both = behind(|_| "node1: ".into(), TEXT) + &behind(|_| "node2: ".into(), TEXT);
+    assert!(matches!(Smbios::parse(both.as_bytes()), Err(SmbiosError::SeveralSources(_))));
+    let in_json = serde_json::json!({ "stdout": TEXT }).to_string();
+    assert_eq!(Smbios::parse(in_json.as_bytes()), Err(SmbiosError::Garbled(1)));
+}

@@ -3,7 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Processor, Smbios, SmbiosError, Status, meaningful};
+use crate::host::pasted;
 use crate::model::units::Mhz;
+
+const LANDMARKS: [&str; 5] =
+    ["handle 0x", "processor information", "socket designation:", "max speed:", "current speed:"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -107,16 +111,10 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
     let (mut section, mut has_other_records) = (Section::Unknown, false);
     let mut bare_speeds = Vec::new();
 
-    for (number, line) in
-        (1..).zip(content.lines()).flat_map(|(number, line)| line.split('\r').map(move |line| (number, line)))
-    {
-        // Mail quotes with ">", and `grep -n` numbers its lines.
-        let line = crate::model::text::printable(line);
-        let line = line.trim_start_matches(['>', ' ']);
-        let line = line
-            .split_once(':')
-            .filter(|(before, _)| before.parse::<u32>().is_ok())
-            .map_or(line, |(_, after)| after.trim_start());
+    let content =
+        pasted::unwrapped(content, &LANDMARKS).map_err(|sources| SmbiosError::SeveralSources(sources.to_string()))?;
+    for (number, line) in (1..).zip(content.lines()) {
+        let line = &*crate::model::text::printable(line);
         let lower = line.to_ascii_lowercase();
         if let Some(next) = heading(&lower) {
             draft.finish(&mut table);
@@ -146,7 +144,13 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
         table.processors = bare_speeds;
     }
     let says = |words: &str| content.contains(words);
-    if !table.processors.is_empty() || has_other_records && section != Section::Processor {
+    let names_speed =
+        |line: &str| line.contains("mhz") && (line.contains("current speed") || line.contains("max speed"));
+    if table.processors.is_empty()
+        && let Some(index) = content.lines().position(|line| names_speed(&line.to_ascii_lowercase()))
+    {
+        Err(SmbiosError::Garbled(index + 1))
+    } else if !table.processors.is_empty() || has_other_records && section != Section::Processor {
         Ok(table)
     } else if says("Permission denied") || says("Operation not permitted") {
         Err(SmbiosError::RunWithoutRoot)

@@ -3,7 +3,7 @@
 //! - `counter()`: a steady counter, read only after earlier instructions have finished.
 //! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
 //!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
-//! - `ADD_CYCLES`: the latency of that add, which is the one fact taken on trust.
+//! - `add_cycles()`: the latency of that add, which is the one fact taken on trust.
 //! - `heavy_kernel()`: the widest vector load that this processor can run.
 //!
 //! `scripts/check-chains` finds the chains in the disassembly by their names, so they are never inlined.
@@ -48,7 +48,7 @@ mod native;
 use std::hint::black_box;
 use std::num::NonZeroU32;
 
-pub(super) use native::{ADD_CYCLES, add_chain, counter, heavy_kernel, multiply_chain};
+pub(super) use native::{add_chain, add_cycles, counter, heavy_kernel, multiply_chain};
 
 /// Long enough that the loop's own two instructions cost under 1% on a single-issue core.
 pub(super) const CHAIN_LENGTH: u32 = 256;

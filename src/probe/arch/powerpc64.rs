@@ -4,8 +4,14 @@ use std::arch::asm;
 
 use super::{HeavyKernel, PORTABLE_KERNEL};
 
-/// A dependent add issues every second cycle on POWER8 to POWER10, by the compilers' scheduling models.
-pub const ADD_CYCLES: u32 = 2;
+/// By the compilers' scheduling models, a dependent add takes one cycle on POWER7 and POWER8, and two from POWER9 on.
+pub fn add_cycles() -> u32 {
+    const POWER7_AND_8: [u64; 5] = [0x3f, 0x4a, 0x4b, 0x4c, 0x4d];
+    let version: u64;
+    // SAFETY: Linux answers this for every process. It names the real processor, also in a compatibility mode.
+    unsafe { asm!("mfpvr {version}", version = out(reg) version, options(nomem, nostack)) };
+    if POWER7_AND_8.contains(&(version >> 16 & 0xffff)) { 1 } else { 2 }
+}
 
 #[inline(always)]
 pub fn counter() -> u64 {

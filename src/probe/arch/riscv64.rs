@@ -4,7 +4,9 @@ use std::arch::asm;
 
 use super::{HeavyKernel, PORTABLE_KERNEL};
 
-pub const ADD_CYCLES: u32 = 1;
+pub fn add_cycles() -> u32 {
+    1
+}
 
 /// `rdtime`, because `rdcycle` is privileged since Linux 6.6.
 #[inline(always)]

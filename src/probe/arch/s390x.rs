@@ -4,7 +4,9 @@ use std::arch::asm;
 
 use super::{HeavyKernel, PORTABLE_KERNEL};
 
-pub const ADD_CYCLES: u32 = 1;
+pub fn add_cycles() -> u32 {
+    1
+}
 
 /// The time-of-day clock. `bcr 14, 0` waits for earlier instructions.
 #[inline(always)]

@@ -5,7 +5,9 @@ use std::num::NonZeroU32;
 
 use super::{HeavyKernel, OFFSET, PORTABLE_KERNEL, SWING};
 
-pub const ADD_CYCLES: u32 = 1;
+pub fn add_cycles() -> u32 {
+    1
+}
 
 /// Fenced `rdtsc`, because some guests lack `rdtscp`.
 #[inline(always)]

@@ -1,5 +1,7 @@
 //! Turns timed slices into a clock. It reads nothing but its arguments, and allocates only when made.
 
+mod level;
+mod means;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +13,8 @@ use super::distribution::Distribution;
 use super::timeline::Timeline;
 use super::warmup::Warmup;
 use crate::model::stats;
+use level::Level;
+use means::{Means, Rates};
 
 /// A disturbance has a random length, so two multiply slices that agree this well had none.
 const AGREEMENT: f64 = 0.0025;
@@ -21,9 +25,11 @@ const MAX_FAULTY_SHARE: f64 = 0.01;
 const WINDOW: Duration = Duration::from_millis(10);
 const WINDOW_SIZES: std::ops::RangeInclusive<usize> = 5..=512;
 
+/// A run that ends before this has had no time to stop rising.
+const YOUNG: Duration = Duration::from_millis(100);
 const SAMPLES_TO_TRUST: u64 = 40;
 const SAMPLES_TO_CONVERGE: u64 = 150;
-/// The median must move less than this over `STEADY_WINDOWS` windows, unless it has had `PATIENCE` to do so.
+/// The mean must move less than this over `STEADY_WINDOWS` windows, unless it has had `PATIENCE` to do so.
 const CONVERGED: f64 = 0.002;
 const STEADY_WINDOWS: u32 = 3;
 const PATIENCE: Duration = Duration::from_millis(330);
@@ -31,12 +37,24 @@ const PATIENCE: Duration = Duration::from_millis(330);
 const WIDE_SPREAD: f64 = 0.06;
 const PATIENCE_WHEN_WIDE: Duration = Duration::from_millis(1500);
 
-/// Noise only ever slows the add chain, so a high quantile of the ratio is the undisturbed one.
+/// Beyond this the rating will call the clock unsteady, so the run goes on for as long as it may.
+const UNSTEADY_SPREAD: f64 = 0.10;
+
+/// A sibling only ever slows the add chain, so a high quantile of the ratio is the undisturbed one.
 const RATIO_QUANTILE: f64 = 0.9;
 /// How far the ratio may be from its whole number. A busy SMT sibling slows adds by a few percent.
 const RATIO_ERRORS: std::ops::RangeInclusive<f64> = -0.045..=0.007;
-/// Among mostly disturbed samples some agree by chance. True ones stand on a ceiling no higher above their median than this.
-const CEILING: f64 = 0.0035;
+/// A clock that moves within a sample scatters the ratio to both sides instead: its median is this near a whole
+/// number, and its high quantile no further above that than the second.
+const SCATTERED_RATIO: (std::ops::RangeInclusive<f64>, f64) = (-0.025..=0.01, 0.06);
+/// A sibling takes from the multiplies at most this part of what it takes from the adds.
+const SIBLINGS_SHARE: f64 = 0.25;
+/// Adds that lose more than this show a sibling busy enough to make two slices agree by chance.
+const BUSY_SIBLING: f64 = 0.04;
+/// Adds lose this much to a sibling that costs the multiplies nothing.
+const HARMLESS_ADD_LOSS: f64 = 0.05;
+/// One add slice counts for no more than this, so that an interrupt in it is not taken for a sibling.
+const MOST_ADD_LOSS: f64 = 0.25;
 
 /// One timed run of a chain.
 #[derive(Clone, Copy, Debug)]
@@ -65,20 +83,36 @@ pub(super) struct Estimate {
     pub spread: f64,
 }
 
+/// Counts since the clock last rose.
+#[derive(Default)]
+struct Warm {
+    samples: f64,
+    /// Those of which both multiply slices were near the clock's level.
+    near: f64,
+    /// Those whose slices agreed, and of them those that also agreed with the last such one.
+    agreed: f64,
+    repeated: f64,
+}
+
 pub(super) struct Estimator {
     counter: Counter,
     add_cycles: f64,
     now: Duration,
     samples: u64,
     faulty: u64,
-    coarse: u64,
-    /// Samples since the clock last rose, disturbed or not.
-    warm_samples: u64,
-    /// Millions of multiplies a second, in undisturbed samples since the clock last rose.
+    level: Level,
+    warm: Warm,
+    /// Millions of multiplies a second, in agreeing samples since the clock last rose.
     pub rates: Distribution,
     ratios: Distribution,
+    /// The latency as of the last window, and what the adds have lost against it: the sum, and the count.
+    latency: Option<f64>,
+    add_losses: (f64, f64),
+    /// This window's agreeing samples; and the sum of its slices' times for each instruction, with their count.
     window: Vec<f64>,
+    window_times: (f64, f64),
     window_began: Duration,
+    means: Means,
     peak_rate: f64,
     anchor: f64,
     steady_windows: u32,
@@ -94,12 +128,16 @@ impl Estimator {
             now: Duration::ZERO,
             samples: 0,
             faulty: 0,
-            coarse: 0,
-            warm_samples: 0,
+            level: Level::default(),
+            warm: Warm::default(),
             rates: Distribution::of_rates(),
             ratios: Distribution::of_cycles(),
+            latency: None,
+            add_losses: (0.0, 0.0),
             window: Vec::with_capacity(*WINDOW_SIZES.end()),
+            window_times: (0.0, 0.0),
             window_began: Duration::ZERO,
+            means: Means::new(),
             peak_rate: 0.0,
             anchor: 0.0,
             steady_windows: 0,
@@ -114,99 +152,152 @@ impl Estimator {
         (ticks > 0.0).then(|| f64::from(slice.instructions) * self.counter.hz / ticks / 1e6)
     }
 
-    pub(super) fn push(&mut self, sample: Sample) {
+    /// Millions of multiplies a second, just now.
+    pub(super) fn level(&self) -> Option<f64> {
+        self.level.rate()
+    }
+
+    /// Tells whether the sample ended a window, which is when the estimate changes.
+    pub(super) fn push(&mut self, sample: Sample) -> bool {
         self.now = sample.at;
         self.samples += 1;
-        self.warm_samples += 1;
+        self.warm.samples += 1.0;
         let [first, second] = sample.multiply.map(|slice| self.rate(slice));
         let (Some(first), Some(second), Some(add)) = (first, second, self.rate(sample.add)) else {
             self.faulty += 1;
-            return;
+            return false;
         };
-        let step = self.counter.step as f64 / sample.multiply[0].ticks as f64;
-        self.coarse += u64::from(step > COARSEST_STEP);
-        if (first / second - 1.0).abs() > AGREEMENT.max(step * 1.01) {
-            return;
-        }
+        let (rate, before) = (2.0 / (first.recip() + second.recip()), self.level.rate());
+        let ratio = add * self.add_cycles / rate;
+        let agreement = AGREEMENT.max(1.01 * self.counter.step as f64 / sample.multiply[0].ticks as f64);
+        let has_agreed = (first / second - 1.0).abs() <= agreement && self.level.follow(rate);
 
-        let rate = 2.0 / (first.recip() + second.recip());
+        for slice in [first, second].into_iter().filter(|slice| self.level.admits(*slice)) {
+            self.window_times = (self.window_times.0 + slice.recip(), self.window_times.1 + 1.0);
+        }
+        if self.level.admits(first) && self.level.admits(second) {
+            self.warm.near += 1.0;
+            let loss = self.latency.map(|latency| 1.0 - ratio / latency).filter(|loss| loss.abs() <= MOST_ADD_LOSS);
+            if let Some(loss) = loss {
+                self.add_losses.0 += if loss.abs() > HARMLESS_ADD_LOSS { loss } else { 0.0 };
+                self.add_losses.1 += 1.0;
+            }
+        }
+        if !has_agreed {
+            return false;
+        }
+        self.warm.agreed += 1.0;
+        self.warm.repeated += f64::from(before.is_some_and(|before| (rate / before - 1.0).abs() <= agreement));
         self.rates.record(rate);
-        self.ratios.record(add * self.add_cycles / rate);
+        self.ratios.record(ratio);
         self.warmup.note_slice(sample.at, rate);
         self.window.push(rate);
         let is_due =
             sample.at.saturating_sub(self.window_began) >= WINDOW && self.window.len() >= *WINDOW_SIZES.start();
-        if is_due || self.window.len() == *WINDOW_SIZES.end() {
+        let is_over = is_due || self.window.len() == *WINDOW_SIZES.end();
+        if is_over {
             self.close_window();
         }
+        is_over
+    }
+
+    fn window_rates(&self) -> Option<Rates> {
+        let agreed = stats::mean(self.window.iter().copied())?;
+        Some(Rates {
+            all: if self.window_times.1 > 0.0 { self.window_times.1 / self.window_times.0 } else { agreed },
+            agreed,
+        })
     }
 
     fn close_window(&mut self) {
-        let Some(rate) = stats::quantile(&mut self.window, 0.5) else { return };
-        self.timeline.record(self.now, rate);
-        self.peak_rate = self.peak_rate.max(rate);
-        if self.warmup.note_window(self.now, rate) {
-            // The window that rose is kept, so that a run which ends here still has a reading.
+        let Some(window) = self.window_rates() else { return };
+        self.means.note(window, self.warmup.is_settled());
+        self.timeline.record(self.now, self.without_sibling(window));
+        self.peak_rate = self.peak_rate.max(window.agreed);
+        if self.warmup.note_window(self.now, window.agreed) && !self.warmup.has_wandered() {
+            // The window that rose is kept, so that a run which ends here still has a spread.
             self.rates.clear();
             self.window.iter().for_each(|rate| self.rates.record(*rate));
-            self.warm_samples = self.rates.len();
+            self.warm = Warm::default();
         }
+        self.latency = self.ratio().map(|ratio| ratio.round().max(1.0));
         self.window.clear();
-        self.window_began = self.now;
+        (self.window_times, self.window_began) = ((0.0, 0.0), self.now);
 
-        let median = self.rates.quantile(0.5).unwrap_or(rate);
-        if (median / self.anchor - 1.0).abs() <= CONVERGED {
+        let mean = self.means.from(self.warmup.floor()).unwrap_or(window).agreed;
+        if (mean / self.anchor - 1.0).abs() <= CONVERGED {
             self.steady_windows += 1;
         } else {
-            (self.anchor, self.steady_windows) = (median, 0);
+            (self.anchor, self.steady_windows) = (mean, 0);
         }
     }
 
-    /// Whether more slices would change nothing. Cheap, except just after a window has closed.
+    /// What the adds lost to a sibling thread. The clock slows both chains alike, so it has no part in this.
+    fn add_loss(&self) -> f64 {
+        (self.add_losses.0 / self.add_losses.1.max(1.0)).max(0.0)
+    }
+
+    /// What the multiplies lost is the clock's, as far as the adds do not show it to be a sibling's.
+    fn without_sibling(&self, rates: Rates) -> f64 {
+        (rates.all * (1.0 + SIBLINGS_SHARE * self.add_loss())).min(rates.agreed.max(rates.all))
+    }
+
+    /// The multiply's time in cycles.
+    fn ratio(&self) -> Option<f64> {
+        let (middle, high) = (self.ratios.quantile(0.5)?, self.ratios.quantile(RATIO_QUANTILE)?);
+        let off = |ratio: f64| ratio / middle.round() - 1.0;
+        let is_scattered = off(high) > *RATIO_ERRORS.end()
+            && off(high) <= SCATTERED_RATIO.1
+            && SCATTERED_RATIO.0.contains(&off(middle));
+        Some(if is_scattered { middle.min(middle.round() * (1.0 + RATIO_ERRORS.end() / 2.0)) } else { high })
+    }
+
+    /// Whether more slices would change nothing.
     pub(super) fn has_converged(&self) -> bool {
-        self.window.is_empty()
-            && self.warmup.is_settled()
+        let widest = if self.now >= PATIENCE_WHEN_WIDE { UNSTEADY_SPREAD } else { WIDE_SPREAD };
+        self.warmup.is_settled()
             && self.rates.len() >= SAMPLES_TO_CONVERGE
             && (self.steady_windows >= STEADY_WINDOWS || self.now >= PATIENCE)
-            && (self.now >= PATIENCE_WHEN_WIDE || self.estimate().is_some_and(|found| found.spread <= WIDE_SPREAD))
+            && self.estimate().is_some_and(|found| found.spread <= widest)
             && self.doubts().next().is_none()
     }
 
     /// `None` if no sample was undisturbed.
     pub(super) fn estimate(&self) -> Option<Estimate> {
-        let ratio = self.ratios.quantile(RATIO_QUANTILE)?;
+        let ratio = self.ratio()?;
         let latency = ratio.round().max(1.0);
-        let clock = |quantile| self.rates.quantile(quantile).map(|rate| rate * latency);
-        let sustained = clock(0.5)?;
-        let spread = (clock(0.95)? - clock(0.05)?) / sustained;
+        let rates = self.means.from(self.warmup.floor()).or_else(|| self.window_rates())?;
+        let sustained = self.without_sibling(rates) * latency;
+        let spread = (self.rates.quantile(0.95)? - self.rates.quantile(0.05)?) * latency / sustained;
         Some(Estimate { ratio, latency, sustained, peak: sustained.max(self.peak_rate * latency), spread })
     }
 
+    fn is_disturbed(&self) -> bool {
+        let Warm { samples, near, agreed, repeated } = self.warm;
+        let is_by_chance = agreed < 0.5 * samples && repeated < 0.5 * agreed && self.add_loss() > BUSY_SIBLING;
+        samples >= SAMPLES_TO_TRUST as f64 && (agreed < 0.02 * samples || near < 0.1 * samples || is_by_chance)
+    }
+
+    /// No processor multiplies as fast as it adds, but a translator may.
+    fn is_uneven(&self) -> bool {
+        let Some(found) = self.estimate() else { return false };
+        found.latency <= self.add_cycles || !RATIO_ERRORS.contains(&(found.ratio / found.latency - 1.0))
+    }
+
+    /// In the order of `Doubt`.
     pub(super) fn doubts(&self) -> impl Iterator<Item = Doubt> + use<> {
-        let share_of = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
-        let undisturbed = share_of(self.rates.len(), self.warm_samples);
-        let has_ceiling = || {
-            self.rates
-                .quantile(0.9)
-                .zip(self.rates.quantile(0.5))
-                .is_some_and(|(top, middle)| top / middle - 1.0 <= CEILING)
-        };
-        let is_disturbed = undisturbed < 0.04 || (undisturbed < 0.5 && !has_ceiling());
-        let is_quiet = self.warmup.is_quiet(self.now);
-        let is_young = self.now < Duration::from_millis(100);
-        // No processor multiplies as fast as it adds, but a translator may.
-        let is_uneven = self.estimate().is_some_and(|found| {
-            found.latency <= self.add_cycles || !RATIO_ERRORS.contains(&(found.ratio / found.latency - 1.0))
-        });
-        [
-            (Doubt::FaultyCounter, share_of(self.faulty, self.samples) > MAX_FAULTY_SHARE),
-            (Doubt::CoarseCounter, share_of(self.coarse, self.samples) > 0.25),
-            (Doubt::TooShort, !is_disturbed && if is_quiet { self.rates.len() < SAMPLES_TO_TRUST } else { is_young }),
+        let is_disturbed = self.is_disturbed();
+        let has_few = self.rates.len() < SAMPLES_TO_TRUST;
+        let is_rising = !self.warmup.is_quiet(self.now);
+        let is_too_short = has_few || (is_rising && self.now < YOUNG);
+        let all = [
+            (Doubt::FaultyCounter, self.faulty as f64 > (MAX_FAULTY_SHARE * self.samples as f64).max(1.0)),
+            (Doubt::CoarseCounter, self.counter.step as f64 > COARSEST_STEP * self.counter.slice_ticks()),
+            (Doubt::TooShort, is_too_short && !is_disturbed),
             (Doubt::Disturbed, is_disturbed),
-            (Doubt::UnevenRatio, is_uneven),
-            (Doubt::StillRising, !is_quiet && !is_young),
-        ]
-        .into_iter()
-        .filter_map(|(doubt, holds)| holds.then_some(doubt))
+            (Doubt::UnevenRatio, !has_few && self.is_uneven()),
+            (Doubt::StillRising, is_rising && !is_too_short),
+        ];
+        all.into_iter().filter_map(|(doubt, holds)| holds.then_some(doubt))
     }
 }

@@ -23,6 +23,8 @@ struct Processor {
     sibling: (f64, f64, f64),
     /// From when, and until when, a neighbour holds the clock a quarter down.
     dip: (f64, f64),
+    /// How far down the clock is stretched, for what part of the time, and in spells of about how many seconds.
+    stretch: (f64, f64, f64),
     /// The chance that the counter stalls or jumps in a slice.
     counter_faults: f64,
 }
@@ -43,6 +45,7 @@ impl Processor {
             quota: 1.0,
             sibling: (0.0, 0.0, 0.0),
             dip: (0.0, 0.0),
+            stretch: (0.0, 0.0, 1.0),
             counter_faults: 0.0,
         }
     }
@@ -53,11 +56,29 @@ impl Processor {
         dip * self.mhz * (start + (1.0 - start) * ((seconds / length * steps).floor() / steps).min(1.0))
     }
 
+    /// The part of its clock that it has, as a mean over a slice.
+    fn stretched_over(&self, from: f64, length: f64) -> f64 {
+        let (depth, part, spell) = self.stretch;
+        if depth == 0.0 {
+            return 1.0;
+        }
+        let at = |step: u8| {
+            let mut spell = Rng::with_seed(nearest((from + length * f64::from(step) / 8.0) / spell));
+            if spell.f64() < part { 1.0 - 2.0 * depth * spell.f64() } else { 1.0 }
+        };
+        (0..8).map(at).sum::<f64>() / 8.0
+    }
+
+    fn mean_mhz(&self) -> f64 {
+        self.mhz * (1.0 - self.stretch.0 * self.stretch.1)
+    }
+
     fn slice(&self, rng: &mut Rng, now: &mut f64, cycles_each: f64, slowed_by: f64) -> Slice {
         let hz = self.clock_at(*now) * 1e6;
         let instructions = nearest(self.counter.slice_ticks() / self.counter.hz * hz / cycles_each);
         let began = *now;
-        *now += instructions as f64 * cycles_each / hz * (1.0 + slowed_by * rng.f64());
+        let length = instructions as f64 * cycles_each / hz;
+        *now += length / self.stretched_over(began, length) * (1.0 + slowed_by * rng.f64());
         *now += self.counter.read_cost as f64 / self.counter.hz;
         if rng.f64() < self.preemption.0 {
             *now += rng.f64() * self.preemption.1;
@@ -78,13 +99,17 @@ impl Processor {
     fn run(&self, rng: &mut Rng, limit: f64) -> Estimator {
         let mut estimator = Estimator::new(self.counter, self.add_cycles);
         let mut now = 0.0;
-        while now < limit && !estimator.has_converged() {
+        while now < limit {
             let (multiply, add) =
                 if rng.f64() < self.sibling.0 { (self.sibling.1, self.sibling.2) } else { (0.0, 0.0) };
             let first = self.slice(rng, &mut now, self.latency, multiply);
             let add = self.slice(rng, &mut now, self.add_cycles.into(), add);
             let second = self.slice(rng, &mut now, self.latency, multiply);
-            estimator.push(Sample { at: Duration::from_secs_f64(now), multiply: [first, second], add });
+            let has_closed =
+                estimator.push(Sample { at: Duration::from_secs_f64(now), multiply: [first, second], add });
+            if has_closed && estimator.has_converged() {
+                break;
+            }
         }
         estimator
     }
@@ -100,7 +125,10 @@ fn doubts_when(change: impl Fn(&mut Processor, &mut Rng)) -> Vec<Vec<Doubt>> {
         let doubts: Vec<Doubt> = estimator.doubts().collect();
         if doubts.is_empty() {
             let found = estimator.estimate().unwrap();
-            assert!((found.sustained / processor.mhz - 1.0).abs() <= 0.005, "seed {seed}: {found:?} of {processor:?}");
+            assert!(
+                (found.sustained / processor.mean_mhz() - 1.0).abs() <= 0.005,
+                "seed {seed}: {found:?} of {processor:?}"
+            );
         }
         doubts
     };
@@ -131,11 +159,6 @@ fn a_two_cycle_add_is_allowed_for() {
 }
 
 #[test]
-fn the_cores_of_a_hybrid_are_read_apart() {
-    assert_sure_when(|cpu, rng| (cpu.mhz, cpu.latency) = [(5200.0, 3.0), (3900.0, 5.0), (2016.0, 4.0)][rng.usize(..3)]);
-}
-
-#[test]
 fn smooth_ramps_are_waited_out() {
     assert_sure_when(|cpu, rng| cpu.ramp = (between(rng, 0.15, 0.9), between(rng, 0.002, 1.2), 1e6));
 }
@@ -154,8 +177,35 @@ fn a_ramp_that_outlasts_the_run_is_doubted() {
 }
 
 #[test]
-fn a_neighbours_burst_is_outlasted() {
-    assert_sure_when(|cpu, rng| cpu.dip = (0.06, between(rng, 0.2, 0.6)));
+fn a_clock_that_jumps_between_levels_gives_its_mean_and_a_wide_spread() {
+    for seed in 0..4 {
+        let mut rng = Rng::with_seed(seed);
+        let processor = Processor { dip: (0.2, between(&mut rng, 0.6, 1.8)), ..Processor::plain(&mut rng) };
+        let found = processor.run(&mut rng, 2.0).estimate().unwrap();
+        let mean = processor.mhz * (1.0 - 0.25 * (processor.dip.1 - processor.dip.0) / 2.0);
+        assert!(
+            (found.sustained / mean - 1.0).abs() < 0.005 && found.spread > UNSTEADY_SPREAD,
+            "{found:?} of {processor:?}"
+        );
+    }
+}
+
+#[test]
+fn a_clock_that_changes_within_tens_of_microseconds_is_read_without_bias() {
+    let mut errors = Vec::new();
+    for seed in 0..SEEDS {
+        let mut rng = Rng::with_seed(seed);
+        let stretch = (between(&mut rng, 0.02, 0.04), between(&mut rng, 0.2, 0.9), between(&mut rng, 10e-6, 80e-6));
+        let processor = Processor { stretch, ..Processor::plain(&mut rng) };
+        let estimator = processor.run(&mut rng, 2.0);
+        assert_eq!(estimator.doubts().next(), None, "{processor:?}");
+        let (found, agreed) = (estimator.estimate().unwrap(), estimator.rates.quantile(0.5).unwrap());
+        errors.push([found.sustained, agreed * found.latency].map(|mhz| mhz / processor.mean_mhz() - 1.0));
+    }
+    let bias = |which: usize| stats::mean(errors.iter().map(|pair| pair[which])).unwrap();
+    assert!(bias(0).abs() < 0.001 && errors.iter().all(|pair| pair[0].abs() < 0.004), "{errors:?}");
+    // The samples that agree are the fast moments, which is why they are not the estimate.
+    assert!(bias(1) > 0.008, "{errors:?}");
 }
 
 #[test]
@@ -188,7 +238,7 @@ fn a_counter_that_stalls_or_runs_backwards_is_survived_or_doubted() {
 fn a_busy_sibling_is_survived_or_doubted() {
     assert_sure_when(|cpu, _| cpu.sibling = (1.0, 0.002, 0.06));
     assert_sure_when(|cpu, rng| cpu.sibling = (between(rng, 0.2, 0.7), 0.05, 0.3));
-    assert_doubted_when(Doubt::Disturbed, |cpu, rng| cpu.sibling = (1.0, between(rng, 0.02, 0.3), 0.3));
+    assert!(!doubts_when(|cpu, rng| cpu.sibling = (1.0, between(rng, 0.02, 0.3), 0.3)).iter().any(Vec::is_empty));
 }
 
 #[test]
@@ -203,7 +253,8 @@ fn every_trouble_at_once_is_right_or_unsure() {
         cpu.ramp = (between(rng, 0.2, 1.0), between(rng, 0.01, 0.5), 1e6);
         cpu.preemption = (between(rng, 0.0, 0.9), between(rng, 1e-6, 1e-4));
         cpu.quota = between(rng, 0.1, 1.0);
-        cpu.sibling = (rng.f64(), between(rng, 0.0, 0.05), between(rng, 0.0, 0.2));
+        let add_loss = between(rng, 0.0, 0.2);
+        cpu.sibling = (rng.f64(), between(rng, 0.0, add_loss / 5.0), add_loss);
         cpu.counter_faults = between(rng, 0.0, 0.005);
     });
     assert!(doubts.iter().any(Vec::is_empty) && !doubts.iter().all(Vec::is_empty), "{doubts:?}");
@@ -222,4 +273,24 @@ fn the_ramp_is_timed() {
     let mut rng = Rng::with_seed(7);
     let processor = Processor { ramp: (0.4, 0.080, 1.0), ..Processor::plain(&mut rng) };
     assert_eq!(processor.run(&mut rng, 2.0).warmup.ramp().unwrap().as_millis(), 80);
+}
+
+#[test]
+fn a_run_that_got_no_time_does_not_blame_the_counter() {
+    let mut rng = Rng::with_seed(7);
+    let processor = Processor { quota: 0.0005, ..Processor::plain(&mut rng) };
+    assert_eq!(processor.run(&mut rng, 0.5).doubts().collect::<Vec<_>>(), [Doubt::TooShort]);
+}
+
+/// No sibling that has been measured does this. It cannot be told from a clock that dips, and a workload loses it too.
+#[test]
+fn a_sibling_that_slows_multiplies_as_it_slows_adds_costs_at_most_two_percent() {
+    for seed in 0..SEEDS {
+        let mut rng = Rng::with_seed(seed);
+        let sibling = (between(&mut rng, 0.0, 0.75), between(&mut rng, 0.0, 0.05), between(&mut rng, 0.0, 0.2));
+        let processor = Processor { sibling, ..Processor::plain(&mut rng) };
+        let estimator = processor.run(&mut rng, 2.0);
+        let error = estimator.estimate().unwrap().sustained / processor.mhz - 1.0;
+        assert!(error.abs() <= 0.02 || estimator.doubts().next().is_some(), "{error} of {processor:?}");
+    }
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::bench::Saved;
+use crate::bench::{Earlier, baseline};
 use crate::host::{Host, Root};
 use crate::machine::Evidence;
 use crate::model::measurement::Run;
@@ -14,7 +14,7 @@ use crate::rating::Policy;
 use crate::report::Report;
 
 /// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
-fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Saved>) -> BenchReport {
+fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
     let entry =
         |id| format!("processor : {id}\nmodel name : <script>&\"x\" @ 2.00GHz\ncpu MHz : 2001\nflags : hypervisor\n");
     let host = Host::read(&Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())]), None).unwrap();
@@ -23,7 +23,14 @@ fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Saved>) -> BenchRepo
     let mut history = |cpu: u16| {
         let clock =
             |index| Mhz::new(if index < 100 { 3400.0 } else { 2400.0 } + f64::from(cpu % 7) * 9.0 - rng.f64() * 12.0);
-        History { clocks: (0..375).map(clock).collect(), ramp: None, witness }
+        History {
+            clocks: (0..375).map(clock).collect(),
+            work: vec![Some(mhz(3000)); 375],
+            delivered: vec![Some(1.0.into()); 375],
+            hidden_steal: vec![Some(0.0.into()); 375],
+            witness,
+            ..History::default()
+        }
     };
     let run = Run {
         measurement: measurement.clone(),
@@ -31,12 +38,18 @@ fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Saved>) -> BenchRepo
         kernel: None,
         interval: Duration::from_millis(80),
         histories: (0..cpus).map(&mut history).collect(),
+        steal: Vec::new(),
         clock_percentiles: None,
         stalls: 0,
         stall_percentiles: None,
     };
     let evidence = Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement) };
     BenchReport::new(Report::new(evidence, &Policy::default(), Version::CURRENT, None), &run, None, saved)
+}
+
+fn earlier(json: &[u8]) -> Earlier {
+    let (report, bench) = baseline::parse(json).unwrap();
+    Earlier::new(report, bench).unwrap()
 }
 
 fn warns(whole: &BenchReport, code: Code) -> bool {
@@ -60,15 +73,14 @@ fn only_a_witness_that_disagrees_is_warned_of() {
 
 #[test]
 fn a_saved_run_is_a_baseline() {
-    let saved = Saved::parse(crate::render::json(&drooping(2, None, None)).as_bytes()).unwrap();
+    let saved = earlier(crate::render::json(&drooping(2, None, None)).as_bytes());
     let same = drooping(2, None, Some(&saved)).bench.baseline.unwrap().difference;
     assert_eq!((same.difference, same.exceeds_noise), (0.0, false));
 
     let short =
-        Saved::parse(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes())
-            .unwrap();
+        earlier(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes());
     assert!(drooping(2, None, Some(&short)).bench.baseline.unwrap().difference.exceeds_noise);
-    assert!(Saved::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
+    assert!(baseline::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
 }
 
 #[test]
@@ -84,7 +96,10 @@ fn the_plot_escapes_names_and_does_not_grow_with_the_cpus() {
 #[test]
 fn the_csv_has_a_row_for_each_interval_and_a_column_for_each_cpu() {
     let text = csv(&drooping(3, None, None).bench.timeline);
-    assert_eq!(text.lines().next(), Some("seconds,mean_mhz,cpu0_mhz,cpu1_mhz,cpu2_mhz"));
+    assert_eq!(
+        text.lines().next(),
+        Some("seconds,mean_mhz,cpu0_mhz,cpu1_mhz,cpu2_mhz,work_mhz,cpu_time_share,steal_share")
+    );
     assert_eq!(
         text.lines().skip(1).filter(|line| line.split(',').all(|cell| cell.parse::<f64>().is_ok())).count(),
         375

@@ -5,6 +5,8 @@ use std::fs;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use serde_json::{Value, json};
+
 pub const CPU: &str = "sys/devices/system/cpu";
 
 pub struct Machine {
@@ -108,6 +110,20 @@ impl Machine {
             [&system[..], &processor, maker.as_bytes(), b"\0SECRET-CPU\0SECRET-ASSET\0\0", &[127, 4, 0, 2, 0, 0]]
                 .concat();
         self.bytes("sys/firmware/dmi/tables/DMI", &table).file("sys/class/dmi/id/sys_vendor", maker)
+    }
+
+    /// Makes it an unpacked capture. Each list is one measurement's clocks; `more` has JSON keys for each CPU's reading.
+    pub fn measured(&self, readings: &[&[f64]], more: &str) -> &Self {
+        let more: serde_json::Map<_, _> = serde_json::from_str(&format!("{{{more}}}")).unwrap();
+        let cpu = |(id, mhz): (usize, &f64)| {
+            let mut cpu = json!({"id": id, "sustained": mhz, "spread": 0.001, "doubts": []});
+            cpu.as_object_mut().unwrap().extend(more.clone());
+            cpu
+        };
+        let measurement = |clocks: &&[f64]| json!({"assumed": false, "load": "light", "work_version": 1, "cpus": clocks.iter().enumerate().map(cpu).collect::<Value>()});
+        let all: Vec<Value> = readings.iter().map(measurement).collect();
+        let cpus = format!("0-{}", readings[0].len() - 1);
+        self.file("truehz-capture.json", json!({"format": 1, "live": {}, "cpus": cpus, "measurement": all[0], "later_measurements": all[1..], "unreadable": {}}))
     }
 
     pub fn pci(&self, address: &str, vendor: &str, class: &str, driver: &str) -> &Self {

@@ -1,0 +1,48 @@
+//! The mean over time. Each window weighs the same however many of its slices counted, since fewer do when the host is
+//! busy, which is also when its clock is low.
+
+const MOST_EARLY: usize = 1024;
+
+/// Two rates for one stretch of time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Rates {
+    /// Of every slice that was not held up. It has the clock's brief dips, and what a sibling thread takes.
+    pub all: f64,
+    /// Of the samples whose slices agreed. It has neither.
+    pub agreed: f64,
+}
+
+pub(super) struct Means {
+    /// The windows up to the end of the warm-up. Only then is it known which of them were a ramp.
+    early: Vec<Rates>,
+    later: Rates,
+    later_count: f64,
+}
+
+impl Means {
+    pub(super) fn new() -> Self {
+        Self { early: Vec::with_capacity(MOST_EARLY), later: Rates::default(), later_count: 0.0 }
+    }
+
+    pub(super) fn note(&mut self, window: Rates, is_warm: bool) {
+        if is_warm {
+            self.later = Rates { all: self.later.all + window.all, agreed: self.later.agreed + window.agreed };
+            self.later_count += 1.0;
+            return;
+        }
+        if self.early.len() == MOST_EARLY {
+            self.early.drain(..MOST_EARLY / 2);
+        }
+        self.early.push(window);
+    }
+
+    /// From the first window that reached `floor`.
+    pub(super) fn from(&self, floor: f64) -> Option<Rates> {
+        let (mut sum, mut count) = (self.later, self.later_count);
+        for window in self.early.iter().skip_while(|window| window.agreed < floor) {
+            sum = Rates { all: sum.all + window.all, agreed: sum.agreed + window.agreed };
+            count += 1.0;
+        }
+        (count > 0.0).then(|| Rates { all: sum.all / count, agreed: sum.agreed / count })
+    }
+}

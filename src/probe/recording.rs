@@ -1,0 +1,123 @@
+//! A run's raw samples, kept so that the estimator can be tried on them again. The file is gzipped JSON.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize};
+
+use super::counter::Counter;
+use super::estimator::{Estimator, Sample, Slice};
+use super::{CpuClock, Plan, ProbeError, Request, Watch, arch, run, summary};
+use crate::model::cpuset::{CpuId, CpuSet};
+use crate::model::text::printable;
+use crate::sys::files::{self, MIB};
+
+const FORMAT: u64 = 1;
+/// Unpacked: 10 s of about 16 CPUs.
+pub(crate) const SIZE_LIMIT: u64 = 256 * MIB;
+pub(crate) const MOST_CPUS: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RecordingError {
+    #[error("it is not a file from `truehz samples record`: {}", printable(.0))]
+    NotRecording(String),
+    #[error("it has format {0}, and this truehz reads up to {FORMAT}. Upgrade truehz")]
+    Newer(u64),
+}
+
+/// Microseconds since the sample before; the multiplies in a slice, and the ticks of the two; the adds, and their ticks.
+type Row = (u32, u32, i32, i32, u32, i32);
+
+#[derive(Serialize, Deserialize)]
+struct Track {
+    id: CpuId,
+    counter: Counter,
+    samples: Vec<Row>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Recording {
+    format: u64,
+    add_cycles: u32,
+    cpus: Vec<Track>,
+}
+
+fn rows(samples: &[Sample]) -> Vec<Row> {
+    let ticks = |slice: Slice| i32::try_from(slice.ticks).unwrap_or(if slice.ticks < 0 { i32::MIN } else { i32::MAX });
+    let mut before = 0;
+    let row = |sample: &Sample| {
+        let step = sample.at.as_micros().saturating_sub(std::mem::replace(&mut before, sample.at.as_micros()));
+        let [first, second] = sample.multiply;
+        (
+            u32::try_from(step).unwrap_or(u32::MAX),
+            first.instructions,
+            ticks(first),
+            ticks(second),
+            sample.add.instructions,
+            ticks(sample.add),
+        )
+    };
+    samples.iter().map(row).collect()
+}
+
+impl Recording {
+    pub(crate) fn make(cpus: CpuSet, request: Request, watch: Watch) -> Result<Self, ProbeError> {
+        let sampled = run::sample_all(&Plan { cpus, request, core_types: Vec::new(), throttled: &|| None }, watch)?;
+        let track = |(id, outcome): &(CpuId, super::sampler::Outcome)| Track {
+            id: *id,
+            counter: outcome.counter,
+            samples: rows(&outcome.samples),
+        };
+        Ok(Self { format: FORMAT, add_cycles: arch::add_cycles(), cpus: sampled.outcomes.iter().map(track).collect() })
+    }
+
+    pub(crate) fn pack(&self) -> io::Result<Vec<u8>> {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+        packer.write_all(&serde_json::to_vec(self)?)?;
+        packer.finish()
+    }
+
+    /// With or without its gzip.
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, RecordingError> {
+        let wrong = |cause: &dyn std::fmt::Display| RecordingError::NotRecording(cause.to_string());
+        let json = if bytes.starts_with(b"{") {
+            bytes.to_vec()
+        } else {
+            files::read_limited(GzDecoder::new(bytes), SIZE_LIMIT).map_err(|error| wrong(&error))?
+        };
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u64,
+        }
+        let Versioned { format } = serde_json::from_slice(&json).map_err(|error| wrong(&error))?;
+        if format > FORMAT {
+            return Err(RecordingError::Newer(format));
+        }
+        let recording: Self = serde_json::from_slice(&json).map_err(|error| wrong(&error))?;
+        if recording.cpus.len() > MOST_CPUS
+            || recording.cpus.iter().any(|track| !(1.0..1e12).contains(&track.counter.hz))
+        {
+            return Err(wrong(&"it has too many CPUs, or a counter without a rate"));
+        }
+        Ok(recording)
+    }
+
+    /// What the estimator makes of all of it.
+    pub(crate) fn replay(&self) -> Vec<CpuClock> {
+        let read = |track: &Track| {
+            let (mut estimator, mut at) = (Estimator::new(track.counter, self.add_cycles), Duration::ZERO);
+            for &(step, multiplies, first, second, adds, add) in &track.samples {
+                at += Duration::from_micros(step.into());
+                let slice = |instructions, ticks: i32| Slice { instructions, ticks: ticks.into() };
+                estimator.push(Sample {
+                    at,
+                    multiply: [slice(multiplies, first), slice(multiplies, second)],
+                    add: slice(adds, add),
+                });
+            }
+            summary::reading(track.id, &estimator)
+        };
+        self.cpus.iter().map(read).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! The work phases of one measuring thread, and its account of time from phase to phase.
+
+use std::time::Duration;
+
+use super::shares::{Stalls, Times};
+use super::timeline::Timeline;
+use super::work::{Tally, Workload};
+use crate::sys;
+
+/// All threads go by one clock, so that siblings time their chains together, and do their work together.
+const PERIOD: Duration = Duration::from_millis(25);
+const CLOCK_PART: Duration = Duration::from_millis(10);
+/// Work from before the clock rose this much was warm-up.
+const RISE: f64 = 1.08;
+
+pub(super) fn is_work_phase(at: Duration) -> bool {
+    at.as_nanos() % PERIOD.as_nanos() >= CLOCK_PART.as_nanos()
+}
+
+pub(super) struct Worker {
+    workload: Workload,
+    pub tally: Tally,
+    shortest_round: Duration,
+    fastest_clock: f64,
+    /// The times up to the end of the last phase.
+    so_far: Times,
+    ran_before: Duration,
+    pub work: Timeline,
+    pub delivered: Timeline,
+    /// Steal that the kernel does not know of.
+    pub hidden_steal: Timeline,
+}
+
+impl Worker {
+    pub(super) fn new(counter_hz: f64, ran_before: Duration) -> Self {
+        Self {
+            workload: Workload::new(),
+            tally: Tally::new(counter_hz),
+            shortest_round: Duration::from_secs(1),
+            fastest_clock: 0.0,
+            so_far: Times::default(),
+            ran_before,
+            work: Timeline::new(),
+            delivered: Timeline::new(),
+            hidden_steal: Timeline::new(),
+        }
+    }
+
+    /// `None` unless there was enough of it, and every result was right.
+    pub(super) fn reading(&self) -> Option<f64> {
+        self.tally.work().filter(|_| self.workload.is_right == Some(true))
+    }
+
+    pub(super) fn account(&mut self, at: Duration, stalls: &Stalls) {
+        let now = Times {
+            wall: at,
+            running: sys::thread_time().saturating_sub(self.ran_before),
+            stalled: stalls.long_total,
+            ..Times::default()
+        };
+        let before = std::mem::replace(&mut self.so_far, now);
+        let since = Times {
+            wall: now.wall.saturating_sub(before.wall),
+            running: now.running.saturating_sub(before.running),
+            stalled: now.stalled.saturating_sub(before.stalled),
+            ..now
+        };
+        if let Some(shares) = since.shares() {
+            self.delivered.record_over(before.wall, at, shares.delivered.get());
+            self.hidden_steal.record_over(before.wall, at, shares.steal.get());
+        }
+    }
+
+    /// Works from `at` to the end of the phase, and tells when that was. `multiplies` is the clock's latest rate.
+    pub(super) fn phase(
+        &mut self,
+        mut at: Duration,
+        now: impl Fn() -> Duration,
+        multiplies: Option<f64>,
+        stalls: &mut Stalls,
+    ) -> Duration {
+        let began = at;
+        while is_work_phase(at) && at.saturating_sub(began) < PERIOD {
+            self.tally.push(self.workload.round());
+            let before = std::mem::replace(&mut at, now());
+            self.shortest_round = self.shortest_round.min(at.saturating_sub(before));
+            stalls.note_other_turn(at, self.shortest_round);
+        }
+        let clock = multiplies.unwrap_or_default();
+        if clock > self.fastest_clock * RISE {
+            self.tally.restart();
+        }
+        self.fastest_clock = self.fastest_clock.max(clock);
+        if let Some(work) = self.tally.close_window(multiplies) {
+            self.work.record_over(began.saturating_sub(CLOCK_PART), at.min(began + PERIOD), work);
+        }
+        self.account(at, stalls);
+        stalls.skip_until(now());
+        at
+    }
+}
