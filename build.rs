@@ -8,7 +8,7 @@ fn main() {
 
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(can_measure, can_count_cycles)");
-    if has_chains && has_words && (os == "linux" || os == "macos") {
+    if has_chains && has_words && (os == "linux" || os == "macos" || (os == "windows" && arch == "x86_64")) {
         println!("cargo::rustc-cfg=can_measure");
     }
     // The architectures that the perf-event2 crate has bindings for. Only `truehz bench` counts cycles.

@@ -41,7 +41,9 @@ pub fn clock(cpu: CoreId, stop: &AtomicBool) -> f64 {
     core_affinity::set_for_current(cpu);
     let (mut bursts, mut latency, mut last) = (Vec::new(), Vec::new(), Instant::now());
     while !stop.load(Relaxed) {
-        let slices: Vec<f64> = (0..8).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")).collect();
+        // The first slice after a sleep finds the caches cold.
+        let slices: Vec<f64> =
+            (0..9).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")).collect::<Vec<_>>().split_off(1);
         let fastest = slices.iter().copied().fold(0.0, f64::max);
         latency.push((0..3).map(|_| rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}")).fold(0.0, f64::max) / fastest);
         let weight = std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();

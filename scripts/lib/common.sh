@@ -4,6 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 tools=${TRUEHZ_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/truehz-ci}
 
+# No check depends on this machine's own settings.
+export TRUEHZ_SETTINGS=none
+
 say() { printf '\n== %s\n' "$*" >&2; }
 
 fail() {
@@ -37,10 +40,28 @@ need_conda() {
   touch "$prefix/.complete"
 }
 
-# Prints the path of a fresh release build.
-release_binary() {
-  cargo build --release --locked --quiet --manifest-path "$root/Cargo.toml" >&2 || fail "no release build"
-  echo "${CARGO_TARGET_DIR:-$root/target}/release/truehz"
+# need_python NAME SPEC...: installs PyPI packages into $tools/NAME, once, and puts them on PATH.
+need_python() {
+  local prefix=$tools/$1
+  shift
+  if [ ! -e "$prefix/.complete" ]; then
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+    python3 -m venv --clear "$prefix"
+    "$prefix/bin/pip" install --quiet "$@" >&2
+    touch "$prefix/.complete"
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
+# Prints the path of a fresh build. What is timed is assembly, so the tests' own profile measures as a release does.
+built_binary() {
+  cargo build --locked --quiet --manifest-path "$root/Cargo.toml" >&2 || fail "no build"
+  echo "${CARGO_TARGET_DIR:-$root/target}/debug/truehz"
+}
+
+step() {
+  say "$* (at $SECONDS s)"
+  "$@"
 }
 
 # expect FILE FILTER: the jq filter must be true of the JSON file.

@@ -35,26 +35,52 @@ cross_prepare() {
 }
 
 # cross_cargo TARGET COMMAND ARGS...: uses the installed standard library for TARGET, or else builds it from source.
+# With the command `zigbuild`, TARGET may end in the oldest glibc to link for.
 cross_cargo() {
-  local target=$1 command=$2
+  local target=$1 command=$2 cargo=(cargo)
   shift 2
   local common=(--locked --target "$target" --target-dir "$cross_dir" --manifest-path "$root/Cargo.toml")
-  if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
-    cargo "$command" "${common[@]}" "$@"
+  if [ "$command" = zigbuild ]; then
+    need_python zig 'ziglang==0.14.*' cargo-zigbuild
+    cargo=(cargo-zigbuild)
+  fi
+  if [ -d "$(rustc --print sysroot)/lib/rustlib/${target%%.*}" ]; then
+    "${cargo[@]}" "$command" "${common[@]}" "$@"
   else
     need_conda "rust-$cross_rust" "rust=$cross_rust" "rust-src=$cross_rust"
     local bin=$tools/rust-$cross_rust/bin host
     host=$(rustc --print host-tuple)
     host=${host//-/_}
+    [ "$command" = zigbuild ] || cargo=("$bin/cargo")
     # conda's compiler looks for conda's linker unless told otherwise.
-    env RUSTC="$bin/rustc" RUSTC_BOOTSTRAP=1 "CARGO_TARGET_${host^^}_LINKER=cc" \
-      "$bin/cargo" "$command" -Zbuild-std "${common[@]}" "$@"
+    env CARGO="$bin/cargo" RUSTC="$bin/rustc" RUSTC_BOOTSTRAP=1 "CARGO_TARGET_${host^^}_LINKER=cc" \
+      "${cargo[@]}" "$command" -Zbuild-std=std,panic_unwind "${common[@]}" "$@"
   fi
 }
 
 # Prints the path of a fresh static build. It has a folder of its own, as its flags would make all else build again.
 static_binary() {
   local cross_dir=$cross_dir-static
+  cross_prepare "$1"
   RUSTFLAGS="-C target-feature=+crt-static" cross_cargo "$1" build --release --quiet >&2 || fail "no static build for $1"
   echo "$cross_dir/$1/release/truehz"
+}
+
+# Prints the path of a fresh build that zig has linked: for glibc 2.28 on Linux, and without Apple's SDK for macOS.
+portable_binary() {
+  local cross_dir=$cross_dir-zig target=$1 variable=${1//-/_}
+  [[ $target != *-linux-* ]] || target+=.2.28
+  (
+    unset "CC_$variable" "CARGO_TARGET_${variable^^}_LINKER"
+    cross_cargo "$target" zigbuild --release --quiet >&2
+  ) || fail "no portable build for $1"
+  echo "$cross_dir/$1/release/truehz"
+}
+
+windows=x86_64-pc-windows-gnu
+
+windows_binary() {
+  need_packages gcc-mingw-w64-x86-64-win32
+  cross_cargo $windows build --release --quiet >&2 || fail "no build for Windows"
+  echo "$cross_dir/$windows/release/truehz.exe"
 }

@@ -63,6 +63,19 @@ faults() {
   wait
   echo 1 >/sys/devices/system/cpu/cpu1/online
 
+  run bench-offline truehz bench --duration 1h --mhz-per-cpu 1000 --format json &
+  until is_measuring; do sleep 0.1; done
+  sleep 1
+  echo 0 >/sys/devices/system/cpu/cpu1/online
+  wait
+  echo 1 >/sys/devices/system/cpu/cpu1/online
+
+  # A file that is a mount point cannot be renamed over.
+  touch /tmp/outside /tmp/inside
+  mount --bind /tmp/outside /tmp/inside
+  truehz --duration 50ms --total-mhz 1234 --format json --output /tmp/inside
+  run bound cat /tmp/outside
+
   # A real-time task that never yields, with the kernel's guard against that switched off.
   echo -1 >/proc/sys/kernel/sched_rt_runtime_us
   taskset -p -c 0 $$ >/dev/null
@@ -70,6 +83,7 @@ faults() {
   local hog=$!
   sleep 1
   run starved truehz --cpus all --duration 100ms
+  run starved-override truehz --cpus all --duration 100ms --total-mhz 7000 --format json
   kill -9 $hog
   wait
   taskset -p -c 0-1 $$ >/dev/null

@@ -159,7 +159,8 @@ impl Settings {
         let assignments =
             env_file::parse(&text::decode(&bytes)).map_err(|error| Stop::Failed(unusable(error.to_string())))?;
         let whole = Arguments::command();
-        let known = variables_in(&whole);
+        // The timer's unit reads that one.
+        let known = [variables_in(&whole), vec!["TRUEHZ_METRICS_DIR"]].concat();
         for Assignment { line, name, .. } in &assignments {
             let is_odd = name.contains(char::is_whitespace)
                 || name.to_ascii_uppercase().starts_with("TRUEHZ_") && !known.contains(&name.as_str());

@@ -35,7 +35,8 @@ pub(super) fn read(root: &Root, host: &Host) -> BTreeMap<CpuId, CoreType> {
     let siblings = &host.topology.has_sibling;
     // Without those lists, an Intel hybrid shows as some cores with SMT and some without. So does a machine with
     // some threads offline, hence the test for a gapless set of CPUs with every pair before every single.
-    let is_hybrid_by_smt = host.platform.hypervisor.is_none()
+    let is_hybrid_by_smt = host.is_linux
+        && host.platform.hypervisor.is_none()
         && host.brand(0).is_some_and(|brand| brand.contains("Gen Intel") || brand.contains("Core(TM) "))
         && siblings.keys().copied().eq((0..).take(siblings.len()))
         && siblings.values().is_sorted_by(|a, b| a >= b)

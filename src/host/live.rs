@@ -14,7 +14,7 @@ pub(crate) struct Live {
     pub arch: Option<String>,
     pub affinity: Option<CpuSet>,
     pub cpuid: Option<Leaves>,
-    /// Only on macOS.
+    /// Only on macOS and Windows.
     #[serde(default)]
     pub sysctl: BTreeMap<String, String>,
 }

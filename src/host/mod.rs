@@ -15,6 +15,7 @@ mod root;
 pub(crate) mod smbios;
 mod sysctl;
 mod topology;
+pub(crate) mod windows;
 
 use std::collections::BTreeMap;
 
@@ -45,6 +46,7 @@ pub(crate) enum HostError {
 #[derive(Debug)]
 pub(crate) struct Host {
     pub is_linux: bool,
+    pub is_windows: bool,
     pub arch: Option<Arch>,
     pub topology: topology::Topology,
     pub cgroup: cgroup::Cgroup,
@@ -92,6 +94,7 @@ impl Host {
             topology.allowed.iter().chain(topology.online.iter()).chain((0..).take(topology.online.len())).collect();
         let mut host = Self {
             is_linux: root.live.is_linux(),
+            is_windows: root.live.os.as_deref() == Some("windows"),
             arch: cpuinfo.arch.or_else(|| Arch::from_name(root.live.arch.as_deref()?)),
             cpufreq: of_interest.iter().map(|cpu| (cpu, CpuFreq::read(root, cpu))).collect(),
             has_cpufreq: false,

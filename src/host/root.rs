@@ -59,6 +59,7 @@ impl Tree {
 }
 
 enum Store {
+    #[cfg_attr(windows, allow(dead_code))]
     Local,
     Folder(Dir),
     Memory(Tree),
@@ -73,7 +74,11 @@ pub(crate) struct Root {
 
 impl Root {
     pub(crate) fn local() -> Self {
-        Self { store: Store::Local, live: Live::ask(), record: None }
+        let store = cfg_select! {
+            all(windows, target_arch = "x86_64") => Store::Memory(super::windows::tree(&crate::sys::facts())),
+            _ => Store::Local,
+        };
+        Self { store, live: Live::ask(), record: None }
     }
 
     /// No path leads out of the folder, through a link or otherwise.

@@ -1,4 +1,4 @@
-//! What macOS says of its processor.
+//! What macOS says of its processor, and the one such value that Windows has.
 
 use super::live::Live;
 use crate::model::text;
@@ -12,7 +12,7 @@ pub(crate) struct Sysctl {
     pub model: Option<String>,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
-    /// Only Intel Macs state one.
+    /// Of Macs, only those with Intel's processors state one.
     pub clock: Option<Mhz>,
     pub is_guest: bool,
     pub is_translated: bool,
@@ -33,7 +33,9 @@ impl Sysctl {
             model: name("hw.model"),
             physical_cores: count("hw.physicalcpu"),
             sockets: count("hw.packages"),
-            clock: name("hw.cpufrequency").and_then(|hz| Mhz::from_khz(hz.parse::<u64>().ok()? / 1000)),
+            clock: name("hw.cpufrequency")
+                .and_then(|hz| Mhz::from_khz(hz.parse::<u64>().ok()? / 1000))
+                .or_else(|| Mhz::from_whole(count("windows.max_mhz")? as u64)),
             is_guest: count("kern.hv_vmm_present") == Some(1),
             is_translated: count("sysctl.proc_translated") == Some(1),
             levels: (0..MAX_LEVELS).map_while(level).collect(),

@@ -27,7 +27,7 @@ pub(crate) enum DetectedFrom {
     SmbiosCurrent,
     Cpuinfo,
     Sysctl,
-    /// Windows's `MaxClockSpeed`, which is SMBIOS's or the power manager's figure.
+    /// The first processor's `MaxClockSpeed`, on Windows.
     Wmi,
     /// truehz's own stand-in for dmidecode.
     Truehz,
@@ -129,16 +129,25 @@ impl Detection {
         let online = host.topology.online.len();
         let found = match host.sysctl.clock {
             _ if host.is_linux => linux(host, version),
-            Some(clock) => Ok((clock.whole().saturating_mul(online as u64), online, DetectedFrom::Sysctl)),
-            None => Err("truehz knows Nomad's rules only for Linux and for Intel Macs".into()),
+            Some(clock) => {
+                let source = if host.is_windows { DetectedFrom::Wmi } else { DetectedFrom::Sysctl };
+                Ok((clock.whole().saturating_mul(online as u64), online, source))
+            }
+            None if host.sysctl.brand.is_some() => {
+                Err("on Apple silicon it reads voltage tables from IOKit, in a unit that it mistakes from the M4 on"
+                    .into())
+            }
+            None => Err("truehz knows Nomad's rules only for Linux, Windows and macOS".into()),
         };
         let is_ec2 = host.platform.vendor.as_deref() == Some("Amazon EC2");
+        let is_slow_to_ask =
+            host.is_windows.then(|| "0 instead if WMI takes over 10 s to answer, as it can at boot".into());
         let caveat = (is_ec2 && version < Version::TOPOLOGY).then(|| {
             "on EC2 this version then takes the total from its own table, if it knows the instance type".into()
         });
         let speeds = sysfs_speeds(host, version).filter(|_| version >= Version::TOPOLOGY).unwrap_or_default();
         let (total, cpus, source, note) = match found {
-            Ok((total, cpus, source)) => (Some(total), cpus, Some(source), caveat),
+            Ok((total, cpus, source)) => (Some(total), cpus, Some(source), caveat.or(is_slow_to_ask)),
             Err(reason) => (None, online, None, Some(reason)),
         };
         Self {

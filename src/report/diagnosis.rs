@@ -2,7 +2,8 @@
 
 use super::Report;
 use crate::model::text::label;
-use crate::rating::{Basis, Claim, Verdict};
+use crate::nomad::DetectedFrom;
+use crate::rating::{Basis, Claim, Source, Verdict};
 
 const SAME_WITHIN: f64 = 0.01;
 
@@ -17,7 +18,10 @@ pub(crate) enum Cause<'a> {
 
 /// What is wrong with the claim that Nomad goes by.
 fn by_claim(report: &Report) -> Option<Cause<'_>> {
-    let source = label(&report.nomad.source?);
+    let source = match report.nomad.source? {
+        DetectedFrom::Wmi | DetectedFrom::Sysctl => label(&Source::Cpuinfo),
+        other => label(&other),
+    };
     let claim = report.claims.iter().find(|claim| claim.source.to_string() == source)?;
     match claim.verdict? {
         Verdict::Placeholder => Some(Cause::Placeholder(claim)),

@@ -8,7 +8,11 @@ use crate::model::cpuset::{CpuId, CpuSet};
 
 pub const CAN_PIN: bool = false;
 
+/// A thread of the background class, as under launchd, would be kept on the efficiency cores.
+#[allow(unsafe_code)]
 pub fn pin(_: CpuId) -> bool {
+    // SAFETY: it takes two plain values, and changes only the calling thread.
+    unsafe { libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_USER_INTERACTIVE, 0) };
     true
 }
 

@@ -11,19 +11,21 @@ pub(crate) mod files;
 pub(crate) mod lock;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
-#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "other.rs")]
+#[cfg_attr(all(windows, target_arch = "x86_64"), path = "windows.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))), path = "other.rs")]
 mod native;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod posix_clocks;
 #[cfg(feature = "cli")]
 pub(crate) mod systemd;
+pub(crate) mod windows_facts;
 
 pub(crate) use native::*;
 
 use crate::model::cpuset::{CpuSet, MAX_CPUS};
 
 /// For systems whose CPUs have no lasting numbers: as many as there are, from 0.
-#[cfg_attr(target_os = "linux", expect(dead_code))]
+#[cfg_attr(any(target_os = "linux", windows), allow(dead_code))]
 fn numbered_from_zero() -> Option<CpuSet> {
     let count = std::thread::available_parallelism().ok()?.get();
     (0..MAX_CPUS).take(count).collect::<CpuSet>().non_empty()

@@ -1,0 +1,8 @@
+---
+# A path on the node, or a URL, of the .deb or the RPM. Empty leaves what is installed.
+truehz_package: ""
+# The lines of /etc/default/truehz, such as {TRUEHZ_SHEET: "nomad:truehz/sheet", TRUEHZ_PUBLISH: true}.
+# Keep a token in a file, and name that with TRUEHZ_TOKEN_FILE.
+truehz_settings: {}
+truehz_timer: false
+truehz_restart_nomad: true

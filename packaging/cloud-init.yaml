@@ -1,0 +1,18 @@
+#cloud-config
+# Installs truehz if the image lacks it, and puts these options in force, also where the unit has run with others.
+write_files:
+  - path: /etc/default/truehz
+    content: |
+      TRUEHZ_BASIS=nominal
+runcmd:
+  - |
+    set -e
+    if ! command -v truehz >/dev/null; then
+      curl -fsSLo /tmp/truehz.deb "https://files.example.com/truehz_0.2.0_$(dpkg --print-architecture).deb"
+      dpkg --force-confold -i /tmp/truehz.deb
+    fi
+    systemctl daemon-reload
+    systemctl enable truehz
+    systemctl restart truehz
+    # The node is new and has no work yet, so a restart costs nothing.
+    systemctl try-restart nomad

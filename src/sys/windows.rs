@@ -1,0 +1,148 @@
+//! Windows. A CPU's id is 64 times its processor group, plus its number in that group.
+
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::JobObjects::{JobObjectCpuRateControlInformation, QueryInformationJobObject};
+use windows_sys::Win32::System::Kernel::PROCESSOR_NUMBER;
+use windows_sys::Win32::System::Power::{CallNtPowerInformation, PROCESSOR_POWER_INFORMATION, ProcessorInformation};
+use windows_sys::Win32::System::SystemInformation::{
+    GROUP_AFFINITY, GetLogicalProcessorInformationEx, GetSystemFirmwareTable, RSMB, RelationAll,
+};
+use windows_sys::Win32::System::Threading::{
+    GetActiveProcessorGroupCount, GetCurrentProcess, GetCurrentProcessorNumberEx, GetCurrentThread,
+    GetProcessAffinityMask, GetThreadTimes, SetThreadGroupAffinity, SetThreadInformation,
+    THREAD_POWER_THROTTLING_CURRENT_VERSION, THREAD_POWER_THROTTLING_EXECUTION_SPEED, THREAD_POWER_THROTTLING_STATE,
+    ThreadPowerThrottling,
+};
+
+use super::windows_facts::{self, Facts, GROUP_SIZE};
+use crate::model::cpuset::{CpuId, CpuSet};
+
+pub const CAN_PIN: bool = true;
+
+fn size<T>(value: &T) -> u32 {
+    u32::try_from(size_of_val(value)).expect("these structs are small")
+}
+
+/// A service's threads may else be run at an economical clock. Windows before 10 does not know this, or need it.
+fn ask_for_full_speed() {
+    let state = THREAD_POWER_THROTTLING_STATE {
+        Version: THREAD_POWER_THROTTLING_CURRENT_VERSION,
+        ControlMask: THREAD_POWER_THROTTLING_EXECUTION_SPEED,
+        StateMask: 0,
+    };
+    // SAFETY: it reads a struct of the size given.
+    unsafe { SetThreadInformation(GetCurrentThread(), ThreadPowerThrottling, (&raw const state).cast(), size(&state)) };
+}
+
+/// Binds the calling thread to one CPU, in whichever group, and confirms that it is there.
+pub fn pin(cpu: CpuId) -> bool {
+    ask_for_full_speed();
+    let affinity = GROUP_AFFINITY { Mask: 1 << (cpu % GROUP_SIZE), Group: cpu / GROUP_SIZE, Reserved: [0; 3] };
+    // SAFETY: it reads that struct, and is given nowhere to write the old one.
+    let is_accepted = unsafe { SetThreadGroupAffinity(GetCurrentThread(), &raw const affinity, null_mut()) } != 0;
+    std::thread::yield_now();
+    is_accepted && is_on(cpu)
+}
+
+pub fn is_on(cpu: CpuId) -> bool {
+    let mut here = PROCESSOR_NUMBER::default();
+    // SAFETY: it fills that struct.
+    unsafe { GetCurrentProcessorNumberEx(&raw mut here) };
+    (here.Group, CpuId::from(here.Number)) == (cpu / GROUP_SIZE, cpu % GROUP_SIZE)
+}
+
+/// The performance counter, which time synchronisation does not stretch.
+pub fn monotonic() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed()
+}
+
+/// Windows counts it in steps of 16 ms.
+pub fn thread_time() -> Duration {
+    let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: it fills those four structs.
+    unsafe { GetThreadTimes(GetCurrentThread(), &raw mut created, &raw mut ended, &raw mut kernel, &raw mut user) };
+    [kernel, user]
+        .iter()
+        .map(|time| Duration::from_nanos(100 * (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime))))
+        .sum()
+}
+
+pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
+    BTreeMap::new()
+}
+
+pub fn recall(_: &str) {}
+
+fn processor_records() -> Vec<u8> {
+    let mut length = 0;
+    // SAFETY: with no buffer, it only tells the length that it needs.
+    unsafe { GetLogicalProcessorInformationEx(RelationAll, null_mut(), &raw mut length) };
+    let mut words = vec![0u64; (length as usize).div_ceil(8)];
+    // SAFETY: the buffer is aligned, and has at least that length.
+    if unsafe { GetLogicalProcessorInformationEx(RelationAll, words.as_mut_ptr().cast(), &raw mut length) } == 0 {
+        return Vec::new();
+    }
+    words.into_iter().flat_map(u64::to_le_bytes).take(length as usize).collect()
+}
+
+fn smbios() -> Vec<u8> {
+    // SAFETY: with no buffer, it only tells the length that it needs.
+    let length = unsafe { GetSystemFirmwareTable(RSMB, 0, null_mut(), 0) };
+    let mut table = vec![0; length as usize];
+    // SAFETY: the buffer has that length.
+    let written = unsafe { GetSystemFirmwareTable(RSMB, 0, table.as_mut_ptr(), length) };
+    table.truncate(written as usize);
+    table
+}
+
+fn job_rate() -> [u32; 2] {
+    let mut flags_and_rate = [0u32; 2];
+    // SAFETY: no handle means the caller's own job, and the struct that it fills is two 32-bit fields.
+    unsafe {
+        QueryInformationJobObject(
+            null_mut(),
+            JobObjectCpuRateControlInformation,
+            (&raw mut flags_and_rate).cast(),
+            size(&flags_and_rate),
+            null_mut(),
+        )
+    };
+    flags_and_rate
+}
+
+pub(crate) fn facts() -> Facts {
+    Facts { processor_records: processor_records(), smbios: smbios(), job_rate: job_rate() }
+}
+
+/// A mask can narrow only a machine of one group. With more, a process may use them all.
+pub fn affinity() -> Option<CpuSet> {
+    let (mut own, mut all) = (0, 0);
+    // SAFETY: the first takes nothing, and the second fills two integers.
+    let is_narrowed = unsafe {
+        GetActiveProcessorGroupCount() == 1
+            && GetProcessAffinityMask(GetCurrentProcess(), &raw mut own, &raw mut all) != 0
+    };
+    if is_narrowed {
+        windows_facts::cpus_of(0, own as u64).collect::<CpuSet>().non_empty()
+    } else {
+        windows_facts::online(&processor_records())
+    }
+}
+
+/// The first processor's rated clock, which is what WMI calls `MaxClockSpeed`.
+pub fn sysctl() -> BTreeMap<String, String> {
+    let count = windows_facts::online(&processor_records()).map_or(0, |cpus| cpus.len()).max(GROUP_SIZE.into());
+    let mut all = vec![PROCESSOR_POWER_INFORMATION::default(); count];
+    let length = u32::try_from(size_of_val(&all[..])).unwrap_or(0);
+    // SAFETY: it takes no input, and writes at most the length given.
+    let status = unsafe { CallNtPowerInformation(ProcessorInformation, null(), 0, all.as_mut_ptr().cast(), length) };
+    (status == 0).then(|| ("windows.max_mhz".into(), all[0].MaxMhz.to_string())).into_iter().collect()
+}
