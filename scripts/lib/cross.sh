@@ -84,3 +84,19 @@ windows_binary() {
   cross_cargo $windows build --release --quiet >&2 || fail "no build for Windows"
   echo "$cross_dir/$windows/release/truehz.exe"
 }
+
+# Sets $kernel to Debian's kernel for guests, which has NVMe and ext4 built in.
+need_kernel() {
+  kernel=$tools/vmlinuz
+  [ ! -s "$kernel" ] || return 0
+  local folder
+  folder=$(mktemp -d)
+  as_root apt-get update -qq
+  (
+    cd "$folder" || exit
+    apt-get download -qq "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ { print $2 }')" 2>/dev/null
+    dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x --wildcards './boot/vmlinuz-*'
+    install -D boot/vmlinuz-* "$kernel"
+  )
+  rm -rf "$folder"
+}

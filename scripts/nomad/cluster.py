@@ -4,13 +4,13 @@ import json
 import signal
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from rig import TRUEHZ, Nomad, base_config, check, job_file, run, serve, truehz_json, wait_for
 
-VERSION = "1.11.3"
 TOTALS = [3000, 3200, 9000]
 
 
@@ -29,7 +29,7 @@ tls {{
 
 
 def start(stack: ExitStack, folder: Path, is_secure: bool) -> Nomad:
-    nomad = Nomad(VERSION)
+    nomad = Nomad()
     if is_secure:
         nomad("tls", "ca", "create", cwd=folder)
         for role in ("server", "client", "cli"):
@@ -76,10 +76,15 @@ def check_fleet(nomad: Nomad) -> None:
     reasons = [found["error"] for found in survey("--path", TRUEHZ, "--task-mhz", "5000")]
     check("nodes too small for the task", [reason and "MHz" in reason for reason in reasons], [True, True, None])
 
+    for options, measured in ((["--batch", "2"], 3), (["--sample", "1"], 1), (["--node", "node-2"], 1)):
+        check(f"nodes measured with {options}", sum(bool(found and found["mhz_per_cpu"]) for found in survey("--path", TRUEHZ, *options)), measured)
+
     command = [TRUEHZ, "fleet", "survey", "--yes", "--path", TRUEHZ, "--duration", "20s"]
-    with subprocess.Popen(command, env=nomad.env, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=nomad.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         wait_for("the survey's job", lambda: survey_jobs(nomad))
         process.send_signal(signal.SIGINT)
+        sent = time.monotonic()
+    print(f"it ended {time.monotonic() - sent:.2f} s after Ctrl-C")
     check("after Ctrl-C", (process.returncode, survey_jobs(nomad)), (130, []))
 
 
@@ -115,13 +120,13 @@ def check_refusals(nomad: Nomad, folder: Path) -> None:
     ):
         message = run(TRUEHZ, "fleet", env=nomad.env | change, code=1).stderr
         check(f"with {list(change)} changed", words if words in message else message, words)
-    for change in ({"NOMAD_TLS_SERVER_NAME": "server.global.nomad"}, {"NOMAD_CACERT": "", "NOMAD_CAPATH": str(folder)}, {"NOMAD_CACERT": "", "NOMAD_SKIP_VERIFY": "true"}):
+    in_system_store = {"NOMAD_CACERT": "", "SSL_CERT_FILE": nomad.env["NOMAD_CACERT"]}
+    for change in ({"NOMAD_TLS_SERVER_NAME": "server.global.nomad"}, {"NOMAD_CACERT": "", "NOMAD_CAPATH": str(folder)}, {"NOMAD_CACERT": "", "NOMAD_SKIP_VERIFY": "true"}, in_system_store):
         check(f"nodes with {list(change)}", len(truehz_json("fleet", env=nomad.env | change)["nodes"]), 3)
 
     # The rights that the docs name are enough.
     policy = 'node { policy = "read" }\nnamespace "default" { capabilities = ["submit-job", "read-job", "read-logs"] }'
-    nomad("acl", "policy", "apply", "survey", "-", input=policy)
-    token = json.loads(nomad("acl", "token", "create", "-policy=survey", "-json").stdout)["SecretID"]
+    token = nomad.token_for("survey", policy)
     found = truehz_json("fleet", "survey", "--yes", "--path", TRUEHZ, "--duration", "500ms", env=nomad.env | {"NOMAD_TOKEN": token})
     check("a survey with the least rights", ([node["survey"]["error"] for node in found["nodes"]], survey_jobs(nomad)), ([None] * 3, []))
 
@@ -129,7 +134,7 @@ def check_refusals(nomad: Nomad, folder: Path) -> None:
 def check_specifications() -> None:
     """The community binary parses a specification in full before it sends it."""
     port, received = serve(200)
-    nomad = Nomad(VERSION, {"NOMAD_ADDR": f"http://127.0.0.1:{port}"})
+    nomad = Nomad({"NOMAD_ADDR": f"http://127.0.0.1:{port}"})
     description, model = 'a "b" ${c\n\\ é', "nvidia/gpu/Tesla T4"
     for form, flags in (("hcl", []), ("json", ["-json"])):
         for cpu in (20000, -1):

@@ -1,4 +1,4 @@
-"""One node, on each era of Nomad: what it detects alone, and what `truehz apply` changes."""
+"""One node, on one version of Nomad: what it detects alone, and what `truehz apply` changes."""
 
 import re
 import tempfile
@@ -8,15 +8,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rig import SYSTEM_PATH, Nomad, base_config, check, job_file, run, truehz_json, wait_for
+from rig import SYSTEM_PATH, VERSION, Nomad, base_config, check, job_file, run, truehz_json, wait_for
 
 # No real processor is near either.
 TOO_LOW, TOO_HIGH = 150, 9000
 
 
 class Node:
-    def __init__(self, version: str, folder: Path) -> None:
-        self.version, self.folder, self.nomad, self.boots = version, folder, Nomad(version), count()
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.nomad, self.boots = folder, Nomad(), count()
         self.config, self.bin, self.unit = folder / "nomad.d", folder / "bin", folder / "nomad.service.d"
         self.config.mkdir(parents=True)
         self.bin.mkdir()
@@ -30,10 +30,14 @@ class Node:
         (self.bin / "dmidecode").chmod(0o755)
 
     def truehz(self, *arguments: object) -> Any:
-        return truehz_json(*arguments, "--cpus", "all", "--nomad-version", self.version, "--dmidecode", self.folder / "dmidecode.txt")
+        return truehz_json(*arguments, "--cpus", "all", "--nomad-version", VERSION, "--dmidecode", self.folder / "dmidecode.txt")
 
     def apply(self, *arguments: str) -> int:
         return int(self.truehz("apply", "--config-dir", self.config, "--unit-dir", self.unit, *arguments)["total_compute_mhz"])
+
+    def state(self) -> str:
+        """The tolerance is wide, since this machine's clock is no part of the check."""
+        return str(truehz_json("status", "--config-dir", self.config, "--tolerance", "60%", env=self.nomad.env, code=None)["state"])
 
     @contextmanager
     def booted(self) -> Iterator[Any]:
@@ -70,8 +74,20 @@ def cpuinfo_saying(mhz: int, folder: Path) -> Iterator[None]:
     run("umount", "/proc/cpuinfo")
 
 
+def check_status(node: Node) -> None:
+    check("status", node.state(), "in-force")
+    rival, drop_in = node.config / "zzz.json", node.config / "zz-truehz.json"
+    rival.write_text('{"client": {"cpu_total_compute": 1234,}, "client": {"enabled": true}}')
+    check("status beside a later file", node.state(), "overridden")
+    rival.unlink()
+    before = drop_in.read_bytes()
+    node.apply("--total-mhz", "777", "--duration", "50ms")
+    check("status after a change", node.state(), "restart-pending")
+    drop_in.write_bytes(before)
+
+
 def exercise(node: Node) -> None:
-    name = f"Nomad {node.version}"
+    name = f"Nomad {VERSION}"
     with cpuinfo_saying(TOO_LOW + 20, node.folder):
         for claim in (None, TOO_LOW):
             node.claim(claim)
@@ -85,7 +101,9 @@ def exercise(node: Node) -> None:
         with node.booted() as found:
             check(f"{name} reports the applied figure and its meta", (total(found), found["Meta"]["truehz.format"]), (figure, "1"))
             check(f"{name} after apply places the job", node.places(too_much), True)
-    if node.version.startswith("1.6"):
+            check_status(node)
+        check(f"{name} status with the agent gone", node.state(), "agent-unreachable")
+    if VERSION.startswith("1.6"):
         return
 
     node.claim(TOO_HIGH)
@@ -101,9 +119,8 @@ def main() -> None:
     # Nomad asks dmidecode only where there is no cpufreq. Each CPU's folder is a link into this one.
     if (cpufreq := Path("/sys/devices/system/cpu/cpufreq")).is_dir():
         run("mount", "-t", "tmpfs", "none", cpufreq)
-    for version in ("1.6.3", "1.7.7", "1.11.3"):
-        with tempfile.TemporaryDirectory() as scratch:
-            exercise(Node(version, Path(scratch)))
+    with tempfile.TemporaryDirectory() as scratch:
+        exercise(Node(Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Starts real Nomad agents on loopback, for node.py and cluster.py. scripts/check-nomad runs those."""
+"""Starts real Nomad agents on loopback, for the other files here. scripts/check-nomad runs those."""
 
 import json
 import socket
@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.request import Request, urlopen
 
-TRUEHZ, TOOLS, TEMPLATE = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]).read_text()
+TRUEHZ, TOOLS, TEMPLATE, VERSION = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]).read_text(), sys.argv[4]
 SYSTEM_PATH = "/usr/bin:/bin"
 T = TypeVar("T")
 Environment = dict[str, str]
@@ -31,7 +32,7 @@ def check(what: str, found: object, wanted: object) -> None:
 def run(*command: object, env: Environment | None = None, code: int | None = 0, **options: Any) -> subprocess.CompletedProcess[str]:
     """With no variable of the caller's. Any exit code but `code` fails the check."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, env={"PATH": SYSTEM_PATH} | (env or {}), capture_output=True, text=True, timeout=300, check=False, **options)
+    done = subprocess.run(words, env={"PATH": SYSTEM_PATH, "TRUEHZ_SETTINGS": "none"} | (env or {}), capture_output=True, text=True, timeout=300, check=False, **options)
     if code is not None and done.returncode != code:
         sys.exit(f"FAILED: {words} exited {done.returncode}, not {code}\n{done.stdout}{done.stderr}")
     return done
@@ -41,8 +42,8 @@ def truehz_json(*arguments: object, **options: Any) -> Any:
     return json.loads(run(TRUEHZ, *arguments, "--format", "json", **options).stdout)
 
 
-def wait_for(what: str, attempt: Callable[[], T | None]) -> T:
-    deadline = time.monotonic() + 180
+def wait_for(what: str, attempt: Callable[[], T | None], seconds: int = 180) -> T:
+    deadline = time.monotonic() + seconds
     while not (result := attempt()):
         if time.monotonic() > deadline:
             sys.exit(f"FAILED: waited in vain for {what}")
@@ -77,9 +78,9 @@ CONSUL_PORT = serve(404)[0]
 
 
 class Nomad:
-    def __init__(self, version: str, env: Environment | None = None) -> None:
-        self.binary = TOOLS / f"nomad-{version}/bin/nomad"
-        self.env = {"NOMAD_ADDR": "http://127.0.0.1:14646", "CHECKPOINT_DISABLE": "1"} | (env or {})
+    def __init__(self, env: Environment | None = None) -> None:
+        self.binary = TOOLS / f"nomad-{VERSION}/bin/nomad"
+        self.env = {"NOMAD_ADDR": "http://127.0.0.1:14646", "CHECKPOINT_DISABLE": "1", "TRUEHZ_SETTINGS": "none"} | (env or {})
 
     def __call__(self, *arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
         return run(self.binary, *arguments, env=self.env, **options)
@@ -88,6 +89,17 @@ class Nomad:
         """What a command prints with -json; None if it fails."""
         done = self(*command[:2], "-json", *command[2:], code=None)
         return json.loads(done.stdout) if done.returncode == 0 and done.stdout.startswith(("[", "{")) else None
+
+    def api(self, path: str, body: object = None) -> Any:
+        """Only for an agent without TLS. With a body it is a PUT."""
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"X-Nomad-Token": self.env.get("NOMAD_TOKEN", "")}
+        with urlopen(Request(self.env["NOMAD_ADDR"] + path, data, headers, method="PUT" if data else "GET"), timeout=60) as answer:
+            return json.load(answer)
+
+    def token_for(self, name: str, policy: str) -> str:
+        self("acl", "policy", "apply", name, "-", input=policy)
+        return str(json.loads(self("acl", "token", "create", f"-policy={name}", "-json").stdout)["SecretID"])
 
     def ready_nodes(self, count: int) -> list[Any]:
         def attempt() -> list[Any] | None:

@@ -1,0 +1,169 @@
+#!/bin/bash
+# Runs in the guest of scripts/check-systemd, once at each boot. The kernel's command line names the part.
+# An emulated clock means nothing, so every figure here comes from a sheet, a claim or an override.
+set -Eeuo pipefail
+trap 'echo "FAILED at line $LINENO: $BASH_COMMAND"; journalctl -b --no-pager -n 40 -u truehz -u truehz-status -u cloud-final; journalctl -b --no-pager -n 8 -u nomad' ERR
+export HOME=/root LC_ALL=C.UTF-8 ANSIBLE_NOCOLOR=1
+drop_in=/etc/nomad.d/zz-truehz.json
+
+same() {
+  [ "$2" = "$3" ] || { echo "FAILED: $1: $2, not $3" && false; }
+  echo "ok: $1: $2"
+}
+
+api() { curl -fsS --max-time 20 "http://127.0.0.1:4646/v1/$1" 2>/dev/null; }
+
+# reports TOTAL PER_CORE: waits until Nomad's API has the running agent so.
+reports() {
+  local id found='' deadline=$((SECONDS + 240))
+  until [ "$found" = "ready $1 $2" ] || [ $SECONDS -gt $deadline ]; do
+    sleep 2
+    id=$(api agent/self | jq -r .stats.client.node_id) || continue
+    found=$(api "node/$id" | jq -r '"\(.Status) " + (.NodeResources | "\(.Cpu.CpuShares) \(.Processors.Topology.Cores[0].GuessSpeed)")') || true
+  done
+  same "Nomad reports" "$found" "ready $1 $2"
+}
+
+settings() { printf 'TRUEHZ_%s\n' "$@" >/etc/default/truehz; }
+nomad_pid() { systemctl show -P MainPID nomad; }
+state() { { truehz status --format json 2>/dev/null || true; } | jq -r .state; }
+install_package() { dpkg --force-confold --install "/check/$1.deb" >/dev/null 2>&1; }
+
+as_at_boot() {
+  systemctl stop nomad truehz
+  systemctl start nomad
+}
+
+image() {
+  useradd --system nomad
+  chown -R nomad:nomad /etc/nomad.d
+  # As snap does.
+  install -D /dev/stdin /etc/systemd/system-environment-generators/90-more <<<$'#!/bin/sh\necho "PATH=$PATH:/snap/bin"'
+  install_package new
+  systemctl --quiet enable truehz nomad
+  same "the timer, by default" "$(systemctl is-enabled truehz-status.timer || true)" disabled
+  printf 'format = 1\nbasis = "measured"\n[kinds.%s]\nmhz_per_cpu = 1100\n' "$(truehz --total-mhz 1 --format json | jq -r .machine.kind)" >/etc/sheet.toml
+  for unit in truehz truehz-status; do
+    score=$(systemd-analyze security $unit | sed -n 's/.*exposure level for .*: \([0-9.]*\) .*/\1/p')
+    same "the exposure of $unit, $score, is under 4" "$((${score%.*} < 4))" 1
+  done
+  for pair in nomad:truehz/sheet=1 /etc/sheet.toml=0; do
+    settings "SHEET=${pair%=*}" DURATION=300ms PER_CORE=true GPUS=true NVML_LIBRARY=/check/libnvml.so
+    systemctl daemon-reload
+    same "waits for the network with ${pair%=*}" "$(systemctl show -P After truehz | grep -c network-online || true)" "${pair#*=}"
+  done
+  same "the image has a drop-in" "$(find /etc/nomad.d -name 'zz-*' | wc -l)" 0
+}
+
+timer() {
+  local metrics=/var/lib/prometheus/node-exporter/truehz.prom before
+  before=$(stat -c %i.%Y $drop_in)
+  install -Dm644 /dev/stdin /run/systemd/system/truehz-status.timer.d/soon.conf <<<$'[Timer]\nOnActiveSec=1s\nRandomizedDelaySec=0\nAccuracySec=1s'
+  systemctl daemon-reload
+  systemctl start truehz-status.timer
+  for _ in {1..90}; do [ -s $metrics ] || sleep 1; done
+  same "the timer's state" "$(grep '^truehz_state.* 1$' $metrics)" 'truehz_state{state="in-force"} 1'
+  same "SMBIOS, from within the unit" "$(grep -c 'claim_hertz{source="smbios-current".* 2000000000' $metrics)" 1
+  chown nomad $metrics
+  echo 'client { cpu_total_compute = 999 }' >/etc/nomad.d/zzz.hcl
+  systemctl start truehz-status
+  same "beside a later file" "$(grep '^truehz_state.* 1$' $metrics) $(stat -c %U $metrics)" 'truehz_state{state="overridden"} 1 nomad'
+  rm /etc/nomad.d/zzz.hcl
+  same "the drop-in after the timer" "$(stat -c %i.%Y $drop_in)" "$before"
+}
+
+first_boot() {
+  reports 2200 1100
+  same "Nomad's PATH" "$(tr '\0' '\n' <"/proc/$(nomad_pid)/environ" | grep -c '^PATH=/etc/systemd/system/nomad.service.d/truehz-bin:.*:/snap/bin$')" 1
+  same "the GPUs, from within the unit" "$(jq -r '.client.meta["truehz.gpu.seen_by_driver"]' $drop_in)" 3
+  same "measuring and SMBIOS, from within the unit" "$(journalctl -b -u truehz | grep -cE 'not-measured|needs root' || true)" 0
+  same "Nomad alone, by the unit" "$(journalctl -b -u truehz | grep -c '4000 MHz = 2 x 2000, from smbios-current')" 1
+  timer
+  same "a flag by hand is warned of" "$({ truehz apply --check --total-mhz 5 --format json || true; } | jq 'any(.warnings[]; .code == "differs-from-settings")')" true
+  stat -c %i.%Y $drop_in >/check/drop-in-stamp
+}
+
+# play EXTRA_VARIABLES OPTION...: prints how many tasks changed.
+play() {
+  echo '- {hosts: localhost, connection: local, gather_facts: false, roles: [truehz]}' >/check/play.yml
+  ansible-playbook -i localhost, /check/play.yml -e ansible_python_interpreter=/usr/bin/python3 -e "{$1}" "${@:2}" </dev/null >/check/play.log 2>&1 ||
+    { tail -n 30 /check/play.log >&2 && false; }
+  sed -n 's/.* changed=\([0-9]*\) .*/\1/p' /check/play.log
+}
+
+ansible_role() {
+  local wanted='truehz_package: /check/new.deb, truehz_timer: true, truehz_settings: {TRUEHZ_MHZ_PER_CPU: 1300, TRUEHZ_DURATION: 100ms}'
+  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(jq .client.cpu_total_compute $drop_in)" "1 2200"
+  play "$wanted, truehz_restart_nomad: false" >/dev/null
+  same "after a missed restart" "$(state)" restart-pending
+  same "changes by the next run" "$(play "$wanted")" 1
+  reports 2600 2000
+  same "changes by the run after that" "$(play "$wanted")" 0
+}
+
+second_boot() {
+  reports 2200 1100
+  same "the drop-in after a reboot" "$(stat -c %i.%Y $drop_in)" "$(cat /check/drop-in-stamp)"
+  cp /etc/default/truehz /check/settings
+  ansible_role
+
+  settings BASIS=nominl
+  as_at_boot
+  same "a unit with a bad setting" "$(systemctl is-active truehz || true) $(journalctl -b -u truehz | grep -c "TRUEHZ_BASIS is 'nominl'")" "failed 1"
+  reports 2600 2000
+
+  cp /check/settings /etc/default/truehz
+  systemctl restart truehz
+  dpkg --purge truehz >/dev/null
+  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(jq .client.cpu_total_compute $drop_in)" "inactive inactive 2200"
+  install_package new
+  systemctl --quiet enable truehz
+  settings MHZ_PER_CPU=1400 DURATION=100ms
+  systemctl restart nomad
+  reports 2800 2000
+
+  cp /check/settings /etc/default/truehz
+  systemctl restart truehz
+}
+
+upgrade() {
+  truehz apply --remove >/dev/null
+  dpkg --purge truehz >/dev/null
+  install_package old
+  settings MHZ_PER_CPU=1200 PER_CORE=true DURATION=100ms
+  systemctl --quiet enable --now truehz
+  systemctl daemon-reload
+  systemctl restart nomad
+  reports 3600 1200
+  test -x /etc/nomad.d/truehz-bin/dmidecode
+
+  install_package new
+  same "status after an upgrade" "$(state)" in-force
+  same "what the upgrade asks for" "$(truehz apply --format json | jq -c '[.changed, .restart_required, .daemon_reload_required, .total_compute_mhz]')" '[false,false,false,3600]'
+  test ! -e /etc/nomad.d/truehz-bin
+  as_at_boot
+  reports 3600 1200
+}
+
+resized() {
+  reports 3300 1100
+  same "the cause" "$(journalctl -b -o cat -u truehz | xargs -0 | tr -s ' \n' ' ' | grep -c 'CPUs: 0-1, now 0-2')" 1
+  upgrade
+  cp /check/settings /etc/default/truehz
+
+  # The next boot is a new instance of an image in which the unit has run.
+  cloud-init schema --config-file /check/cloud-init.yaml
+  echo 'instance-id: new' >/var/lib/cloud/seed/nocloud/meta-data
+  sed 's/TRUEHZ_BASIS=nominal/TRUEHZ_MHZ_PER_CPU=1500/' /check/cloud-init.yaml >/var/lib/cloud/seed/nocloud/user-data
+  rm /etc/cloud/cloud-init.disabled
+}
+
+with_cloud_init() {
+  same "cloud-init" "$(cloud-init status --wait | tail -n 1)" "status: done"
+  reports 3000 2000
+  same "status" "$(state)" in-force
+}
+
+part=$(sed 's/.*part=//' /proc/cmdline)
+"$part"
+echo "passed $part"

@@ -1,0 +1,242 @@
+//! Feeds arbitrary bytes to every parser written here, and on to what uses its result. A target panics if an invariant
+//! fails. The seeded test below and `scripts/fuzz` both use it.
+
+mod seeds;
+
+use crate::capture;
+use crate::host::smbios::Smbios;
+use crate::host::{Root, brand, cgroup, cpuinfo, instance, windows};
+use crate::machine::Machine;
+use crate::model::cpuset::CpuSet;
+use crate::model::{env_file, text};
+use crate::nomad::{Version, hcl};
+use crate::probe::{Flow, Request};
+use crate::provision::{Found, unit_path};
+use crate::quota::{Job, Spec};
+use crate::rating::{Basis, Policy};
+use crate::report::Report;
+use crate::sheet::{Entry, Figures, Sheet, variables};
+use crate::sys::windows_facts::Facts;
+use crate::{bench, fleet, render};
+
+/// One parser.
+pub struct Target {
+    /// As `scripts/fuzz` takes it.
+    pub name: &'static str,
+    /// Takes any bytes.
+    pub feed: fn(&[u8]),
+    /// Inputs that reach its depths.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+/// All of them.
+pub const TARGETS: &[Target] = &[
+    Target {
+        name: "cpuinfo",
+        feed: |bytes| drop(cpuinfo::CpuInfo::parse(&text::decode(bytes))),
+        seeds: seeds::cpuinfo,
+    },
+    Target { name: "smbios", feed: smbios, seeds: seeds::smbios },
+    Target { name: "values", feed: values, seeds: seeds::values },
+    Target { name: "windows", feed: windows_records, seeds: seeds::windows },
+    Target { name: "settings", feed: settings, seeds: seeds::settings },
+    Target { name: "config", feed: config, seeds: seeds::config },
+    Target { name: "quota", feed: quota, seeds: seeds::quota },
+    Target { name: "job", feed: |bytes| drop(Job::parse(bytes).map(|job| job.demand("eu", &[]))), seeds: seeds::job },
+    Target { name: "sheet", feed: sheet, seeds: seeds::sheet },
+    Target { name: "node", feed: node, seeds: seeds::node },
+    Target { name: "report", feed: report, seeds: seeds::report },
+    Target { name: "capture", feed: archive, seeds: seeds::capture },
+    Target { name: "machine", feed: machine, seeds: seeds::machine },
+    #[cfg(can_measure)]
+    Target { name: "recording", feed: recording, seeds: seeds::recording },
+];
+
+/// Only truehz's own colours, which hold no text, may be escape sequences.
+fn check_page(page: String) {
+    let colours = ["\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[31m", "\x1b[32m", "\x1b[33m"];
+    let plain = colours.iter().fold(page, |page, colour| page.replace(colour, ""));
+    assert!(!plain.replace('\n', "").contains(text::is_unsafe), "{plain:?}");
+}
+
+fn smbios(bytes: &[u8]) {
+    if let Ok(table) = Smbios::parse(bytes) {
+        let again = Smbios::parse(&table.to_table()).map(|again| again.processors.len());
+        assert!(table.processors.is_empty() || again == Ok(table.processors.len()), "{again:?}");
+    }
+}
+
+fn values(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    if let Ok(cpus) = content.parse::<CpuSet>() {
+        assert_eq!(cpus.to_string().parse(), Ok(cpus));
+    }
+    CpuSet::from_mask(&content);
+    brand::clock(&content);
+    content.parse::<Version>().ok();
+    cgroup::mounts(&content).count();
+    assert_eq!(
+        instance::in_cloud_init(&instance::only_type(&content)).is_some(),
+        instance::in_cloud_init(&content).is_some()
+    );
+}
+
+fn windows_records(bytes: &[u8]) {
+    let facts = Facts { processor_records: bytes.into(), ..Facts::default() };
+    // Its size grows with the square of a package's.
+    if facts.online().is_some_and(|cpus| cpus.len() <= 64) {
+        windows::tree(&facts);
+    }
+}
+
+fn settings(bytes: &[u8]) {
+    env_file::parse(&text::decode(bytes)).ok();
+    unit_path::directives(&text::decode(bytes));
+}
+
+fn config(bytes: &[u8]) {
+    hcl::Value::parse_config(&text::decode(bytes)).ok();
+    Found::parse(bytes).ok();
+}
+
+fn quota(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    if let Ok(spec) = Spec::parse(&content) {
+        assert!(Spec::parse(&spec.to_hcl()).is_ok(), "{spec:?}");
+    }
+    assert_eq!(
+        hcl::Value::parse(&format!("a = {}", hcl::quote(&content))).unwrap().all("a").next().unwrap().text(),
+        Some(&*content)
+    );
+}
+
+/// Whatever can be read can take a new kind and a new figure, and loses nothing by it.
+fn sheet(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    let Ok(mut sheet) = Sheet::parse(&content) else {
+        let items =
+            content.lines().filter_map(|line| line.split_once(" = ")).map(|(key, item)| (key.into(), item.into()));
+        return drop(variables::sheet_of("kind", &items.collect()));
+    };
+    let figures = Figures::for_all(crate::model::units::Mhz::from_whole(2400).unwrap());
+    sheet.basis.get_or_insert_default();
+    sheet.entries.values_mut().take(1).for_each(|entry| entry.mhz_per_cpu = figures.clone());
+    sheet.entries.entry("new".into()).or_insert(Entry { mhz_per_cpu: figures, ..Entry::default() });
+    let figures_of =
+        |sheet: Sheet| sheet.entries.into_iter().map(|(kind, entry)| (kind, entry.mhz_per_cpu)).collect::<Vec<_>>();
+    assert_eq!(figures_of(Sheet::parse(&sheet.written_over(&content).unwrap()).unwrap()), figures_of(sheet));
+}
+
+fn node(bytes: &[u8]) {
+    if let Ok(node) = serde_json::from_slice(bytes) {
+        let report = fleet::FleetReport::new(vec![fleet::Node::new(&node); 2], Some(&Sheet::default()), 0.15);
+        check_page(render::fleet::table(&report, true) + &render::fleet::prometheus(&report));
+    }
+}
+
+fn report(bytes: &[u8]) {
+    if let Ok((report, long)) = bench::baseline::parse(bytes) {
+        report.reading(Basis::Measured).ok();
+        fleet::Surveyed::from_output(bytes, Basis::Work);
+        bench::Earlier::new(report, long).ok();
+    }
+}
+
+fn rate(machine: &Machine) {
+    // The work grows with the CPUs, and the ways through it do not.
+    if machine.cpus.len() > 16 {
+        return;
+    }
+    let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
+    let report = Report::new(machine.with(&measured), &Policy::default(), Version::CURRENT, None);
+    assert!(report.total_compute_mhz.is_none_or(|total| total.whole() > 0));
+    assert!(report.machine.kind.as_deref().is_some_and(crate::sheet::file::is_kind));
+    let table = render::table::render(&report, "");
+    assert!(table.lines().all(|line| textwrap::core::display_width(line) <= render::layout::WIDTH), "{table}");
+    check_page(table + &render::compare::render(&report) + &render::prometheus::render(&report));
+}
+
+/// A plain tar, so that no checksum stands between a changed byte and the manifest.
+fn archive(bytes: &[u8]) {
+    if let Ok(Ok(machine)) = capture::from_archive(bytes).map(|replay| Machine::of_replay(replay, None, false)) {
+        rate(&machine);
+    }
+}
+
+/// The first byte chooses the file of a small machine that the rest stands in for.
+fn machine(input: &[u8]) {
+    let Some((choice, bytes)) = input.split_first() else { return };
+    let mut files = seeds::MACHINE.map(|(path, content)| (path, content.as_bytes()));
+    files[usize::from(*choice) % seeds::MACHINE.len()].1 = bytes;
+    // Thousands of CPUs are the benchmarks' business.
+    if text::decode(bytes).parse::<CpuSet>().is_ok_and(|cpus| cpus.len() > 64) {
+        return;
+    }
+    let replay =
+        capture::Replay { root: Root::of(&files), cpus: None, readings: vec![Err(String::new())], smbios: None };
+    if let Ok(mut machine) = Machine::of_replay(replay, None, false) {
+        if let Some(clock) = crate::model::units::Mhz::new(2500.0).filter(|_| *choice > 127) {
+            machine.assume(clock);
+        }
+        rate(&machine);
+    }
+}
+
+#[cfg(can_measure)]
+fn recording(bytes: &[u8]) {
+    crate::probe::recording::Recording::parse(bytes).map(|recording| recording.replay()).ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mutated_inputs_break_no_invariant() {
+        let pieces: [&[u8]; 13] = [
+            b"\x1b[2J",
+            b"\0",
+            b"\n",
+            b":",
+            b"-",
+            b"\"",
+            b"\xff",
+            b"4294967295",
+            b"18446744073709551615",
+            b"1e308",
+            b"\xe2\x80\xae",
+            b"${",
+            b"7",
+        ];
+        let mut rng = fastrand::Rng::with_seed(11);
+        for target in TARGETS {
+            let seeds = (target.seeds)();
+            for _ in 0..300 {
+                let mut bytes = seeds[rng.usize(..seeds.len())].clone();
+                for _ in 0..rng.u8(..3) {
+                    let (from, piece) = (rng.usize(..=bytes.len()), pieces[rng.usize(..pieces.len())]);
+                    let to = bytes.len().min(from + [0, piece.len(), piece.len(), 400][rng.usize(..4)]);
+                    bytes.splice(from..to, piece.iter().copied());
+                }
+                (target.feed)(&bytes);
+            }
+        }
+    }
+
+    #[test]
+    fn the_seeds_get_past_the_first_checks() {
+        let first = |seeds: fn() -> Vec<Vec<u8>>| seeds().remove(0);
+        let mut tar = first(seeds::capture);
+        let at = tar.windows(4).position(|bytes| bytes == b"2400").unwrap();
+        tar[at] = b'3';
+        let readings = capture::from_archive(&tar[..]).unwrap().readings;
+        assert_eq!(readings[0].as_ref().unwrap().cpus[0].sustained.unwrap().whole(), 3400);
+        assert!(
+            Job::parse(&first(seeds::job)).unwrap().demand("eu", &[]).is_ok()
+                && Spec::parse(&text::decode(&first(seeds::quota))).is_ok()
+        );
+        assert!(Report::parse(&first(seeds::report)).unwrap().reading(Basis::Work).is_ok());
+        assert_eq!(Sheet::parse(&text::decode(&first(seeds::sheet))).unwrap().entries.len(), 2);
+        assert!(Facts { processor_records: first(seeds::windows), ..Facts::default() }.online().is_some());
+    }
+}
