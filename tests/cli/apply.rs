@@ -2,61 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::PathBuf;
-use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::machine::{CPU, Machine};
-use crate::support::{Ran, TRUEHZ, feed, finish, fixture, program, warns};
-
-struct Node(tempfile::TempDir);
-
-impl Node {
-    fn new() -> Self {
-        let node = Self(tempfile::tempdir().unwrap());
-        fs::create_dir(node.path("nomad.d")).unwrap();
-        node
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn drop_in(&self) -> PathBuf {
-        self.path("nomad.d/zz-truehz.json")
-    }
-
-    /// Under a shell that runs `prelude` first.
-    fn command(&self, prelude: &str, machine: &Machine, arguments: &str) -> Command {
-        let script = format!(
-            "{prelude}\nexec \"$0\" apply --config-dir nomad.d --unit-dir nomad.service.d --root \"$1\" {arguments}"
-        );
-        let mut command = program("sh", &["-c", &script, TRUEHZ, machine.root()]);
-        command.current_dir(self.0.path());
-        command
-    }
-
-    fn apply(&self, machine: &Machine, arguments: &str) -> Ran {
-        feed(&mut self.command("umask 077", machine, arguments), b"")
-    }
-
-    fn stored(&self) -> Option<Value> {
-        fs::read(self.drop_in()).ok().map(|bytes| serde_json::from_slice::<Value>(&bytes).unwrap()["client"].clone())
-    }
-
-    fn total(&self) -> Option<u64> {
-        self.stored()?["cpu_total_compute"].as_u64()
-    }
-
-    fn files(&self) -> String {
-        let listing =
-            feed(program("find", &[".", "-mindepth", "1", "-printf", "%P\n"]).current_dir(self.0.path()), b"").stdout;
-        let mut names: Vec<&str> = listing.lines().collect();
-        names.sort_unstable();
-        names.join(" ")
-    }
-}
+use crate::support::node::Node;
+use crate::support::{feed, finish, fixture, program, warns};
 
 #[test]
 fn the_drop_in_has_the_figure_and_its_meta_and_anyone_may_read_it() {
@@ -67,9 +18,12 @@ fn the_drop_in_has_the_figure_and_its_meta_and_anyone_may_read_it() {
         .shows("Nomad alone 4000")
         .shows("Restart the Nomad agent");
     // Stored drop-ins hold the fingerprint, so this value must never change.
-    let meta = json!({"truehz.format": "1", "truehz.basis": "measured", "truehz.confidence": "high", "truehz.mhz_per_cpu": "3000",
+    let meta = json!({"truehz.format": "1", "truehz.basis": "measured", "truehz.confidence": "assumed", "truehz.kind": "example-2500-fc12b578", "truehz.mhz_per_cpu": "3000",
         "truehz.nominal_mhz": "5000", "truehz.fingerprint": "957c815756e7c053", "truehz.policy": "basis=measured"});
-    assert_eq!(node.stored(), Some(json!({"cpu_total_compute": 6000, "meta": meta})));
+    let mut stored = node.stored().unwrap();
+    let hardware = stored["meta"].as_object_mut().unwrap().remove("truehz.hardware").unwrap();
+    assert!(hardware.as_str().unwrap().contains("Example Processor"), "{hardware}");
+    assert_eq!(stored, json!({"cpu_total_compute": 6000, "meta": meta}));
     assert_eq!(fs::metadata(node.drop_in()).unwrap().mode() & 0o777, 0o644);
     assert_eq!(node.files(), "nomad.d nomad.d/zz-truehz.json");
 }
@@ -216,7 +170,7 @@ fn the_stand_in_answers_one_call_and_hands_on_the_rest() {
     let (node, machine) = (Node::new(), Machine::qemu(2));
     node.apply(&machine, "--assume-mhz 1100").exits(0);
     node.apply(&machine, "--assume-mhz 1200 --per-core").exits(0).shows("Updated").shows("daemon-reload");
-    let (bin, real) = (node.path("nomad.d/truehz-bin"), Machine::empty());
+    let (bin, real) = (node.path("nomad.service.d/truehz-bin"), Machine::empty());
     assert!(
         fs::read_to_string(node.path("nomad.service.d/truehz.conf"))
             .unwrap()

@@ -3,6 +3,8 @@
 use std::fs;
 use std::io::{Read, Write};
 
+use serde_json::Value;
+
 use crate::support::machine::Machine;
 use crate::support::{fixture, program, report, truehz};
 
@@ -45,6 +47,10 @@ fn nothing_that_identifies_a_machine_is_kept_and_the_report_is_the_same() {
         "proc/self/mountinfo",
         "1 0 0:1 / /mnt rw - nfs SECRET:/home rw\n2 0 0:2 /pod-SECRET /run/SECRET rw - cgroup2 SECRET rw",
     );
+    machine.file(
+        "run/cloud-init/instance-data.json",
+        r#"{"ds": {"meta_data": {"instance-type": "t2.micro", "key": "SECRET"}}}"#,
+    );
     machine.file("run/SECRET/SECRET.scope/cpu.max", "150000 100000");
 
     let file = machine.beside("capture.tar.gz");
@@ -55,13 +61,32 @@ fn nothing_that_identifies_a_machine_is_kept_and_the_report_is_the_same() {
     assert_eq!(report(&file, &["gpu"])["totals"]["on_bus"], 1);
 }
 
+/// Later releases may add keys.
+fn holds(found: &Value, stored: &Value) -> bool {
+    match (found, stored) {
+        (Value::Object(found), Value::Object(stored)) => {
+            stored.iter().all(|(key, value)| found.get(key).is_some_and(|found| holds(found, value)))
+        }
+        (Value::Array(found), Value::Array(stored)) => {
+            found.len() == stored.len() && found.iter().zip(stored).all(|(found, stored)| holds(found, stored))
+        }
+        _ => found == stored,
+    }
+}
+
+#[test]
+fn a_capture_that_a_browser_unzipped_opens() {
+    let (packed, scratch) = (fixture("stored/capture-1.tar.gz"), Machine::empty());
+    let plain = scratch.bytes("capture.tar", &unzipped(&packed)).path("capture.tar");
+    assert_eq!(report(plain.to_str().unwrap(), &[]), report(&packed, &[]));
+}
+
 #[test]
 fn a_capture_of_format_1_opens_whole() {
-    let stored: serde_json::Value =
-        serde_json::from_slice(&fs::read(fixture("stored/report-1.json")).unwrap()).unwrap();
+    let stored: Value = serde_json::from_slice(&fs::read(fixture("stored/report-1.json")).unwrap()).unwrap();
     let found = report(&fixture("stored/capture-1.tar.gz"), &[]);
     for key in ["total_compute_mhz", "totals", "measurement", "cpus"] {
-        assert_eq!(found[key], stored[key]);
+        assert!(holds(&found[key], &stored[key]), "{key}: {}", found[key]);
     }
     assert_eq!([&found["machine"]["hypervisor"], &found["nomad"]["source"]], ["KVM", "cpuinfo"]);
     assert_eq!(truehz::replay(fixture("stored/capture-1.tar.gz").as_ref()).unwrap().total().unwrap().whole(), 4800);

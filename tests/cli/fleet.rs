@@ -67,10 +67,10 @@ fn wrong_nodes_are_flagged_and_each_kind_gets_one_figure() {
     let expected = [
         "[a-zero,0,0,nothing,[zero]]",
         "[b-old,1000,1000,fallback,[fallback]]",
-        "[broken,19200,19200,cpuinfo,[]]",
+        "[broken,19200,19200,cpuinfo,[unread]]",
         "[c-qemu,4000,4000,smbios-current,[placeholder]]",
-        "[d-fixed,6000,4000,smbios-current,[]]",
-        "[e-fixed,12400,8000,smbios-current,[]]",
+        "[d-fixed,6000,4000,smbios-current,[per-core]]",
+        "[e-fixed,12400,8000,smbios-current,[per-core]]",
         "[f-real,4000,4000,smbios-current,[]]",
         "[g-metal,19200,19200,cpufreq-base,[]]",
         "[h-metal,38400,38400,cpufreq-base,[]]",
@@ -84,7 +84,7 @@ fn wrong_nodes_are_flagged_and_each_kind_gets_one_figure() {
         && request.parameter("region") == Some("eu")
         && request.headers.contains(TOKEN)));
 
-    let table = against(&mock, &["fleet"], "").shows("10 nodes, 135400 MHz ready, 4 flagged").shows("Metal\u{fffd}[2J");
+    let table = against(&mock, &["fleet"], "").shows("10 nodes, 135400 MHz ready, 7 flagged").shows("Metal\u{fffd}[2J");
     assert!(table.stdout.lines().all(|line| line.chars().count() <= 80), "{}", table.stdout);
 }
 

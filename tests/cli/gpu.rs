@@ -7,17 +7,19 @@ use serde_json::{Value, json};
 use crate::support::machine::Machine;
 use crate::support::{Ran, column, command, feed, fixture, report, truehz};
 
-static LIBRARY: LazyLock<String> = LazyLock::new(|| {
-    let path = format!("{}/libnvml-test-{}.so", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+static LIBRARY: LazyLock<String> = LazyLock::new(|| library("CURRENT"));
+
+fn library(age: &str) -> String {
+    let path = format!("{}/libnvml-{age}-{}.so", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     assert!(
         std::process::Command::new("cc")
-            .args(["-w", "-shared", "-fPIC", "-o", &path, &fixture("nvml.c")])
+            .args(["-D", age, "-w", "-shared", "-fPIC", "-o", &path, &fixture("nvml.c")])
             .status()
             .unwrap()
             .success()
     );
     path
-});
+}
 
 fn with_library(mode: &str, arguments: &[&str]) -> Ran {
     feed(command(arguments).env("TRUEHZ_NVML_LIBRARY", &*LIBRARY).env("NVML_TEST", mode), b"").exits(0)
@@ -128,4 +130,20 @@ fn apply_asks_the_driver_only_with_gpus_and_keeps_its_answer_through_an_outage()
     let meta = apply("", &["--gpus"]);
     assert_eq!([&meta["truehz.gpu.schedulable"], &meta["truehz.gpu.cores_per_example_t1"]], ["4", "2048"]);
     assert_eq!(apply("driver", &["--gpus"])["truehz.gpu.cores_per_example_t1"], "2048");
+}
+
+#[test]
+fn a_driver_from_before_510_still_tells_its_memory() {
+    let found = truehz(&["gpu", "--format", "json", "--nvml-library", &library("BEFORE_510")]).exits(0).json();
+    let gpus = described(&found);
+    assert_eq!(json!([column(&gpus, "memory"), gpus[0]["cuda_cores"]]), json!([[16_000, 40_000, null], null]));
+}
+
+#[test]
+fn an_old_ati_management_display_is_no_gpu() {
+    let machine = Machine::empty();
+    for (address, device) in [("0000:01:00.0", "0x515e"), ("0000:02:00.0", "0x4752"), ("0000:03:00.0", "0x73bf")] {
+        machine.pci(address, "0x1002", "0x030000", "").file(&format!("sys/bus/pci/devices/{address}/device"), device);
+    }
+    assert_eq!(column(&report(machine.root(), &["gpu"])["gpus"], "pci_address"), json!(["0000:03:00.0"]));
 }

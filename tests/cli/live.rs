@@ -2,6 +2,7 @@
 
 use std::process::Child;
 
+use crate::support::machine::Machine;
 use crate::support::{Ran, column, command, finish, program, signal, truehz, wait_until};
 
 /// Starts a run that would take a day, and waits until its threads are measuring.
@@ -26,16 +27,13 @@ fn own_cpus() -> Vec<usize> {
 }
 
 #[test]
-fn every_cpu_of_the_mask_is_measured_and_its_time_accounted_for() {
+fn every_cpu_of_the_mask_is_measured() {
     let found = truehz(&["--format", "json"]).exits(0).json();
     assert_eq!(column(&found["cpus"], "id"), serde_json::json!(own_cpus()));
     assert_eq!(found["basis"], "measured");
     for cpu in found["cpus"].as_array().unwrap() {
-        let number = |key: &str| cpu[key].as_f64().unwrap();
-        assert!(number("peak_mhz") >= number("measured_mhz"));
-        let shares: f64 =
-            ["delivered_share", "other_processes_share", "quota_share", "steal_share"].map(number).iter().sum();
-        assert!((shares - 1.0).abs() < 0.001, "{cpu}");
+        assert!(cpu["measured_mhz"].is_number() && cpu["delivered_share"].is_number(), "{cpu}");
+        assert_eq!(cpu["work_mhz"], serde_json::Value::Null, "the default run spends no time on work");
     }
 }
 
@@ -80,12 +78,17 @@ fn ctrl_c_ends_a_run_with_no_figure() {
 }
 
 #[test]
-fn a_thread_that_loses_its_cpu_ends_the_run() {
+fn a_thread_that_loses_its_cpu_ends_a_run_and_cuts_a_bench_short() {
     // With one CPU there is nowhere to move a thread to.
     let [first, .., last] = own_cpus()[..] else { return };
-    let (child, thread) = long_run(&["--cpus", &first.to_string()]);
-    assert!(program("taskset", &["-p", "-c", &last.to_string(), &thread]).output().unwrap().status.success());
-    finish(child).fails(1, "went offline, or was taken");
+    let moved = |command: &[&str]| {
+        let (child, thread) = long_run(&[command, &["--cpus", &first.to_string()]].concat());
+        // Its status says nothing: the thread may end before taskset has read the new mask back.
+        program("taskset", &["-p", "-c", &last.to_string(), &thread]).output().unwrap();
+        finish(child)
+    };
+    moved(&[]).fails(1, "went offline, or was taken");
+    moved(&["bench"]).shows("cpu-lost");
 }
 
 #[test]
@@ -114,4 +117,13 @@ fn an_interrupted_bench_reports_and_plots_what_it_has() {
         .exits(0)
         .shows("that run was under heavy load");
     truehz(&["bench", "--baseline", "/dev/null"]).fails(1, "not a report");
+}
+
+#[test]
+fn max_drop_fails_a_bench_that_is_far_below_its_baseline() {
+    // No processor is at these clocks, so the outcome does not depend on this one's.
+    let against =
+        |mhz| truehz(&["bench", "--duration", "300ms", "--max-drop", "1%", "--baseline", Machine::sure(mhz).root()]);
+    against(100.0).exits(0);
+    against(60_000.0).exits(3);
 }

@@ -121,3 +121,40 @@ fn a_spec_is_sized_from_the_open_nodes_and_never_unlimited_by_accident() {
     spec(&["--device", "gpu=-1"]).fails(2, "leave the device out");
     spec(&[]).exits(2);
 }
+
+#[test]
+fn a_gate_passes_nothing_that_it_did_not_understand_and_takes_the_jobs_namespace() {
+    let (mock, scratch) = (cluster(), Machine::empty());
+    let spec = scratch.beside("quota.hcl");
+    truehz(&["quota", "spec", "q", "--output", &spec, "--cpu", "1600"]).exits(0);
+    let check = |resources: Value| {
+        let job =
+            json!({"Job": {"ID": "new", "Namespace": "ml", "TaskGroups": [{"Tasks": [{"Resources": resources}]}]}});
+        against(&mock, &["quota", "check", &spec, "--job", "-"], &job.to_string()).code.unwrap()
+    };
+    assert_eq!([json!({"CPU": 100}), json!({"Cpu": 101}), json!({"CPUs": 9000})].map(check), [0, 3, 1]);
+}
+
+#[test]
+fn an_old_nomads_pages_lose_and_repeat_nothing() {
+    // Nomad 1.3 to 1.10.1 list by a number, and skip rows while their token, as text, sorts before the one asked for.
+    let token = |index: usize| format!("{index}.id");
+    let mock = Mock::start(move |request| {
+        if request.path != "/v1/allocations" {
+            return nodes_api(request, &[]);
+        }
+        let wanted = request.parameter("next_token").unwrap_or_default().replace("%2E", ".");
+        let size = request.parameter("per_page").map_or(usize::MAX, |size| size.parse().unwrap());
+        let mut rows = (1..=1200).skip_while(|index| token(*index) < wanted);
+        let row = |index: usize| {
+            let mut row = allocation(0, ("ml", "train", "running"), 2, ("t", "", &[]));
+            row["ID"] = index.to_string().into();
+            row
+        };
+        let page: Value = rows.by_ref().take(size).map(row).collect();
+        let next = rows.next().map(|index| format!("X-Nomad-NextToken: {}\r\n", token(index)));
+        (200, next.unwrap_or_default(), page.to_string())
+    });
+    let found = against(&mock, &["quota", "usage", "--format", "json"], "").exits(0).json();
+    assert_eq!(found["namespaces"][0]["cpu_mhz"], 2400);
+}

@@ -69,3 +69,25 @@ fn the_job_is_removed_after_ctrl_c_and_after_the_wait() {
         .shows("still running");
     assert_eq!(changes(&mock), ["PUT", "DELETE"]);
 }
+
+#[test]
+fn a_survey_goes_in_batches_over_a_selection_or_a_sample() {
+    let jobs = |more: &[&str]| {
+        let mock = cluster("complete");
+        let ran = against(&mock, &[&["fleet", "survey", "--yes"], more].concat(), "");
+        assert!(!ran.stderr.contains("sysbatch"), "the job is shown only when asking");
+        let requests = mock.requests.lock().unwrap();
+        let named =
+            |body: &str| ["id-a", "id-b"].into_iter().filter(|id| body.contains(id)).collect::<Vec<_>>().join(" ");
+        requests
+            .iter()
+            .filter(|request| request.method == "PUT")
+            .map(|request| named(&request.body))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(jobs(&[]), ["id-a id-b"]);
+    assert_eq!(jobs(&["--batch", "1"]), ["id-a", "id-b"]);
+    assert_eq!(jobs(&["--sample", "1"]), ["id-a"]);
+    assert_eq!(jobs(&["--node", "b"]), ["id-b"]);
+    assert_eq!(jobs(&["--pool", "gpu"]), [""; 0]);
+}

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 
 pub const CPU: &str = "sys/devices/system/cpu";
 
+/// The kind of `Machine::qemu`. Sheets store it, so it must never change.
+pub const KIND: &str = "example-2500-fc12b578";
+
 pub struct Machine {
     scratch: tempfile::TempDir,
     root: PathBuf,
@@ -124,6 +127,21 @@ impl Machine {
         let all: Vec<Value> = readings.iter().map(measurement).collect();
         let cpus = format!("0-{}", readings[0].len() - 1);
         self.file("truehz-capture.json", json!({"format": 1, "live": {}, "cpus": cpus, "measurement": all[0], "later_measurements": all[1..], "unreadable": {}}))
+    }
+
+    /// A guest of two CPUs, with the clock that they have in each measurement.
+    pub fn reading(clocks: &[f64], more: &str) -> Self {
+        let (machine, pairs) = (Self::qemu(2), clocks.iter().map(|mhz| [*mhz; 2]).collect::<Vec<_>>());
+        machine.measured(&pairs.iter().map(|pair| &pair[..]).collect::<Vec<_>>(), more);
+        machine
+    }
+
+    pub fn sure(mhz: f64) -> Self {
+        Self::reading(&[mhz], "")
+    }
+
+    pub fn disturbed(mhz: f64) -> Self {
+        Self::reading(&[mhz], r#""doubts": ["disturbed"]"#)
     }
 
     pub fn pci(&self, address: &str, vendor: &str, class: &str, driver: &str) -> &Self {

@@ -1,5 +1,6 @@
 pub mod machine;
 pub mod mock;
+pub mod node;
 
 use std::io::Write;
 use std::process::{Child, Command, Output, Stdio};

@@ -1,0 +1,115 @@
+//! Machines and readings that must not pass in silence, and real hardware that must not be taken for a guest.
+
+use serde_json::{Value, json};
+
+use crate::support::machine::{CPU, Machine};
+use crate::support::{claim, report, truehz, warns};
+
+fn message(found: &Value, code: &str) -> Option<String> {
+    let warning = found["warnings"].as_array().unwrap().iter().find(|warning| warning["code"] == code)?;
+    warning["message"].as_str().map(str::to_owned)
+}
+
+fn server() -> Machine {
+    Machine::x86(2, "Example @ 3.70GHz", "", |id| 800.0 + id as f64)
+}
+
+#[test]
+fn a_stuck_clock_is_below_base_and_each_visible_cap_is_named() {
+    let at =
+        |machine: &Machine, mhz: f64| message(&report(machine.measured(&[&[mhz; 2]], "").root(), &[]), "below-base");
+    assert_eq!(at(&server(), 3300.0), None);
+    assert!(at(&server(), 800.0).unwrap().contains("No cap is visible"));
+    for (file, content, cause) in [
+        ("cpu0/cpufreq/scaling_max_freq", "800000", "scaling_max_freq is 800 MHz"),
+        ("cpu0/cpufreq/scaling_governor", "userspace", "the governor is userspace"),
+        ("cpu0/thermal_throttle/core_throttle_count", "7", "throttle count is 7"),
+        ("intel_pstate/no_turbo", "1", "turbo is switched off"),
+    ] {
+        let machine = server();
+        machine.cpufreq(0..2, &[("cpuinfo_max_freq", "3700000")]).file(&format!("{CPU}/{file}"), content);
+        assert!(at(&machine, 800.0).unwrap().contains(cause), "{cause}");
+    }
+}
+
+#[test]
+fn a_doubted_reading_has_low_confidence_and_discredits_no_claim() {
+    let capped = server();
+    capped.cpufreq(0..2, &[("cpuinfo_max_freq", "4000000"), ("scaling_driver", "intel_pstate")]);
+    for (machine, mhz, more, code) in [
+        (server(), 7400.0, "", "implausible"),
+        (capped, 6000.0, "", "implausible"),
+        (server(), 2000.0, r#""spread": 0.3"#, "unsteady"),
+    ] {
+        let found = report(machine.measured(&[&[mhz; 2]], more).root(), &[]);
+        assert!(warns(&found, code) && found["confidence"] == "low", "{found}");
+        assert_eq!(found["totals"]["nominal_mhz"], 7400);
+    }
+}
+
+#[test]
+fn a_wandering_clock_is_sure_and_floating_unless_the_figure_does_not_follow_it() {
+    let machine = Machine::reading(&[3000.0], r#""spread": 0.04"#);
+    let found = report(machine.root(), &[]);
+    assert!(found["confidence"] == "high" && message(&found, "floating").unwrap().contains("--sheet"));
+    assert!(!warns(&report(machine.root(), &["--basis", "nominal"]), "floating"));
+}
+
+#[test]
+fn every_note_takes_one_line() {
+    let more = r#""work": 4000, "work_spread": 0.3, "shares": {"delivered": 0.5, "other_processes": 0.5, "quota": 0, "steal": 0}"#;
+    let machine = Machine::reading(&[3000.0], more);
+    let notes = report(machine.root(), &[])["warnings"].clone();
+    let table = truehz(&["--root", machine.root()]).stdout;
+    let notes: Vec<&Value> = notes.as_array().unwrap().iter().filter(|note| note["severity"] == "note").collect();
+    assert_eq!(notes.len(), 4, "{table}");
+    assert!(notes.iter().all(|note| table.contains(note["message"].as_str().unwrap())), "{table}");
+}
+
+#[test]
+fn isolated_cpus_are_told_of_while_they_are_counted() {
+    let machine = Machine::qemu(4);
+    machine.file(&format!("{CPU}/isolated"), "2-3");
+    assert!(message(&report(machine.root(), &[]), "isolated").unwrap().contains("--cpus 0-1 leaves them out"));
+    assert!(!warns(&report(machine.root(), &["--cpus", "0-1"]), "isolated"));
+}
+
+#[test]
+fn one_weak_sign_names_no_hypervisor() {
+    let hypervisor = |machine: Machine, vendor: &str, product: &str| {
+        machine.file("sys/class/dmi/id/sys_vendor", vendor).file("sys/class/dmi/id/product_name", product);
+        report(machine.root(), &[])["machine"]["hypervisor"].clone()
+    };
+    for (vendor, product) in [
+        ("Google", "Google Compute Engine"),
+        ("Google", "Panther"),
+        ("Microsoft Corporation", "Surface Pro"),
+        ("Amazon EC2", "m5.metal"),
+        ("XENON", "KVM-8 console server"),
+    ] {
+        assert_eq!(hypervisor(server(), vendor, product), json!(null), "{product}");
+    }
+    assert_eq!(hypervisor(Machine::qemu(1), "Google", "Google Compute Engine"), "KVM");
+    assert_eq!(hypervisor(Machine::arm(&["0x000"]), "Example", "Board"), json!(null));
+}
+
+#[test]
+fn a_firmwares_idle_clock_is_not_the_nominal_one() {
+    let machine = Machine::x86(2, "Example Processor", "", |id| 1400.0 + 700.0 * id as f64);
+    let found = report(machine.smbios("Example", 4400, 693).measured(&[&[3900.0; 2]], "").root(), &[]);
+    assert_ne!(claim(&found, "smbios-current")["verdict"], "base");
+    assert_ne!(found["totals"]["nominal_mhz"], 1386);
+}
+
+#[test]
+fn cloud_init_tells_the_burstable_types_that_dmi_does_not() {
+    let is_burstable = |metadata: Value| {
+        let machine = Machine::qemu(1);
+        machine.file("run/cloud-init/instance-data.json", json!({"ds": {"meta_data": metadata}}));
+        warns(&report(machine.root(), &[]), "burstable")
+    };
+    assert!(is_burstable(json!({"instance-type": "t2.micro"})));
+    assert!(is_burstable(json!({"imds": {"compute": {"vmSize": "Standard_B2s"}}})));
+    assert!(is_burstable(json!({"instance": {"instance-type": "ecs.t6-c1m1.large"}})));
+    assert!(!is_burstable(json!({"instance-type": "trn1.2xlarge"})));
+}

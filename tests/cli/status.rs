@@ -1,0 +1,62 @@
+//! `status`, against a mock agent.
+
+use serde_json::json;
+
+use crate::fleet::against;
+use crate::support::Ran;
+use crate::support::machine::Machine;
+use crate::support::mock::{self, Mock, ok, refusal};
+use crate::support::node::Node;
+
+/// One that has this total, and the node's meta.
+fn agent(node: &Node, total: u64) -> Mock {
+    let mut record = mock::node("a", "Guest", 2, [0, 0, 2000], total);
+    record["Meta"] = node.stored().unwrap_or_default()["meta"].clone();
+    let itself = json!({"stats": {"client": {"node_id": "id-a"}}, "config": {"Files": [node.drop_in()]}});
+    Mock::start(move |request| ok(if request.path == "/v1/node/id-a" { &record } else { &itself }))
+}
+
+fn status(node: &Node, machine: &Machine, agent: &Mock, format: &str) -> Ran {
+    let folder = node.path("nomad.d");
+    against(
+        agent,
+        &["status", "--config-dir", folder.to_str().unwrap(), "--root", machine.root(), "--format", format],
+        "",
+    )
+}
+
+#[test]
+fn each_state_has_its_exit_code_and_nothing_is_changed() {
+    let (node, same) = (Node::new(), Machine::sure(3000.0));
+    let state = |machine: &Machine, agent: Mock| {
+        let ran = status(&node, machine, &agent, "json");
+        let found = ran.json();
+        format!("{} {} {}", ran.code.unwrap(), found["state"].as_str().unwrap(), found["applied_mhz"])
+    };
+    assert_eq!(state(&same, agent(&node, 4000)), "3 not-applied null");
+    node.apply(&same, "").exits(0);
+    let before = node.read("nomad.d/zz-truehz.json");
+    assert_eq!(state(&same, agent(&node, 4000)), "3 restart-pending null");
+    assert_eq!(state(&same, agent(&node, 6000)), "0 in-force 6000");
+    assert_eq!(state(&Machine::disturbed(1000.0), agent(&node, 6000)), "0 in-force 6000");
+    assert_eq!(state(&Machine::reading(&[2000.0, 3000.0], ""), agent(&node, 6000)), "0 in-force 6000");
+    assert_eq!(state(&Machine::sure(2000.0), agent(&node, 6000)), "3 drifted 6000");
+    assert_eq!(state(&same, Mock::start(|_| refusal(403, "Permission denied"))), "1 agent-unreachable null");
+    node.write("nomad.d/zzz.json", r#"{"client": {"enabled": true}, "client": {"cpu_total_compute": 9}}"#);
+    assert_eq!(state(&same, agent(&node, 9)), "3 overridden null");
+    assert_eq!(node.read("nomad.d/zz-truehz.json"), before);
+}
+
+#[test]
+fn the_metrics_have_a_time_and_every_code_and_no_figure_that_is_not_in_force() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.apply(&machine, "").exits(0);
+    let metrics = |total| status(&node, &machine, &agent(&node, total), "prometheus");
+    let in_force = metrics(6000).shows("truehz_applied_compute_hertz 6000000000").shows("timestamp_seconds").stdout;
+    assert!(!metrics(4000).stdout.contains("truehz_applied_compute_hertz"));
+
+    let schema = crate::support::truehz(&["generate", "schema", "status"]).json();
+    for code in schema["$defs"]["Code"]["oneOf"].as_array().unwrap() {
+        assert!(in_force.contains(&format!("code={}", code["const"])), "{code}");
+    }
+}
