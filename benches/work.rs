@@ -16,6 +16,7 @@ const PROGRAMS: [&str; 3] =
     ["gzip -c text >/dev/null", "gcc -O2 -S -o - code.c >/dev/null", "sqlite3 :memory: <script.sql >/dev/null"];
 /// A machine whose real programs vary less than this, from the 5th to the 95th percentile, shows nothing.
 const VARIES: f64 = 1.10;
+const BLOCK: usize = 4;
 
 fn prepare(folder: &Path) {
     let mut rng = fastrand::Rng::with_seed(1);
@@ -85,13 +86,24 @@ impl Series {
             / (product(&|pair| (pair.0 - x).powi(2)) * product(&|pair| (pair.1 - y).powi(2))).sqrt()
     }
 
+    /// How far, in percent, a scheduler that took the reading for the speed would be off: the standard deviation of their
+    /// ratio. One run of the programs is noisy itself, so each point is the mean of `block` rounds.
+    fn error(&self, block: usize) -> f64 {
+        let ratio = |pairs: &[(f64, f64)]| mean(pairs.iter().map(|pair| (pair.1 / pair.0).ln()));
+        let ratios: Vec<f64> = self.pairs.chunks_exact(block).map(ratio).collect();
+        let middle = mean(ratios.iter().copied());
+        mean(ratios.iter().map(|ratio| (ratio - middle).powi(2))).sqrt() * 100.0
+    }
+
     fn print(&self, name: &str) {
         let (own, left) =
             (spread(self.pairs.iter().map(|pair| pair.0)), spread(self.pairs.iter().map(|pair| pair.1 / pair.0)));
         println!(
-            "| {name} | {} | {:.2} | {own:.2} | {left:.2} | {:.2} s |",
+            "| {name} | {} | {:.2} | {own:.2} | {left:.2} | {:.1}% | {:.1}% | {:.2} s |",
             self.pairs.len(),
             self.correlation(),
+            self.error(1),
+            self.error(BLOCK),
             median(self.seconds.iter().copied())
         );
     }
@@ -138,7 +150,7 @@ fn main() {
     }
 
     println!(
-        "| Reading | Runs | Correlation with real programs | Its own spread | Spread that it leaves | Median time |\n|---|---|---|---|---|---|"
+        "| Reading | Runs | Correlation with real programs | Its own spread | Spread that it leaves | Error | Error over 4 runs | Median time |\n|---|---|---|---|---|---|---|---|"
     );
     clock.print("The clock");
     work.print("Work");
@@ -156,8 +168,8 @@ fn main() {
     let (change, seconds) = (change_under_load(&cpus), median(work.seconds.iter().copied()));
     conclude(&[
         (
-            "where real programs vary, work correlates with them by 0.1 more than the clock does".into(),
-            real < VARIES || work.correlation() >= clock.correlation() + 0.1,
+            "where real programs vary, the error of work over 4 runs is at most two thirds of the clock's".into(),
+            real < VARIES || work.error(BLOCK) <= clock.error(BLOCK) * 2.0 / 3.0,
         ),
         (format!("3 busy loops a CPU move work by under 5% ({change:+.1}%)"), change.abs() < 5.0),
         (format!("a reading takes at most 0.6 s ({seconds:.2} s)"), seconds <= 0.6),

@@ -3,6 +3,7 @@
 import json
 import random
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +67,20 @@ def place(nomad: Nomad, job: dict[str, Any]) -> None:
     wait_for(f"{count} allocations", lambda: len(live(nomad)) == count)
 
 
+def without_secrets(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key != "SecretsMB"}
+
+
 def compare(nomad: Nomad, spec: Path, job: dict[str, Any]) -> None:
     before = summed(nomad, spec, job)
+    # The scheduler adds the secrets folder to a task's memory, and the client takes it off again before it reports.
+    reported = summed(nomad, spec, json.loads(json.dumps(job), object_hook=without_secrets))
     place(nomad, job)
     check(f"{job['ID']}, before and after placement", before, summed(nomad, spec))
-    wait_for(f"the agent to report {before} for {json.dumps(job)}", lambda: allocated() == before, seconds=40)
+    deadline = time.monotonic() + 40
+    while allocated() != reported and time.monotonic() < deadline:
+        time.sleep(0.3)
+    check(f"what the agent reports for {json.dumps(job) if allocated() != reported else 'it'}", allocated(), reported)
 
 
 def check_pages(nomad: Nomad, spec: Path) -> None:
@@ -97,6 +107,8 @@ def main() -> None:
         patience.write_text('server { heartbeat_grace = "10m" }\n')
         server, client = folder / "server", folder / "client"
         with nomad.agent(server, base_config(server, without="client"), patience):
+            # A client that comes before the server's key tries again only after half a minute.
+            wait_for("the server's key", lambda: nomad.get("node", "pool", "list"))
             with nomad.agent(client, base_config(client, 1, without="server"), own):
                 nomad.ready_nodes(1)
                 for number in range(JOBS):

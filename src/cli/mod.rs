@@ -46,6 +46,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Command {
     /// Show every claim that the machine makes beside the measurement, each with a verdict
     Compare(rate::Arguments),

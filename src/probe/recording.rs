@@ -121,3 +121,39 @@ impl Recording {
         self.cpus.iter().map(read).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each CPU's clock, to the nearest 10 MHz, its spread in percent, and whether it is sure.
+    fn read(bytes: &[u8]) -> Vec<(u64, f64, bool)> {
+        let summary = |cpu: &CpuClock| {
+            (
+                cpu.sustained.unwrap().rounded_to(10.0).unwrap().whole(),
+                (cpu.spread.unwrap().get() * 100.0).round(),
+                cpu.is_sure(),
+            )
+        };
+        Recording::parse(bytes).unwrap().replay().iter().map(summary).collect()
+    }
+
+    /// From a guest on a shared Zen 3 host, whose clock floats.
+    #[test]
+    fn real_runs_read_as_they_did() {
+        assert_eq!(
+            read(include_bytes!("../../tests/fixtures/stored/samples-1.json.gz")),
+            [(3020, 2.0, true), (3010, 3.0, true)]
+        );
+        assert_eq!(
+            read(include_bytes!("../../tests/fixtures/samples/floating.json.gz")),
+            [(3040, 2.0, true), (2990, 5.0, true)]
+        );
+        assert_eq!(read(include_bytes!("../../tests/fixtures/samples/loaded.json.gz")), [(2960, 3.0, true); 2]);
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        assert!(matches!(Recording::parse(br#"{"format": 2}"#), Err(RecordingError::Newer(2))));
+    }
+}

@@ -61,6 +61,7 @@ pub(crate) struct DropIn {
 
 /// What stands under the drop-in's name.
 #[derive(Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Found {
     Absent,
     Damaged(String),

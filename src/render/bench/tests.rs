@@ -4,8 +4,7 @@ use super::*;
 use crate::bench::{Earlier, baseline};
 use crate::host::{Host, Root};
 use crate::machine::Evidence;
-use crate::model::measurement::Run;
-use crate::model::measurement::{History, Measurement};
+use crate::model::measurement::{History, Measurement, Run, Shares, WORK_VERSION};
 use crate::model::units::Mhz;
 use crate::model::units::mhz;
 use crate::model::warning::Code;
@@ -15,10 +14,20 @@ use crate::report::Report;
 
 /// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
 fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
+    running_for(1.0, cpus, witness, saved)
+}
+
+/// The same, with this share of the time.
+fn running_for(share: f64, cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
     let entry =
         |id| format!("processor : {id}\nmodel name : <script>&\"x\" @ 2.00GHz\ncpu MHz : 2001\nflags : hypervisor\n");
     let host = Host::read(&Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())]), None).unwrap();
-    let measurement = Measurement { assumed: false, seconds: Some(30.0), ..Measurement::assumed(mhz(2400), 0..cpus) };
+    let mut measurement =
+        Measurement { assumed: false, seconds: Some(30.0), ..Measurement::assumed(mhz(2400), 0..cpus) };
+    let shares =
+        Shares { delivered: share.into(), other_processes: (1.0 - share).into(), quota: 0.0.into(), steal: 0.0.into() };
+    measurement.cpus.iter_mut().for_each(|cpu| (cpu.shares, cpu.work) = (Some(shares), Some(mhz(3000))));
+    measurement.work_version = Some(WORK_VERSION);
     let mut rng = fastrand::Rng::with_seed(3);
     let mut history = |cpu: u16| {
         let clock =
@@ -26,7 +35,7 @@ fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchRe
         History {
             clocks: (0..375).map(clock).collect(),
             work: vec![Some(mhz(3000)); 375],
-            delivered: vec![Some(1.0.into()); 375],
+            delivered: vec![Some(share.into()); 375],
             hidden_steal: vec![Some(0.0.into()); 375],
             witness,
             ..History::default()
@@ -63,6 +72,13 @@ fn a_droop_is_timed_and_warned_of() {
     assert!(warns(&whole, Code::Droop));
     let plain = anstream::adapter::strip_str(&table(&whole)).to_string();
     assert!(plain.contains("from 8.0 s") && plain.lines().all(|line| line.chars().count() <= 80), "{plain}");
+}
+
+#[test]
+fn a_run_that_was_mostly_frozen_shows_what_a_workload_got() {
+    let whole = running_for(0.2, 2, None, None);
+    assert_eq!((whole.bench.work_mhz, whole.bench.delivered_work_mhz), (Some(mhz(3000)), Some(mhz(600))));
+    assert!(table(&whole).contains("only 20%") && !table(&drooping(2, None, None)).contains("contended"));
 }
 
 #[test]
