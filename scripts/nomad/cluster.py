@@ -121,7 +121,8 @@ def check_refusals(nomad: Nomad, folder: Path) -> None:
         message = run(TRUEHZ, "fleet", env=nomad.env | change, code=1).stderr
         check(f"with {list(change)} changed", words if words in message else message, words)
     in_system_store = {"NOMAD_CACERT": "", "SSL_CERT_FILE": nomad.env["NOMAD_CACERT"]}
-    for change in ({"NOMAD_TLS_SERVER_NAME": "server.global.nomad"}, {"NOMAD_CACERT": "", "NOMAD_CAPATH": str(folder)}, {"NOMAD_CACERT": "", "NOMAD_SKIP_VERIFY": "true"}, in_system_store):
+    by_folder, unchecked = {"NOMAD_CACERT": "", "NOMAD_CAPATH": str(folder)}, {"NOMAD_CACERT": "", "NOMAD_SKIP_VERIFY": "true"}
+    for change in ({"NOMAD_TLS_SERVER_NAME": "server.global.nomad"}, by_folder, unchecked, in_system_store):
         check(f"nodes with {list(change)}", len(truehz_json("fleet", env=nomad.env | change)["nodes"]), 3)
 
     # The rights that the docs name are enough.
@@ -142,7 +143,8 @@ def check_specifications() -> None:
             nomad("quota", "apply", *flags, "-", input=run(TRUEHZ, "quota", "spec", "ml", "--description", description, *limits, "--format", form).stdout)
             sent = json.loads(received[-1])
             limit = sent["Limits"][0]["RegionLimit"]
-            found = [sent["Name"], sent["Description"], sent["Limits"][0]["Region"], limit["CPU"], limit["MemoryMB"], {device["Name"]: device["Count"] for device in limit["Devices"]}]
+            devices = {device["Name"]: device["Count"] for device in limit["Devices"]}
+            found = [sent["Name"], sent["Description"], sent["Limits"][0]["Region"], limit["CPU"], limit["MemoryMB"], devices]
             check(f"nomad quota apply reads the {form}", found, ["ml", description, "eu", cpu, 512, {model: 2, "fpga": 0}])
 
 

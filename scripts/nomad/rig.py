@@ -121,7 +121,7 @@ class Nomad:
     def agent(self, folder: Path, *configs: Path, path: str = SYSTEM_PATH) -> Iterator[None]:
         log = folder / "agent.log"
         with log.open("w") as output:
-            command = [self.binary, "agent", *(f"-config={config}" for config in configs)]
+            command = [str(self.binary), "agent", *(f"-config={config}" for config in configs)]
             process = subprocess.Popen(command, env={"PATH": path}, stdout=output, stderr=output, stdin=subprocess.DEVNULL)
         try:
             yield
