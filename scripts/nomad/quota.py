@@ -11,9 +11,7 @@ from rig import TRUEHZ, VERSION, Nomad, base_config, check, run, truehz_json, wa
 
 JOBS = 25
 HAS_SECRETS = not VERSION.startswith(("1.6", "1.7"))
-# Before that, Nomad left poststart tasks out of its sum, and took reserved cores by the phase.
-COUNTS_AS_TODAY = HAS_SECRETS
-LIFECYCLES = [None, None, ("prestart", False), ("prestart", True), ("poststop", False), *[("poststart", False), ("poststart", True)] * COUNTS_AS_TODAY]
+LIFECYCLES = [None, None, ("prestart", False), ("prestart", True), ("poststop", False), ("poststart", False), ("poststart", True)]
 
 
 def task(name: str, resources: dict[str, int], lifecycle: tuple[str, bool] | None = None) -> dict[str, Any]:
@@ -39,7 +37,7 @@ def random_job(rng: random.Random, name: str) -> dict[str, Any]:
 
     groups = [group(index) for index in range(rng.randint(1, 3))]
     if rng.random() < 0.4:
-        reserving = rng.choice(groups[0]["Tasks"]) if COUNTS_AS_TODAY else groups[0]["Tasks"][0]
+        reserving = rng.choice(groups[0]["Tasks"])
         groups[0]["Count"], reserving["Resources"] = 1, {"Cores": 1, "MemoryMB": 20}
     return {"ID": name, "Type": "service", "Datacenters": ["dc1"], "TaskGroups": groups}
 
@@ -108,7 +106,7 @@ def main() -> None:
         server, client = folder / "server", folder / "client"
         with nomad.agent(server, base_config(server, without="client"), patience):
             # A client that comes before the server's key tries again only after half a minute.
-            wait_for("the server's key", lambda: nomad.get("node", "pool", "list"))
+            wait_for("the server's key", lambda: "initialized keyring" in (server / "agent.log").read_text())
             with nomad.agent(client, base_config(client, 1, without="server"), own):
                 nomad.ready_nodes(1)
                 for number in range(JOBS):

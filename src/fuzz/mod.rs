@@ -42,7 +42,11 @@ pub const TARGETS: &[Target] = &[
     Target { name: "settings", feed: settings, seeds: seeds::settings },
     Target { name: "config", feed: config, seeds: seeds::config },
     Target { name: "quota", feed: quota, seeds: seeds::quota },
-    Target { name: "job", feed: |bytes| drop(Job::parse(bytes).map(|job| job.demand("eu", &[]))), seeds: seeds::job },
+    Target {
+        name: "job",
+        feed: |bytes| drop(Job::parse(bytes).map(|job| job.demand("eu", &[], Version::CURRENT))),
+        seeds: seeds::job,
+    },
     Target { name: "sheet", feed: sheet, seeds: seeds::sheet },
     Target { name: "node", feed: node, seeds: seeds::node },
     Target { name: "report", feed: report, seeds: seeds::report },
@@ -232,7 +236,7 @@ mod tests {
         let readings = capture::from_archive(&tar[..]).unwrap().readings;
         assert_eq!(readings[0].as_ref().unwrap().cpus[0].sustained.unwrap().whole(), 3400);
         assert!(
-            Job::parse(&first(seeds::job)).unwrap().demand("eu", &[]).is_ok()
+            Job::parse(&first(seeds::job)).unwrap().demand("eu", &[], Version::CURRENT).is_ok()
                 && Spec::parse(&text::decode(&first(seeds::quota))).is_ok()
         );
         assert!(Report::parse(&first(seeds::report)).unwrap().reading(Basis::Work).is_ok());

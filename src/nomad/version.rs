@@ -17,6 +17,10 @@ impl Version {
     pub(crate) const TOPOLOGY: Self = Self(1, 7, 0);
     /// Falls back on /proc/cpuinfo.
     pub(crate) const FALLBACK: Self = Self(1, 7, 2);
+    /// Counts poststart tasks.
+    pub(crate) const POSTSTART: Self = Self(1, 9, 2);
+    /// Holds reserved cores through all of an allocation's phases, and ends its sidecars before the last one.
+    pub(crate) const PHASES: Self = Self(1, 9, 4);
     /// Knows CPPC's nominal clock.
     pub(crate) const CPPC: Self = Self(1, 10, 0);
     /// Scales CPU shares to the kernel's range, at both ends.

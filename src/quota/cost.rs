@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::DeviceLabel;
+use crate::nomad::Version;
 
 /// Amounts of all that a quota can limit.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +34,7 @@ pub(super) enum Phase {
     /// From before the main tasks until they end.
     PrestartAndMain,
     Main,
+    Poststart,
     Poststop,
 }
 
@@ -42,7 +44,8 @@ impl Phase {
         match hook {
             "prestart" if is_sidecar => Some(Self::PrestartAndMain),
             "prestart" => Some(Self::Prestart),
-            "" | "poststart" => Some(Self::Main),
+            "" => Some(Self::Main),
+            "poststart" => Some(Self::Poststart),
             "poststop" => Some(Self::Poststop),
             _ => None,
         }
@@ -50,17 +53,20 @@ impl Phase {
 }
 
 /// Each amount is that of the phase that needs most. Reserved cores and devices are held all the while, so they add up.
-pub(super) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>) -> Demand {
+pub(super) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>, scheduler: Version) -> Demand {
+    let is_old = scheduler < Version::PHASES;
     let (mut throughout, mut phases) = (Demand::default(), <[Demand; 3]>::default());
     for (phase, mut task) in tasks {
-        let cpu_mhz = if task.cores > 0 { std::mem::take(&mut task.cpu_mhz) } else { 0 };
+        let cpu_mhz = if task.cores > 0 && !is_old { std::mem::take(&mut task.cpu_mhz) } else { 0 };
         let held =
             Demand { cpu_mhz, cores: task.cores, devices: std::mem::take(&mut task.devices), ..Demand::default() };
         throughout.add(&held, 1);
         let during = match phase {
             Phase::Prestart => 0..1,
+            Phase::PrestartAndMain if is_old => 0..3,
             Phase::PrestartAndMain => 0..2,
-            Phase::Main => 1..2,
+            Phase::Poststart if scheduler < Version::POSTSTART => 0..0,
+            Phase::Main | Phase::Poststart => 1..2,
             Phase::Poststop => 2..3,
         };
         phases[during].iter_mut().for_each(|sum| sum.add(&task, 1));

@@ -65,10 +65,11 @@ pub(crate) fn run(
     for limit in limits(spec, job, client.region.clone().as_deref())? {
         client.region = Some(limit.region.clone());
         super::require_namespace(&client, &namespace)?;
-        let (used, mut after) = demand_of(&client, &namespace, job.map(|job| job.id.as_str()))?;
+        let scheduler = super::scheduler::version(&client);
+        let (used, mut after) = demand_of(&client, &namespace, job.map(|job| job.id.as_str()), scheduler)?;
         if let Some(job) = job {
             let nodes = if job.needs_nodes() { fleet::list(&client)? } else { Vec::new() };
-            after.add(&job.demand(&limit.region, &nodes)?, 1);
+            after.add(&job.demand(&limit.region, &nodes, scheduler)?, 1);
         }
         findings.extend(check(limit, &used, job.map(|_| &after)));
         if !limit.unchecked.is_empty() {

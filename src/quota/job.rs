@@ -8,6 +8,7 @@ use super::cost::{self, Phase};
 use super::{Demand, DeviceLabel};
 use crate::fleet::Node;
 use crate::model::text::{self, printable};
+use crate::nomad::Version;
 use crate::nomad::api::types::OrEmpty;
 
 /// Nomad's defaults, in MHz and MB.
@@ -166,7 +167,7 @@ impl Resources {
 }
 
 impl Group {
-    fn one_allocation(&self, nodes: &[&Node]) -> Result<Demand, JobError> {
+    fn one_allocation(&self, nodes: &[&Node], scheduler: Version) -> Result<Demand, JobError> {
         let mut tasks = Vec::new();
         for Task { resources, lifecycle } in self.tasks.iter() {
             let unknown = || JobError::Unknown { what: "lifecycle hook", name: lifecycle.hook.to_string() };
@@ -184,7 +185,7 @@ impl Group {
             };
             tasks.push((phase, connect.sidecartask.resources.demand(SIDECAR_DEFAULTS, nodes)?));
         }
-        Ok(cost::of_allocation(tasks))
+        Ok(cost::of_allocation(tasks, scheduler))
     }
 
     /// A region's count is for the groups that have none of their own.
@@ -240,7 +241,7 @@ impl Job {
     }
 
     /// In one region, whose nodes these are.
-    pub(crate) fn demand(&self, region: &str, nodes: &[Node]) -> Result<Demand, JobError> {
+    pub(crate) fn demand(&self, region: &str, nodes: &[Node], scheduler: Version) -> Result<Demand, JobError> {
         let own = self.multiregion.regions.iter().find(|own| own.name == region);
         if own.is_none() && !self.multiregion.regions.is_empty() {
             return Err(JobError::OtherRegions(region.into()));
@@ -249,7 +250,7 @@ impl Job {
         let places = if self.runs_on_every_node() { nodes.len() as u64 } else { 1 };
         let mut demand = Demand::default();
         for group in self.taskgroups.iter() {
-            demand.add(&group.one_allocation(&nodes)?, group.count_in(own).saturating_mul(places));
+            demand.add(&group.one_allocation(&nodes, scheduler)?, group.count_in(own).saturating_mul(places));
         }
         Ok(demand)
     }
@@ -259,8 +260,27 @@ impl Job {
 mod tests {
     use super::*;
 
+    fn demand_on(version: &str, job: &str) -> Result<Demand, JobError> {
+        Job::parse(format!(r#"{{"Job": {{"ID": "a", {job}}}}}"#).as_bytes())?.demand(
+            "eu",
+            &[],
+            version.parse().unwrap(),
+        )
+    }
+
     fn demand(job: &str) -> Result<Demand, JobError> {
-        Job::parse(format!(r#"{{"Job": {{"ID": "a", {job}}}}}"#).as_bytes())?.demand("eu", &[])
+        demand_on("current", job)
+    }
+
+    #[test]
+    fn older_schedulers_keep_sidecars_to_the_end_and_the_oldest_miss_poststart_tasks() {
+        let job = r#""TaskGroups": [{"Tasks": [
+            {"Resources": {"CPU": 100, "MemoryMB": 10}},
+            {"Resources": {"CPU": 20, "MemoryMB": 20}, "Lifecycle": {"Hook": "prestart", "Sidecar": true}},
+            {"Resources": {"CPU": 3, "MemoryMB": 10}, "Lifecycle": {"Hook": "poststart"}},
+            {"Resources": {"CPU": 1, "MemoryMB": 300}, "Lifecycle": {"Hook": "poststop"}}]}]"#;
+        let on = |version| demand_on(version, job).map(|found| (found.cpu_mhz, found.memory_mb)).unwrap();
+        assert_eq!(["1.9.1", "1.9.3", "1.9.4"].map(on), [(120, 320), (123, 320), (123, 300)]);
     }
 
     #[test]

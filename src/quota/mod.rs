@@ -4,6 +4,7 @@ mod check;
 mod cost;
 pub(crate) mod gate;
 mod job;
+mod scheduler;
 pub(crate) mod sizing;
 mod spec;
 mod usage;

@@ -9,6 +9,7 @@ use super::cost::{self, Phase};
 use super::{Demand, DeviceLabel, QuotaError};
 use crate::fleet::{self, GpuGroup, device_name};
 use crate::model::SCHEMA;
+use crate::nomad::Version;
 use crate::nomad::api::types::Allocation;
 use crate::nomad::api::{ApiError, Client};
 
@@ -22,7 +23,7 @@ struct Tally {
 }
 
 impl Tally {
-    fn note(&mut self, allocation: &Allocation) {
+    fn note(&mut self, allocation: &Allocation, scheduler: Version) {
         self.allocations += 1;
         let (allocated, mut tasks) = (&allocation.allocated_resources, Vec::new());
         for (name, task) in allocated.tasks.iter() {
@@ -45,7 +46,7 @@ impl Tally {
                 .and_then(|lifecycle| Phase::of(&lifecycle.hook, *lifecycle.sidecar));
             tasks.push((phase.unwrap_or(Phase::Main), demand));
         }
-        self.demand.add(&cost::of_allocation(tasks), 1);
+        self.demand.add(&cost::of_allocation(tasks, scheduler), 1);
     }
 }
 
@@ -63,12 +64,13 @@ pub(super) fn demand_of(
     client: &Client,
     namespace: &str,
     without_job: Option<&str>,
+    scheduler: Version,
 ) -> Result<(Demand, Demand), ApiError> {
     let (mut all, mut others) = (Tally::default(), Tally::default());
     each_live(client, namespace, |allocation| {
-        all.note(allocation);
+        all.note(allocation, scheduler);
         if without_job != Some(&allocation.job_id) {
-            others.note(allocation);
+            others.note(allocation, scheduler);
         }
     })?;
     Ok((all.demand, others.demand))
@@ -92,10 +94,11 @@ pub(crate) struct NamespaceUsage {
 
 /// The second result is why nodes could not be read, which costs only the GPUs' details.
 fn rows(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUsage>, Option<String>), ApiError> {
+    let scheduler = super::scheduler::version(client);
     let mut tallies: BTreeMap<String, Tally> =
         (namespace != "*").then(|| (namespace.to_owned(), Tally::default())).into_iter().collect();
     each_live(client, namespace, |allocation| {
-        tallies.entry(allocation.namespace.clone()).or_default().note(allocation)
+        tallies.entry(allocation.namespace.clone()).or_default().note(allocation, scheduler)
     })?;
 
     let with_devices: BTreeSet<&String> =
