@@ -40,8 +40,8 @@ pub(super) fn parse_file(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     if is_dump(bytes) {
         return parse(bytes.get(DUMP_OFFSET..).unwrap_or_default());
     }
-    // Windows puts four bytes of version, and the table's length, before it.
-    if let Some((&[_, _, _, _, a, b, c, d], table)) = bytes.split_first_chunk()
+    // Windows puts four bytes of version, and the table's length, before it. No record is as short as a major version.
+    if let Some((&[_, ..=3, _, _, a, b, c, d], table)) = bytes.split_first_chunk()
         && u64::from(u32::from_le_bytes([a, b, c, d])) == table.len() as u64
     {
         return parse(table);
