@@ -83,7 +83,7 @@ def compare(nomad: Nomad, spec: Path, job: dict[str, Any]) -> None:
 
 def check_pages(nomad: Nomad, spec: Path) -> None:
     """An allocation with a shorter index than the others makes an old Nomad's first page come back for ever."""
-    many = {"Name": "g", "Count": 270, "RestartPolicy": {"Attempts": 0}, "Tasks": [task("t", {"CPU": 3, "MemoryMB": 10})]}
+    many = {"Name": "g", "Count": 270, "EphemeralDisk": {"SizeMB": 10}, "Tasks": [task("t", {"CPU": 3, "MemoryMB": 10})]}
     before = summed(nomad, spec)
     place(nomad, {"ID": "many", "Type": "batch", "Datacenters": ["dc1"], "TaskGroups": [many]})
     indices = [str(row["CreateIndex"]) for row in nomad.api("/v1/allocations")]
