@@ -159,7 +159,7 @@ resized() {
 }
 
 with_cloud_init() {
-  same "cloud-init" "$(cloud-init status --wait | tail -n 1)" "status: done"
+  same "cloud-init" "$(cloud-init status --wait --long | grep -E '^status|Error')" "status: done"
   reports 3000 2000
   same "status" "$(state)" in-force
 }
