@@ -119,7 +119,7 @@ fn change_under_load(cpus: &[CoreId]) -> f64 {
         let before = std::mem::replace(&mut idle, reading().1);
         (loaded / ((before + idle) / 2.0) - 1.0) * 100.0
     };
-    median((0..15).map(pair))
+    median((0..45).map(pair))
 }
 
 fn main() {

@@ -138,9 +138,10 @@ mod tests {
         Recording::parse(bytes).unwrap().replay().iter().map(summary).collect()
     }
 
-    /// From a guest on a shared Zen 3 host, whose clock floats.
+    /// From guests on shared hosts: the quiet one on Zen 4, the others on Zen 3.
     #[test]
     fn real_runs_read_as_they_did() {
+        assert_eq!(read(include_bytes!("../../tests/fixtures/samples/quiet.json.gz")), [(3410, 2.0, true)]);
         assert_eq!(
             read(include_bytes!("../../tests/fixtures/stored/samples-1.json.gz")),
             [(3020, 2.0, true), (3010, 3.0, true)]
