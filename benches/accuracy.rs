@@ -116,7 +116,11 @@ fn slice_lengths(cpus: &[CoreId], scratch: &str) {
             "--slice",
             slice,
         ];
-        let read = |run: &Finished| (clocks_in(&run.json(), "sustained"), true);
+        let read = |run: &Finished| {
+            let report = run.json();
+            let is_sure = report["cpus"].as_array().unwrap().iter().all(|cpu| cpu["doubts"] == serde_json::json!([]));
+            (clocks_in(&report, "sustained"), is_sure)
+        };
         scenario(
             &format!("Slices of {slice} µs or more"),
             &tool("truehz", &command, number("--runs").unwrap_or(12), read),
