@@ -61,6 +61,7 @@ impl Arguments {
             span: self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly),
             load: self.measuring.load,
             work: with_work || self.measuring.work || self.rating.basis == Basis::Work,
+            aim: self.rating.basis.aim(),
             ..Request::default()
         };
         Ok(self.rating.policy().excuse(Interrupt::during(|watch| machine.measure(request, watch))?)?)

@@ -10,6 +10,8 @@ use crate::model::units::{Mhz, Share};
 
 /// Work readings of different versions are in different units, and are never mixed.
 pub(crate) const WORK_VERSION: u32 = 1;
+/// A clock that spreads further is unsteady. The probe then goes on for as long as it may, and the rating doubts it.
+pub(crate) const UNSTEADY_SPREAD: f64 = 0.10;
 
 /// What the CPUs do between timed slices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

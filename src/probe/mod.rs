@@ -70,6 +70,14 @@ impl Span {
     }
 }
 
+/// What the figure will be made from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Aim {
+    Clock,
+    /// It moves by more than a steady clock does, so waiting for a closer mean of the clock would gain it nothing.
+    Work,
+}
+
 /// What to measure, and how.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Request {
@@ -77,6 +85,7 @@ pub(crate) struct Request {
     pub load: Load,
     /// Whether to time the work kernels too.
     pub work: bool,
+    pub aim: Aim,
     /// A long run also follows steal and the cycle counter, and keeps what it has if a CPU is lost.
     pub is_long: bool,
     /// Keeps the raw samples, and makes each slice at least this long.
@@ -93,7 +102,14 @@ impl Request {
 
 impl Default for Request {
     fn default() -> Self {
-        Self { span: Span::ADAPTIVE, load: Load::default(), work: false, is_long: false, kept_slice: None }
+        Self {
+            span: Span::ADAPTIVE,
+            load: Load::default(),
+            work: false,
+            aim: Aim::Clock,
+            is_long: false,
+            kept_slice: None,
+        }
     }
 }
 

@@ -153,6 +153,13 @@ mod tests {
         assert_eq!(read(include_bytes!("../../tests/fixtures/samples/loaded.json.gz")), [(2960, 3.0, true); 2]);
     }
 
+    /// From a Skylake guest whose clock fell from 2390 MHz to 1790 halfway. Its faster slices have a mean of 2064.
+    /// The doubt that such a spread earns is added by the rating.
+    #[test]
+    fn a_real_jump_reads_as_its_mean() {
+        assert_eq!(read(include_bytes!("../../tests/fixtures/samples/jumping.json.gz")), [(2070, 30.0, true)]);
+    }
+
     #[test]
     fn a_newer_format_is_refused() {
         assert!(matches!(Recording::parse(br#"{"format": 2}"#), Err(RecordingError::Newer(2))));

@@ -183,7 +183,7 @@ mod tests {
                 load: Load::Heavy,
                 work: true,
                 is_long: true,
-                kept_slice: None,
+                ..Request::default()
             },
             core_types: Vec::new(),
             throttled: &|| None,

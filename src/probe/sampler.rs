@@ -156,7 +156,7 @@ pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome
         }
         if estimator.push(sample) && at >= request.least() {
             let has_work = worker.as_ref().is_none_or(|worker| worker.reading().is_some());
-            team.note_convergence(&mut has_converged, has_work && estimator.has_converged());
+            team.note_convergence(&mut has_converged, has_work && estimator.has_converged(request.aim));
             stalls.skip_until(now());
         }
         if let Some(worker) = worker.as_mut().filter(|_| is_work_phase(at) && !team.is_over(at)) {

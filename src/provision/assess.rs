@@ -45,8 +45,9 @@ fn with_sheet(report: &Report) -> WithSheet {
 
 impl Inquiry<'_> {
     fn measure(&self, machine: &Machine, watch: Watch) -> Result<Measured, ProbeError> {
-        let work = self.with_work || self.shape.policy.basis == Basis::Work;
-        let request = Request { span: self.span, load: self.shape.load, work, ..Request::default() };
+        let basis = self.shape.policy.basis;
+        let work = self.with_work || basis == Basis::Work;
+        let request = Request { span: self.span, load: self.shape.load, work, aim: basis.aim(), ..Request::default() };
         self.shape.policy.excuse(machine.measure(request, watch))
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::measurement::Measured;
 use crate::model::text;
 use crate::model::units::Mhz;
-use crate::probe::ProbeError;
+use crate::probe::{Aim, ProbeError};
 
 /// What a figure rests on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,12 @@ pub enum Basis {
     Work,
     /// The operator's own figure.
     Override,
+}
+
+impl Basis {
+    pub(crate) fn aim(self) -> Aim {
+        if self == Self::Work { Aim::Work } else { Aim::Clock }
+    }
 }
 
 /// Where a claim comes from. Base clocks stand before maximums.

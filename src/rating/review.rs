@@ -2,14 +2,13 @@
 
 use crate::host::{Arch, Host};
 use crate::model::cpuset::CpuId;
-use crate::model::measurement::{Doubt, Measurement};
+use crate::model::measurement::{Doubt, Measurement, UNSTEADY_SPREAD};
 use crate::model::units::Mhz;
 
 /// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
 pub(super) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
 /// Overclocking, and boost that a driver does not list, stay below this.
 const FAR_ABOVE: f64 = 1.35;
-const UNSTEADY_SPREAD: f64 = 0.10;
 
 /// On x86 only these drivers state the turbo clock. Under the others the maximum may be the base clock.
 fn hardware_maximum(host: &Host, cpu: CpuId) -> Option<Mhz> {

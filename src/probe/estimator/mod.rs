@@ -7,11 +7,12 @@ mod tests;
 
 use std::time::Duration;
 
-use super::Doubt;
 use super::counter::Counter;
 use super::distribution::Distribution;
 use super::timeline::Timeline;
 use super::warmup::Warmup;
+use super::{Aim, Doubt};
+use crate::model::measurement::UNSTEADY_SPREAD;
 use crate::model::stats;
 use level::Level;
 use means::{Means, Rates};
@@ -36,9 +37,6 @@ const PATIENCE: Duration = Duration::from_millis(330);
 /// A clock that jumps between levels, as when a neighbour runs vector code in bursts, is watched for longer.
 const WIDE_SPREAD: f64 = 0.06;
 const PATIENCE_WHEN_WIDE: Duration = Duration::from_millis(1500);
-
-/// Beyond this the rating will call the clock unsteady, so the run goes on for as long as it may.
-const UNSTEADY_SPREAD: f64 = 0.10;
 
 /// A sibling only ever slows the add chain, so a high quantile of the ratio is the undisturbed one.
 const RATIO_QUANTILE: f64 = 0.9;
@@ -253,8 +251,8 @@ impl Estimator {
     }
 
     /// Whether more slices would change nothing.
-    pub(super) fn has_converged(&self) -> bool {
-        let widest = if self.now >= PATIENCE_WHEN_WIDE { UNSTEADY_SPREAD } else { WIDE_SPREAD };
+    pub(super) fn has_converged(&self, aim: Aim) -> bool {
+        let widest = if aim == Aim::Clock && self.now < PATIENCE_WHEN_WIDE { WIDE_SPREAD } else { UNSTEADY_SPREAD };
         self.warmup.is_settled()
             && self.rates.len() >= SAMPLES_TO_CONVERGE
             && (self.steady_windows >= STEADY_WINDOWS || self.now >= PATIENCE)

@@ -97,6 +97,10 @@ impl Processor {
 
     /// Runs as the sampler does: until the estimate has converged, or for `limit` seconds.
     fn run(&self, rng: &mut Rng, limit: f64) -> Estimator {
+        self.run_for(Aim::Clock, rng, limit)
+    }
+
+    fn run_for(&self, aim: Aim, rng: &mut Rng, limit: f64) -> Estimator {
         let mut estimator = Estimator::new(self.counter, self.add_cycles);
         let mut now = 0.0;
         while now < limit {
@@ -107,7 +111,7 @@ impl Processor {
             let second = self.slice(rng, &mut now, self.latency, multiply);
             let has_closed =
                 estimator.push(Sample { at: Duration::from_secs_f64(now), multiply: [first, second], add });
-            if has_closed && estimator.has_converged() {
+            if has_closed && estimator.has_converged(aim) {
                 break;
             }
         }
@@ -188,6 +192,17 @@ fn a_clock_that_jumps_between_levels_gives_its_mean_and_a_wide_spread() {
             "{found:?} of {processor:?}"
         );
     }
+}
+
+#[test]
+fn only_a_figure_made_from_the_clock_waits_for_one_that_is_wide_but_steady() {
+    let waits = |aim, depth| {
+        let mut rng = Rng::with_seed(1);
+        let processor = Processor { stretch: (depth, 1.0, 2e-3), ..Processor::plain(&mut rng) };
+        processor.run_for(aim, &mut rng, 2.0).now >= PATIENCE_WHEN_WIDE
+    };
+    assert_eq!([0.02, 0.04, 0.08].map(|depth| waits(Aim::Clock, depth)), [false, true, true]);
+    assert_eq!([0.02, 0.04, 0.08].map(|depth| waits(Aim::Work, depth)), [false, false, true]);
 }
 
 #[test]
