@@ -48,7 +48,7 @@ faults() {
   mount -t tmpfs -o size=64k,mode=755 none /disk
   local apply='truehz apply --config-dir /disk --duration 50ms --total-mhz'
   $apply 5000 >/dev/null
-  run narrow taskset -c 0 sh -c "$apply 6000"
+  run narrow taskset -c 0 truehz apply --config-dir /disk --duration 50ms --mhz-per-cpu 3000
   as_user not-root "$apply 6000"
   cat /dev/zero >/disk/filler 2>/dev/null
   run full sh -c "$apply 6000"
