@@ -10,7 +10,6 @@ use crate::consult::{Consulted, Publish, consult};
 use crate::machine::Machine;
 use crate::model::measurement::Measured;
 use crate::probe::{Request, Span};
-use crate::rating::Basis;
 use crate::render;
 use crate::report::Report;
 
@@ -60,9 +59,7 @@ impl Arguments {
         let request = Request {
             span: self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly),
             load: self.measuring.load,
-            work: with_work || self.measuring.work || self.rating.basis == Basis::Work,
-            aim: self.rating.basis.aim(),
-            ..Request::default()
+            ..self.rating.basis.request(with_work || self.measuring.work)
         };
         Ok(self.rating.policy().excuse(Interrupt::during(|watch| machine.measure(request, watch))?)?)
     }

@@ -110,13 +110,7 @@ impl Options {
             machine.select(cpu_set(ids)?).map_err(invalid)?;
         }
         let span = self.duration.map_or(Span::ADAPTIVE, Span::exactly);
-        let request = Request {
-            span,
-            load: self.load,
-            work: self.basis == Basis::Work,
-            aim: self.basis.aim(),
-            ..Request::default()
-        };
+        let request = Request { span, load: self.load, ..self.basis.request(false) };
         let measured = match machine.measure(request, &mut |_| Flow::stop_if(self.cancel.0.load(Relaxed))) {
             Ok(measured) => measured,
             Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),

@@ -45,9 +45,8 @@ fn with_sheet(report: &Report) -> WithSheet {
 
 impl Inquiry<'_> {
     fn measure(&self, machine: &Machine, watch: Watch) -> Result<Measured, ProbeError> {
-        let basis = self.shape.policy.basis;
-        let work = self.with_work || basis == Basis::Work;
-        let request = Request { span: self.span, load: self.shape.load, work, aim: basis.aim(), ..Request::default() };
+        let request =
+            Request { span: self.span, load: self.shape.load, ..self.shape.policy.basis.request(self.with_work) };
         self.shape.policy.excuse(machine.measure(request, watch))
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::measurement::Measured;
 use crate::model::text;
 use crate::model::units::Mhz;
-use crate::probe::{Aim, ProbeError};
+use crate::probe::{Aim, ProbeError, Request};
 
 /// What a figure rests on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -29,8 +29,12 @@ pub enum Basis {
 }
 
 impl Basis {
-    pub(crate) fn aim(self) -> Aim {
-        if self == Self::Work { Aim::Work } else { Aim::Clock }
+    /// What the probe must measure for this basis. `with_work` asks for work beside any other.
+    pub(crate) fn request(self, with_work: bool) -> Request {
+        if self == Self::Work {
+            return Request { work: true, aim: Aim::Work, ..Request::default() };
+        }
+        Request { work: with_work, ..Request::default() }
     }
 }
 
