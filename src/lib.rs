@@ -28,14 +28,11 @@
 
 #[cfg(feature = "cli")]
 mod bench;
-mod capture;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod consult;
 mod error;
-#[cfg(feature = "cli")]
-mod fleet;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -47,10 +44,6 @@ mod machine;
 mod model;
 mod nomad;
 mod probe;
-#[cfg(feature = "cli")]
-mod provision;
-#[cfg(feature = "cli")]
-mod quota;
 mod rating;
 #[cfg(feature = "cli")]
 mod render;

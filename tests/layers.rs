@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the top down. A module may use those after it.
-const LAYERS: &str = "cli fuzz render library error provision quota fleet bench consult report sheet nomad rating machine capture gpu probe host sys model";
+const LAYERS: &str = "cli fuzz render library error nomad report sheet bench rating machine gpu probe host sys model";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

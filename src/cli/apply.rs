@@ -10,7 +10,7 @@ use super::output::{tell, tell_warnings};
 use super::rate::{self, Format};
 use super::{Outcome, Settings, Stop, places};
 use crate::consult::Publish;
-use crate::provision::apply::{self, Applied, ApplyReport, Options, Places};
+use crate::nomad::provision::apply::{self, Applied, ApplyReport, Options, Places};
 use crate::render;
 
 #[derive(Args)]

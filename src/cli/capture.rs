@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Outcome, Settings, output, rate};
-use crate::{capture, gpu};
+use crate::gpu;
+use crate::machine::capture;
 
 #[derive(Args)]
 pub(super) struct Arguments {

@@ -6,9 +6,10 @@ use clap::{CommandFactory, Subcommand, ValueEnum};
 use schemars::generate::SchemaSettings;
 
 use super::{Arguments, Outcome, output};
-use crate::provision::{apply, status};
+use crate::nomad::provision::{apply, status};
+use crate::nomad::{fleet, quota};
 use crate::report::Report;
-use crate::{bench, fleet, gpu, quota, render};
+use crate::{bench, gpu, render};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Document {

@@ -10,9 +10,9 @@ use clap::Args;
 use super::options::SettingsArgs;
 use super::output::Plain;
 use super::{Outcome, Stop, values};
-use crate::capture;
 use crate::gpu::{GpuReport, Inventory, Query, nvml};
 use crate::host::Root;
+use crate::machine::capture;
 use crate::render::gpu::table;
 
 #[derive(Args)]

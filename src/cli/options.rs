@@ -15,7 +15,7 @@ use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
 use crate::nomad::Version;
-use crate::provision::Shape;
+use crate::nomad::provision::Shape;
 use crate::rating::{Basis, Override, Policy, Source};
 use crate::sheet::Place;
 

@@ -13,9 +13,9 @@ use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
 
 use super::output::tell;
 use super::{Arguments, Stop};
-use crate::model::env_file::{self, Assignment};
 use crate::model::text;
 use crate::model::warning::{Code, Warning};
+use crate::sys::env_file::{self, Assignment};
 use crate::sys::files::{self, MIB};
 
 /// What a boot would undo if it is not in the file, and the value that is the same as none.

@@ -8,7 +8,7 @@ use super::cluster::{Cluster, VARIABLES};
 use super::options::SettingsArgs;
 use super::output::{self, Plain, TableOrJson};
 use super::{Outcome, Settings, values};
-use crate::fleet::sheets::{Readings, SheetReport};
+use crate::nomad::fleet::sheets::{Readings, SheetReport};
 use crate::rating::Basis;
 use crate::render;
 use crate::sheet::{Place, Store};

@@ -10,8 +10,8 @@ use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs}
 use super::output::{Destination, Watched};
 use super::{Outcome, Settings, Stop, places};
 use crate::consult::Publish;
-use crate::provision::Shape;
-use crate::provision::status::{self, Options, State};
+use crate::nomad::provision::Shape;
+use crate::nomad::provision::status::{self, Options, State};
 use crate::render;
 
 #[derive(Args)]

@@ -4,10 +4,10 @@ use std::error::Error;
 
 use crate::machine::SelectError;
 use crate::nomad::api::ApiError;
+use crate::nomad::provision::{ApplyError, NoEffect};
+use crate::nomad::quota::QuotaError;
+use crate::nomad::quota::sizing::{SizingError, Unit};
 use crate::probe::ProbeError;
-use crate::provision::{ApplyError, NoEffect};
-use crate::quota::QuotaError;
-use crate::quota::sizing::{SizingError, Unit};
 use crate::report::Unusable;
 use crate::sheet::file::FormatError;
 

@@ -7,8 +7,8 @@ use clap::builder::PossibleValue;
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
+use crate::nomad::quota::DeviceLabel;
 use crate::probe::DURATIONS;
-use crate::quota::DeviceLabel;
 use crate::rating::{Basis, Source};
 
 #[derive(Clone)]

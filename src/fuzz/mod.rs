@@ -3,21 +3,23 @@
 
 mod seeds;
 
-use crate::capture;
 use crate::host::smbios::Smbios;
 use crate::host::{Root, brand, cgroup, cpuinfo, instance, windows};
 use crate::machine::Machine;
+use crate::machine::capture;
 use crate::model::cpuset::CpuSet;
-use crate::model::{env_file, text};
+use crate::model::text;
+use crate::nomad::fleet;
+use crate::nomad::provision::{Found, unit_path};
+use crate::nomad::quota::{Job, Spec};
 use crate::nomad::{Version, hcl};
 use crate::probe::{Flow, Request};
-use crate::provision::{Found, unit_path};
-use crate::quota::{Job, Spec};
 use crate::rating::{Basis, Policy};
 use crate::report::Report;
 use crate::sheet::{Entry, Figures, Sheet, variables};
+use crate::sys::env_file;
 use crate::sys::windows_facts::Facts;
-use crate::{bench, fleet, render};
+use crate::{bench, render};
 
 /// One parser.
 pub struct Target {

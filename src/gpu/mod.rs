@@ -6,17 +6,15 @@ pub(crate) mod nvml;
 pub(crate) mod pci;
 mod query;
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use query::{CHILD_COMMAND, Query};
 
 use crate::host::Root;
+use crate::model::SCHEMA;
 use crate::model::text::{counted, printable};
 use crate::model::warning::{Code, Warning};
-use crate::model::{SCHEMA, meta};
 use answer::{Answer, Details};
 
 /// One physical card.
@@ -173,33 +171,5 @@ impl Inventory {
             compute_mhz: sum(|details| details.compute_mhz),
         };
         Self { gpus, totals, problems, is_incomplete }
-    }
-
-    /// A driver that is slow at one boot must not erase what is `known` of the same cards.
-    pub(crate) fn meta_beside(&self, known: Option<&BTreeMap<String, String>>) -> BTreeMap<String, String> {
-        let fresh = self.meta();
-        match known {
-            Some(known) if self.is_incomplete && known.get("on_bus") == fresh.get("on_bus") => known.clone(),
-            _ => fresh,
-        }
-    }
-
-    /// The node's meta below `truehz.gpu.`. Drop-ins store it.
-    fn meta(&self) -> BTreeMap<String, String> {
-        let totals = &self.totals;
-        let numbers = [
-            ("on_bus", Some(totals.on_bus as u64)),
-            ("seen_by_driver", Some(totals.seen_by_driver as u64)),
-            ("schedulable", totals.schedulable),
-            ("cuda_cores", totals.cuda_cores),
-            ("memory_mib", totals.memory_mib),
-            ("compute_mhz", totals.compute_mhz),
-        ];
-        let numbers = numbers.into_iter().map(|(key, number)| (key.to_owned(), number));
-        let per_model = self
-            .gpus
-            .iter()
-            .filter_map(|gpu| Some((meta::gpu_model_key(gpu.details.name.as_deref()?), gpu.details.cuda_cores)));
-        numbers.chain(per_model).filter_map(|(key, number)| Some((key, number?.to_string()))).collect()
     }
 }

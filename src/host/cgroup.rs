@@ -23,8 +23,8 @@ pub(crate) struct Cgroup {
     /// The same two of the outermost cgroup that can be seen. They are a container's, and hold for all in it.
     pub outer_cpuset: Option<CpuSet>,
     pub outer_quota: Option<f64>,
-    /// Whether this is the unit that runs at boot, or Nomad's own, rather than someone's shell or another service.
-    pub is_boot_unit: bool,
+    /// The last part of this process's cgroup path in each hierarchy. Under systemd it is the unit's name.
+    pub names: Vec<String>,
     /// The `cpu.stat` of each cgroup that has a quota.
     stats: Vec<String>,
 }
@@ -104,9 +104,8 @@ impl Cgroup {
     pub(super) fn read(root: &Root) -> Self {
         let membership = root.text("proc/self/cgroup").unwrap_or_default();
         let mountinfo = root.text("proc/self/mountinfo").unwrap_or_else(|_| USUAL_MOUNTS.into());
-        let is_boot_unit =
-            membership.lines().any(|line| line.ends_with("/truehz.service") || line.ends_with("/nomad.service"));
-        let mut cgroup = Self { is_boot_unit, ..Self::default() };
+        let names = membership.lines().filter_map(|line| Some(line.rsplit_once('/')?.1.to_owned())).collect();
+        let mut cgroup = Self { names, ..Self::default() };
         for folder in folders(&membership, &mountinfo, "cpuset") {
             let cpuset = cpuset_in(root, &folder.path);
             if folder.is_outermost && cgroup.outer_cpuset.is_none() {

@@ -36,8 +36,8 @@ pub(crate) struct Entry {
     pub implementer: Option<String>,
     pub part: Option<String>,
     pub clock: Option<Mhz>,
-    /// The clock under one of the spellings that Nomad's library knows.
-    pub clock_for_nomad: Option<Mhz>,
+    /// Every line that holds a clock, in order, with its key as the file spells it.
+    pub clock_lines: Vec<(String, Mhz)>,
     /// On x86, the numbers that tell processors of one generic name apart.
     pub family: Option<u32>,
     pub model_number: Option<u32>,
@@ -99,8 +99,8 @@ impl Entry {
             "core id" => self.core = value.parse().ok(),
             _ => {}
         }
-        if matches!(written_key, "cpu MHz" | "clock" | "cpu MHz dynamic") {
-            self.clock_for_nomad = self.clock_for_nomad.or_else(|| clock(value));
+        if key.starts_with("cpu mhz") || key == "clock" {
+            self.clock_lines.extend(clock(value).map(|mhz| (written_key.to_owned(), mhz)));
         }
     }
 }

@@ -89,7 +89,7 @@ impl Host {
         topology.physical_cores = topology.physical_cores.or(sysctl.physical_cores);
         topology.sockets = topology.sockets.or(sysctl.sockets);
 
-        // Nomad looks at the ids below the online count, online or not.
+        // Programs that index CPUs by position read every id below the online count, even an offline one.
         let of_interest: CpuSet =
             topology.allowed.iter().chain(topology.online.iter()).chain((0..).take(topology.online.len())).collect();
         let mut host = Self {

@@ -1,9 +1,7 @@
 //! Plain data, which every other module may use.
 
 pub(crate) mod cpuset;
-pub(crate) mod env_file;
 pub(crate) mod measurement;
-pub(crate) mod meta;
 pub(crate) mod stats;
 pub(crate) mod text;
 pub(crate) mod units;

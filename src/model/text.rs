@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use sha2::{Digest, Sha256};
-
 /// UTF-8, or what a byte order mark says.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
@@ -25,11 +23,6 @@ pub(crate) fn printable(text: &str) -> String {
 /// A short [`printable`] name, which ends at a NUL as firmware's strings do; `None` if it is blank.
 pub(crate) fn name(text: &str) -> Option<String> {
     Some(printable(text.split('\0').next()?).chars().take(120).collect::<String>()).filter(|name| !name.is_empty())
-}
-
-/// The first 16 hexadecimal digits of its SHA-256.
-pub(crate) fn digest(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Whether a name fits a pattern in which `*` stands for anything.

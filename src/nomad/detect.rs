@@ -56,15 +56,18 @@ pub(crate) struct Detection {
 
 type Found = (u64, usize, DetectedFrom);
 
+/// A CPU's clock in `/proc/cpuinfo`, if it is under one of the spellings that gopsutil knows.
+fn cpuinfo_clock(host: &Host, cpu: CpuId) -> Option<Mhz> {
+    let mut lines = host.cpuinfo.entries.get(&cpu)?.clock_lines.iter();
+    lines.find(|(key, _)| matches!(key.as_str(), "cpu MHz" | "clock" | "cpu MHz dynamic")).map(|(_, mhz)| *mhz)
+}
+
 /// gopsutil's rule, which is all of detection before 1.7 and the fallback after.
 fn generic(host: &Host, takes_fastest: bool) -> Found {
     let speed = |cpu: CpuId| match host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()) {
         // It takes a figure above 9999 for one in the wrong unit.
         Some(max) => (if max.whole() > 9999 { max.whole() / 1000 } else { max.whole() }, DetectedFrom::CpufreqMax),
-        None => (
-            host.cpuinfo.entries.get(&cpu).and_then(|entry| entry.clock_for_nomad).map_or(0, Mhz::whole),
-            DetectedFrom::Cpuinfo,
-        ),
+        None => (cpuinfo_clock(host, cpu).map_or(0, Mhz::whole), DetectedFrom::Cpuinfo),
     };
     let mut speeds = host.cpuinfo.entries.keys().map(|cpu| speed(*cpu));
     let chosen = if takes_fastest { speeds.max_by_key(|(mhz, _)| *mhz) } else { speeds.next() };

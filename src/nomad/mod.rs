@@ -1,10 +1,19 @@
-//! Everything that knows Nomad: its detection rule, its configuration and its API.
+//! Everything that knows Nomad: how it detects a CPU total, its configuration files, its API, and the commands that
+//! work on a node or a cluster.
 
 #[cfg(feature = "cli")]
 pub(crate) mod api;
 pub(crate) mod detect;
 #[cfg(feature = "cli")]
+pub(crate) mod fleet;
+#[cfg(feature = "cli")]
 pub(crate) mod hcl;
+#[cfg(feature = "cli")]
+pub(crate) mod meta;
+#[cfg(feature = "cli")]
+pub(crate) mod provision;
+#[cfg(feature = "cli")]
+pub(crate) mod quota;
 mod version;
 
 pub(crate) use detect::{DetectedFrom, Detection};

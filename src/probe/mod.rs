@@ -1,56 +1,17 @@
 //! Measures clocks. `docs/method.md` explains how.
 
-#![cfg_attr(not(can_measure), allow(dead_code, unused_imports))]
-
-// Declared outside `cfg_select!`, into which rustfmt does not look.
-#[cfg(can_measure)]
-mod arch;
-#[cfg(can_measure)]
-mod bands;
-#[cfg(can_measure)]
-mod counter;
-#[cfg(can_measure)]
-mod cycle_counter;
-#[cfg(can_measure)]
-mod distribution;
-#[cfg(can_measure)]
-mod estimator;
-#[cfg(can_measure)]
-pub(crate) mod recording;
-#[cfg(can_measure)]
-mod run;
-#[cfg(can_measure)]
-mod sampler;
-#[cfg(can_measure)]
-mod shares;
-#[cfg(can_measure)]
-mod summary;
-#[cfg(can_measure)]
-mod timeline;
-#[cfg(can_measure)]
-mod warmup;
-#[cfg(can_measure)]
-mod work;
-#[cfg(can_measure)]
-mod worker;
-
-cfg_select! {
-    can_measure => {
-        pub(crate) use run::run;
-    }
-    _ => {
-        pub(crate) fn run(_: &Plan, _: Watch) -> Result<Run, ProbeError> {
-            Err(ProbeError::Unsupported)
-        }
-    }
-}
+#[cfg_attr(not(can_measure), path = "no_engine.rs")]
+mod engine;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::model::measurement::{CpuClock, Doubt, History, Load, Measurement, Percentiles, Run, Shares};
+#[cfg(all(can_measure, feature = "cli"))]
+pub(crate) use engine::recording;
+pub(crate) use engine::run;
 
 use crate::model::cpuset::{CpuId, CpuSet};
+use crate::model::measurement::Load;
 
 /// Shorter runs cannot see a ramp, and longer ones could fill a histogram's counters.
 pub(crate) const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);

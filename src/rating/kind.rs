@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::raw_claims;
+use super::{digest, raw_claims};
 use crate::host::{Arch, CoreType, Host, brand};
 use crate::model::cpuset::CpuId;
 use crate::model::text;
@@ -120,7 +120,7 @@ impl Kind {
         ];
         let label = |design: Design| if designs.len() == 1 { ALL_CORES.into() } else { design.label() };
         Self {
-            key: format!("{lead}-{}", &text::digest(&facts.to_string())[..8]),
+            key: format!("{lead}-{}", &digest(&facts)[..8]),
             name: parts.into_iter().flatten().collect::<Vec<_>>().join(", "),
             labels: by_cpu.into_iter().map(|(cpu, design)| (cpu, label(design))).collect(),
         }

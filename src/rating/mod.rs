@@ -3,6 +3,7 @@
 mod caps;
 mod claim;
 mod core_groups;
+mod digest;
 mod kind;
 mod policy;
 mod raw_claims;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use claim::{Claim, Verdict};
 pub(crate) use core_groups::CoreGroup;
+pub(crate) use digest::digest;
 pub(crate) use kind::{ALL_CORES, Kind};
 pub use policy::{Basis, Source};
 pub(crate) use policy::{Override, Policy};

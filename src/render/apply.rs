@@ -5,8 +5,8 @@ use super::table;
 use crate::model::text::label;
 use crate::model::units::Mhz;
 use crate::model::warning::Code;
-use crate::provision::apply::ApplyReport;
-use crate::provision::{Action, Reason};
+use crate::nomad::provision::apply::ApplyReport;
+use crate::nomad::provision::{Action, Reason};
 
 pub(super) const RESTART: &str = cfg_select! {
     windows => "Restart-Service nomad",

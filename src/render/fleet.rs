@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash, paint};
 use super::prometheus::{Metrics, flag};
-use crate::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
-use crate::model::meta::Key;
 use crate::model::text::{counted, label};
 use crate::model::units::Mhz;
+use crate::nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
+use crate::nomad::meta::Key;
 use crate::rating::Basis;
 
 /// A larger fleet's table lists only the nodes that need attention.

@@ -1,8 +1,8 @@
 //! A sheet's kinds, side by side.
 
 use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash, paint};
-use crate::fleet::sheets::{KindEntry, SheetReport};
 use crate::model::text::{counted, label};
+use crate::nomad::fleet::sheets::{KindEntry, SheetReport};
 
 fn range(kind: &KindEntry) -> Option<String> {
     let (low, high) = kind.entry.lowest_mhz.zip(kind.entry.highest_mhz)?;

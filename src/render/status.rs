@@ -5,7 +5,7 @@ use super::layout::{BAD, GOOD, Page, paint};
 use super::prometheus::{Metrics, flag};
 use crate::model::text::label;
 use crate::model::units::Mhz;
-use crate::provision::status::{State, StatusReport};
+use crate::nomad::provision::status::{State, StatusReport};
 
 fn next(state: State) -> Option<&'static str> {
     match state {

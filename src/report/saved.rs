@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Report;
-use crate::capture;
+use crate::machine::capture;
 use crate::machine::{Machine, OpenError};
 use crate::model::SCHEMA;
 use crate::model::text::{self, printable};

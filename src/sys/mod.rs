@@ -6,6 +6,8 @@
 mod affinity;
 #[cfg(feature = "cli")]
 pub(crate) mod atomic;
+#[cfg(feature = "cli")]
+pub(crate) mod env_file;
 pub(crate) mod files;
 #[cfg(feature = "cli")]
 pub(crate) mod lock;

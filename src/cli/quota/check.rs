@@ -9,7 +9,7 @@ use crate::cli::options::SettingsArgs;
 use crate::cli::output::Plain;
 use crate::cli::{Outcome, Settings, Stop, input};
 use crate::model::text;
-use crate::quota::{Job, Spec, gate};
+use crate::nomad::quota::{Job, Spec, gate};
 use crate::render::quota::check_table;
 use crate::sys::files::MIB;
 

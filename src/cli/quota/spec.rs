@@ -6,8 +6,8 @@ use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;
 use crate::cli::output::{Destination, tell};
 use crate::cli::{Outcome, Settings, values};
-use crate::quota::sizing::{Budget, Unit, Wishes};
-use crate::quota::{DeviceLabel, Limit, Spec};
+use crate::nomad::quota::sizing::{Budget, Unit, Wishes};
+use crate::nomad::quota::{DeviceLabel, Limit, Spec};
 use crate::render;
 
 #[derive(Clone, Copy, Default, ValueEnum)]

@@ -6,7 +6,7 @@ use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;
 use crate::cli::output::Plain;
 use crate::cli::{Outcome, Settings};
-use crate::quota;
+use crate::nomad::quota;
 use crate::render::quota::usage_table;
 
 #[derive(Args)]

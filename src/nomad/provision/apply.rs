@@ -183,7 +183,12 @@ fn gpu_meta(
 ) -> BTreeMap<String, String> {
     let inventory = Inventory::take(&machine.root, machine.is_local().then_some(query));
     warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.says(problem)));
-    inventory.meta_beside(same.map(|stored| &stored.extras.gpus))
+    let fresh = crate::nomad::meta::of_gpus(&inventory);
+    match same.map(|stored| &stored.extras.gpus) {
+        // A driver that is slow at one boot must not erase what is known of the same cards.
+        Some(stored) if inventory.is_incomplete && stored.get("on_bus") == fresh.get("on_bus") => stored.clone(),
+        _ => fresh,
+    }
 }
 
 /// Whether the stand-in puts right what `cores-jobs` warns of.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::text::printable;
-use super::units::Mhz;
+use crate::gpu::Inventory;
+use crate::model::text::printable;
+use crate::model::units::Mhz;
 
 const PREFIX: &str = "truehz.";
 const GPU_PREFIX: &str = "gpu.";
@@ -60,8 +61,29 @@ pub(crate) fn gpu_key_in_full(key: &str) -> String {
 }
 
 /// `Tesla T4` gives `cores_per_tesla_t4`, a key that Nomad accepts whatever the name.
-pub(crate) fn gpu_model_key(model: &str) -> String {
+fn gpu_model_key(model: &str) -> String {
     format!("cores_per_{}", printable(model).to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+/// The keys and values below `truehz.gpu.` that describe a machine's GPUs.
+pub(crate) fn of_gpus(inventory: &Inventory) -> BTreeMap<String, String> {
+    let totals = &inventory.totals;
+    let sums = [
+        ("on_bus", Some(totals.on_bus as u64)),
+        ("seen_by_driver", Some(totals.seen_by_driver as u64)),
+        ("schedulable", totals.schedulable),
+        ("cuda_cores", totals.cuda_cores),
+        ("memory_mib", totals.memory_mib),
+        ("compute_mhz", totals.compute_mhz),
+    ];
+    let mut meta: BTreeMap<String, String> =
+        sums.into_iter().filter_map(|(key, sum)| Some((key.to_owned(), sum?.to_string()))).collect();
+    for gpu in &inventory.gpus {
+        if let (Some(model), Some(cores)) = (&gpu.details.name, gpu.details.cuda_cores) {
+            meta.insert(gpu_model_key(model), cores.to_string());
+        }
+    }
+    meta
 }
 
 /// A node's meta below `truehz.`.

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::Node;
 use crate::host::{brand, instance};
-use crate::model::meta::Key;
 use crate::nomad::DetectedFrom;
 use crate::nomad::detect::OLD_FALLBACK_MHZ;
+use crate::nomad::meta::Key;
 use crate::rating::{Basis, QEMU_MHZ};
 use crate::sheet::{Entry, Sheet};
 

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use crate::model::meta::Meta;
 use crate::nomad::api::types::{Node, OrEmpty};
 use crate::nomad::api::{ApiError, Client, encoded};
+use crate::nomad::meta::Meta;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

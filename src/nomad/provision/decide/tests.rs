@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::model::units::mhz;
-use crate::provision::drop_in::{DropIn, Extras, Labels};
+use crate::nomad::provision::drop_in::{DropIn, Extras, Labels};
 
 const RULES: Rules = Rules { tolerance: 0.15, force: false };
 

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::{Program, Survey, Surveyed};
-use crate::fleet::Node;
 use crate::model::text;
 use crate::nomad::api::types::{Allocation, Evaluation};
 use crate::nomad::api::{ApiError, Client, encoded};
+use crate::nomad::fleet::Node;
 
 const TASK: &str = "truehz";
 /// A run takes about 8 MB, and under 1 MB more for each CPU.

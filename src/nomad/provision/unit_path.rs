@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::model::{env_file, text};
+use crate::model::text;
 use crate::sys::files::{self, MIB};
-use crate::sys::{atomic, systemd};
+use crate::sys::{atomic, env_file, systemd};
 
 pub(super) const DROP_IN: &str = "truehz.conf";
 const SYSTEMD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -2,7 +2,7 @@
 
 use super::KERNEL_COUNT;
 use crate::model::stats;
-use crate::probe::distribution::Distribution;
+use crate::probe::engine::distribution::Distribution;
 
 /// The geometric mean of the cycles that the kernels take on the reference: a Skylake server thread whose sibling is
 /// busy. `docs/work.md` says where it comes from. It is the unit, and never changes within a `WORK_VERSION`.

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DeviceLabel, Limit};
-use crate::fleet::{self, GpuGroup, Node};
 use crate::model::units::nearest;
 use crate::nomad::api::{ApiError, Client, Settings};
+use crate::nomad::fleet::{self, GpuGroup, Node};
 
 /// A part of what jobs can use on the open nodes: their totals less their reservations. It rounds down.
 fn share_of(nodes: &[Node], share: f64) -> Limit {

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Flag, Surveyed};
-use crate::model::meta::{Key, Meta};
 use crate::model::text;
 use crate::model::units::{Mhz, nearest};
 use crate::nomad::api::types::{self, Core, Device};
 use crate::nomad::detect::OLD_FALLBACK_MHZ;
+use crate::nomad::meta::{Key, Meta};
 use crate::nomad::{DetectedFrom, Version};
 use crate::rating::Basis;
 

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Flag, Node, flags};
-use crate::model::meta::Key;
 use crate::model::stats::lower_median;
 use crate::model::units::Mhz;
+use crate::nomad::meta::Key;
 use crate::rating::Basis;
 use crate::sheet::{self, Sheet};
 

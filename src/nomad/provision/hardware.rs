@@ -7,10 +7,14 @@ use crate::model::cpuset::CpuSet;
 use crate::model::text;
 use crate::model::units::tidy;
 use crate::model::warning::{Code, Warning};
+use crate::rating::digest;
 
 /// The two facts that depend on the cgroup that truehz happens to run in.
 const CPUSET: &str = "cpuset";
 const QUOTA: &str = "quota";
+
+/// The limits of these units are the node's own. Those of a shell or another service are not.
+const BOOT_UNITS: [&str; 2] = ["truehz.service", "nomad.service"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Fit {
@@ -55,7 +59,7 @@ fn fingerprint(host: &Host, cpus: &CpuSet, quota: Option<f64>) -> String {
         *models.entry(core_type.map_or("", |core_type| &core_type.identity)).or_default() += 1;
     }
     let facts = serde_json::json!([models, cpus, quota.map(tidy), host.platform.vendor, host.platform.product]);
-    text::digest(&facts.to_string())
+    digest(&facts)
 }
 
 /// Nothing that could mean anything to HCL, or end a fact.
@@ -85,7 +89,7 @@ impl Hardware {
             fingerprint: fingerprint(host, &topology.allowed, cgroup.quota),
             unconfined_fingerprint: fingerprint(host, &outer, cgroup.outer_quota),
             facts,
-            is_boot_unit: cgroup.is_boot_unit,
+            is_boot_unit: cgroup.names.iter().any(|name| BOOT_UNITS.contains(&name.as_str())),
         }
     }
 

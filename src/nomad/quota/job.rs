@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::cost::{self, Phase};
 use super::{Demand, DeviceLabel};
-use crate::fleet::Node;
 use crate::model::text::{self, printable};
 use crate::nomad::Version;
 use crate::nomad::api::types::OrEmpty;
+use crate::nomad::fleet::Node;
 
 /// Nomad's defaults, in MHz and MB.
 const TASK_DEFAULTS: (u64, u64) = (100, 300);

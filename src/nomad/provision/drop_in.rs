@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::meta::{self, Key, Meta};
 use crate::model::text::{self, label, printable};
 use crate::model::units::Mhz;
 use crate::nomad::hcl::Value;
+use crate::nomad::meta::{self, Key, Meta};
 use crate::rating::{Basis, Confidence};
 use crate::report::Report;
 use crate::sheet::Figures;
@@ -237,7 +237,7 @@ impl Found {
 mod tests {
     use super::*;
 
-    const STORED: &str = include_str!("../../tests/fixtures/stored/drop-in-1.json");
+    const STORED: &str = include_str!("../../../tests/fixtures/stored/drop-in-1.json");
 
     #[test]
     fn format_1_is_read_whole_and_written_back_the_same() {

@@ -1,15 +1,17 @@
 //! The machine being looked at, this one or another: joins what `host` reads to what a meter measures.
 
+pub(crate) mod capture;
+
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use crate::capture::{self, CaptureError};
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Host, HostError, Root};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::{Measured, Measurement, Run};
 use crate::model::units::Mhz;
 use crate::probe::{self, Plan, ProbeError, Request, Watch};
+use capture::CaptureError;
 
 pub(crate) type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
 

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agent::{Agent, AgentError};
-use crate::model::meta::Key;
 use crate::model::units::signed_percent;
-use crate::provision::decide::{Decision, Reason};
-use crate::provision::drop_in::{DropIn, Found, HeldFigure};
-use crate::provision::hardware::Fit;
-use crate::provision::other_configs::Rival;
+use crate::nomad::meta::Key;
+use crate::nomad::provision::decide::{Decision, Reason};
+use crate::nomad::provision::drop_in::{DropIn, Found, HeldFigure};
+use crate::nomad::provision::hardware::Fit;
+use crate::nomad::provision::other_configs::Rival;
 
 /// The first that holds is the state.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

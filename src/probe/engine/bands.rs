@@ -48,9 +48,9 @@ mod tests {
 
     use super::*;
     use crate::model::units::nearest;
-    use crate::probe::counter::Counter;
-    use crate::probe::estimator::{Estimator, Sample, Slice};
-    use crate::probe::summary::reading;
+    use crate::probe::engine::counter::Counter;
+    use crate::probe::engine::estimator::{Estimator, Sample, Slice};
+    use crate::probe::engine::summary::reading;
 
     /// One thread for each core, through the real estimator. Every few milliseconds two threads change places. With
     /// `fits`, a slice takes the same time on every core; without, the same number of instructions.

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::cost::{self, Phase};
 use super::{Demand, DeviceLabel, QuotaError};
-use crate::fleet::{self, GpuGroup, device_name};
 use crate::model::SCHEMA;
 use crate::nomad::Version;
 use crate::nomad::api::types::Allocation;
 use crate::nomad::api::{ApiError, Client};
+use crate::nomad::fleet::{self, GpuGroup, device_name};
 
 /// Sums allocations. A device that several tasks name is one device.
 #[derive(Default)]

@@ -141,23 +141,23 @@ mod tests {
     /// From guests on shared hosts: the quiet one on Zen 4, the others on Zen 3.
     #[test]
     fn real_runs_read_as_they_did() {
-        assert_eq!(read(include_bytes!("../../tests/fixtures/samples/quiet.json.gz")), [(3410, 2.0, true)]);
+        assert_eq!(read(include_bytes!("../../../tests/fixtures/samples/quiet.json.gz")), [(3410, 2.0, true)]);
         assert_eq!(
-            read(include_bytes!("../../tests/fixtures/stored/samples-1.json.gz")),
+            read(include_bytes!("../../../tests/fixtures/stored/samples-1.json.gz")),
             [(3020, 2.0, true), (3010, 3.0, true)]
         );
         assert_eq!(
-            read(include_bytes!("../../tests/fixtures/samples/floating.json.gz")),
+            read(include_bytes!("../../../tests/fixtures/samples/floating.json.gz")),
             [(3040, 2.0, true), (2990, 5.0, true)]
         );
-        assert_eq!(read(include_bytes!("../../tests/fixtures/samples/loaded.json.gz")), [(2960, 3.0, true); 2]);
+        assert_eq!(read(include_bytes!("../../../tests/fixtures/samples/loaded.json.gz")), [(2960, 3.0, true); 2]);
     }
 
     /// From a Skylake guest whose clock fell from 2390 MHz to 1790 halfway. Its faster slices have a mean of 2064.
     /// The doubt that such a spread earns is added by the rating.
     #[test]
     fn a_real_jump_reads_as_its_mean() {
-        assert_eq!(read(include_bytes!("../../tests/fixtures/samples/jumping.json.gz")), [(2070, 30.0, true)]);
+        assert_eq!(read(include_bytes!("../../../tests/fixtures/samples/jumping.json.gz")), [(2070, 30.0, true)]);
     }
 
     #[test]

@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::check::{Finding, check};
 use super::usage::demand_of;
 use super::{Job, Limit, QuotaError, Spec};
-use crate::fleet;
 use crate::model::SCHEMA;
 use crate::nomad::api::Client;
+use crate::nomad::fleet;
 
 const ADVICE: &str = "This check advises and does not enforce: Nomad's community edition runs a job whatever it says.";
 

@@ -1,0 +1,23 @@
+//! The probe itself, for the targets that `build.rs` lists.
+
+mod arch;
+mod bands;
+mod counter;
+mod cycle_counter;
+mod distribution;
+mod estimator;
+#[cfg(feature = "cli")]
+pub(crate) mod recording;
+mod run;
+mod sampler;
+mod shares;
+mod summary;
+mod timeline;
+mod warmup;
+mod work;
+mod worker;
+
+pub(crate) use run::run;
+
+use super::{Aim, Flow, Plan, ProbeError, Progress, Request, Watch};
+use crate::model::measurement::{CpuClock, Doubt, History, Load, Measurement, Percentiles, Run, Shares};
