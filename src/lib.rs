@@ -30,8 +30,6 @@
 mod bench;
 #[cfg(feature = "cli")]
 mod cli;
-#[cfg(feature = "cli")]
-mod consult;
 mod error;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 #[doc(hidden)]
@@ -48,6 +46,7 @@ mod rating;
 #[cfg(feature = "cli")]
 mod render;
 mod report;
+#[cfg(feature = "cli")]
 mod sheet;
 mod sys;
 

@@ -1,6 +1,6 @@
 //! A long run, and what it shows.
 
-pub(crate) mod baseline;
+mod baseline;
 mod timeline;
 
 use std::time::{Duration, SystemTime};
@@ -8,33 +8,23 @@ use std::time::{Duration, SystemTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use baseline::{Baseline, Earlier};
-pub(crate) use timeline::Timeline;
+pub(crate) use baseline::{Baseline, BaselineError, Earlier};
+pub(crate) use timeline::{Timeline, mean};
 
 use crate::machine::Machine;
 use crate::model::cpuset::CpuId;
 use crate::model::measurement::{Load, Measurement, Percentiles, Run};
-use crate::model::units::{Mhz, Share, tidy};
+use crate::model::units::{Mhz, Share, signed_percent, tidy};
 use crate::model::warning::{Code, Warning};
 use crate::probe::{ProbeError, Progress, Request, Span, Watch};
+use crate::rating::Basis;
 use crate::rating::trend::{self, Trend};
-use crate::report::Report;
 use crate::sys;
-use timeline::mean;
 
 /// The run of one core alone takes a tenth of the time, within these bounds.
 const ALONE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
-const ENOUGH_TIME: f64 = 0.9;
 /// The cycle counter and the probe may differ this much: the counter's readings include the calls around a slice.
 const WITNESS_TOLERANCE: f64 = 0.02;
-
-/// What `truehz bench` prints: a report whose clocks are the steady ones, and the run behind it.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct BenchReport {
-    #[serde(flatten)]
-    pub report: Report,
-    pub bench: Bench,
-}
 
 /// Clocks are the mean over CPUs, unless they are one CPU's.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +61,26 @@ pub(crate) struct Bench {
     pub witness_mhz: Option<Mhz>,
     pub baseline: Option<Baseline>,
     pub timeline: Timeline,
+    /// A CPU that went offline, which ended the run.
+    #[serde(skip)]
+    lost_cpu: Option<CpuId>,
+    #[serde(skip)]
+    disagreement: Option<Disagreement>,
+}
+
+/// A CPU on which the hardware cycle counter and the probe give different clocks.
+#[derive(Debug)]
+struct Disagreement {
+    cpu: CpuId,
+    probe: Mhz,
+    counter: Mhz,
+}
+
+/// Whether a run passes `--max-drop`, and if not, why.
+pub(crate) enum Gate {
+    Passed,
+    Slower(String),
+    Undecided(&'static str),
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -81,40 +91,19 @@ pub(crate) struct SingleCore {
     pub with_all_mhz: Option<Mhz>,
 }
 
-fn witness_warning(run: &Run) -> Option<Warning> {
-    let pairs = run
-        .measurement
-        .cpus
-        .iter()
-        .zip(&run.histories)
-        .filter_map(|(cpu, history)| Some((cpu.id, cpu.sustained?, history.witness?)));
-    let (cpu, probe, witness) =
-        pairs.into_iter().find(|(_, probe, witness)| !witness.is_within(WITNESS_TOLERANCE, *probe))?;
-    Some(Code::WitnessDisagrees.says(format!(
-        "On CPU {cpu} the cycle counter gives {witness} MHz and the probe {probe}. One of them misreads this processor: check with a vendor's tool, and set --mhz-per-cpu."
-    )))
+fn disagreement(run: &Run) -> Option<Disagreement> {
+    let cpus = run.measurement.cpus.iter().zip(&run.histories);
+    let mut both = cpus.filter_map(|(cpu, history)| {
+        Some(Disagreement { cpu: cpu.id, probe: cpu.sustained?, counter: history.witness? })
+    });
+    both.find(|both| !both.counter.is_within(WITNESS_TOLERANCE, both.probe))
 }
 
-fn lost_cpu(run: &Run) -> Option<Warning> {
-    let (cpu, _) = run.measurement.cpus.iter().zip(&run.histories).find(|(_, history)| history.is_lost)?;
-    Some(
-        Code::CpuLost
-            .says(format!("CPU {} went offline, or was taken from this process. This is the run until then.", cpu.id)),
-    )
-}
-
-/// Lost time leaves the figure alone, but a long run is there to show what a workload gets.
-fn little_time(share: Share) -> Option<Warning> {
-    (share.get() < ENOUGH_TIME).then(|| {
-        Code::Contended.says(format!(
-            "The CPUs ran this load for only {share} of the time, so a workload gets that part of the clock. Look for other processes, a quota, steal, or a pause of the whole machine."
-        ))
-    })
-}
-
-impl BenchReport {
+impl Bench {
     /// `alone` is a short run of one CPU, made first.
-    pub(crate) fn new(mut report: Report, run: &Run, alone: Option<&Run>, earlier: Option<&Earlier>) -> Self {
+    pub(crate) fn new(run: &Run, alone: Option<&Run>, earlier: Option<&Earlier>) -> Self {
+        let steady = steady(run);
+        let shares = || steady.cpus.iter().filter_map(|cpu| cpu.shares);
         let timeline = Timeline::of(run);
         let trend = Trend::of(&timeline.mean_mhz);
         let trend = trend.as_ref();
@@ -122,11 +111,11 @@ impl BenchReport {
             trend.and_then(|trend| trend.droop_from).map(|index| tidy(index as f64 * timeline.interval_seconds));
         let single_core = alone.and_then(|alone| {
             let cpu = alone.measurement.cpus.first()?;
-            let with_all_mhz = report.cpus.iter().find(|row| row.id == cpu.id)?.measured_mhz;
+            let with_all_mhz = steady.of(cpu.id)?.sustained;
             Some(SingleCore { cpu: cpu.id, alone_mhz: cpu.sustained?, with_all_mhz })
         });
-        let cpu_time_share = Share::mean(report.cpus.iter().filter_map(|cpu| cpu.delivered_share));
-        let work_mhz = mean(report.cpus.iter().filter_map(|cpu| cpu.work_mhz));
+        let cpu_time_share = Share::mean(shares().map(|shares| shares.delivered));
+        let work_mhz = mean(steady.cpus.iter().filter_map(|cpu| cpu.work));
         let baseline = earlier.zip(trend).map(|(earlier, trend)| Baseline::new(earlier, trend, work_mhz));
         let ramps = run
             .histories
@@ -134,19 +123,7 @@ impl BenchReport {
             .chain(alone.iter().flat_map(|alone| &alone.histories))
             .filter_map(|history| history.ramp);
 
-        report.warnings.extend(witness_warning(run));
-        report.warnings.extend(lost_cpu(run));
-        if let Some(warning) = cpu_time_share.and_then(little_time) {
-            report.warnings.retain(|other| other.code != Code::Contended);
-            report.warnings.push(warning);
-        }
-        report.warnings.extend(trend.zip(droop_began_seconds).map(|(trend, began)| {
-            Code::Droop.says(format!(
-                "The clock fell {:.1} after {began:.1} s, which a short run would miss. Give `truehz apply` the same --load and a --duration well past twice that.",
-                trend.droop
-            ))
-        }));
-        let bench = Bench {
+        Self {
             date: Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string()),
             seconds: run.measurement.seconds.unwrap_or_default(),
             interrupted: run.interrupted,
@@ -161,7 +138,7 @@ impl BenchReport {
             clock_percentiles_mhz: run.clock_percentiles,
             stalls: run.stalls,
             stall_percentiles_us: run.stall_percentiles,
-            steal_share: Share::mean(report.cpus.iter().filter_map(|cpu| cpu.steal_share)),
+            steal_share: Share::mean(shares().map(|shares| shares.steal)),
             cpu_time_share,
             work_mhz,
             delivered_work_mhz: work_mhz
@@ -171,8 +148,50 @@ impl BenchReport {
             witness_mhz: mean(run.histories.iter().filter_map(|history| history.witness)),
             baseline,
             timeline,
-        };
-        Self { report, bench }
+            lost_cpu: steady
+                .cpus
+                .iter()
+                .zip(&run.histories)
+                .find(|(_, history)| history.is_lost)
+                .map(|(cpu, _)| cpu.id),
+            disagreement: disagreement(run),
+        }
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if let Some(Disagreement { cpu, probe, counter }) = self.disagreement {
+            warnings.push(Code::WitnessDisagrees.warning(format!(
+                "On CPU {cpu} the hardware cycle counter gives {counter} MHz and the probe {probe} MHz. One of them misreads this processor: check with a vendor's tool, and set --mhz-per-cpu."
+            )));
+        }
+        if let Some(cpu) = self.lost_cpu {
+            warnings.push(Code::CpuLost.warning(format!(
+                "CPU {cpu} went offline, or was taken from this process. This is the run until then."
+            )));
+        }
+        if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
+            warnings.push(Code::Droop.warning(format!(
+                "The clock fell {droop:.1} after {began:.1} s, which a short run would miss. Give `truehz apply` the same --load and a --duration well past twice that."
+            )));
+        }
+        warnings
+    }
+
+    /// Judges the run against its baseline. With no `max_drop`, any whole run passes.
+    pub(crate) fn gate(&self, basis: Basis, max_drop: Option<f64>) -> Gate {
+        if self.lost_cpu.is_some() {
+            return Gate::Undecided("a CPU was lost, so the run ended early");
+        }
+        let Some(max_drop) = max_drop else { return Gate::Passed };
+        match self.baseline.as_ref().and_then(|baseline| baseline.fall(basis)) {
+            Some(fall) if fall > max_drop => Gate::Slower(format!(
+                "this run is {} from the baseline, which is beyond --max-drop",
+                signed_percent(-fall)
+            )),
+            Some(_) => Gate::Passed,
+            None => Gate::Undecided("this run has no reading to compare with the baseline"),
+        }
     }
 }
 

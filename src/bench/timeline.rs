@@ -30,7 +30,8 @@ pub(crate) struct CpuTimeline {
     pub mhz: Vec<Option<Mhz>>,
 }
 
-pub(super) fn mean(clocks: impl Iterator<Item = Mhz>) -> Option<Mhz> {
+/// The mean, to 0.1 MHz.
+pub(crate) fn mean(clocks: impl Iterator<Item = Mhz>) -> Option<Mhz> {
     Mhz::new(stats::mean(clocks.map(Mhz::get))?)?.rounded_to(0.1)
 }
 

@@ -1,6 +1,7 @@
 //! `truehz apply`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 
@@ -9,9 +10,14 @@ use super::interrupt::Interrupt;
 use super::output::{tell, tell_warnings};
 use super::rate::{self, Format};
 use super::{Outcome, Settings, Stop, places};
-use crate::consult::Publish;
+use crate::model::warning::{Code, Warning};
 use crate::nomad::provision::apply::{self, Applied, ApplyReport, Options, Places};
+use crate::nomad::provision::{Assessor, SheetOptions};
+use crate::probe::Span;
 use crate::render;
+
+/// A boot can spare more time than a person, and goes on until the confidence is high.
+const SPAN: Span = Span { least: Duration::from_secs(2), most: Duration::from_secs(10) };
 
 #[derive(Args)]
 #[group(skip)]
@@ -28,7 +34,7 @@ pub(super) struct Arguments {
     /// Undo everything that apply has written
     #[arg(long, conflicts_with = "force")]
     remove: bool,
-    /// Add this machine's kind to the sheet, if it is missing
+    /// Add this machine's reading to the sheet, if its kind has fewer than three
     #[arg(long, env = "TRUEHZ_PUBLISH")]
     publish: bool,
     /// Also set Nomad's per-core speed, through a stand-in for dmidecode on its unit's PATH
@@ -48,40 +54,75 @@ pub(super) struct Arguments {
 
 impl Arguments {
     fn options(&self, settings: &Settings) -> Result<Options, Stop> {
-        let rate::Arguments { measuring, rating, sheet, .. } = &self.rate;
+        let rate::Arguments { measuring, policy, sheet, .. } = &self.rate;
         if self.publish && sheet.sheet.is_none() {
             return Err(Stop::Usage("--publish (TRUEHZ_PUBLISH) needs a --sheet (TRUEHZ_SHEET) to publish to".into()));
         }
-        let publish = match (self.publish, self.check) {
-            (false, _) => Publish::No,
-            (true, false) => Publish::Yes,
-            (true, true) => Publish::Pretend,
-        };
         Ok(Options {
-            shape: measuring.shape(rating),
+            assessor: Assessor {
+                policy: self.rate.policy(),
+                span: measuring.duration.map_or(SPAN, Span::exactly),
+                with_work: measuring.work,
+                version: policy.nomad_version,
+                is_strict: policy.strict,
+                sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: self.publish }),
+                tolerance: sheet.tolerance.get(),
+                force: self.force,
+                is_dry_run: self.check,
+            },
             has_chosen_cpus: measuring.cpus.is_some(),
-            duration: measuring.duration,
-            with_work: measuring.work,
-            version: rating.nomad_version,
-            is_strict: rating.strict,
-            sheet: sheet.options(settings, publish),
-            tolerance: sheet.tolerance,
-            force: self.force,
             per_core: self.per_core,
             gpus: self.gpus.then(|| self.driver.query()),
         })
     }
 
-    fn carry_out(&self, settings: &Settings) -> Result<Applied, Stop> {
-        let places = Places { config_dir: self.config_dir.clone(), unit_dir: self.unit_dir.clone(), check: self.check };
-        if self.remove {
-            return Ok(apply::remove(&places)?);
+    /// The flags in which two runs would store different things.
+    fn differences_from(&self, other: &Self) -> Vec<&'static str> {
+        let (own, others) = (self.rate.policy(), other.rate.policy());
+        let all = [
+            ("--basis", own.basis != others.basis),
+            ("--sources", own.sources != others.sources),
+            ("--mhz-per-cpu or --total-mhz", own.fixed != others.fixed),
+            ("--load", own.load != others.load),
+            ("--cpus", own.cpus != others.cpus),
+            ("--sheet", self.rate.sheet.sheet != other.rate.sheet.sheet),
+            ("--per-core", self.per_core != other.per_core),
+            ("--gpus", self.gpus != other.gpus),
+        ];
+        all.into_iter().filter_map(|(flag, differs)| differs.then_some(flag)).collect()
+    }
+
+    /// Warns if the next boot, which has only the settings file, will undo this run.
+    fn differs_from_settings(&self, settings: &Settings) -> Option<Warning> {
+        let path = settings.file()?.display();
+        let message = match settings.of_file_alone().map(|boot| self.differences_from(&boot)) {
+            None => format!(
+                "{path} is not valid without this run's options, so the next boot will fail. Correct that file."
+            ),
+            Some(flags) if flags.is_empty() => return None,
+            Some(flags) => format!(
+                "This run differs from {path} in {}, so the next boot will undo that. To keep it, put it in that file.",
+                flags.join(", ")
+            ),
+        };
+        Some(Code::DiffersFromSettings.warning(message))
+    }
+
+    fn finish(&self, applied: Applied) -> Outcome {
+        let is_change = applied.outcome.changed;
+        if let Err(stop) = self.deliver(&applied.outcome) {
+            match (applied.undo(), is_change && !self.check) {
+                (true, true) => tell("the change was taken back, since it could not be reported"),
+                (false, true) => tell("the change stands: restart the Nomad agent"),
+                (_, false) => {}
+            }
+            return Err(stop);
         }
-        let options = self.options(settings)?;
-        let machine = self.rate.measuring.machine(&self.rate.replay, false)?;
-        let mut applied = Interrupt::during(|watch| apply::apply(machine, &places, &options, watch))??;
-        applied.outcome.warnings.extend(settings.departure());
-        Ok(applied)
+        match applied.failure {
+            Some(failure) => Err(failure.into()),
+            None if self.check && is_change => Err(Stop::Difference),
+            None => Ok(()),
+        }
     }
 
     fn deliver(&self, outcome: &ApplyReport) -> Outcome {
@@ -104,20 +145,14 @@ impl Arguments {
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     arguments.rate.destination.check()?;
-    let applied = arguments.carry_out(settings)?;
-    if let Err(stop) = arguments.deliver(&applied.outcome) {
-        if applied.outcome.changed && !arguments.check {
-            tell(if applied.undo() {
-                "the change was taken back, since it could not be reported"
-            } else {
-                "the change stands: restart the Nomad agent"
-            });
-        }
-        return Err(stop);
+    let Arguments { config_dir, unit_dir, rate, .. } = arguments;
+    let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check };
+    if arguments.remove {
+        return arguments.finish(apply::remove(&places)?);
     }
-    match applied.failure {
-        Some(failure) => Err(failure.into()),
-        None if arguments.check && applied.outcome.changed => Err(Stop::Difference),
-        None => Ok(()),
-    }
+    let options = arguments.options(settings)?;
+    let machine = rate.measuring.machine(&rate.replay, false)?;
+    let mut applied = Interrupt::during(|watch| apply::apply(machine, &places, &options, watch))??;
+    applied.outcome.warnings.extend(arguments.differs_from_settings(settings));
+    arguments.finish(applied)
 }

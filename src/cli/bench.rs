@@ -9,12 +9,12 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{self, Destination, StatusLine};
 use super::{Outcome, Stop, values};
-use crate::bench::{self, BenchReport, Earlier};
-use crate::model::units::{nearest_index, signed_percent};
-use crate::model::warning::Code;
+use crate::bench::{self, Bench, Gate};
+use crate::model::units::nearest_index;
 use crate::probe::{Flow, Progress, Request, Span};
-use crate::render;
-use crate::report::Report;
+use crate::report::bench::BenchReport;
+use crate::report::saved::Saved;
+use crate::{nomad, rating, render};
 
 const DURATION: Duration = Duration::from_secs(30);
 const BAR_WIDTH: usize = 40;
@@ -54,7 +54,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
-    rating: PolicyArgs,
+    policy: PolicyArgs,
 }
 
 /// It changes once a second, so drawing it costs the probe a few slices of thousands.
@@ -70,10 +70,11 @@ fn progress_bar(elapsed: Duration, duration: Duration) -> String {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let Arguments { measuring, rating, .. } = arguments;
+    let Arguments { measuring, policy, .. } = arguments;
     arguments.destination.check()?;
     arguments.plot.as_deref().map_or(Ok(()), output::check_writable)?;
-    let earlier = arguments.baseline.as_deref().map(|path| Earlier::load(path, rating.basis)).transpose()?;
+    let saved = arguments.baseline.as_deref().map(Saved::load).transpose()?;
+    let earlier = saved.map(|saved| saved.as_baseline(policy.basis)).transpose()?;
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 
@@ -86,9 +87,13 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     });
     drop(status);
     let (run, alone) = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
-    let report = Report::new(machine.with(&Ok(bench::steady(&run))), &rating.policy(), rating.nomad_version, None);
-    let whole = BenchReport::new(report, &run, alone.as_ref(), earlier.as_ref());
-    let accepted = whole.report.accepted(rating.strict).map(drop).map_err(Stop::from);
+    let measured = Ok(bench::steady(&run));
+    let evidence = machine.with(&measured);
+    let mut rating = rating::rate(evidence, &policy.resolve(measuring));
+    rating.is_long_run = true;
+    let bench = Bench::new(&run, alone.as_ref(), earlier.as_ref());
+    let (total, gate) = (rating.usable_total(policy.strict), bench.gate(policy.basis, arguments.max_drop));
+    let whole = BenchReport::new(nomad::report(evidence, &rating, policy.nomad_version, None), bench);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.warnings);
     }
@@ -96,26 +101,20 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         Format::Table => Some(render::bench::table(&whole)),
         Format::Json => Some(render::json(&whole)),
         Format::Csv => Some(render::bench::csv(&whole.bench.timeline)),
-        Format::Mhz => whole.report.total_compute_mhz.filter(|_| accepted.is_ok()).map(|total| format!("{total}\n")),
+        Format::Mhz => total.ok().map(|total| format!("{total}\n")),
     };
     // Each is tried even if the other fails: the run may have taken hours.
     let delivered = result.map_or(Ok(()), |result| arguments.destination.deliver(&result));
     let plotted =
         arguments.plot.as_ref().map_or(Ok(()), |path| output::save(path, render::bench::svg(&whole).as_bytes()));
-    delivered.and(plotted).and(accepted)?;
-    if whole.report.warns(Code::CpuLost) {
-        return Err(Stop::Failed("a CPU was lost, so the run ended early".into()));
-    }
-    let Some(most) = arguments.max_drop else { return Ok(()) };
-    match whole.bench.baseline.and_then(|baseline| baseline.fall(rating.basis)) {
-        Some(fall) if fall > most => {
-            output::tell(&format!(
-                "this run is {} from the baseline, which is beyond --max-drop",
-                signed_percent(-fall)
-            ));
+    delivered.and(plotted)?;
+    total?;
+    match gate {
+        Gate::Passed => Ok(()),
+        Gate::Slower(why) => {
+            output::tell(&why);
             Err(Stop::Difference)
         }
-        Some(_) => Ok(()),
-        None => Err(Stop::Failed("this run has no reading to compare with the baseline".into())),
+        Gate::Undecided(why) => Err(Stop::Failed(why.into())),
     }
 }

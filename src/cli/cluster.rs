@@ -8,8 +8,25 @@ use clap::Args;
 use super::{Settings, Stop, values};
 use crate::nomad::api::{self, Client};
 
-pub(super) const VARIABLES: &str = "Nomad is reached as the nomad command reaches it, through NOMAD_ADDR, NOMAD_TOKEN, NOMAD_REGION, \
-    NOMAD_NAMESPACE, NOMAD_HTTP_AUTH, NOMAD_CACERT, NOMAD_CAPATH, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY, NOMAD_TLS_SERVER_NAME and NOMAD_SKIP_VERIFY.";
+/// The variables of the `nomad` command that truehz reads too.
+pub(super) const NOMAD_VARIABLES: [&str; 11] = [
+    "NOMAD_ADDR",
+    "NOMAD_TOKEN",
+    "NOMAD_REGION",
+    "NOMAD_NAMESPACE",
+    "NOMAD_HTTP_AUTH",
+    "NOMAD_CACERT",
+    "NOMAD_CAPATH",
+    "NOMAD_CLIENT_CERT",
+    "NOMAD_CLIENT_KEY",
+    "NOMAD_TLS_SERVER_NAME",
+    "NOMAD_SKIP_VERIFY",
+];
+
+/// A paragraph for the help of each command that reaches Nomad.
+pub(super) fn variables_help() -> String {
+    format!("truehz reaches Nomad as the nomad command does, through {}.", NOMAD_VARIABLES.join(", "))
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Reaching Nomad")]

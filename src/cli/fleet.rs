@@ -6,24 +6,26 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::cluster::VARIABLES;
+use super::cluster::variables_help;
 use super::interrupt::Interrupt;
 use super::options::{SettingsArgs, SheetArgs};
 use super::output::{Destination, StatusLine, Watched, tell};
-use super::{Outcome, Settings, Stop, sheet, values};
+use super::sheet_place::SheetPlace;
+use super::{Outcome, Settings, Stop, values};
 use crate::model::measurement::Load;
 use crate::model::text::counted;
 use crate::nomad::api::{self, Client};
-use crate::nomad::fleet::sheets::Readings;
-use crate::nomad::fleet::survey::{Ending, Program, Survey};
+use crate::nomad::fleet::survey::{Ending, Program, Survey, conclusion};
 use crate::nomad::fleet::{self, FleetReport, Node, Selection};
 use crate::rating::Basis;
 use crate::render;
-use crate::sheet::{Place, Sheet, Store};
+use crate::report::sheet::SheetReport;
+use crate::sheet::Sheet;
+use crate::sheet::rebuild::Rebuild;
 
 #[derive(Args)]
 #[group(skip)]
-#[command(args_conflicts_with_subcommands = true, after_help = VARIABLES)]
+#[command(args_conflicts_with_subcommands = true, after_help = variables_help())]
 pub(super) struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -62,7 +64,7 @@ struct Common {
 #[derive(Subcommand)]
 enum Command {
     /// Measure the nodes, by running truehz there as sysbatch jobs that are removed afterwards
-    #[command(after_help = VARIABLES)]
+    #[command(after_help = variables_help())]
     Survey(SurveyArguments),
 }
 
@@ -100,10 +102,13 @@ struct SurveyArguments {
     sample: Option<NonZeroUsize>,
     /// Make or update a sheet from the readings
     #[arg(long, value_name = "FILE|nomad:PATH")]
-    save_sheet: Option<Place>,
+    save_sheet: Option<SheetPlace>,
     /// What the saved sheet's figures rest on [default: the sheet's own, or measured]
     #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
     basis: Option<Basis>,
+    /// Replace an entry of that sheet even with too few readings or answers, or one that a person chose
+    #[arg(long, requires = "save_sheet")]
+    force: bool,
     /// Do not ask before running the job
     #[arg(long, short)]
     yes: bool,
@@ -119,7 +124,7 @@ impl Common {
 
     fn sheet(&self, nomad: &api::Settings, may_be_new: bool) -> Result<Option<Sheet>, Stop> {
         let Some(place) = &self.sheet.sheet else { return Ok(None) };
-        Ok(Some(Store::open(place, nomad, None)?.load(may_be_new)?))
+        Ok(Some(place.open(nomad.clone()).read(None, may_be_new)?))
     }
 
     fn deliver(&self, report: &FleetReport) -> Outcome {
@@ -131,7 +136,7 @@ impl Common {
     }
 
     fn verdict(&self, report: &FleetReport) -> Outcome {
-        match report.blindness() {
+        match report.why_all_unread() {
             Some(cause) => Err(Stop::Failed(format!("no node could be read: {cause}"))),
             None if self.check && report.flagged() > 0 => Err(Stop::Difference),
             None => Ok(()),
@@ -144,7 +149,7 @@ fn confirm(survey: &Survey, nodes: &[Node], batches: &[Vec<usize>]) -> Outcome {
     write!(
         std::io::stderr(),
         "{}This job loads every CPU of {} for {}, up to {} at a time. Run it? [y/N] ",
-        render::json(&survey.specimen(nodes, first)),
+        render::json(&survey.job_json(nodes, first)),
         counted(batches.iter().map(Vec::len).sum(), "node"),
         humantime::format_duration(survey.duration),
         first.len()
@@ -159,7 +164,7 @@ fn confirm(survey: &Survey, nodes: &[Node], batches: &[Vec<usize>]) -> Outcome {
 }
 
 impl SurveyArguments {
-    fn survey(&self, nomad: &api::Settings, basis: Basis) -> Survey {
+    fn survey(&self, nomad: &api::Settings) -> Survey {
         Survey {
             namespace: self
                 .namespace
@@ -170,7 +175,6 @@ impl SurveyArguments {
             driver: self.driver.clone(),
             duration: self.duration,
             load: self.load,
-            basis,
             task_mhz: self.task_mhz,
             wait: self.wait,
             batch: self.batch.get(),
@@ -178,8 +182,7 @@ impl SurveyArguments {
         }
     }
 
-    /// Tells too whether it was interrupted.
-    fn measure(&self, survey: &Survey, client: &Client, nodes: &mut [Node]) -> Result<(Ending, bool), Stop> {
+    fn measure(&self, survey: &Survey, client: &Client, nodes: &mut [Node]) -> Result<Ending, Stop> {
         if nodes.is_empty() {
             return Err(Stop::Failed("the cluster has no node to survey".into()));
         }
@@ -189,10 +192,9 @@ impl SurveyArguments {
         }
         let (interrupt, mut status) = (Interrupt::catch()?.and_hangup()?, StatusLine::default());
         let all: usize = batches.iter().map(Vec::len).sum();
-        let ending = survey.run(client, nodes, interrupt.flag(), &mut |done| {
+        Ok(survey.run(client, nodes, interrupt.flag(), &mut |done| {
             status.show(format!("{done} of {all} nodes have reported"))
-        });
-        Ok((ending, interrupt.has_come()))
+        }))
     }
 }
 
@@ -201,39 +203,26 @@ fn survey(arguments: &SurveyArguments, settings: &Settings) -> Outcome {
     common.destination.check()?;
     let nomad = common.sheet.cluster.settings(settings);
     let client = Client::new(&nomad)?;
-    let target =
-        arguments.save_sheet.as_ref().map(|place| sheet::open_to_write(place, &nomad, arguments.basis)).transpose()?;
-    let mut sheet = common.sheet(&nomad, target.is_some())?;
+    let store = arguments.save_sheet.as_ref().map(|place| place.open(nomad.clone()));
+    let basis = store.as_deref().map(|store| store.prepare_to_write(arguments.basis)).transpose()?.unwrap_or_default();
+    let mut sheet = common.sheet(&nomad, store.is_some())?;
     let mut nodes = common.nodes(&client)?;
-    let survey = arguments.survey(&nomad, target.as_ref().map(|(_, basis)| *basis).unwrap_or_default());
-    let (Ending { failure, left_behind }, is_interrupted) = arguments.measure(&survey, &client, &mut nodes)?;
+    let ending = arguments.measure(&arguments.survey(&nomad), &client, &mut nodes)?;
 
-    // Half a survey does not make a sheet.
-    let target = target.filter(|_| !is_interrupted && failure.is_none());
-    let saved = target.map(|(store, basis)| Readings::of_survey(&nodes).save(&store, basis, common.sheet.tolerance));
-    if let Some(Ok(saved)) = &saved {
+    let tolerance = common.sheet.tolerance.get();
+    let rebuild = Rebuild::new(basis, tolerance.on(basis), arguments.force);
+    let conclusion = conclusion::conclude(&mut nodes, &ending, store.as_deref().zip(Some(rebuild)));
+    if let Some((store, saved)) = store.as_deref().zip(conclusion.saved) {
         sheet = common.sheet(&nomad, true).unwrap_or(sheet);
-        write!(anstream::stderr(), "{}", render::sheet::table(saved)).ok();
+        write!(anstream::stderr(), "{}", render::sheet::table(&SheetReport::new(store, saved))).ok();
     }
-    let has_readings = nodes.iter().any(|node| node.survey.as_ref().is_some_and(|survey| survey.error.is_none()));
-    let report = FleetReport::new(nodes, sheet.as_ref(), common.sheet.tolerance);
+    let report = FleetReport::new(nodes, sheet.as_ref(), tolerance);
     let delivered = common.deliver(&report);
-    if let Some(left_behind) = &left_behind {
+    if let Some(left_behind) = &ending.left_behind {
         tell(&left_behind.to_string());
     }
-    if is_interrupted {
-        return Err(Stop::Interrupted);
-    }
-    failure.map_or(delivered, |failure| Err(failure.into()))?;
-    if !has_readings {
-        return Err(Stop::Failed("no node could be measured".into()));
-    }
-    saved.transpose()?;
-    if left_behind.is_some() {
-        Err(Stop::Failed("the survey's job could not be removed".into()))
-    } else {
-        common.verdict(&report)
-    }
+    conclusion.failure.map_or(delivered, |failure| Err(failure.into()))?;
+    common.verdict(&report)
 }
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
@@ -244,7 +233,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     common.destination.check()?;
     let nomad = common.sheet.cluster.settings(settings);
     let sheet = common.sheet(&nomad, false)?;
-    let report = FleetReport::new(common.nodes(&Client::new(&nomad)?)?, sheet.as_ref(), common.sheet.tolerance);
+    let report = FleetReport::new(common.nodes(&Client::new(&nomad)?)?, sheet.as_ref(), common.sheet.tolerance.get());
     common.deliver(&report)?;
     common.verdict(&report)
 }

@@ -9,7 +9,7 @@ use super::{Arguments, Outcome, output};
 use crate::nomad::provision::{apply, status};
 use crate::nomad::{fleet, quota};
 use crate::report::Report;
-use crate::{bench, gpu, render};
+use crate::{gpu, render, report};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Document {
@@ -52,8 +52,8 @@ fn schema(document: Document) -> schemars::Schema {
         Document::Report => generator.into_root_schema_for::<Report>(),
         Document::Apply => generator.into_root_schema_for::<apply::ApplyReport>(),
         Document::Status => generator.into_root_schema_for::<status::StatusReport>(),
-        Document::Sheet => generator.into_root_schema_for::<fleet::sheets::SheetReport>(),
-        Document::Bench => generator.into_root_schema_for::<bench::BenchReport>(),
+        Document::Sheet => generator.into_root_schema_for::<report::sheet::SheetReport>(),
+        Document::Bench => generator.into_root_schema_for::<report::bench::BenchReport>(),
         Document::Gpu => generator.into_root_schema_for::<gpu::GpuReport>(),
         Document::Fleet => generator.into_root_schema_for::<fleet::FleetReport>(),
         Document::QuotaUsage => generator.into_root_schema_for::<quota::UsageReport>(),

@@ -9,6 +9,7 @@ mod generate;
 mod gpu;
 mod input;
 mod interrupt;
+mod logger;
 mod options;
 mod output;
 mod places;
@@ -18,6 +19,7 @@ mod rate;
 mod samples;
 mod settings;
 mod sheet;
+mod sheet_place;
 mod status;
 mod stop;
 mod values;
@@ -41,6 +43,9 @@ use stop::{Outcome, Stop};
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Log each setting, reading and decision, with its reason, to standard error
+    #[arg(long, short, global = true, env = "TRUEHZ_VERBOSE")]
+    verbose: bool,
     #[command(flatten)]
     rate: rate::Arguments,
 }
@@ -82,6 +87,8 @@ enum Command {
 fn run() -> Outcome {
     let (matches, settings) = settings::parse()?;
     let arguments = Arguments::from_arg_matches(&matches)?;
+    logger::start(arguments.verbose);
+    settings.log();
     match arguments.command {
         None => rate::run(&arguments.rate, &settings, rate::Page::Figure),
         Some(Command::Compare(arguments)) => rate::run(&arguments, &settings, rate::Page::Claims),

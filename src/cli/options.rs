@@ -6,20 +6,19 @@ use std::time::Duration;
 use clap::Args;
 
 use super::cluster::Cluster;
+use super::sheet_place::SheetPlace;
 use super::values::{self, Cpus};
 use super::{Settings, Stop, input};
-use crate::consult::{Publish, SheetOptions};
 use crate::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
 use crate::machine::{GivenSmbios, Machine};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
 use crate::nomad::Version;
-use crate::nomad::provision::Shape;
-use crate::rating::{Basis, Override, Policy, Source};
-use crate::sheet::Place;
+use crate::rating::{Basis, Override, Policy, Source, Tolerance};
+use crate::sheet::Store;
 
-/// `settings.rs` reads this before the other flags are parsed.
+/// `settings` reads this before the other flags are parsed.
 #[derive(Args)]
 pub(super) struct SettingsArgs {
     /// A file of TRUEHZ_* and NOMAD_* settings, or none [default: /etc/default/truehz, except with --root]
@@ -28,26 +27,33 @@ pub(super) struct SettingsArgs {
 }
 
 #[derive(Args)]
+pub(super) struct ToleranceArgs {
+    /// How far a reading may be from the stored or the agreed rating without replacing it [default: 15%; 25% for work]
+    #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", value_parser = values::percent)]
+    tolerance: Option<f64>,
+}
+
+impl ToleranceArgs {
+    pub(super) fn get(&self) -> Tolerance {
+        Tolerance(self.tolerance)
+    }
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "The sheet")]
 pub(super) struct SheetArgs {
-    /// Take the figure that this kind of machine has agreed on, from a file or from Nomad's Variables
+    /// A table of one agreed rating for each kind of machine, in a file or in Nomad's Variables
     #[arg(long, env = "TRUEHZ_SHEET", value_name = "FILE|nomad:PATH")]
-    pub sheet: Option<Place>,
-    /// How far a reading may be from the agreed or the stored figure and leave it standing
-    #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", default_value = "15%", value_parser = values::percent)]
-    pub tolerance: f64,
+    pub sheet: Option<SheetPlace>,
+    #[command(flatten)]
+    pub tolerance: ToleranceArgs,
     #[command(flatten)]
     pub cluster: Cluster,
 }
 
 impl SheetArgs {
-    pub(super) fn options(&self, settings: &Settings, publish: Publish) -> Option<SheetOptions> {
-        Some(SheetOptions {
-            place: self.sheet.clone()?,
-            nomad: self.cluster.settings(settings),
-            tolerance: self.tolerance,
-            publish,
-        })
+    pub(super) fn open_for_node(&self, settings: &Settings) -> Option<Box<dyn Store>> {
+        Some(self.sheet.as_ref()?.open_for_node(self.cluster.settings(settings)))
     }
 }
 
@@ -133,18 +139,16 @@ impl Measuring {
         }
         Ok(machine)
     }
-
-    pub(super) fn shape(&self, rating: &PolicyArgs) -> Shape {
-        Shape { policy: rating.policy(), load: self.load, cpus: self.listed_cpus().cloned() }
-    }
 }
 
 impl PolicyArgs {
-    pub(super) fn policy(&self) -> Policy {
+    pub(super) fn resolve(&self, measuring: &Measuring) -> Policy {
         Policy {
             basis: self.basis,
             sources: if self.sources.is_empty() { Source::default_order() } else { self.sources.clone() },
             fixed: self.total_mhz.map(Override::Total).or(self.mhz_per_cpu.map(Override::PerCpu)),
+            load: measuring.load,
+            cpus: measuring.listed_cpus().cloned(),
         }
     }
 }

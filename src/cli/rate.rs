@@ -6,12 +6,16 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, tell_warnings};
 use super::{Outcome, Settings, Stop};
-use crate::consult::{Consulted, Publish, consult};
 use crate::machine::Machine;
 use crate::model::measurement::Measured;
-use crate::probe::{Request, Span};
+use crate::model::units::Mhz;
+use crate::nomad::{self, stored_policy};
+use crate::probe::Span;
+use crate::rating::{self, Policy, Unusable};
 use crate::render;
 use crate::report::Report;
+use crate::sheet::SheetError;
+use crate::sheet::consult::Lookup;
 
 #[derive(Clone, Copy)]
 pub(super) enum Page {
@@ -47,26 +51,42 @@ pub(super) struct Arguments {
     #[command(flatten)]
     pub measuring: Measuring,
     #[command(flatten)]
-    pub rating: PolicyArgs,
+    pub policy: PolicyArgs,
     #[command(flatten)]
     pub replay: ReplayArgs,
     #[command(flatten)]
     pub sheet: SheetArgs,
 }
 
+/// What a run found, as a report and as the typed values that set its exit code.
+pub(super) struct Rated {
+    report: Report,
+    total: Result<Mhz, Unusable>,
+    sheet_fault: Option<SheetError>,
+}
+
 impl Arguments {
-    pub(super) fn measure(&self, machine: &Machine, with_work: bool) -> Result<Measured, Stop> {
-        let request = Request {
-            span: self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly),
-            load: self.measuring.load,
-            ..self.rating.basis.request(with_work || self.measuring.work)
-        };
-        Ok(self.rating.policy().excuse(Interrupt::during(|watch| machine.measure(request, watch))?)?)
+    pub(super) fn policy(&self) -> Policy {
+        self.policy.resolve(&self.measuring)
     }
 
-    pub(super) fn rate(&self, machine: &Machine, measured: &Measured, settings: &Settings) -> Consulted {
-        let sheet = self.sheet.options(settings, Publish::No);
-        consult(machine.with(measured), &self.rating.policy(), self.rating.nomad_version, sheet.as_ref())
+    pub(super) fn measure(&self, machine: &Machine, with_work: bool) -> Result<Measured, Stop> {
+        let span = self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly);
+        let request = self.policy().request(span, with_work || self.measuring.work);
+        Ok(Interrupt::during(|watch| machine.measure(request, watch))??)
+    }
+
+    pub(super) fn rate(&self, machine: &Machine, measured: &Measured, settings: &Settings) -> Rated {
+        let evidence = machine.with(measured);
+        let mut rating = rating::rate(evidence, &self.policy());
+        let (store, tolerance) = (self.sheet.open_for_node(settings), self.sheet.tolerance.get().on(self.policy.basis));
+        let lookup = store.as_deref().map(|store| Lookup::new(store, &rating, tolerance, false));
+        let standing = lookup.as_ref().map(|lookup| lookup.apply_to(&mut rating, None, false));
+        Rated {
+            report: nomad::report(evidence, &rating, self.policy.nomad_version, None).with_sheet(standing.as_ref()),
+            total: rating.usable_total(self.policy.strict),
+            sheet_fault: lookup.and_then(|lookup| lookup.fault()),
+        }
     }
 
     fn next_command(&self, report: &Report) -> String {
@@ -77,18 +97,20 @@ impl Arguments {
             return "truehz compare".into();
         }
         let mut command = format!("{}truehz apply", if cfg!(windows) { "" } else { "sudo " });
-        for option in self.measuring.shape(&self.rating).key().split(' ').filter(|option| *option != "basis=measured") {
-            command += &format!(" --{}", option.replace('=', " "));
+        let defaults = stored_policy::options(&Policy::default());
+        for (name, value) in stored_policy::options(&self.policy()).iter().filter(|option| !defaults.contains(option)) {
+            command += &format!(" --{name} {value}");
         }
         command.extend(self.sheet.sheet.as_ref().map(|place| format!(" --sheet {place}")));
         command
     }
 
-    pub(super) fn deliver(&self, Consulted { report, fault, .. }: &Consulted, page: Page) -> Outcome {
-        // These two would be used unread, so they print nothing unless the figure may be used.
+    pub(super) fn deliver(&self, rated: &Rated, page: Page) -> Outcome {
+        let report = &rated.report;
+        // A script uses these two formats unread, so they print nothing unless the total may be used.
         let usable = || {
             tell_warnings(&report.warnings);
-            report.accepted(self.rating.strict).ok().filter(|_| fault.is_none())
+            rated.total.ok().filter(|_| rated.sheet_fault.is_none())
         };
         let result = match (self.format, page) {
             (Format::Table, Page::Figure) => Some(render::table::render(report, &self.next_command(report))),
@@ -105,11 +127,11 @@ impl Arguments {
 pub(super) fn run(arguments: &Arguments, settings: &Settings, page: Page) -> Outcome {
     arguments.destination.check()?;
     let machine = arguments.measuring.machine(&arguments.replay, false)?;
-    let consulted = arguments.rate(&machine, &arguments.measure(&machine, false)?, settings);
-    arguments.deliver(&consulted, page)?;
-    if let Some(fault) = consulted.fault {
+    let rated = arguments.rate(&machine, &arguments.measure(&machine, false)?, settings);
+    arguments.deliver(&rated, page)?;
+    if let Some(fault) = rated.sheet_fault {
         return Err(fault.into());
     }
-    consulted.report.accepted(arguments.rating.strict)?;
+    rated.total?;
     Ok(())
 }

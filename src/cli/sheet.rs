@@ -4,39 +4,86 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::cluster::{Cluster, VARIABLES};
-use super::options::SettingsArgs;
-use super::output::{self, Plain, TableOrJson};
-use super::{Outcome, Settings, values};
-use crate::nomad::fleet::sheets::{Readings, SheetReport};
+use super::cluster::{Cluster, variables_help};
+use super::options::{SettingsArgs, ToleranceArgs};
+use super::output::{Destination, TableOrJson};
+use super::sheet_place::SheetPlace;
+use super::{Outcome, Settings, Stop};
+use crate::model::text::counted;
 use crate::rating::Basis;
 use crate::render;
-use crate::sheet::{Place, Store};
+use crate::report::saved;
+use crate::report::sheet::SheetReport;
+use crate::sheet::rebuild::{Edited, Rebuild};
+use crate::sheet::{Ratings, Store, edit, inputs};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Make or update a sheet from the nodes' reports or captures
-    #[command(after_help = VARIABLES)]
-    Build(BuildArguments),
-    /// Show every kind side by side: agreed figure, clock, work, range and readings
-    #[command(after_help = VARIABLES)]
-    Show(ShowArguments),
+    #[command(after_help = variables_help())]
+    Build {
+        /// Reports from `truehz --format json`, captures, or folders of them; - is standard input
+        #[arg(required = true, value_name = "INPUT")]
+        inputs: Vec<PathBuf>,
+        /// The sheet to make or update
+        #[arg(long, short, value_name = "FILE|nomad:PATH")]
+        output: SheetPlace,
+        /// What the ratings are based on [default: the sheet's own, or measured]
+        #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
+        basis: Option<Basis>,
+        #[command(flatten)]
+        tolerance: ToleranceArgs,
+        /// Replace an entry even with too few readings, or one that a person chose
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Show each kind's rating, and the evidence for it
+    #[command(after_help = variables_help())]
+    Show {
+        /// A file, or nomad:PATH
+        sheet: SheetPlace,
+        #[command(flatten)]
+        destination: Destination,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Choose one kind's rating yourself
+    #[command(after_help = variables_help())]
+    Set {
+        /// A file, or nomad:PATH
+        sheet: SheetPlace,
+        /// The kind's key, or a unique start of it. A whole key that the sheet lacks is added
+        kind: String,
+        /// The MHz of one CPU. For a hybrid, LABEL=MHZ,LABEL=MHZ
+        mhz: Ratings,
+        /// What the rating is based on [default: the sheet's own, or measured]
+        #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
+        basis: Option<Basis>,
+        /// Take the value even if it looks mistyped
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Remove one kind's entry, so that its nodes can publish it anew
+    #[command(after_help = variables_help())]
+    Remove {
+        /// A file, or nomad:PATH
+        sheet: SheetPlace,
+        /// The kind's key, or a unique start of it
+        kind: String,
+        /// Succeed even if the sheet has no such kind
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        common: Common,
+    },
 }
 
 #[derive(Args)]
-pub(super) struct BuildArguments {
-    /// Reports from `truehz --format json`, captures, or folders of them; - is standard input
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
-    /// The sheet to make or update
-    #[arg(long, short, value_name = "FILE|nomad:PATH")]
-    output: Place,
-    /// What the figures rest on [default: the sheet's own, or measured]
-    #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
-    basis: Option<Basis>,
-    /// How far new readings may be from an entry and leave it standing
-    #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", default_value = "15%", value_parser = values::percent)]
-    tolerance: f64,
+pub(super) struct Common {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
     format: TableOrJson,
@@ -46,46 +93,49 @@ pub(super) struct BuildArguments {
     cluster: Cluster,
 }
 
-#[derive(Args)]
-pub(super) struct ShowArguments {
-    /// A file, or nomad:PATH
-    sheet: Place,
-    #[command(flatten)]
-    output: Plain,
-    #[command(flatten)]
-    settings: SettingsArgs,
-    #[command(flatten)]
-    cluster: Cluster,
-}
-
-/// Opens a sheet for writing, and finds what is wrong with it before any work is done.
-pub(super) fn open_to_write(
-    place: &Place,
-    nomad: &crate::nomad::api::Settings,
-    basis: Option<Basis>,
-) -> Result<(Store, Basis), super::Stop> {
-    if let Place::File(path) = place {
-        if path.as_os_str() == "-" {
-            return Err(super::Stop::Usage("a sheet is updated in place, so it needs a file or nomad:PATH".into()));
-        }
-        output::check_writable(path)?;
+impl Common {
+    fn text_of(&self, store: &dyn Store, edited: Edited) -> String {
+        self.format.of(&SheetReport::new(store, edited), render::sheet::table)
     }
-    let store = Store::open(place, nomad, None)?;
-    let basis = store.basis_to_write(basis)?;
-    Ok((store, basis))
+
+    /// Opens a sheet, changes it, and prints the result.
+    fn edit(
+        &self,
+        place: &SheetPlace,
+        settings: &Settings,
+        change: impl FnOnce(&dyn Store) -> Result<Edited, Stop>,
+    ) -> Outcome {
+        let store = place.open(self.cluster.settings(settings));
+        Destination::default().deliver(&self.text_of(&*store, change(&*store)?))
+    }
 }
 
 pub(super) fn run(command: &Command, settings: &Settings) -> Outcome {
     match command {
-        Command::Build(arguments) => {
-            let (store, basis) =
-                open_to_write(&arguments.output, &arguments.cluster.settings(settings), arguments.basis)?;
-            let report = Readings::of_files(&arguments.inputs, basis)?.save(&store, basis, arguments.tolerance)?;
-            output::Destination::default().deliver(&arguments.format.of(&report, render::sheet::table))
+        Command::Build { inputs, output, basis, tolerance, force, common } => common.edit(output, settings, |store| {
+            let basis = store.prepare_to_write(*basis)?;
+            let mut rebuild = Rebuild::new(basis, tolerance.get().on(basis), *force);
+            for input in inputs::find(inputs)? {
+                rebuild.add(input.path.display().to_string(), saved::reading_in(&input));
+            }
+            Ok(rebuild.save(store)?)
+        }),
+        Command::Set { sheet, kind, mhz, basis, force, common } => {
+            common.edit(sheet, settings, |store| Ok(edit::set(store, *basis, kind, mhz.clone(), *force)?))
         }
-        Command::Show(arguments) => {
-            let sheet = Store::open(&arguments.sheet, &arguments.cluster.settings(settings), None)?.load(false)?;
-            arguments.output.deliver(&SheetReport::new(arguments.sheet.to_string(), sheet), render::sheet::table)
+        Command::Remove { sheet, kind, force, common } => {
+            common.edit(sheet, settings, |store| Ok(edit::remove(store, kind, *force)?))
+        }
+        Command::Show { sheet, destination, common } => {
+            let store = sheet.open(common.cluster.settings(settings));
+            let sheet = store.read(None, false)?;
+            let faults = sheet.faults.len();
+            destination.deliver(&common.text_of(&*store, sheet.into()))?;
+            if faults > 0 {
+                Err(Stop::Failed(format!("{store} has {} that cannot be read", counted(faults, "kind"))))
+            } else {
+                Ok(())
+            }
         }
     }
 }

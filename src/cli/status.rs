@@ -1,23 +1,27 @@
 //! `truehz status`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 
-use super::cluster::VARIABLES;
+use super::cluster::variables_help;
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, Watched};
 use super::{Outcome, Settings, Stop, places};
-use crate::consult::Publish;
-use crate::nomad::provision::Shape;
 use crate::nomad::provision::status::{self, Options, State};
+use crate::nomad::provision::{Assessor, SheetOptions};
+use crate::probe::Span;
 use crate::render;
+
+/// Even with a second measurement, a run every quarter of an hour takes under 0.1% of the CPUs' time.
+const SPAN: Span = Span { least: Duration::ZERO, most: Duration::from_millis(400) };
 
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = format!("It exits 0 for in-force; 3 for not-applied, overridden, restart-pending and drifted; and 1 for \
-    agent-unreachable. The stored figure is judged by the options that it was made with.\n\n{VARIABLES}"))]
+    agent-unreachable. The stored figure is judged by the options that it was made with.\n\n{}", variables_help()))]
 // A boot's duration would make the timer's runs cost more than they may.
 #[command(mut_arg("duration", |arg| arg.env(None).help("How long to measure [default: up to 400ms]")))]
 pub(super) struct Arguments {
@@ -40,7 +44,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
-    rating: PolicyArgs,
+    policy: PolicyArgs,
     #[command(flatten)]
     replay: ReplayArgs,
     #[command(flatten)]
@@ -48,21 +52,26 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
-    let Arguments { measuring, rating, sheet, .. } = arguments;
+    let Arguments { measuring, policy, sheet, .. } = arguments;
     arguments.destination.check()?;
-    let shape = measuring.shape(rating);
     let options = Options {
         config_dir: arguments.config_dir.clone(),
-        shape: (settings.has_file() || shape.key() != Shape::default().key()).then_some(shape),
-        duration: measuring.duration,
-        with_work: measuring.work,
-        version: rating.nomad_version,
-        sheet: sheet.options(settings, Publish::No),
-        tolerance: sheet.tolerance,
+        assessor: Assessor {
+            policy: policy.resolve(measuring),
+            span: measuring.duration.map_or(SPAN, Span::exactly),
+            with_work: measuring.work,
+            version: policy.nomad_version,
+            is_strict: false,
+            sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: false }),
+            tolerance: sheet.tolerance.get(),
+            force: false,
+            is_dry_run: true,
+        },
+        has_settings_file: settings.file().is_some(),
         nomad: (!arguments.offline).then(|| sheet.cluster.settings(settings)),
     };
     let machine = measuring.machine(&arguments.replay, false)?;
-    let report = Interrupt::during(|watch| status::status(machine, &options, watch))??;
+    let report = Interrupt::during(|watch| status::status(machine, options, watch))??;
     arguments.destination.deliver(&match arguments.format {
         Watched::Table => render::status::table(&report),
         Watched::Json => render::json(&report),

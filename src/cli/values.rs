@@ -73,16 +73,15 @@ pub(super) fn device_count(text: &str) -> Result<(DeviceLabel, u64), String> {
 
 /// Lets clap list and parse an enum by the names that it has in JSON.
 macro_rules! choices {
-    ($type:ty, $($variant:ident $name:literal $help:literal),+ $(,)?) => {
+    ($type:ty, $($variant:ident $help:literal),+ $(,)?) => {
         impl clap::ValueEnum for $type {
             fn value_variants<'a>() -> &'a [Self] {
                 &[$(Self::$variant),+]
             }
 
             fn to_possible_value(&self) -> Option<PossibleValue> {
-                let all = [$((Self::$variant, $name, $help)),+];
-                let (_, name, help) = all.into_iter().find(|(variant, ..)| variant == self)?;
-                Some(PossibleValue::new(name).help(help))
+                let (_, help) = [$((Self::$variant, $help)),+].into_iter().find(|(variant, _)| variant == self)?;
+                Some(PossibleValue::new(self.to_string()).help(help))
             }
         }
     };
@@ -90,21 +89,21 @@ macro_rules! choices {
 
 choices!(
     Load,
-    Light "light" "Integer chains only",
-    Heavy "heavy" "Vector arithmetic, so that power limits bite",
+    Light "Integer instructions only",
+    Heavy "Vector arithmetic, which reaches the processor's power limits",
 );
 
 choices!(
     Basis,
-    Measured "measured" "The clock that the CPUs sustained",
-    Nominal "nominal" "The first credible claim, which turbo does not move",
-    Delivered "delivered" "The measured clock, less what the hypervisor took",
-    Work "work" "What the CPUs get done with all of them busy, in reference MHz",
+    Measured "The clock that the CPUs sustained",
+    Nominal "The base clock that the machine reports, which turbo does not move",
+    Delivered "The measured clock, less the time that the hypervisor took",
+    Work "How fast the CPUs run a fixed workload, in reference MHz",
 );
 
 impl clap::ValueEnum for Source {
     fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
+        <Self as strum::VariantArray>::VARIANTS
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {

@@ -12,14 +12,15 @@ use crate::model::text;
 use crate::nomad::fleet;
 use crate::nomad::provision::{Found, unit_path};
 use crate::nomad::quota::{Job, Spec};
+use crate::nomad::{self, stored_policy, variables};
 use crate::nomad::{Version, hcl};
 use crate::probe::{Flow, Request};
-use crate::rating::{Basis, Policy};
-use crate::report::Report;
-use crate::sheet::{Entry, Figures, Sheet, variables};
+use crate::rating::{self, Basis, Policy, Tolerance};
+use crate::render;
+use crate::report::saved::Saved;
+use crate::sheet::{Entry, Ratings, Sheet, toml};
 use crate::sys::env_file;
 use crate::sys::windows_facts::Facts;
-use crate::{bench, render};
 
 /// One parser.
 pub struct Target {
@@ -77,6 +78,13 @@ fn values(bytes: &[u8]) {
     if let Ok(cpus) = content.parse::<CpuSet>() {
         assert_eq!(cpus.to_string().parse(), Ok(cpus));
     }
+    if let Ok(ratings) = content.parse::<Ratings>() {
+        assert_eq!(ratings.to_string().parse(), Ok(ratings));
+    }
+    if let Some(policy) = stored_policy::parse(&content) {
+        assert_eq!(stored_policy::parse(&stored_policy::to_text(&policy)), Some(policy));
+    }
+    instance::family(&content);
     CpuSet::from_mask(&content);
     brand::clock(&content);
     content.parse::<Version>().ok();
@@ -124,27 +132,31 @@ fn sheet(bytes: &[u8]) {
             content.lines().filter_map(|line| line.split_once(" = ")).map(|(key, item)| (key.into(), item.into()));
         return drop(variables::sheet_of("kind", &items.collect()));
     };
-    let figures = Figures::for_all(crate::model::units::Mhz::from_whole(2400).unwrap());
+    let figures = Ratings::for_all(crate::model::units::Mhz::from_whole(2400).unwrap());
     sheet.basis.get_or_insert_default();
     sheet.entries.values_mut().take(1).for_each(|entry| entry.mhz_per_cpu = figures.clone());
+    sheet.faults.remove("new");
     sheet.entries.entry("new".into()).or_insert(Entry { mhz_per_cpu: figures, ..Entry::default() });
     let figures_of =
         |sheet: Sheet| sheet.entries.into_iter().map(|(kind, entry)| (kind, entry.mhz_per_cpu)).collect::<Vec<_>>();
-    assert_eq!(figures_of(Sheet::parse(&sheet.written_over(&content).unwrap()).unwrap()), figures_of(sheet));
+    let written = sheet.written_over(&content).unwrap();
+    assert!(toml::comments(&content).count() <= toml::comments(&written).count(), "{written}");
+    assert_eq!(figures_of(Sheet::parse(&written).unwrap()), figures_of(sheet));
 }
 
 fn node(bytes: &[u8]) {
     if let Ok(node) = serde_json::from_slice(bytes) {
-        let report = fleet::FleetReport::new(vec![fleet::Node::new(&node); 2], Some(&Sheet::default()), 0.15);
+        let report =
+            fleet::FleetReport::new(vec![fleet::Node::new(&node); 2], Some(&Sheet::default()), Tolerance::default());
         check_page(render::fleet::table(&report, true) + &render::fleet::prometheus(&report));
     }
 }
 
 fn report(bytes: &[u8]) {
-    if let Ok((report, long)) = bench::baseline::parse(bytes) {
-        report.reading(Basis::Measured).ok();
-        fleet::Surveyed::from_output(bytes, Basis::Work);
-        bench::Earlier::new(report, long).ok();
+    if let Ok(saved) = Saved::parse(bytes) {
+        saved.report.reading().and_then(|reading| reading.entry(Basis::Measured)).ok();
+        fleet::Surveyed::from_output(bytes);
+        saved.as_baseline(Basis::Work).ok();
     }
 }
 
@@ -154,9 +166,10 @@ fn rate(machine: &Machine) {
         return;
     }
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
-    let report = Report::new(machine.with(&measured), &Policy::default(), Version::CURRENT, None);
+    let evidence = machine.with(&measured);
+    let report = nomad::report(evidence, &rating::rate(evidence, &Policy::default()), Version::CURRENT, None);
     assert!(report.total_compute_mhz.is_none_or(|total| total.whole() > 0));
-    assert!(report.machine.kind.as_deref().is_some_and(crate::sheet::file::is_kind));
+    assert!(report.machine.kind.as_deref().is_some_and(toml::is_key));
     let table = render::table::render(&report, "");
     assert!(table.lines().all(|line| textwrap::core::display_width(line) <= render::layout::WIDTH), "{table}");
     check_page(table + &render::compare::render(&report) + &render::prometheus::render(&report));
@@ -179,7 +192,7 @@ fn machine(input: &[u8]) {
         return;
     }
     let replay =
-        capture::Replay { root: Root::of(&files), cpus: None, readings: vec![Err(String::new())], smbios: None };
+        capture::Replay { root: Root::of(&files), cpus: None, measurements: vec![Err(String::new())], smbios: None };
     if let Ok(mut machine) = Machine::of_replay(replay, None, false) {
         if let Some(clock) = crate::model::units::Mhz::new(2500.0).filter(|_| *choice > 127) {
             machine.assume(clock);
@@ -235,13 +248,13 @@ mod tests {
         let mut tar = first(seeds::capture);
         let at = tar.windows(4).position(|bytes| bytes == b"2400").unwrap();
         tar[at] = b'3';
-        let readings = capture::from_archive(&tar[..]).unwrap().readings;
-        assert_eq!(readings[0].as_ref().unwrap().cpus[0].sustained.unwrap().whole(), 3400);
+        let measurements = capture::from_archive(&tar[..]).unwrap().measurements;
+        assert_eq!(measurements[0].as_ref().unwrap().cpus[0].sustained.unwrap().whole(), 3400);
         assert!(
             Job::parse(&first(seeds::job)).unwrap().demand("eu", &[], Version::CURRENT).is_ok()
                 && Spec::parse(&text::decode(&first(seeds::quota))).is_ok()
         );
-        assert!(Report::parse(&first(seeds::report)).unwrap().reading(Basis::Work).is_ok());
+        assert!(Saved::parse(&first(seeds::report)).unwrap().report.reading().unwrap().mean_on(Basis::Work).is_some());
         assert_eq!(Sheet::parse(&text::decode(&first(seeds::sheet))).unwrap().entries.len(), 2);
         assert!(Facts { processor_records: first(seeds::windows), ..Facts::default() }.online().is_some());
     }

@@ -2,9 +2,8 @@
 
 use crate::host::smbios::Smbios;
 use crate::machine::Machine;
-use crate::nomad::Version;
 use crate::probe::{Flow, Request};
-use crate::rating::Policy;
+use crate::rating::{self, Policy};
 use crate::report::Report;
 
 const DMIDECODE: &str = include_str!("../../tests/fixtures/dmidecode.txt");
@@ -56,7 +55,17 @@ pub(super) fn smbios() -> Vec<Vec<u8>> {
 }
 
 pub(super) fn values() -> Vec<Vec<u8>> {
-    texts(&["0-3,8", "00000001,00000106", "CPU @ 2.10GHz", "v1.10.2+ent", MOUNT, CLOUD_INIT])
+    texts(&[
+        "0-3,8",
+        "00000001,00000106",
+        "CPU @ 2.10GHz",
+        "v1.10.2+ent",
+        "big=2250, little=1800",
+        "basis=work load=heavy cpus=0-3 total-mhz=9",
+        "Standard_E8-2s_v3",
+        MOUNT,
+        CLOUD_INIT,
+    ])
 }
 
 pub(super) fn windows() -> Vec<Vec<u8>> {
@@ -97,6 +106,7 @@ pub(super) fn job() -> Vec<Vec<u8>> {
 pub(super) fn sheet() -> Vec<Vec<u8>> {
     texts(&[
         "format = 1 # a\nbasis = \"work\"\nwork_version = 1\n[kinds.a]\nmhz_per_cpu = 200\nreadings = 1\n[kinds.b.mhz_per_cpu]\np = 300\n",
+        "format = 1\nbasis = 'measured'\n[kinds.a.mhz_per_cpu] # b\n# c\np = 300 # d\n[kinds.e]\nmhz_per_cpu.q = 400 # f\ng = 1\n",
         "format = 1\nbasis = 'nominal'\nkinds = { a = { name = \"x\", mhz_per_cpu = { e = 200 } } }\n",
         "format = 1\r\nbasis = 'measured'\r\nkinds.a.mhz_per_cpu = 900\r\n",
         "format = 1\nbasis = measured\nmhz_per_cpu = 2400\n",
@@ -129,7 +139,8 @@ pub(super) fn report() -> Vec<Vec<u8>> {
     let machine =
         Machine::of_replay(crate::machine::capture::from_archive(&capture()[0][..]).unwrap(), None, false).unwrap();
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
-    let report = Report::new(machine.with(&measured), &Policy::default(), Version::CURRENT, None);
+    let evidence = machine.with(&measured);
+    let report = Report::new(evidence, &rating::rate(evidence, &Policy::default()));
     let mut short = serde_json::json!(Report { claims: Vec::new(), warnings: Vec::new(), ..report });
     let first = short.to_string();
     short["bench"] = serde_json::json!({"seconds": 1, "interrupted": false, "load": "light", "stalls": 0, "steady_mhz": 9, "noise": 0.1,

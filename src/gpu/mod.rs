@@ -69,7 +69,7 @@ impl From<Inventory> for GpuReport {
             schema: SCHEMA,
             gpus,
             totals,
-            warnings: problems.into_iter().map(|problem| Code::GpuDriver.says(problem)).collect(),
+            warnings: problems.into_iter().map(|problem| Code::GpuDriver.warning(problem)).collect(),
         }
     }
 }

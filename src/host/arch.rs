@@ -35,7 +35,7 @@ impl Arch {
     }
 }
 
-/// For display only: nothing is decided by this table.
+/// The name of an Arm core. It starts a kind's key, so a machine whose core is added here gets a new key.
 pub(super) fn arm_core_name(implementer: &str, part: &str) -> String {
     let name = match (implementer, part) {
         ("0x41", "0xb76") => "ARM1176",
@@ -55,6 +55,27 @@ pub(super) fn arm_core_name(implementer: &str, part: &str) -> String {
         ("0x41", "0xd4d") => "Cortex-A715",
         ("0x41", "0xd4e") => "Cortex-X3",
         ("0x41", "0xd4f") => "Neoverse V2",
+        ("0x41", "0xc09") => "Cortex-A9",
+        ("0x41", "0xc0d") => "Cortex-A17",
+        ("0x41", "0xc0f") => "Cortex-A15",
+        ("0x41", "0xd04") => "Cortex-A35",
+        ("0x41", "0xd0a") => "Cortex-A75",
+        ("0x41", "0xd0d") => "Cortex-A77",
+        ("0x41", "0xd42") => "Cortex-A78AE",
+        ("0x41", "0xd44") => "Cortex-X1",
+        ("0x41", "0xd48") => "Cortex-X2",
+        ("0x41", "0xd4b") => "Cortex-A78C",
+        ("0x41", "0xd80") => "Cortex-A520",
+        ("0x41", "0xd81") => "Cortex-A720",
+        ("0x41", "0xd82") => "Cortex-X4",
+        ("0x41", "0xd84") => "Neoverse V3",
+        ("0x41", "0xd85") => "Cortex-X925",
+        ("0x41", "0xd87") => "Cortex-A725",
+        ("0x41", "0xd8e") => "Neoverse N3",
+        ("0x48", "0xd01") => "TaiShan v110",
+        ("0x51", "0x001") => "Oryon",
+        ("0xc0", "0xac3") => "Ampere-1",
+        ("0xc0", "0xac4") => "Ampere-1a",
         ("0x61", "0x000") => "Apple silicon",
         _ => return format!("Arm core {implementer}/{part}"),
     };

@@ -32,7 +32,7 @@ pub(super) fn read(root: &Root, host: &Host) -> BTreeMap<CpuId, CoreType> {
             .into_iter()
             .filter_map(|(pmu, class)| Some((root.parsed(&format!("sys/devices/{pmu}/cpus"))?, class)))
             .collect();
-    let siblings = &host.topology.has_sibling;
+    let siblings: BTreeMap<CpuId, bool> = host.topology.threads.iter().map(|(cpu, count)| (*cpu, *count > 1)).collect();
     // Without those lists, an Intel hybrid shows as some cores with SMT and some without. So does a machine with
     // some threads offline, hence the test for a gapless set of CPUs with every pair before every single.
     let is_hybrid_by_smt = host.is_linux
@@ -62,7 +62,8 @@ pub(super) fn read(root: &Root, host: &Host) -> BTreeMap<CpuId, CoreType> {
         let class = listed.or(by_smt).or_else(|| host.sysctl.level_of(cpu.into())).map(str::to_owned);
         CoreType { identity, model, class, base: host.cpufreq.get(&cpu).and_then(|freq| freq.base.clone().ok()) }
     };
-    let mut types: BTreeMap<CpuId, CoreType> = host.topology.allowed.iter().map(|cpu| (cpu, core_type(cpu))).collect();
+    let mut types: BTreeMap<CpuId, CoreType> =
+        host.topology.visible().iter().map(|cpu| (cpu, core_type(cpu))).collect();
     // One unreadable file must not make a new type of core.
     if types.values().any(|core_type| core_type.base.is_none()) {
         types.values_mut().for_each(|core_type| core_type.base = None);

@@ -1,6 +1,6 @@
 //! The clocks that cpufreq and ACPI's CPPC state. The present clock is left unread: it is slow, and means nothing.
 
-use super::Reading;
+use super::StatedClock;
 use super::root::{ReadError, Root};
 use super::topology::CPU_FOLDER;
 use crate::model::cpuset::CpuId;
@@ -9,9 +9,9 @@ use crate::model::units::Mhz;
 
 #[derive(Debug)]
 pub(crate) struct CpuFreq {
-    pub base: Reading,
-    pub max: Reading,
-    pub cppc_nominal: Reading,
+    pub base: StatedClock,
+    pub max: StatedClock,
+    pub cppc_nominal: StatedClock,
     /// What an operator or a thermal daemon has limited the clock to.
     pub limit: Option<Mhz>,
     /// How often the core or its package has been slowed for heat since boot.

@@ -39,3 +39,13 @@ pub(crate) fn is_burstable(instance_type: &str) -> bool {
         || ["standard_b", "ecs.t5", "ecs.t6"].iter().any(|family| name.starts_with(family))
         || ["e2-micro", "e2-small", "e2-medium", "f1-micro", "g1-small"].contains(&name.as_str())
 }
+
+/// An instance type without its size: `m5.large` gives `m5`, and Azure's `Standard_E8-2s_v3` gives `Standard_Es_v3`.
+/// `None` for a name of any other form, in which the size cannot be told from the family.
+pub(crate) fn family(instance_type: &str) -> Option<String> {
+    if !["Standard_", "Basic_"].iter().any(|tier| instance_type.starts_with(tier)) {
+        return instance_type.rsplit_once('.').map(|(family, _)| family.to_owned());
+    }
+    let (series, size) = instance_type.split_at(instance_type.find(|c: char| c.is_ascii_digit())?);
+    Some(format!("{series}{}", size.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-')))
+}

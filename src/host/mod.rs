@@ -30,8 +30,8 @@ use crate::model::units::Mhz;
 use cpuinfo::CpuInfo;
 use smbios::{Smbios, SmbiosError};
 
-/// A clock, or why there is none.
-pub(crate) type Reading = Result<Mhz, String>;
+/// A clock that the machine states, or why it states none.
+pub(crate) type StatedClock = Result<Mhz, String>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum HostError {
@@ -60,7 +60,7 @@ pub(crate) struct Host {
     pub smbios: Result<Smbios, SmbiosError>,
     pub sysctl: sysctl::Sysctl,
     pub platform: platform::Platform,
-    /// For each allowed CPU.
+    /// For each CPU that this process can see, inside its cpuset or not.
     pub core_types: BTreeMap<CpuId, CoreType>,
 }
 

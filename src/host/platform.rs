@@ -12,6 +12,8 @@ pub(crate) struct Platform {
     pub product: Option<String>,
     pub hypervisor: Option<String>,
     pub emulator: Option<String>,
+    /// A guest's instance type, where cloud-init has recorded one.
+    pub instance_type: Option<String>,
     /// The instance type, if it is one that earns and spends CPU credits.
     pub burstable: Option<String>,
 }
@@ -125,8 +127,9 @@ impl Platform {
         let known = if named == Some("QEMU") { by_cpuid.or(named) } else { named.or(by_cpuid) };
         let hypervisor =
             known.map(str::to_owned).or_else(|| by_kernel(root, host, &sysinfo)).or(is_guest.then(|| "unknown".into()));
-        let mut instance_types = instance::read(root).into_iter().chain(model.map(str::to_owned));
+        let instance_type = instance::read(root).filter(|_| hypervisor.is_some());
+        let mut instance_types = instance_type.clone().into_iter().chain(model.map(str::to_owned));
         let burstable = instance_types.find(|name| hypervisor.is_some() && instance::is_burstable(name));
-        Self { emulator: emulator(root, host, &sysinfo), vendor, product, hypervisor, burstable }
+        Self { emulator: emulator(root, host, &sysinfo), vendor, product, hypervisor, instance_type, burstable }
     }
 }

@@ -24,8 +24,8 @@ pub(crate) struct Topology {
     shown_ids: BTreeMap<CpuId, CpuId>,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
-    /// Whether each CPU shares its core.
-    pub has_sibling: BTreeMap<CpuId, bool>,
+    /// How many threads each CPU's core has.
+    pub threads: BTreeMap<CpuId, usize>,
     /// The CPUs of the online NUMA nodes; `None` if the kernel lists no nodes.
     pub in_numa_nodes: Option<CpuSet>,
     /// CPUs on which the kernel places no task that is not pinned there.
@@ -68,14 +68,14 @@ fn affinity(root: &Root, online: Option<&CpuSet>) -> Result<Option<CpuSet>, Host
     Ok(shared.or(Some(mask)))
 }
 
-/// The lowest CPU that shares `unit` with this one, and whether any other does.
-fn sharers(root: &Root, cpu: CpuId, unit: &str) -> Option<(CpuId, bool)> {
+/// The lowest CPU that shares `unit` with this one, and how many do.
+fn sharers(root: &Root, cpu: CpuId, unit: &str) -> Option<(CpuId, usize)> {
     let path = format!("{CPU_FOLDER}/cpu{cpu}/topology/{unit}_siblings");
     if let Some(ranges) = root.value(&format!("{path}_list")).ok().and_then(|list| parse_ranges(&list).ok()) {
-        return Some((*ranges[0].start(), ranges.len() > 1 || ranges[0].len() > 1));
+        return Some((*ranges[0].start(), ranges.iter().map(ExactSizeIterator::len).sum()));
     }
     let mask = CpuSet::from_mask(&root.value(&path).ok()?)?;
-    Some((mask.iter().next()?, mask.len() > 1))
+    Some((mask.iter().next()?, mask.len()))
 }
 
 /// How many different values there are; `None` if any is unknown.
@@ -158,17 +158,17 @@ impl Topology {
 
         let Reach { allowed, affinity, shown_ids } = Reach::of(&online, cpuset, mask, root.live.affinity.is_some());
         let real: CpuSet = if shown_ids.is_empty() { online.clone() } else { shown_ids.keys().copied().collect() };
-        let (mut first_threads, mut has_sibling) = (Vec::new(), BTreeMap::new());
+        let (mut first_threads, mut threads) = (Vec::new(), BTreeMap::new());
         for cpu in real.iter() {
             let core = sharers(root, cpu, "thread");
             first_threads.push(core.map(|(first, _)| first));
-            has_sibling.extend(core.map(|(_, is_shared)| (cpu, is_shared)));
+            threads.extend(core.map(|(_, count)| (cpu, count)));
         }
         let packages = real.iter().map(|cpu| package(root, cpu));
         Ok(Some(Self {
             physical_cores: distinct(first_threads.into_iter()).or_else(|| cores_in_cpuinfo(cpuinfo, &online)),
             sockets: distinct(packages).or_else(|| sockets_in_cpuinfo(cpuinfo, &online)),
-            has_sibling,
+            threads,
             in_numa_nodes: in_numa_nodes(root),
             isolated: root.parsed(&format!("{CPU_FOLDER}/isolated")),
             online,
@@ -178,6 +178,21 @@ impl Topology {
             affinity,
             shown_ids,
         }))
+    }
+
+    /// The real ids of all CPUs that can be seen. Under lxcfs those are only the container's.
+    pub(super) fn visible(&self) -> CpuSet {
+        if self.shown_ids.is_empty() {
+            self.online.iter().chain(self.allowed.iter()).collect()
+        } else {
+            self.allowed.clone()
+        }
+    }
+
+    /// Under lxcfs the counts cover only the container's CPUs, which may hold one thread of a core or both.
+    pub(crate) fn threads_per_core(&self) -> Option<usize> {
+        let listed = self.threads.values().max().copied().filter(|_| !self.shown_ids.is_empty());
+        listed.or_else(|| Some(self.online.len().div_ceil(self.physical_cores?.max(1))))
     }
 
     /// The number under which `/proc/cpuinfo` lists a CPU.

@@ -82,9 +82,9 @@ impl Figure {
 
     /// The groups of cores, in order of their first CPU.
     pub fn core_groups(&self) -> impl Iterator<Item = CoreGroup> + '_ {
-        self.0.kinds.iter().enumerate().map(|(index, group)| CoreGroup {
+        self.0.groups.iter().enumerate().map(|(index, group)| CoreGroup {
             name: group.name.clone(),
-            cpus: self.0.cpus.iter().filter(|cpu| cpu.kind == index).map(|cpu| cpu.id.into()).collect(),
+            cpus: self.0.cpus.iter().filter(|cpu| cpu.group == index).map(|cpu| cpu.id.into()).collect(),
             measured: group.measured_mhz,
             rated: group.rated_mhz,
             claims: self.0.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),

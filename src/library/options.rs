@@ -10,10 +10,9 @@ use crate::error::{Error, ErrorKind};
 use crate::machine::Machine;
 use crate::model::cpuset::{CpuId, CpuSet, MAX_CPUS};
 use crate::model::measurement::Load;
-use crate::nomad::Version;
-use crate::probe::{DURATIONS, Flow, ProbeError, Request, Span};
-use crate::rating::{Basis, Policy};
-use crate::report::Report;
+use crate::nomad::{self, Version};
+use crate::probe::{DURATIONS, Flow, ProbeError, Span};
+use crate::rating::{self, Basis, Policy};
 
 /// Ends a run from another thread, within about 20 ms. Its clones share one switch.
 #[derive(Clone, Debug, Default)]
@@ -110,13 +109,14 @@ impl Options {
             machine.select(cpu_set(ids)?).map_err(invalid)?;
         }
         let span = self.duration.map_or(Span::ADAPTIVE, Span::exactly);
-        let request = Request { span, load: self.load, ..self.basis.request(false) };
+        let policy = Policy { basis: self.basis, load: self.load, ..Policy::default() };
+        let request = policy.request(span, false);
         let measured = match machine.measure(request, &mut |_| Flow::stop_if(self.cancel.0.load(Relaxed))) {
             Ok(measured) => measured,
             Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),
             Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
         };
-        let policy = Policy { basis: self.basis, ..Policy::default() };
-        Ok(Figure(Report::new(machine.with(&measured), &policy, Version::CURRENT, None)))
+        let evidence = machine.with(&measured);
+        Ok(Figure(nomad::report(evidence, &rating::rate(evidence, &policy), Version::CURRENT, None)))
     }
 }

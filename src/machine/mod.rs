@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Host, HostError, Root};
+use crate::model::advice::{Advice, Advise};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::{Measured, Measurement, Run};
 use crate::model::units::Mhz;
@@ -25,6 +26,12 @@ pub(crate) enum OpenError {
     Tree { path: PathBuf, cause: HostError },
 }
 
+impl Advise for OpenError {
+    fn advice(&self) -> Advice {
+        Advice::InMessage
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SelectError {
     #[error("CPU {cpus} is offline or does not exist. Choose from {allowed}")]
@@ -33,12 +40,18 @@ pub(crate) enum SelectError {
     Forbidden { cpus: CpuSet, allowed: CpuSet },
 }
 
-/// Where readings come from. Whole commands run on any of these, so they can be tested without timing anything.
+impl Advise for SelectError {
+    fn advice(&self) -> Advice {
+        Advice::Usage(Some("Give those to --cpus".into()))
+    }
+}
+
+/// Where measurements come from. Whole commands run on any of these, so they can be tested without timing anything.
 enum Meter {
     Probe,
-    /// A capture's readings, of which each measurement takes the next. The last one stands for all later ones.
+    /// A capture's measurements, in order. The last one is repeated.
     Script {
-        readings: Vec<Measured>,
+        measurements: Vec<Measured>,
         taken: Cell<usize>,
     },
     Assumed(Mhz),
@@ -74,6 +87,14 @@ impl Machine {
             root.start_recording();
         }
         let host = Host::read(&root, smbios)?;
+        let (topology, quota) =
+            (&host.topology, host.cgroup.quota.map_or("none".into(), |cpus| format!("{cpus} CPUs")));
+        log::debug!(
+            "CPUs: online {}, cpuset {}, affinity {}; quota {quota}",
+            topology.online,
+            topology.allowed,
+            topology.affinity
+        );
         Ok(Self { cpus: host.topology.affinity.clone(), root, host, meter })
     }
 
@@ -88,7 +109,7 @@ impl Machine {
     }
 
     pub(crate) fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self, HostError> {
-        let meter = Meter::Script { readings: replay.readings, taken: Cell::new(0) };
+        let meter = Meter::Script { measurements: replay.measurements, taken: Cell::new(0) };
         let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
         machine.cpus = replay.cpus.unwrap_or(machine.cpus);
         Ok(machine)
@@ -125,16 +146,24 @@ impl Machine {
 
     /// Fails if the probe could not do its work. That a machine cannot be measured at all is not a failure.
     pub(crate) fn measure(&self, request: Request, watch: Watch) -> Result<Measured, ProbeError> {
+        log::debug!(
+            "measuring CPU {} under {} load, for {:?} to {:?}",
+            self.cpus,
+            request.load,
+            request.span.least,
+            request.span.most
+        );
         match &self.meter {
             Meter::Assumed(clock) => Ok(Ok(Measurement::assumed(*clock, self.cpus.iter()))),
-            Meter::Script { readings, taken } => {
-                let index = taken.replace(taken.get() + 1).min(readings.len() - 1);
-                Ok(readings[index].as_ref().map(|stored| stored.only(&self.cpus)).map_err(String::clone))
+            Meter::Script { measurements, taken } => {
+                let index = taken.replace(taken.get() + 1).min(measurements.len() - 1);
+                Ok(measurements[index].as_ref().map(|stored| stored.only(&self.cpus)).map_err(String::clone))
             }
             Meter::Probe => match self.run(self.cpus.clone(), request, watch) {
                 Ok(run) if run.interrupted => Err(ProbeError::Cancelled),
                 Ok(run) => Ok(Ok(run.measurement)),
                 Err(error @ (ProbeError::Unsupported | ProbeError::Counter)) => Ok(Err(error.to_string())),
+                Err(error) if request.is_optional => Ok(Err(error.to_string())),
                 Err(error) => Err(error),
             },
         }

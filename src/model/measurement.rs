@@ -14,8 +14,11 @@ pub(crate) const WORK_VERSION: u32 = 1;
 pub(crate) const UNSTEADY_SPREAD: f64 = 0.10;
 
 /// What the CPUs do between timed slices.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Load {
     /// Integer chains only
@@ -75,7 +78,7 @@ pub(crate) struct CpuClock {
 }
 
 impl CpuClock {
-    pub(crate) fn is_sure(&self) -> bool {
+    pub(crate) fn is_confident(&self) -> bool {
         self.sustained.is_some() && self.doubts.is_empty()
     }
 }

@@ -1,5 +1,6 @@
 //! Plain data, which every other module may use.
 
+pub(crate) mod advice;
 pub(crate) mod cpuset;
 pub(crate) mod measurement;
 pub(crate) mod stats;

@@ -75,9 +75,24 @@ impl Mhz {
         self.distance_from(reference).abs() <= tolerance
     }
 
+    /// Whether neither of the two is more than `factor` times the other.
+    pub(crate) fn is_within_factor(self, factor: f64, other: Self) -> bool {
+        self.max(other).get() <= self.min(other).get() * factor
+    }
+
     /// `None` if there are no terms, or if one is unknown.
     pub(crate) fn sum(terms: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
         Self::from_khz(terms.into_iter().try_fold(0u64, |sum, term| sum.checked_add(term?.khz))?)
+    }
+
+    /// The mean in whole MHz, from each group's value per CPU and its number of CPUs. `None` if a value is unknown.
+    pub(crate) fn mean_over_cpus(groups: impl IntoIterator<Item = (Option<Self>, usize)>) -> Option<Self> {
+        let (mut sum, mut cpus) = (0u64, 0u64);
+        for (per_cpu, count) in groups {
+            sum = sum.checked_add(per_cpu?.khz.checked_mul(count as u64)?)?;
+            cpus = cpus.checked_add(count as u64)?;
+        }
+        Self::from_whole((sum / 1000).checked_div(cpus)?)
     }
 
     /// The middle value, or halfway between the middle two.
@@ -150,6 +165,11 @@ impl fmt::Display for Share {
         let digits = f.precision().unwrap_or(0);
         write!(f, "{:.digits$}%", self.0 * 100.0)
     }
+}
+
+/// `2400 MHz`, or `none`.
+pub(crate) fn in_mhz(value: Option<Mhz>) -> String {
+    value.map_or("none".into(), |mhz| format!("{mhz} MHz"))
 }
 
 /// A signed fraction as a percentage, such as `-16.6%`.

@@ -2,9 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 /// What a [`Warning`] is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Code {
@@ -104,49 +105,13 @@ pub enum Severity {
 }
 
 impl Code {
-    pub(crate) const ALL: [Self; 34] = [
-        Self::Assumed,
-        Self::Burstable,
-        Self::Contended,
-        Self::CoresJobs,
-        Self::CpuQuota,
-        Self::CpuSharesLimit,
-        Self::Droop,
-        Self::Emulated,
-        Self::GpuDriver,
-        Self::NoSysfs,
-        Self::NotMeasured,
-        Self::Overridden,
-        Self::Overrides,
-        Self::PartialMachine,
-        Self::Powersave,
-        Self::SmbiosTruncated,
-        Self::Steal,
-        Self::Turbo,
-        Self::UnreadConfig,
-        Self::Unsure,
-        Self::Floating,
-        Self::Unsteady,
-        Self::Implausible,
-        Self::BelowBase,
-        Self::SharedCore,
-        Self::Isolated,
-        Self::OverrideFar,
-        Self::OffSheet,
-        Self::NotOnSheet,
-        Self::SheetUnreachable,
-        Self::DiffersFromSettings,
-        Self::OtherLimits,
-        Self::CpuLost,
-        Self::WitnessDisagrees,
-    ];
-
-    pub(crate) fn says(self, message: impl Into<String>) -> Warning {
+    /// A warning with this code, which asks the reader to act.
+    pub(crate) fn warning(self, message: impl Into<String>) -> Warning {
         Warning { code: self, severity: Severity::Warning, message: message.into() }
     }
 
-    /// A note fits on one line of a terminal, with its code.
-    pub(crate) fn notes(self, message: impl Into<String>) -> Warning {
+    /// A note with this code: good to know, with nothing to do.
+    pub(crate) fn note(self, message: impl Into<String>) -> Warning {
         Warning { code: self, severity: Severity::Note, message: message.into() }
     }
 }

@@ -1,15 +1,14 @@
 //! What Nomad would make of a machine by itself, run as root with dmidecode installed.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::Version;
+use super::{Version, diagnosis};
 use crate::host::Host;
 use crate::host::smbios::SmbiosError;
+use crate::machine::Evidence;
 use crate::model::cpuset::CpuId;
 use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
 use crate::rating::Rating;
+use crate::report::{DetectedFrom, Detection, Report};
 
 /// Before 1.7, a node whose total came to 0 was given this.
 pub(crate) const OLD_FALLBACK_MHZ: u64 = 1000;
@@ -18,43 +17,19 @@ const SHARES_LIMIT_MHZ: u64 = 262_144;
 /// A per-core speed below the rating only undercharges jobs, which matters from this far.
 const UNDERCHARGED: f64 = 0.9;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum DetectedFrom {
-    CpufreqBase,
-    CppcNominal,
-    CpufreqMax,
-    SmbiosCurrent,
-    Cpuinfo,
-    Sysctl,
-    /// The first processor's `MaxClockSpeed`, on Windows.
-    Wmi,
-    /// truehz's own stand-in for dmidecode.
-    Truehz,
-    /// One or the other: the API of Nomad 1.6 and earlier does not tell which.
-    CpufreqOrCpuinfo,
-    /// The constant 1000 of Nomad 1.6 and earlier.
-    Fallback,
-    Nothing,
+/// A total that Nomad would arrive at.
+struct Detected {
+    total: u64,
+    cpus: usize,
+    source: DetectedFrom,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Detection {
-    /// Whose rules were followed.
-    pub version: String,
-    /// It can be 0. Null if it cannot be told; `note` says why.
-    pub detected_mhz: Option<u64>,
-    pub source: Option<DetectedFrom>,
-    /// The CPUs that Nomad counts, and the mean speed that it gives each.
-    pub cpus: usize,
-    pub mhz_per_cpu: Option<u64>,
-    pub note: Option<String>,
-    /// Whether it gives every CPU the same speed.
-    #[serde(skip)]
-    pub is_uniform: bool,
+/// What a node tells Nomad through its drop-in and the dmidecode shim.
+#[derive(Clone, Copy)]
+pub(crate) struct Shimmed {
+    pub total: Mhz,
+    pub mhz_per_core: Mhz,
 }
-
-type Found = (u64, usize, DetectedFrom);
 
 /// A CPU's clock in `/proc/cpuinfo`, if it is under one of the spellings that gopsutil knows.
 fn cpuinfo_clock(host: &Host, cpu: CpuId) -> Option<Mhz> {
@@ -63,7 +38,7 @@ fn cpuinfo_clock(host: &Host, cpu: CpuId) -> Option<Mhz> {
 }
 
 /// gopsutil's rule, which is all of detection before 1.7 and the fallback after.
-fn generic(host: &Host, takes_fastest: bool) -> Found {
+fn generic(host: &Host, takes_fastest: bool) -> Detected {
     let speed = |cpu: CpuId| match host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()) {
         // It takes a figure above 9999 for one in the wrong unit.
         Some(max) => (if max.whole() > 9999 { max.whole() / 1000 } else { max.whole() }, DetectedFrom::CpufreqMax),
@@ -73,8 +48,8 @@ fn generic(host: &Host, takes_fastest: bool) -> Found {
     let chosen = if takes_fastest { speeds.max_by_key(|(mhz, _)| *mhz) } else { speeds.next() };
     let count = Some(host.cpuinfo.numbered_processors).filter(|count| *count > 0).unwrap_or(host.topology.online.len());
     match chosen {
-        Some((mhz, source)) if mhz > 0 => (mhz.saturating_mul(count as u64), count, source),
-        _ => (0, count, DetectedFrom::Nothing),
+        Some((mhz, source)) if mhz > 0 => Detected { total: mhz.saturating_mul(count as u64), cpus: count, source },
+        _ => Detected { total: 0, cpus: count, source: DetectedFrom::Nothing },
     }
 }
 
@@ -105,10 +80,13 @@ pub(crate) fn asks_dmidecode(host: &Host, version: Version) -> bool {
         && sysfs_speeds(host, version).is_some_and(|speeds| speeds.iter().all(Option::is_none))
 }
 
-fn linux(host: &Host, version: Version) -> Result<Found, String> {
+fn linux(host: &Host, version: Version) -> Result<Detected, String> {
     if version < Version::TOPOLOGY {
-        let (total, count, source) = generic(host, version >= Version::FASTEST_CPU);
-        return Ok(if total == 0 { (OLD_FALLBACK_MHZ, count, DetectedFrom::Fallback) } else { (total, count, source) });
+        let detected = generic(host, version >= Version::FASTEST_CPU);
+        if detected.total == 0 {
+            return Ok(Detected { total: OLD_FALLBACK_MHZ, source: DetectedFrom::Fallback, ..detected });
+        }
+        return Ok(detected);
     }
     let speeds = sysfs_speeds(host, version).unwrap_or_default();
     // It takes the first speed that dmidecode prints, be that socket empty or not.
@@ -121,84 +99,89 @@ fn linux(host: &Host, version: Version) -> Result<Found, String> {
     };
     let known = speeds.iter().filter_map(|speed| speed.or(guess.map(|guess| (guess, DetectedFrom::SmbiosCurrent))));
     Ok(match known.clone().next() {
-        Some((_, source)) => (known.map(|(mhz, _)| mhz.whole()).sum(), speeds.len(), source),
+        Some((_, source)) => Detected { total: known.map(|(mhz, _)| mhz.whole()).sum(), cpus: speeds.len(), source },
         None if version >= Version::FALLBACK => generic(host, false),
-        None => (0, speeds.len(), DetectedFrom::Nothing),
+        None => Detected { total: 0, cpus: speeds.len(), source: DetectedFrom::Nothing },
     })
 }
 
-impl Detection {
-    pub(crate) fn of(host: &Host, version: Version) -> Self {
-        let online = host.topology.online.len();
-        let found = match host.sysctl.clock {
-            _ if host.is_linux => linux(host, version),
-            Some(clock) => {
-                let source = if host.is_windows { DetectedFrom::Wmi } else { DetectedFrom::Sysctl };
-                Ok((clock.whole().saturating_mul(online as u64), online, source))
-            }
-            None if host.sysctl.brand.is_some() => {
-                Err("on Apple silicon it reads voltage tables from IOKit, in a unit that it mistakes from the M4 on"
-                    .into())
-            }
-            None => Err("truehz knows Nomad's rules only for Linux, Windows and macOS".into()),
-        };
-        let is_ec2 = host.platform.vendor.as_deref() == Some("Amazon EC2");
-        let is_slow_to_ask =
-            host.is_windows.then(|| "0 instead if WMI takes over 10 s to answer, as it can at boot".into());
-        let caveat = (is_ec2 && version < Version::TOPOLOGY).then(|| {
-            "on EC2 this version then takes the total from its own table, if it knows the instance type".into()
-        });
-        let speeds = sysfs_speeds(host, version).filter(|_| version >= Version::TOPOLOGY).unwrap_or_default();
-        let (total, cpus, source, note) = match found {
-            Ok((total, cpus, source)) => (Some(total), cpus, Some(source), caveat.or(is_slow_to_ask)),
-            Err(reason) => (None, online, None, Some(reason)),
-        };
-        Self {
-            version: version.to_string(),
-            detected_mhz: total,
-            source,
-            cpus,
-            mhz_per_cpu: total.and_then(|total| total.checked_div(cpus as u64)),
-            note,
-            is_uniform: speeds.windows(2).all(|pair| pair[0] == pair[1]),
+pub(crate) fn predict(host: &Host, version: Version) -> Detection {
+    let online = host.topology.online.len();
+    let found = match host.sysctl.clock {
+        _ if host.is_linux => linux(host, version),
+        Some(clock) => {
+            let source = if host.is_windows { DetectedFrom::Wmi } else { DetectedFrom::Sysctl };
+            Ok(Detected { total: clock.whole().saturating_mul(online as u64), cpus: online, source })
         }
+        None if host.sysctl.brand.is_some() => {
+            Err("on Apple silicon it reads voltage tables from IOKit, in a unit that it mistakes from the M4 on".into())
+        }
+        None => Err("truehz knows Nomad's rules only for Linux, Windows and macOS".into()),
+    };
+    let is_ec2 = host.platform.vendor.as_deref() == Some("Amazon EC2");
+    let is_slow_to_ask =
+        host.is_windows.then(|| "0 instead if WMI takes over 10 s to answer, as it can at boot".into());
+    let caveat = (is_ec2 && version < Version::TOPOLOGY)
+        .then(|| "on EC2 this version then takes the total from its own table, if it knows the instance type".into());
+    let speeds = sysfs_speeds(host, version).filter(|_| version >= Version::TOPOLOGY).unwrap_or_default();
+    let (total, cpus, source, note) = match found {
+        Ok(Detected { total, cpus, source }) => (Some(total), cpus, Some(source), caveat.or(is_slow_to_ask)),
+        Err(reason) => (None, online, None, Some(reason)),
+    };
+    Detection {
+        version: version.to_string(),
+        detected_mhz: total,
+        source,
+        cpus,
+        mhz_per_cpu: total.and_then(|total| total.checked_div(cpus as u64)),
+        note,
+        is_uniform: speeds.windows(2).all(|pair| pair[0] == pair[1]),
+        differences: Vec::new(),
     }
+}
 
-    fn cores_jobs(&self, host: &Host, version: Version, rating: &Rating) -> Option<Warning> {
-        let (detected, nomads) = (self.detected_mhz?, self.mhz_per_cpu?);
-        let (total, rated) = (rating.total?, rating.mean_per_cpu()?);
-        // Nomad's test has no slack: one MHz too many, and the job does not fit.
-        if detected > total.whole() {
-            let remedy = if asks_dmidecode(host, version) && nomads > rated.whole() {
-                "`truehz apply --per-core` corrects that"
-            } else {
-                "Ask for `cpu` rather than `cores` on this node"
-            };
-            return Some(Code::CoresJobs.says(format!(
+/// Warns where Nomad would charge jobs that reserve cores another speed than the total rests on.
+fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rating) -> Option<Warning> {
+    let (detected, nomads) = (detection.detected_mhz?, detection.mhz_per_cpu?);
+    let (total, rated) = (rating.total?, rating.mean_per_cpu()?);
+    // Nomad's test has no slack: one MHz too many, and the job does not fit.
+    if detected > total.whole() {
+        let remedy = if asks_dmidecode(host, version) && nomads > rated.whole() {
+            "`truehz apply --per-core` corrects that"
+        } else {
+            "Ask for `cpu` rather than `cores` on this node"
+        };
+        return Some(Code::CoresJobs.warning(format!(
                 "Nomad charges jobs that reserve `cores` {nomads} MHz a core, which is {detected} of this node's {total}, so one that reserves every core cannot be placed. {remedy}."
             )));
-        }
-        ((nomads as f64) < rated.get() * UNDERCHARGED)
-            .then(|| Code::CoresJobs.notes(format!("Nomad charges a reserved core {nomads} MHz, not {rated}.")))
     }
+    ((nomads as f64) < rated.get() * UNDERCHARGED)
+        .then(|| Code::CoresJobs.note(format!("Nomad charges a reserved core {nomads} MHz, not {rated}.")))
+}
 
-    /// What Nomad would get wrong even with the figure set.
-    pub(crate) fn warnings(&self, host: &Host, version: Version, rating: &Rating) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        if version >= Version::TOPOLOGY {
-            warnings.extend(self.cores_jobs(host, version, rating));
-        }
-        if host.is_linux && rating.total.is_some_and(|total| total.whole() > SHARES_LIMIT_MHZ) {
-            if version < Version::SHARES_SCALED {
-                warnings.push(Code::CpuSharesLimit.says(format!(
-                    "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. On Nomad {version} some tasks can then fail to start. Upgrade to 1.10.3 or later."
-                )));
-            } else if version == Version::CURRENT {
-                warnings.push(
-                    Code::CpuSharesLimit.notes(format!("Above {SHARES_LIMIT_MHZ} MHz, use Nomad 1.10.3 or later.")),
-                );
-            }
-        }
-        warnings
+fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warning> {
+    if !host.is_linux || rating.total?.whole() <= SHARES_LIMIT_MHZ {
+        return None;
     }
+    if version < Version::SHARES_SCALED {
+        return Some(Code::CpuSharesLimit.warning(format!(
+            "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. On Nomad {version} some tasks can then fail to start. Upgrade to 1.10.3 or later."
+        )));
+    }
+    (version == Version::CURRENT)
+        .then(|| Code::CpuSharesLimit.note(format!("Above {SHARES_LIMIT_MHZ} MHz, use Nomad 1.10.3 or later.")))
+}
+
+/// The report on a rating, with what Nomad would detect by itself, and what it would get wrong even with the total set.
+pub(crate) fn report(evidence: Evidence, rating: &Rating, version: Version, shimmed: Option<Shimmed>) -> Report {
+    let detection = predict(evidence.host, version);
+    let all_cores_fit =
+        |shimmed: Shimmed| shimmed.mhz_per_core.whole().saturating_mul(detection.cpus as u64) <= shimmed.total.whole();
+    let mut report = Report::new(evidence, rating);
+    if version >= Version::TOPOLOGY && !shimmed.is_some_and(all_cores_fit) {
+        report.warnings.extend(cores_jobs(&detection, evidence.host, version, rating));
+    }
+    report.warnings.extend(shares_limit(evidence.host, version, rating));
+    report.nomad = Detection { differences: diagnosis::differences(evidence, rating, &detection), ..detection };
+    report
 }

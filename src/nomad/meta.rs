@@ -12,7 +12,8 @@ use crate::model::units::Mhz;
 const PREFIX: &str = "truehz.";
 const GPU_PREFIX: &str = "gpu.";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Key {
     Format,
     Basis,
@@ -23,27 +24,16 @@ pub(crate) enum Key {
     Policy,
     PerCore,
     Kind,
+    FormerKind,
     Sheet,
+    Vote,
     WorkVersion,
     Hardware,
 }
 
 impl Key {
     fn name(self) -> &'static str {
-        match self {
-            Self::Format => "format",
-            Self::Basis => "basis",
-            Self::Confidence => "confidence",
-            Self::MhzPerCpu => "mhz_per_cpu",
-            Self::NominalMhz => "nominal_mhz",
-            Self::Fingerprint => "fingerprint",
-            Self::Policy => "policy",
-            Self::PerCore => "per_core",
-            Self::Kind => "kind",
-            Self::Sheet => "sheet",
-            Self::WorkVersion => "work_version",
-            Self::Hardware => "hardware",
-        }
+        self.into()
     }
 
     /// As Nomad shows it.
@@ -106,8 +96,12 @@ impl Meta {
         self.0.get(key.name()).map(String::as_str)
     }
 
+    pub(crate) fn parsed<T: std::str::FromStr>(&self, key: Key) -> Option<T> {
+        self.get(key)?.parse().ok()
+    }
+
     pub(crate) fn mhz(&self, key: Key) -> Option<Mhz> {
-        Mhz::from_whole(self.get(key)?.parse().ok()?)
+        Mhz::from_whole(self.parsed(key)?)
     }
 
     /// By the keys below `truehz.gpu.`.

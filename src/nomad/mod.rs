@@ -4,6 +4,7 @@
 #[cfg(feature = "cli")]
 pub(crate) mod api;
 pub(crate) mod detect;
+mod diagnosis;
 #[cfg(feature = "cli")]
 pub(crate) mod fleet;
 #[cfg(feature = "cli")]
@@ -14,7 +15,11 @@ pub(crate) mod meta;
 pub(crate) mod provision;
 #[cfg(feature = "cli")]
 pub(crate) mod quota;
+#[cfg(feature = "cli")]
+pub(crate) mod stored_policy;
+#[cfg(feature = "cli")]
+pub(crate) mod variables;
 mod version;
 
-pub(crate) use detect::{DetectedFrom, Detection};
+pub(crate) use detect::report;
 pub(crate) use version::Version;

@@ -10,6 +10,7 @@ use std::time::Duration;
 pub(crate) use engine::recording;
 pub(crate) use engine::run;
 
+use crate::model::advice::{Advice, Advise};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::measurement::Load;
 
@@ -31,11 +32,11 @@ impl Span {
     }
 }
 
-/// What the figure will be made from.
+/// What the CPU total will be made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Aim {
     Clock,
-    /// It moves by more than a steady clock does, so waiting for a closer mean of the clock would gain it nothing.
+    /// Work varies more than a steady clock does, so such a run does not wait for a closer mean of the clock.
     Work,
 }
 
@@ -47,6 +48,8 @@ pub(crate) struct Request {
     /// Whether to time the work kernels too.
     pub work: bool,
     pub aim: Aim,
+    /// Whether the caller can do without a measurement, so that a failure of the probe is not an error.
+    pub is_optional: bool,
     /// A long run also follows steal and the cycle counter, and keeps what it has if a CPU is lost.
     pub is_long: bool,
     /// Keeps the raw samples, and makes each slice at least this long.
@@ -68,6 +71,7 @@ impl Default for Request {
             load: Load::default(),
             work: false,
             aim: Aim::Clock,
+            is_optional: false,
             is_long: false,
             kept_slice: None,
         }
@@ -119,4 +123,16 @@ pub(crate) enum ProbeError {
     Counter,
     #[error("the run was cancelled")]
     Cancelled,
+}
+
+impl Advise for ProbeError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Spawn(..) => Advice::to_try("Or narrow --cpus"),
+            Self::Pin(_) => Advice::to_try("Choose others with --cpus"),
+            Self::Starved(_) => Advice::to_try("Or leave it out with --cpus"),
+            Self::Cancelled => Advice::Interrupted,
+            Self::Unsupported | Self::Lost(_) | Self::Counter => Advice::InMessage,
+        }
+    }
 }

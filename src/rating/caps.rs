@@ -3,17 +3,18 @@
 use super::review::PLAUSIBLE_MHZ;
 use super::{CoreGroup, Source, Verdict, kind};
 use crate::host::{CpuFreq, Host};
+use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
 
-/// Of the base clock. Wide vector code may run well below it, by design.
+/// Cores under this part of their base clock are throttled. Wide vector code may run well below it by design.
 const FAR_BELOW: f64 = 0.8;
 const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
 const BASES: [Source; 6] =
     [Source::CpufreqBase, Source::CppcNominal, Source::Brand, Source::CpuidBase, Source::Counter, Source::Cpuinfo];
 
-/// The lowest that any source gives, since in a guest some may describe another machine.
+/// The group's base clock: the lowest that any source gives, since in a guest some may describe another machine.
 fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
     let claims =
         group.claims.iter().filter(|claim| BASES.contains(&claim.source) && claim.verdict != Some(Verdict::Momentary));
@@ -40,12 +41,20 @@ fn visible_caps(host: &Host, group: &CoreGroup, base: Mhz) -> Vec<String> {
     caps
 }
 
-pub(super) fn below_base(host: &Host, group: &CoreGroup, load: Load) -> Option<Warning> {
+/// The group's base clock, if its cores were measured with high confidence to run far below it.
+pub(super) fn missed_base_clock(host: &Host, group: &CoreGroup, load: Load) -> Option<Mhz> {
     let (clock, base) = (group.clock?, base_clock(host, group)?);
     let floor = if load == Load::Heavy { FAR_BELOW_WHEN_HEAVY } else { FAR_BELOW };
-    if !group.is_sure || clock.get() >= base.get() * floor {
-        return None;
-    }
+    (group.is_clock_confident && clock.get() < base.get() * floor).then_some(base)
+}
+
+/// Whether the governor holds some of these CPUs at their lowest clock.
+pub(super) fn is_held_low(host: &Host, cpus: &CpuSet) -> bool {
+    cpus.iter().any(|cpu| host.cpufreq.get(&cpu).is_some_and(CpuFreq::is_held_low))
+}
+
+pub(super) fn below_base(host: &Host, group: &CoreGroup) -> Option<Warning> {
+    let (clock, base) = (group.clock?, group.missed_base_clock?);
     let caps = visible_caps(host, group, base);
     let cause = if !caps.is_empty() {
         format!("Here {}. Lift that, and run again", caps.join(", and "))
@@ -56,6 +65,6 @@ pub(super) fn below_base(host: &Host, group: &CoreGroup, load: Load) -> Option<W
     };
     Some(
         Code::BelowBase
-            .says(format!("CPU {} runs at {clock} MHz, far below its base clock of {base}. {cause}.", group.cpus)),
+            .warning(format!("CPU {} runs at {clock} MHz, far below its base clock of {base}. {cause}.", group.cpus)),
     )
 }

@@ -1,4 +1,4 @@
-//! Holds a raw against the measurement.
+//! Compares one stated clock with the measured clock, and gives it a verdict.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,12 +65,18 @@ fn meaning(source: Source) -> &'static str {
 }
 
 impl Claim {
-    /// Only a sure reading can discredit a claim.
-    pub(super) fn judge(source: Source, kind: usize, raw: RawClaim, measured: Option<Mhz>, is_sure: bool) -> Self {
+    /// Gives a claim its verdict. Only a measurement with high confidence can take away its credibility.
+    pub(super) fn judge(
+        source: Source,
+        group: usize,
+        raw: RawClaim,
+        measured: Option<Mhz>,
+        is_confident: bool,
+    ) -> Self {
         let (mhz, reliability) = match raw {
             Ok(raw) => raw,
             Err(reason) => {
-                return Self { source, kind, mhz: None, verdict: None, distance: None, credible: false, reason };
+                return Self { source, kind: group, mhz: None, verdict: None, distance: None, credible: false, reason };
             }
         };
         let distance = measured.map(|measured| mhz.distance_from(measured));
@@ -89,11 +95,19 @@ impl Claim {
             }
             Reliability::Stated => (
                 by_distance,
-                !is_sure || distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
+                !is_confident || distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
                 format!("{}{remark}", meaning(source)),
             ),
         };
-        Self { source, kind, mhz: Some(mhz), verdict: Some(verdict), distance: distance.map(tidy), credible, reason }
+        Self {
+            source,
+            kind: group,
+            mhz: Some(mhz),
+            verdict: Some(verdict),
+            distance: distance.map(tidy),
+            credible,
+            reason,
+        }
     }
 
     /// The claim in whole MHz, if a rating may rest on it.

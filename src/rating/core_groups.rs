@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Basis, Claim, Kind, Policy, Source, Verdict, raw_claims};
+use strum::VariantArray;
+
+use super::{Basis, Claim, Kind, Policy, Source, Totals, Verdict, raw_claims};
 use crate::host::{Arch, CoreType, Host};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::measurement::{CpuClock, Doubt, Measurement};
@@ -11,34 +13,40 @@ use crate::model::units::{Mhz, Share};
 
 /// Favoured x86 cores, and a guest's CPUs on a busy host, differ by up to this much.
 const SAME_GROUP: f64 = 0.12;
-/// ReplayArgs a cpufreq maximum is a cluster's own limit.
-const SAME_CLUSTER: f64 = 0.03;
-const RATING_STEP: f64 = 50.0;
+/// Outside x86, the binned cpufreq maximums of equal cores differ by up to this much.
+pub(super) const SAME_CLUSTER: f64 = 0.09;
+/// A measured rating is a multiple of this many MHz.
+pub(crate) const RATING_STEP: f64 = 50.0;
 /// Less steal than this is below what a short run resolves.
 const NOTABLE_STEAL: f64 = 0.01;
 
+/// The CPUs of one machine that share a rating. Every clock here is per CPU.
 #[derive(Debug)]
 pub(crate) struct CoreGroup {
     pub name: String,
     /// What a sheet calls it. Groups that only the measurement tells apart share one label.
     pub label: String,
     pub cpus: CpuSet,
-    /// The middle of its CPUs' sustained clocks.
+    /// The median of its CPUs' sustained clocks, and the mean of their work. Neither is rounded.
     pub clock: Option<Mhz>,
-    /// Whether most of its CPUs gave a reading without doubts.
-    pub is_sure: bool,
-    pub claims: Vec<Claim>,
-    /// Per CPU. The source is `None` where the rating is not a claim.
-    pub measured: Option<(Mhz, Option<Source>)>,
-    pub nominal: Option<(Mhz, Option<Source>)>,
-    pub delivered: Option<Mhz>,
-    /// The mean of its CPUs' work, not rounded.
     pub work: Option<Mhz>,
-    pub is_work_sure: bool,
+    /// Whether most of its CPUs measured the clock, and work, without doubts.
+    pub is_clock_confident: bool,
+    pub is_work_confident: bool,
+    pub claims: Vec<Claim>,
+    /// Its own rating on each basis.
+    pub own: Totals,
+    /// The claims that its measured and its nominal rating were taken from, if any.
+    pub measured_source: Option<Source>,
+    pub nominal_source: Option<Source>,
+    /// Its base clock, if the cores run far below that.
+    pub missed_base_clock: Option<Mhz>,
+    /// What each of its CPUs counts for in the total: its own rating, a sheet's, or the operator's.
+    pub rated: Option<Mhz>,
 }
 
 /// Splits wherever two neighbouring clocks are further apart than `gap`. CPUs with no clock join the largest group.
-fn split(cpus: Vec<CpuId>, gap: f64, clock: impl Fn(CpuId) -> Option<Mhz>) -> Vec<Vec<CpuId>> {
+pub(super) fn split(cpus: Vec<CpuId>, gap: f64, clock: impl Fn(CpuId) -> Option<Mhz>) -> Vec<Vec<CpuId>> {
     let mut known: Vec<(Mhz, CpuId)> = cpus.iter().filter_map(|cpu| Some((clock(*cpu)?, *cpu))).collect();
     known.sort_unstable();
     let runs = known.chunk_by(|(slower, _), (faster, _)| faster.distance_from(*slower) <= gap);
@@ -64,70 +72,82 @@ pub(super) fn rate(
     }
     let cluster_gap = if host.arch == Some(Arch::X86) { SAME_GROUP } else { SAME_CLUSTER };
     let maximum = |cpu| host.cpufreq.get(&cpu)?.max.clone().ok();
-    // By the peak, which a slower core never reaches, and a core that a neighbour held down for a while does.
-    let sure_clock =
-        |cpu| measurement?.of(cpu).filter(|clock| clock.is_sure()).and_then(|clock| clock.peak.or(clock.sustained));
+    // A slower type of core never reaches the others' peak. A core that a neighbour slowed for a while does.
+    let peak = |cpu| {
+        measurement?.of(cpu).filter(|clock| clock.is_confident()).and_then(|clock| clock.peak.or(clock.sustained))
+    };
 
-    let mut members: Vec<(String, &str, CpuSet)> = Vec::new();
+    let mut members: Vec<Members> = Vec::new();
     for ((core_type, label), cpus) in by_type {
-        let split = split(cpus, cluster_gap, maximum).into_iter().flat_map(|cpus| split(cpus, SAME_GROUP, sure_clock));
-        members.extend(split.map(|cpus| (core_type.name(), label, cpus.into_iter().collect())));
+        let split = split(cpus, cluster_gap, maximum).into_iter().flat_map(|cpus| split(cpus, SAME_GROUP, peak));
+        members.extend(split.map(|cpus| Members { name: core_type.name(), label, cpus: cpus.into_iter().collect() }));
     }
-    members.sort_by_key(|(.., cpus)| cpus.iter().next());
+    members.sort_by_key(|members| members.cpus.iter().next());
+    members.into_iter().enumerate().map(|(index, members)| members.rate(index, host, measurement, policy)).collect()
+}
 
-    let mut groups = Vec::new();
-    for (name, label, cpus) in members {
+/// A group before it is rated.
+struct Members<'a> {
+    name: String,
+    label: &'a str,
+    cpus: CpuSet,
+}
+
+impl Members<'_> {
+    fn rate(self, index: usize, host: &Host, measurement: Option<&Measurement>, policy: &Policy) -> CoreGroup {
+        let Self { name, label, cpus } = self;
         let readings: Vec<&CpuClock> = cpus.iter().filter_map(|cpu| measurement?.of(cpu)).collect();
-        let is_most = |count: usize| count * 2 > cpus.len() && host.platform.emulator.is_none();
-        let is_sure = is_most(readings.iter().filter(|cpu| cpu.is_sure()).count());
-        let clock = clock_of(&readings);
-        let claim = |source| {
-            Claim::judge(source, groups.len(), raw_claims::of(source, host, measurement, &cpus, clock), clock, is_sure)
+        let holds_for_most = |test: fn(&CpuClock) -> bool| {
+            readings.iter().filter(|cpu| test(cpu)).count() * 2 > cpus.len() && host.platform.emulator.is_none()
         };
-        let claims = Source::ALL.map(claim).to_vec();
-        let measured = measured_rating(&claims, clock);
-        groups.push(CoreGroup {
+        let is_clock_confident = holds_for_most(CpuClock::is_confident);
+        let clock = clock_of(&readings);
+        let work = stats::mean(readings.iter().filter_map(|cpu| Some(cpu.work?.get()))).and_then(Mhz::new);
+        let judge = |source: &Source| {
+            let stated = raw_claims::of(*source, host, measurement, &cpus, clock);
+            Claim::judge(*source, index, stated, clock, is_clock_confident)
+        };
+        let claims: Vec<Claim> = Source::VARIANTS.iter().map(judge).collect();
+
+        let usable = || claims.iter().filter(|claim| claim.as_rating().is_some());
+        let matching = usable().find(|claim| claim.verdict == Some(Verdict::Matches));
+        let nominal = policy.sources.iter().find_map(|source| usable().find(|claim| claim.source == *source));
+        let measured = matching.and_then(Claim::as_rating).or_else(|| clock?.rounded_to(RATING_STEP));
+        CoreGroup {
             name,
             label: label.into(),
             clock,
-            is_sure,
-            measured,
-            nominal: nominal_rating(&claims, &policy.sources).or(measured.map(|(rating, _)| (rating, None))),
-            delivered: measured.zip(clock).and_then(|((rating, _), clock)| less_steal(rating, clock, &readings)),
-            work: stats::mean(readings.iter().filter_map(|cpu| Some(cpu.work?.get()))).and_then(Mhz::new),
-            is_work_sure: is_most(readings.iter().filter(|cpu| is_work_sure(cpu)).count()),
+            work,
+            is_clock_confident,
+            is_work_confident: holds_for_most(is_work_confident),
+            own: Totals {
+                measured_mhz: measured,
+                nominal_mhz: nominal.and_then(Claim::as_rating).or(measured),
+                delivered_mhz: measured.zip(clock).and_then(|(rating, clock)| less_steal(rating, clock, &readings)),
+                work_mhz: work.and_then(|work| work.rounded_to(RATING_STEP)),
+            },
+            measured_source: matching.map(|claim| claim.source),
+            nominal_source: nominal.map(|claim| claim.source),
+            missed_base_clock: None,
+            rated: None,
             claims,
             cpus,
-        });
+        }
     }
-    groups
 }
 
-/// Doubted readings count only where there are no others, and implausible ones never.
+/// A group's clock. Low-confidence readings count only where there are no others, and implausible ones never.
 fn clock_of(readings: &[&CpuClock]) -> Option<Mhz> {
-    let sure = readings.iter().filter(|cpu| cpu.is_sure());
+    let sure = readings.iter().filter(|cpu| cpu.is_confident());
     let plausible = readings.iter().filter(|cpu| !cpu.doubts.contains(&Doubt::Implausible));
     Mhz::median(sure.filter_map(|cpu| cpu.sustained)).or_else(|| Mhz::median(plausible.filter_map(|cpu| cpu.sustained)))
 }
 
-/// Work is timed by the counter alone, so what troubles only the chains does not touch it.
-fn is_work_sure(cpu: &CpuClock) -> bool {
+/// Whether a CPU's work can be trusted. Doubts that concern only the timing of the clock do not matter here.
+fn is_work_confident(cpu: &CpuClock) -> bool {
     let touches_work =
         |doubt: &Doubt| matches!(doubt, Doubt::FaultyCounter | Doubt::StillRising | Doubt::TooShort | Doubt::Unsteady);
     cpu.work.is_some() && !cpu.doubts.iter().any(touches_work)
-}
-
-fn rating_from(claim: &Claim) -> Option<(Mhz, Option<Source>)> {
-    Some((claim.as_rating()?, Some(claim.source)))
-}
-
-fn measured_rating(claims: &[Claim], clock: Option<Mhz>) -> Option<(Mhz, Option<Source>)> {
-    let matching = claims.iter().filter(|claim| claim.verdict == Some(Verdict::Matches)).find_map(rating_from);
-    matching.or_else(|| Some((clock?.rounded_to(RATING_STEP)?, None)))
-}
-
-fn nominal_rating(claims: &[Claim], sources: &[Source]) -> Option<(Mhz, Option<Source>)> {
-    sources.iter().find_map(|source| rating_from(claims.iter().find(|claim| claim.source == *source)?))
 }
 
 fn less_steal(rating: Mhz, clock: Mhz, readings: &[&CpuClock]) -> Option<Mhz> {
@@ -139,27 +159,21 @@ fn less_steal(rating: Mhz, clock: Mhz, readings: &[&CpuClock]) -> Option<Mhz> {
 }
 
 impl CoreGroup {
-    /// Per CPU.
-    pub(crate) fn rating_on(&self, basis: Basis) -> Option<Mhz> {
-        match basis {
-            Basis::Measured => self.measured.map(|(mhz, _)| mhz),
-            Basis::Nominal => self.nominal.map(|(mhz, _)| mhz),
-            Basis::Delivered => self.delivered,
-            Basis::Work => self.work?.rounded_to(RATING_STEP),
-            Basis::Override => None,
-        }
-    }
-
-    /// The rating before it was rounded.
-    pub(crate) fn reading_on(&self, basis: Basis) -> Option<Mhz> {
+    /// Its own rating on a basis before that was rounded.
+    pub(crate) fn unrounded(&self, basis: Basis) -> Option<Mhz> {
         match basis {
             Basis::Measured => self.clock,
             Basis::Work => self.work,
-            _ => self.rating_on(basis),
+            _ => self.own.on(basis),
         }
     }
 
-    pub(crate) fn is_sure_on(&self, basis: Basis) -> bool {
-        if basis == Basis::Work { self.is_work_sure } else { self.is_sure }
+    pub(crate) fn is_confident_on(&self, basis: Basis) -> bool {
+        if basis == Basis::Work { self.is_work_confident } else { self.is_clock_confident }
+    }
+
+    /// Its own rating on each basis on which the measurement has high confidence.
+    pub(crate) fn confident(&self) -> Totals {
+        Totals::by(|basis| self.own.on(basis).filter(|_| self.is_confident_on(basis)))
     }
 }

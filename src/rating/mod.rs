@@ -1,4 +1,4 @@
-//! Decides the figure. Everything here is a pure function of the host, the measurement and the policy.
+//! Decides the CPU total. Everything here is a pure function of the host, the measurement and the policy.
 
 mod caps;
 mod claim;
@@ -15,24 +15,31 @@ pub(crate) mod warnings;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 pub use claim::{Claim, Verdict};
-pub(crate) use core_groups::CoreGroup;
+pub(crate) use core_groups::{CoreGroup, RATING_STEP};
 pub(crate) use digest::digest;
 pub(crate) use kind::{ALL_CORES, Kind};
 pub use policy::{Basis, Source};
-pub(crate) use policy::{Override, Policy};
+pub(crate) use policy::{CLOCK_TOLERANCE, Override, Policy, Tolerance};
 pub(crate) use raw_claims::QEMU_MHZ;
 
 use crate::machine::Evidence;
+use crate::model::advice::{Advice, Advise};
 use crate::model::measurement::Measurement;
-use crate::model::units::Mhz;
+use crate::model::units::{Mhz, in_mhz};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// How far a CPU total can be trusted, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Confidence {
-    High,
     Low,
+    // The clock was given with `--assume-mhz`. Reports show this as high; a stored total keeps it apart.
+    #[schemars(skip)]
+    Assumed,
+    High,
 }
 
 /// The total on each basis, whichever was chosen.
@@ -50,12 +57,12 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub(crate) fn by(figure: impl Fn(Basis) -> Option<Mhz>) -> Self {
+    pub(crate) fn by(on: impl Fn(Basis) -> Option<Mhz>) -> Self {
         Self {
-            measured_mhz: figure(Basis::Measured),
-            nominal_mhz: figure(Basis::Nominal),
-            delivered_mhz: figure(Basis::Delivered),
-            work_mhz: figure(Basis::Work),
+            measured_mhz: on(Basis::Measured),
+            nominal_mhz: on(Basis::Nominal),
+            delivered_mhz: on(Basis::Delivered),
+            work_mhz: on(Basis::Work),
         }
     }
 
@@ -70,103 +77,170 @@ impl Totals {
     }
 }
 
+/// A machine's CPU total, and all that it was worked out from.
 #[derive(Debug)]
 pub(crate) struct Rating {
     pub total: Option<Mhz>,
+    /// What the total rests on. It is the policy's basis, unless the operator gave a value or nothing was measured.
     pub basis: Basis,
-    /// The policy's basis, which a machine that could not be measured does not get.
-    pub asked_basis: Basis,
+    pub policy: Policy,
     pub confidence: Confidence,
     pub kind: Kind,
     pub groups: Vec<CoreGroup>,
-    /// For each group, its rating per CPU on the chosen basis.
-    pub per_cpu: Vec<Option<Mhz>>,
-    /// Whether those are a sheet's.
-    pub is_agreed: bool,
+    pub online_cpus: usize,
+    /// Whether some cores run far below their base clock, or a governor holds them at their lowest.
+    pub is_throttled: bool,
+    /// Whether it comes from `truehz bench`, where lost time deserves a warning.
+    pub is_long_run: bool,
+    /// Whether the groups' ratings were taken from a sheet.
+    pub is_from_sheet: bool,
     /// With the doubts that the machine's claims add.
     pub measurement: Option<Measurement>,
     /// The part of the counted CPUs that a cgroup quota allows.
-    scale: f64,
+    quota_share: f64,
+}
+
+/// Why a CPU total may not be used.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Unusable {
+    #[error("no CPU total: nothing was measured, and the machine reports no credible clock")]
+    NoTotal,
+    #[error("the confidence is low")]
+    LowConfidence,
+}
+
+impl Advise for Unusable {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::NoTotal => Advice::to_try("Give --mhz-per-cpu or --total-mhz"),
+            Self::LowConfidence => Advice::to_try("With --strict that is a failure"),
+        }
+    }
 }
 
 pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
     let Evidence { host, cpus, measurement } = evidence;
     let kind = Kind::of(host);
     let measurement = measurement.as_ref().ok().map(|measurement| review::reviewed(host, measurement));
-    let groups = core_groups::rate(host, &kind, cpus, measurement.as_ref(), policy);
+    let mut groups = core_groups::rate(host, &kind, cpus, measurement.as_ref(), policy);
     let count = cpus.len() as f64;
-    let scale = evidence.binding_quota().map_or(1.0, |quota| quota / count);
+    let quota_share = evidence.binding_quota().map_or(1.0, |quota| quota / count);
 
-    // No claim is in reference MHz, so nothing can stand in for work.
-    let has_own = policy.basis == Basis::Work || groups.iter().all(|group| group.measured.is_some());
+    // No claim is in reference MHz, so the work basis never falls back on the nominal one.
+    let keeps_basis = policy.basis == Basis::Work || groups.iter().all(|group| group.own.measured_mhz.is_some());
     let basis = match policy.fixed {
         Some(_) => Basis::Override,
-        None if has_own => policy.basis,
+        None if keeps_basis => policy.basis,
         None => Basis::Nominal,
     };
-    let per_cpu = groups.iter().map(|group| match policy.fixed {
-        Some(Override::PerCpu(mhz)) => Some(mhz),
-        Some(Override::Total(mhz)) => mhz.times(1.0 / (count * scale))?.truncated(),
-        None => group.rating_on(basis),
-    });
+    let load = measurement.as_ref().map_or(policy.load, |measurement| measurement.load);
+    for group in &mut groups {
+        group.missed_base_clock = caps::missed_base_clock(host, group, load);
+        group.rated = match policy.fixed {
+            Some(Override::PerCpu(mhz)) => Some(mhz),
+            Some(Override::Total(mhz)) => mhz.times(1.0 / (count * quota_share)).and_then(Mhz::truncated),
+            None => group.own.on(basis),
+        };
+    }
     let mut rating = Rating {
         total: None,
         basis,
-        asked_basis: policy.basis,
+        policy: policy.clone(),
         confidence: Confidence::Low,
         kind,
-        per_cpu: per_cpu.collect(),
+        online_cpus: host.topology.online.len(),
+        is_throttled: caps::is_held_low(host, cpus) || groups.iter().any(|group| group.missed_base_clock.is_some()),
+        is_long_run: false,
         groups,
-        is_agreed: false,
+        is_from_sheet: false,
         measurement,
-        scale,
+        quota_share,
     };
     rating.total = match policy.fixed {
         Some(Override::Total(mhz)) => Some(mhz),
-        _ => rating.total_of(&rating.per_cpu),
+        _ => rating.total_of(|group| group.rated),
     };
-    if rating.total.is_some() && (basis == Basis::Override || rating.is_sure()) {
-        rating.confidence = Confidence::High;
-    }
+    rating.confidence = rating.own_confidence();
+    rating.log();
     rating
 }
 
 impl Rating {
-    /// The sum over the CPUs, of a figure for each group.
-    pub(crate) fn sum_of(&self, per_cpu: &[Option<Mhz>]) -> Option<Mhz> {
-        Mhz::sum(self.groups.iter().zip(per_cpu).map(|(group, mhz)| (*mhz)?.times(group.cpus.len() as f64)))
+    fn own_confidence(&self) -> Confidence {
+        if self.basis == Basis::Override {
+            Confidence::High
+        } else if self.total.is_none() || !self.is_confident() {
+            Confidence::Low
+        } else if self.measurement.as_ref().is_some_and(|measurement| measurement.assumed) {
+            Confidence::Assumed
+        } else {
+            Confidence::High
+        }
     }
 
-    fn total_of(&self, per_cpu: &[Option<Mhz>]) -> Option<Mhz> {
-        self.sum_of(per_cpu)?.times(self.scale)?.truncated()
+    fn log(&self) {
+        for cpu in self.measurement.iter().flat_map(|measurement| &measurement.cpus) {
+            let (clock, work) = (in_mhz(cpu.sustained), in_mhz(cpu.work));
+            log::debug!("CPU {}: clock {clock}, work {work}, doubts {:?}", cpu.id, cpu.doubts);
+        }
+        for group in &self.groups {
+            for claim in group.claims.iter().filter(|claim| claim.mhz.is_some()) {
+                log::debug!("CPU {}: {} states {}: {}", group.cpus, claim.source, in_mhz(claim.mhz), claim.reason);
+            }
+            log::debug!("CPU {}: rated at {} each", group.cpus, in_mhz(group.rated));
+        }
+        let (total, kind) = (in_mhz(self.total), &self.kind.key);
+        log::debug!("own total: {total} on the {} basis, {} confidence, kind {kind}", self.basis, self.confidence);
     }
 
-    /// The mean over the CPUs, in whole MHz.
-    pub(crate) fn mean_of(&self, per_cpu: &[Option<Mhz>]) -> Option<Mhz> {
-        let count: usize = self.groups.iter().map(|group| group.cpus.len()).sum();
-        Mhz::from_whole(self.sum_of(per_cpu)?.whole() / count as u64)
+    /// The sum over the CPUs of a value that each group has.
+    pub(crate) fn sum_of(&self, per_cpu: impl Fn(&CoreGroup) -> Option<Mhz>) -> Option<Mhz> {
+        Mhz::sum(self.groups.iter().map(|group| per_cpu(group)?.times(group.cpus.len() as f64)))
+    }
+
+    /// That sum, within the cgroup quota, in whole MHz.
+    fn total_of(&self, per_cpu: impl Fn(&CoreGroup) -> Option<Mhz>) -> Option<Mhz> {
+        self.sum_of(per_cpu)?.times(self.quota_share)?.truncated()
+    }
+
+    /// The mean over the CPUs of a value that each group has, in whole MHz.
+    pub(crate) fn mean_of(&self, per_cpu: impl Fn(&CoreGroup) -> Option<Mhz>) -> Option<Mhz> {
+        Mhz::mean_over_cpus(self.groups.iter().map(|group| (per_cpu(group), group.cpus.len())))
+    }
+
+    /// The same mean, not cut to whole MHz.
+    pub(crate) fn exact_mean_of(&self, per_cpu: impl Fn(&CoreGroup) -> Option<Mhz>) -> Option<Mhz> {
+        self.sum_of(per_cpu)?.times(1.0 / self.groups.iter().map(|group| group.cpus.len() as f64).sum::<f64>())
     }
 
     pub(crate) fn mean_per_cpu(&self) -> Option<Mhz> {
-        self.mean_of(&self.per_cpu)
+        self.mean_of(|group| group.rated)
     }
 
     /// The machine's own totals, whatever a sheet or an operator says.
     pub(crate) fn totals(&self) -> Totals {
-        Totals::by(|basis| self.total_of(&self.groups.iter().map(|group| group.rating_on(basis)).collect::<Vec<_>>()))
+        Totals::by(|basis| self.total_of(|group| group.own.on(basis)))
     }
 
-    /// Whether the machine's own reading can be trusted.
-    pub(crate) fn is_sure(&self) -> bool {
-        self.groups.iter().all(|group| group.is_sure_on(self.asked_basis))
+    /// Whether the machine's own measurement has high confidence, wherever the total came from.
+    pub(crate) fn is_confident(&self) -> bool {
+        self.groups.iter().all(|group| group.is_confident_on(self.policy.basis))
     }
 
-    /// Takes a sheet's figure for each group.
-    pub(crate) fn adopt(&mut self, per_cpu: Vec<Option<Mhz>>) {
-        self.total = self.total_of(&per_cpu);
-        self.per_cpu = per_cpu;
-        self.basis = self.asked_basis;
+    /// Replaces each group's rating with a sheet's.
+    pub(crate) fn adopt(&mut self, per_group: Vec<Option<Mhz>>) {
+        for (group, rated) in self.groups.iter_mut().zip(per_group) {
+            group.rated = rated;
+        }
+        self.total = self.total_of(|group| group.rated);
+        self.basis = self.policy.basis;
         self.confidence = Confidence::High;
-        self.is_agreed = true;
+        self.is_from_sheet = true;
+    }
+
+    /// The total, if it may be used. With `is_strict`, one of low confidence may not.
+    pub(crate) fn usable_total(&self, is_strict: bool) -> Result<Mhz, Unusable> {
+        let total = self.total.ok_or(Unusable::NoTotal)?;
+        if is_strict && self.confidence == Confidence::Low { Err(Unusable::LowConfidence) } else { Ok(total) }
     }
 }

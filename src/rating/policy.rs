@@ -1,18 +1,18 @@
-//! The operator's choices.
-
-use std::fmt;
+//! The operator's choices: the options that shape a CPU total.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantArray};
 
-use crate::model::measurement::Measured;
-use crate::model::text;
+use crate::model::cpuset::CpuSet;
+use crate::model::measurement::Load;
 use crate::model::units::Mhz;
-use crate::probe::{Aim, ProbeError, Request};
+use crate::probe::{Aim, Request, Span};
 
-/// What a figure rests on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// What a CPU total is based on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Basis {
     /// The clock that the CPUs sustained
@@ -24,23 +24,14 @@ pub enum Basis {
     Delivered,
     /// What the CPUs get done with all of them busy, in reference MHz
     Work,
-    /// The operator's own figure.
+    /// The operator's own value.
     Override,
 }
 
-impl Basis {
-    /// What the probe must measure for this basis. `with_work` asks for work beside any other.
-    pub(crate) fn request(self, with_work: bool) -> Request {
-        if self == Self::Work {
-            return Request { work: true, aim: Aim::Work, ..Request::default() };
-        }
-        Request { work: with_work, ..Request::default() }
-    }
-}
-
 /// Where a claim comes from. Base clocks stand before maximums.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString, VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Source {
     /// cpufreq's `base_frequency`.
@@ -64,60 +55,74 @@ pub enum Source {
 }
 
 impl Source {
-    pub(crate) const ALL: [Self; 9] = [
-        Self::CpufreqBase,
-        Self::CppcNominal,
-        Self::Brand,
-        Self::CpuidBase,
-        Self::Counter,
-        Self::Cpuinfo,
-        Self::SmbiosCurrent,
-        Self::CpufreqMax,
-        Self::SmbiosMax,
-    ];
-
     pub(crate) fn is_maximum(self) -> bool {
         matches!(self, Self::CpufreqMax | Self::SmbiosMax)
     }
 
-    /// SMBIOS's maximum is usually the socket's limit rather than the processor's, so it counts only if asked for.
+    /// The order in which the nominal basis tries the sources. It leaves out SMBIOS's maximum, which is usually the
+    /// socket's limit and not the processor's.
     pub(crate) fn default_order() -> Vec<Self> {
-        Self::ALL.into_iter().filter(|source| *source != Self::SmbiosMax).collect()
+        Self::VARIANTS.iter().copied().filter(|source| *source != Self::SmbiosMax).collect()
     }
 }
 
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&text::label(self))
+pub(crate) const CLOCK_TOLERANCE: f64 = 0.15;
+/// On a shared host, work varies about twice as much as the clock. `docs/figures.md` has the measurements.
+const WORK_TOLERANCE: f64 = 0.25;
+
+/// How far a reading may be from a stored or an agreed rating without replacing it, as a fraction of that rating.
+/// `None` is the default of each basis.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tolerance(pub Option<f64>);
+
+impl Tolerance {
+    pub(crate) fn on(self, basis: Basis) -> f64 {
+        self.0.unwrap_or(if basis == Basis::Work { WORK_TOLERANCE } else { CLOCK_TOLERANCE })
     }
 }
 
+/// A value that the operator gave, which wins over any measurement.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Override {
     PerCpu(Mhz),
     Total(Mhz),
 }
 
-#[derive(Clone, Debug)]
+/// Every option that shapes a CPU total. Two runs with equal policies can be compared.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Policy {
     pub basis: Basis,
     /// The claims that the nominal rating may use, in order.
     pub sources: Vec<Source>,
     pub fixed: Option<Override>,
+    pub load: Load,
+    /// The CPUs to count, if the operator listed them.
+    pub cpus: Option<CpuSet>,
 }
 
 impl Policy {
-    /// An operator's figure wins even where the probe fails.
-    pub(crate) fn excuse(&self, measured: Result<Measured, ProbeError>) -> Result<Measured, ProbeError> {
-        match measured {
-            Err(error) if self.fixed.is_some() && !matches!(error, ProbeError::Cancelled) => Ok(Err(error.to_string())),
-            measured => measured,
+    /// What the probe must measure for this policy. `with_work` asks for work on the other bases too.
+    pub(crate) fn request(&self, span: Span, with_work: bool) -> Request {
+        let is_by_work = self.basis == Basis::Work;
+        Request {
+            span,
+            load: self.load,
+            work: is_by_work || with_work,
+            aim: if is_by_work { Aim::Work } else { Aim::Clock },
+            is_optional: self.fixed.is_some(),
+            ..Request::default()
         }
     }
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { basis: Basis::default(), sources: Source::default_order(), fixed: None }
+        Self {
+            basis: Basis::default(),
+            sources: Source::default_order(),
+            fixed: None,
+            load: Load::default(),
+            cpus: None,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Source;
 use crate::host::smbios::{Processor, Smbios, SmbiosError};
-use crate::host::{Arch, CpuFreq, Host, Reading, brand};
+use crate::host::{Arch, CpuFreq, Host, StatedClock, brand};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Measurement;
 use crate::model::stats::lower_median;
@@ -25,13 +25,13 @@ pub(super) enum Reliability {
 
 pub(super) type RawClaim = Result<(Mhz, Reliability), String>;
 
-fn stated(reading: Reading) -> RawClaim {
+fn stated(reading: StatedClock) -> RawClaim {
     reading.map(|mhz| (mhz, Reliability::Stated))
 }
 
 /// The middle reading of the CPUs that have one; else the first one's reason.
-fn across(readings: impl Iterator<Item = Reading>) -> Reading {
-    let readings: Vec<Reading> = readings.collect();
+fn across(readings: impl Iterator<Item = StatedClock>) -> StatedClock {
+    let readings: Vec<StatedClock> = readings.collect();
     let known = lower_median(readings.iter().filter_map(|reading| reading.as_ref().ok().copied()));
     known.ok_or_else(|| readings.into_iter().find_map(Result::err).unwrap_or_else(|| "not read".into()))
 }
@@ -45,7 +45,7 @@ fn x86_only(host: &Host, what: &str) -> String {
 }
 
 /// The time-stamp counter ticks at the base clock. Other architectures' counters have nothing to do with the core.
-fn counter(host: &Host, measurement: Option<&Measurement>) -> Reading {
+fn counter(host: &Host, measurement: Option<&Measurement>) -> StatedClock {
     let by_cpuid = host.cpuid.as_ref().and_then(|cpuid| cpuid.counter);
     let calibrated = measurement
         .and_then(|measurement| measurement.counter)
@@ -172,7 +172,7 @@ pub(super) fn of(
     cpus: &CpuSet,
     clock: Option<Mhz>,
 ) -> RawClaim {
-    let sysfs = |field: fn(&CpuFreq) -> &Reading| {
+    let sysfs = |field: fn(&CpuFreq) -> &StatedClock| {
         stated(across(cpus.iter().filter_map(|cpu| host.cpufreq.get(&cpu)).map(|freq| field(freq).clone())))
     };
     match source {

@@ -74,51 +74,56 @@ fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<W
             _ => Code::Unsure,
         };
         let ids = CpuSet::from_iter(ids);
-        warnings.push(if rating.confidence == Confidence::High {
-            code.notes(format!("A reading is {}; the figure does not rest on it.", crate::model::text::label(&doubt)))
+        warnings.push(if rating.confidence != Confidence::Low {
+            code.note(format!("A reading is {}; the figure does not rest on it.", crate::model::text::label(&doubt)))
         } else {
-            code.says(format!("On CPU {ids}, {}.", explanation(doubt, &measurement.only(&ids).cpus)))
+            code.warning(format!("On CPU {ids}, {}.", explanation(doubt, &measurement.only(&ids).cpus)))
         });
     }
 }
 
 /// Whether the figure would move with the clock.
 fn follows_clock(rating: &Rating) -> bool {
-    matches!(rating.basis, Basis::Measured | Basis::Delivered | Basis::Work) && !rating.is_agreed
+    matches!(rating.basis, Basis::Measured | Basis::Delivered | Basis::Work) && !rating.is_from_sheet
 }
 
 pub(crate) fn shared_core(spread: Share) -> Option<Warning> {
     (spread.get() > SHARED_CORE)
-        .then(|| Code::SharedCore.notes(format!("Work a cycle moves by {spread}, as when a guest shares the core.")))
+        .then(|| Code::SharedCore.note(format!("Work a cycle moves by {spread}, as when a guest shares the core.")))
 }
 
 fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
     about_doubts(measurement, rating, warnings);
-    warnings.extend(rating.groups.iter().filter_map(|group| caps::below_base(evidence.host, group, measurement.load)));
+    warnings.extend(rating.groups.iter().filter_map(|group| caps::below_base(evidence.host, group)));
     if measurement.assumed {
-        warnings.push(Code::Assumed.notes("The clock was given by --assume-mhz, not measured."));
+        warnings.push(Code::Assumed.note("The clock was given by --assume-mhz, not measured."));
     }
     if rating.basis == Basis::Work && rating.total.is_none() {
-        warnings.push(Code::NotMeasured.says(
+        warnings.push(Code::NotMeasured.warning(
             "There is no reading of this release's workload. Measure on the machine itself, for half a second or more.",
         ));
     }
     let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
-    if others.get() >= CONTENDED {
+    let delivered = Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.delivered)));
+    if let Some(share) = delivered.filter(|share| rating.is_long_run && share.get() < 1.0 - CONTENDED) {
+        warnings.push(Code::Contended.warning(format!(
+"The CPUs ran this load for only {share} of the time, so a workload gets that part of the clock. Look for other processes, a quota, steal, or a pause of the whole machine."
+)));
+    } else if others.get() >= CONTENDED {
         warnings.push(
-            Code::Contended.notes(format!("Other processes took {others} of the time; the figure is not lowered.")),
+            Code::Contended.note(format!("Other processes took {others} of the time; the figure is not lowered.")),
         );
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
     if steal.get() >= STEAL {
-        warnings.push(Code::Steal.says(format!(
+        warnings.push(Code::Steal.warning(format!(
             "The hypervisor took {steal} of the CPUs' time. --basis delivered counts only what is left."
         )));
     }
-    let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_sure()).filter_map(|cpu| cpu.spread))
+    let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_confident()).filter_map(|cpu| cpu.spread))
         .unwrap_or_default();
     if spread.get() > FLOATING && follows_clock(rating) {
-        warnings.push(Code::Floating.says(format!(
+        warnings.push(Code::Floating.warning(format!(
             "The clock wanders by {spread:.1}, so identical nodes will get different figures. Give them one with --sheet, or use --basis nominal."
         )));
     }
@@ -131,7 +136,7 @@ fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
     let Evidence { host, cpus, .. } = evidence;
     let (counted, online) = (cpus.len(), host.topology.online.len());
     if let Some(quota) = evidence.binding_quota().map(tidy) {
-        warnings.push(Code::CpuQuota.says(format!("A cgroup quota allows {quota} of {counted} CPUs, and the total is scaled to it. Run truehz under the same limits as Nomad's jobs.")));
+        warnings.push(Code::CpuQuota.warning(format!("A cgroup quota allows {quota} of {counted} CPUs, and the total is scaled to it. Run truehz under the same limits as your jobs.")));
     }
     if counted < online {
         let remedy = if counted < host.topology.allowed.len() {
@@ -141,14 +146,14 @@ fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
         };
         warnings.push(
             Code::PartialMachine
-                .says(format!("Only {counted} of {online} online CPUs are counted ({cpus}). {remedy}.")),
+                .warning(format!("Only {counted} of {online} online CPUs are counted ({cpus}). {remedy}.")),
         );
     }
     if let Some(isolated) = host.topology.isolated.as_ref().and_then(|isolated| isolated.within(cpus)) {
         let remedy = cpus
             .outside(&isolated)
             .map_or("Count them only if jobs reserve cores".into(), |rest| format!("--cpus {rest} leaves them out"));
-        warnings.push(Code::Isolated.says(format!("CPU {isolated} is isolated and still counted, though no task is placed there unless it is pinned. {remedy}.")));
+        warnings.push(Code::Isolated.warning(format!("CPU {isolated} is isolated and still counted, though no task is placed there unless it is pinned. {remedy}.")));
     }
 }
 
@@ -159,17 +164,17 @@ fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
         && follows_clock(rating)
         && rating.basis != Basis::Work
     {
-        warnings.push(Code::Turbo.notes(format!(
+        warnings.push(Code::Turbo.note(format!(
             "The figure is {} from the nominal one: it rests on turbo.",
             signed_percent(measured.distance_from(nominal))
         )));
     }
-    let compared = if rating.asked_basis == Basis::Work { totals.work_mhz } else { totals.measured_mhz };
+    let compared = if rating.policy.basis == Basis::Work { totals.work_mhz } else { totals.measured_mhz };
     if let (Basis::Override, Some(given), Some(measured)) = (rating.basis, rating.total, compared)
-        && rating.is_sure()
+        && rating.is_confident()
         && !given.is_within(OVERRIDE_FAR, measured)
     {
-        warnings.push(Code::OverrideFar.says(format!(
+        warnings.push(Code::OverrideFar.warning(format!(
             "Your figure of {given} is {} from the measured {measured}. It still wins: check that it was meant for this machine.",
             signed_percent(given.distance_from(measured))
         )));
@@ -178,22 +183,23 @@ fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
 
 fn about_machine(Evidence { host, cpus, .. }: Evidence, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
-        warnings.push(Code::Emulated.says(format!("This runs under {name}, where timings say nothing of a real clock. Run a native build, or set --mhz-per-cpu.")));
+        warnings.push(Code::Emulated.warning(format!("This runs under {name}, where timings say nothing of a real clock. Run a native build, or set --mhz-per-cpu.")));
     }
     if let Some(name) = &host.platform.burstable {
-        warnings.push(Code::Burstable.says(format!("{name} is a burstable type: it holds this clock only while it has CPU credits. For steady load, set --total-mhz to its baseline share.")));
+        warnings.push(Code::Burstable.warning(format!("{name} is a burstable type: it holds this clock only while it has CPU credits. For steady load, set --total-mhz to its baseline share.")));
     }
-    if cpus.iter().any(|cpu| host.cpufreq.get(&cpu).is_some_and(|freq| freq.is_held_low())) {
+    if caps::is_held_low(host, cpus) {
         warnings.push(
-            Code::Powersave
-                .says("The powersave governor holds the clock at its lowest. Choose another governor, and run again."),
+            Code::Powersave.warning(
+                "The powersave governor holds the clock at its lowest. Choose another governor, and run again.",
+            ),
         );
     }
     if host.is_linux && !host.topology.has_sysfs {
-        warnings.push(Code::NoSysfs.says("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. Mount /sys to have them checked."));
+        warnings.push(Code::NoSysfs.warning("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. Mount /sys to have them checked."));
     }
     if host.smbios.as_ref().is_ok_and(|table| table.is_truncated) {
-        warnings.push(Code::SmbiosTruncated.says("The SMBIOS table is truncated or damaged, and only the records before the break were read. If it is a copy, save it again."));
+        warnings.push(Code::SmbiosTruncated.warning("The SMBIOS table is truncated or damaged, and only the records before the break were read. If it is a copy, save it again."));
     }
 }
 
@@ -203,7 +209,7 @@ pub(crate) fn about(evidence: Evidence, rating: &Rating) -> Vec<Warning> {
         about_measurement(evidence, measurement, rating, &mut warnings);
     }
     if let Err(reason) = evidence.measurement {
-        warnings.push(Code::NotMeasured.says(format!("Nothing was measured: {reason}.")));
+        warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {reason}.")));
     }
     about_cpus(evidence, &mut warnings);
     if evidence.host.platform.emulator.is_none() {

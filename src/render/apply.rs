@@ -3,10 +3,9 @@
 use super::layout::{BOLD, Page, paint};
 use super::table;
 use crate::model::text::label;
-use crate::model::units::Mhz;
-use crate::model::warning::Code;
+use crate::model::units::in_mhz;
+use crate::nomad::provision::Action;
 use crate::nomad::provision::apply::ApplyReport;
-use crate::nomad::provision::{Action, Reason};
 
 pub(super) const RESTART: &str = cfg_select! {
     windows => "Restart-Service nomad",
@@ -14,27 +13,8 @@ pub(super) const RESTART: &str = cfg_select! {
     _ => "sudo systemctl restart nomad",
 };
 
-fn in_words(reason: Reason) -> &'static str {
-    match reason {
-        Reason::FirstRun => "there was no drop-in",
-        Reason::Damaged => "the drop-in was damaged",
-        Reason::OtherHardware => "the stored figure was for other hardware",
-        Reason::OtherLimits => "only this process's limits differ, so the stored figure stands",
-        Reason::Untrusted => "this run gave no trustworthy figure, so nothing was changed",
-        Reason::Unconfirmed => "a second reading did not bear out the first, so the stored figure stands",
-        Reason::Forced => "--force was given",
-        Reason::PolicyChanged => "the options have changed",
-        Reason::NowTrusted => "the stored figure was doubted or assumed, and this one is sure",
-        Reason::BeyondTolerance => "two readings are beyond the tolerance",
-        Reason::WithinTolerance => "same hardware, same options, and this run is within the tolerance",
-        Reason::Sheet => "this is the figure that the sheet has for this kind",
-        Reason::SheetUnreachable => "the sheet cannot be used, so the stored figure stands",
-        Reason::Removed => "--remove was given",
-    }
-}
-
 fn because(outcome: &ApplyReport) -> String {
-    let mut parts = vec![in_words(outcome.reason).to_owned()];
+    let mut parts = vec![outcome.reason.to_string()];
     parts.extend(outcome.differences.iter().cloned());
     if outcome.action == Action::Updated {
         parts.push("only --gpus or --per-core made a change".into());
@@ -42,13 +22,9 @@ fn because(outcome: &ApplyReport) -> String {
     parts.join("; ")
 }
 
-pub(super) fn figure(mhz: Option<Mhz>) -> String {
-    mhz.map_or("none".into(), |mhz| format!("{mhz} MHz"))
-}
-
 pub(super) fn this_run(page: &mut Page, report: &crate::report::Report) {
     let (basis, confidence) = (table::basis_in_words(report), label(&report.confidence));
-    page.field("This run", &format!("{} ({basis}, {confidence} confidence)", figure(report.total_compute_mhz)));
+    page.field("This run", &format!("{} ({basis}, {confidence} confidence)", in_mhz(report.total_compute_mhz)));
     table::sheet(page, report);
 }
 
@@ -77,8 +53,8 @@ pub(crate) fn table(outcome: &ApplyReport) -> String {
     let mut page = Page::default();
     page.hanging(&paint(BOLD, format!("{} ", headline(outcome))), &outcome.path);
     page.gap();
-    page.field("Old", &figure(outcome.previous_mhz));
-    page.field("New", &figure(outcome.total_compute_mhz));
+    page.field("Old", &in_mhz(outcome.previous_mhz));
+    page.field("New", &in_mhz(outcome.total_compute_mhz));
     if let Some(report) = &outcome.report {
         this_run(&mut page, report);
         page.field("Nomad alone", &table::nomad_alone(report));
@@ -103,12 +79,9 @@ pub(crate) fn table(outcome: &ApplyReport) -> String {
     page.finish()
 }
 
-/// The stored figure is left out where another file overrides it.
 pub(crate) fn prometheus(outcome: &ApplyReport) -> String {
-    let stored = if outcome.check { outcome.previous_mhz } else { outcome.total_compute_mhz };
-    let is_overridden = outcome.warnings.iter().any(|warning| warning.code == Code::Overridden);
     let mut metrics = super::prometheus::Metrics::default();
-    metrics.of_run(outcome.report.as_ref(), stored.filter(|_| !is_overridden));
+    metrics.of_run(outcome.report.as_ref(), outcome.applied_mhz);
     metrics.warnings(&outcome.warnings, false);
     metrics.finish()
 }

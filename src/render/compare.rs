@@ -10,7 +10,7 @@ use crate::report::Report;
 pub(crate) fn render(report: &Report) -> String {
     let mut page = Page::default();
     let is_assumed = report.is_assumed();
-    for (kind, claims) in report.kinds.iter().zip(report.claims.chunk_by(|a, b| a.kind == b.kind)) {
+    for (kind, claims) in report.groups.iter().zip(report.claims.chunk_by(|a, b| a.kind == b.kind)) {
         let clock =
             kind.measured_mhz.map(|mhz| format!("{} {mhz:.1} MHz", if is_assumed { "assumed" } else { "measured" }));
         page.paragraph(&format!("CPU {}: {}, {}", kind.cpus, kind.name, clock.as_deref().unwrap_or("not measured")));

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
+
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash, paint};
 use super::prometheus::{Metrics, flag};
 use crate::model::text::{counted, label};
 use crate::model::units::Mhz;
 use crate::nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
 use crate::nomad::meta::Key;
-use crate::rating::Basis;
+use crate::rating::{Basis, Confidence};
 
 /// A larger fleet's table lists only the nodes that need attention.
 const LISTED_IN_FULL: usize = 40;
@@ -48,10 +50,10 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
         "Notes",
     ]);
     for node in nodes {
-        let per_cpu = node.truehz.get(Key::MhzPerCpu).and_then(|mhz| mhz.parse::<u64>().ok()?.checked_mul(node.cpus?));
+        let per_cpu = node.truehz.parsed::<u64>(Key::MhzPerCpu).and_then(|mhz| mhz.checked_mul(node.cpus?));
         let (ours, confidence) = match &node.survey {
-            Some(survey) => (survey.total_compute_mhz.map(|mhz| mhz.whole()), survey.confidence.as_deref()),
-            None => (per_cpu, node.truehz.get(Key::Confidence)),
+            Some(survey) => (survey.total_compute_mhz.map(|mhz| mhz.whole()), survey.confidence),
+            None => (per_cpu, node.truehz.parsed(Key::Confidence)),
         };
         let notes = node
             .flags
@@ -59,7 +61,7 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
             .map(label)
             .chain((node.status != "ready").then(|| node.status.clone()))
             .chain(node.basis().filter(|basis| *basis != Basis::Measured).map(|basis| format!("({})", label(&basis))))
-            .chain(confidence.filter(|level| *level == "low").map(|_| "unsure".into()));
+            .chain(confidence.filter(|level| *level == Confidence::Low).map(|_| "unsure".into()));
         let style = if !node.flags.is_empty() {
             CAUTION
         } else if node.status == "ready" {
@@ -174,7 +176,8 @@ pub(crate) fn prometheus(report: &FleetReport) -> String {
         "1 if some nodes are rated by work and others by a clock.",
         Some(flag(report.mixes_bases)),
     );
-    let by_flag = Flag::ALL.map(|flag| (vec![("flag", label(&flag))], count(&|node| node.flags.contains(&flag))));
+    let by_flag =
+        Flag::VARIANTS.iter().map(|&flag| (vec![("flag", label(&flag))], count(&|node| node.flags.contains(&flag))));
     metrics.gauge("fleet_flagged_nodes", "How many nodes have each flag.", by_flag);
     let flagged = report.nodes.iter().flat_map(|node| {
         node.flags.iter().map(|flag| {

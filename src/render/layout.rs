@@ -10,6 +10,8 @@ use crate::model::warning::{Severity, Warning};
 
 pub(crate) const WIDTH: usize = 80;
 const GAP: &str = "  ";
+/// A kind's key is at most this long, and fits a line after a label.
+const LONGEST_WORD: usize = 67;
 /// A column of text is never squeezed below this.
 const NARROWEST: usize = 12;
 
@@ -29,9 +31,13 @@ pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-/// Breaks at spaces only, so that flags and names stay whole.
+/// Breaks at spaces only, so that flags, keys and numbers stay whole. Only a word longer than a whole line is split.
 fn wrap(text: &str, width: usize) -> Vec<String> {
-    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let has_overlong_word = text.split(' ').any(|word| display_width(word) > LONGEST_WORD);
+    let options = textwrap::Options::new(width)
+        .break_words(has_overlong_word)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(Into::into).collect()
 }
 

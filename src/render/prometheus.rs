@@ -1,5 +1,7 @@
 //! Gauges for node_exporter's textfile collector: base units, and no timestamps. An unknown value has no sample.
 
+use strum::VariantArray;
+
 use crate::model::text::{label, printable};
 use crate::model::units::Mhz;
 use crate::model::warning::{Code, Severity, Warning};
@@ -52,11 +54,15 @@ impl Metrics {
             |code: Code| warnings.iter().any(|warning| warning.code == code && warning.severity == Severity::Warning);
         let sample =
             |code: Code, value: bool| (vec![("code", label(&code))], Some(flag(value)).filter(|_| value || lists_all));
-        self.gauge("warning", "1 for each warning or note given.", Code::ALL.map(|code| sample(code, is_given(code))));
+        self.gauge(
+            "warning",
+            "1 for each warning or note given.",
+            Code::VARIANTS.iter().map(|&code| sample(code, is_given(code))),
+        );
         self.gauge(
             "action_needed",
             "1 for each warning that is more than a note.",
-            Code::ALL.map(|code| sample(code, needs_action(code))),
+            Code::VARIANTS.iter().map(|&code| sample(code, needs_action(code))),
         );
     }
 
@@ -80,7 +86,7 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
     let hertz = |mhz: Option<Mhz>| mhz.map(Mhz::hz);
     let about = vec![
         ("basis", label(&report.basis)),
-        ("model", report.kinds.first().map(|kind| kind.name.clone()).unwrap_or_default()),
+        ("model", report.groups.first().map(|kind| kind.name.clone()).unwrap_or_default()),
         ("kind", report.machine.kind.clone().unwrap_or_default()),
         ("hypervisor", report.machine.hypervisor.clone().unwrap_or_default()),
     ];

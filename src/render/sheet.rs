@@ -1,61 +1,102 @@
-//! A sheet's kinds, side by side.
+//! A sheet's kinds, and what a command did to them.
 
-use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash, paint};
-use crate::model::text::{counted, label};
-use crate::nomad::fleet::sheets::{KindEntry, SheetReport};
+use super::layout::{BOLD, CAUTION, Page, paint};
+use crate::model::text::counted;
+use crate::rating::Basis;
+use crate::report::sheet::{KindEntry, SheetReport};
+use crate::sheet::rebuild::Action;
+use crate::sheet::{Authority, Entry};
 
-fn range(kind: &KindEntry) -> Option<String> {
-    let (low, high) = kind.entry.lowest_mhz.zip(kind.entry.highest_mhz)?;
-    Some(if low == high { low.to_string() } else { format!("{low}-{high}") })
+/// The table names this many of the inputs that were left out for one reason. JSON has them all.
+const MOST_NAMED: usize = 20;
+
+/// Such as `2900 -> 3000 MHz per CPU`.
+fn rating(kind: &KindEntry) -> String {
+    let value = &kind.entry.mhz_per_cpu;
+    match (kind.change, &kind.previous_mhz_per_cpu, &kind.proposed_mhz_per_cpu) {
+        (Some(Action::Replaced), Some(previous), _) => format!("{previous} -> {value} MHz per CPU"),
+        (Some(Action::Added), ..) => format!("{value} MHz per CPU, added"),
+        (Some(Action::Kept), _, Some(proposed)) => {
+            format!("{value} MHz per CPU, kept; the new readings give {proposed}")
+        }
+        _ => format!("{value} MHz per CPU"),
+    }
 }
 
-/// Figures are MHz for each CPU. The kinds' names are long, and follow the table.
-fn kinds(page: &mut Page, report: &SheetReport) {
-    let basis = report.basis.map(|basis| format!(" on the {} basis", label(&basis))).unwrap_or_default();
-    page.hanging(&paint(BOLD, format!("{}{basis}: ", counted(report.kinds.len(), "kind"))), &report.source);
+fn evidence(entry: &Entry, authority: Authority) -> String {
+    let range = match entry.lowest_mhz.zip(entry.highest_mhz) {
+        Some((lowest, highest)) if lowest == highest => format!(" of {lowest} MHz"),
+        Some((lowest, highest)) => format!(" from {lowest} to {highest} MHz"),
+        None => String::new(),
+    };
+    let readings = counted(entry.readings.and_then(|count| count.try_into().ok()).unwrap_or(0), "reading");
+    match authority {
+        Authority::Chosen if range.is_empty() => "chosen by a person".into(),
+        Authority::Chosen => format!("chosen by a person; nodes gave readings{range}"),
+        Authority::Provisional => format!("provisional: {readings}{range}, of the 3 that establish it"),
+        Authority::Established => format!("established: {readings}{range}"),
+    }
+}
+
+fn kind(page: &mut Page, kind: &KindEntry) {
+    let entry = &kind.entry;
     page.gap();
-    let mut grid = Grid::new(&["Kind", ">Agreed", ">Clock", ">Work", ">Range", ">Readings", ""]);
-    for kind in &report.kinds {
-        let entry = &kind.entry;
-        let agreed = entry.mhz_per_cpu.single().map_or("by core".into(), |mhz| mhz.to_string());
-        let change = kind.change.map(|change| label(&change)).unwrap_or_default();
-        let cells = [
-            kind.kind.clone(),
-            agreed,
-            or_dash(entry.clock_mhz),
-            or_dash(entry.work_mhz),
-            or_dash(range(kind)),
-            or_dash(entry.readings),
-            change,
-        ];
-        grid.row(PLAIN, cells);
+    page.line(paint(BOLD, &kind.kind));
+    page.field("  Rating", &rating(kind));
+    page.field("  Evidence", &evidence(entry, kind.authority));
+    let clock = entry.clock_mhz.map(|clock| format!("clock {clock} MHz"));
+    let measured: Vec<String> =
+        clock.into_iter().chain(entry.work_mhz.map(|work| format!("work {work} reference MHz"))).collect();
+    if !measured.is_empty() {
+        page.field("  Measured", &measured.join(", "));
     }
-    if !report.kinds.is_empty() {
-        grid.print(page);
-        page.gap();
+    if let Some(name) = &entry.name {
+        page.field("  Machine", name);
     }
-    for KindEntry { kind, entry, .. } in &report.kinds {
-        let by_core = entry.mhz_per_cpu.single().is_none().then(|| format!("agreed: {}", entry.mhz_per_cpu));
-        let about: Vec<String> = entry.name.iter().cloned().chain(by_core).collect();
-        if !about.is_empty() {
-            page.hanging("- ", &format!("{kind}: {}", about.join("; ")));
-        }
+    if let Some(safeguard) = &kind.safeguard {
+        page.hanging(&paint(CAUTION, "  ! "), &format!("Not replaced: {safeguard}. --force replaces it."));
+    }
+}
+
+fn problems(page: &mut Page, report: &SheetReport) {
+    let lead = paint(CAUTION, "! ");
+    for fault in &report.unreadable {
+        let (kind, error) = (&fault.kind, &fault.error);
+        page.hanging(
+            &lead,
+            &format!(
+                "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
+            ),
+        );
     }
     for skipped in &report.skipped {
-        let more = (skipped.inputs.len() > 1).then(|| format!(" and {} more", skipped.inputs.len() - 1));
-        page.hanging(
-            &paint(CAUTION, "! "),
-            &format!("Left out {}{}: {}.", skipped.inputs[0], more.unwrap_or_default(), skipped.reason),
-        );
+        let mut names = skipped.inputs[..skipped.inputs.len().min(MOST_NAMED)].join(", ");
+        if skipped.inputs.len() > MOST_NAMED {
+            names += &format!(" and {} more (--format json lists them)", skipped.inputs.len() - MOST_NAMED);
+        }
+        page.hanging(&lead, &format!("Left out {names}: {}.", skipped.reason));
     }
 }
 
 pub(crate) fn table(report: &SheetReport) -> String {
     let mut page = Page::default();
-    kinds(&mut page, report);
-    if let Some(basis) = report.basis.filter(|_| report.kinds.iter().any(|kind| kind.change.is_some())) {
-        let basis = if basis == Default::default() { String::new() } else { format!(" --basis {}", label(&basis)) };
-        page.next(&format!("on each node, sudo truehz apply --sheet {}{basis}", report.source));
+    let namespace = report.namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
+    let basis = report.basis.map(|basis| format!(", on the {basis} basis")).unwrap_or_default();
+    page.paragraph(&format!(
+        "The sheet {}{namespace} has {}{basis}.",
+        report.source,
+        counted(report.kinds.len(), "kind")
+    ));
+    for removed in &report.removed {
+        let had = removed.previous_mhz_per_cpu.as_ref().map(|old| format!(", which had {old} MHz per CPU"));
+        page.paragraph(&format!("Removed {}{}.", removed.kind, had.unwrap_or_default()));
+    }
+    report.kinds.iter().for_each(|entry| kind(&mut page, entry));
+    page.gap();
+    problems(&mut page, report);
+    if report.kinds.iter().any(|kind| matches!(kind.change, Some(Action::Added | Action::Replaced))) {
+        let basis = report.basis.filter(|basis| *basis != Basis::default()).map(|basis| format!(" --basis {basis}"));
+        page.next(&format!("on each node, sudo truehz apply --sheet {}{}", report.source, basis.unwrap_or_default()));
     }
     page.finish()
 }

@@ -1,10 +1,12 @@
 //! The report of `truehz status`.
 
-use super::apply::{RESTART, figure, this_run};
+use strum::VariantArray;
+
+use super::apply::{RESTART, this_run};
 use super::layout::{BAD, GOOD, Page, paint};
 use super::prometheus::{Metrics, flag};
 use crate::model::text::label;
-use crate::model::units::Mhz;
+use crate::model::units::{Mhz, in_mhz};
 use crate::nomad::provision::status::{State, StatusReport};
 
 fn next(state: State) -> Option<&'static str> {
@@ -24,7 +26,7 @@ pub(crate) fn table(status: &StatusReport) -> String {
     let style = if status.state == State::InForce { GOOD } else { BAD };
     page.hanging(&paint(style.bold(), format!("{}: ", label(&status.state))), &status.why);
     page.gap();
-    page.field("Stored", &format!("{}, in {}", figure(status.stored_mhz), status.path));
+    page.field("Stored", &format!("{}, in {}", in_mhz(status.stored_mhz), status.path));
     if let Some(mhz) = status.agent_mhz {
         page.field("Agent", &format!("{mhz} MHz"));
     }
@@ -40,7 +42,8 @@ pub(crate) fn table(status: &StatusReport) -> String {
 
 pub(crate) fn prometheus(status: &StatusReport) -> String {
     let mut metrics = Metrics::default();
-    let states = State::ALL.map(|state| (vec![("state", label(&state))], Some(flag(state == status.state))));
+    let states =
+        State::VARIANTS.iter().map(|&state| (vec![("state", label(&state))], Some(flag(state == status.state))));
     metrics.gauge("state", "1 for the state that the stored figure is in.", states);
     metrics.single("status_timestamp_seconds", "When this was written.", Some(status.checked_at as f64));
     metrics.single("stored_compute_hertz", "The figure in Nomad's drop-in.", status.stored_mhz.map(Mhz::hz));

@@ -3,11 +3,11 @@
 use svg::node::element::{Line, Polygon, Polyline, Rectangle, Text};
 use svg::{Document, Node};
 
-use crate::bench::BenchReport;
 use crate::model::stats;
 use crate::model::text::{counted, label};
 use crate::model::units::{Mhz, Share, tidy};
 use crate::rating::Verdict;
+use crate::report::bench::BenchReport;
 
 const WIDTH: f64 = 900.0;
 const LEFT: f64 = 64.0;
@@ -73,7 +73,7 @@ fn line((x1, y1): (f64, f64), (x2, y2): (f64, f64), colour: &str) -> Line {
 
 fn series(whole: &BenchReport, kind: usize) -> Vec<Point> {
     let timeline = &whole.bench.timeline;
-    let cpus: Vec<_> = timeline.cpus.iter().zip(&whole.report.cpus).filter(|(_, row)| row.kind == kind).collect();
+    let cpus: Vec<_> = timeline.cpus.iter().zip(&whole.report.cpus).filter(|(_, row)| row.group == kind).collect();
     let point = |index: usize| {
         let clocks = || cpus.iter().filter_map(|(cpu, _)| cpu.mhz[index]).map(|mhz| mhz.get());
         Some((
@@ -214,7 +214,7 @@ fn draw_series(picture: &mut Document, axes: &Axes, points: &[Point], colour: &s
 }
 
 pub(crate) fn render(whole: &BenchReport) -> String {
-    let all: Vec<Vec<Point>> = (0..whole.report.kinds.len()).map(|kind| series(whole, kind)).collect();
+    let all: Vec<Vec<Point>> = (0..whole.report.groups.len()).map(|kind| series(whole, kind)).collect();
     let range = |values: Vec<f64>| values.iter().copied().reduce(f64::min).zip(values.into_iter().reduce(f64::max));
     let measured: Vec<f64> = all.iter().flatten().flat_map(|(_, clocks)| *clocks).collect();
     let is_near = |claim: &ClaimLine| {
@@ -233,7 +233,7 @@ pub(crate) fn render(whole: &BenchReport) -> String {
         high: high + margin,
     };
 
-    let kinds = whole.report.kinds.iter().zip(COLOURS.into_iter().cycle()).map(|(kind, colour)| {
+    let kinds = whole.report.groups.iter().zip(COLOURS.into_iter().cycle()).map(|(kind, colour)| {
         let steady = kind.measured_mhz.map(|mhz| format!(", steady at {mhz:.0} MHz")).unwrap_or_default();
         (format!("{}: {}{steady}", counted(kind.count, "CPU"), kind.name.chars().take(70).collect::<String>()), colour)
     });

@@ -4,10 +4,9 @@ use super::layout::{BAD, BOLD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint}
 use crate::model::measurement::Load;
 use crate::model::text::{counted, label};
 use crate::model::units::{Share, signed_percent};
-use crate::nomad::DetectedFrom;
 use crate::rating::{Basis, Confidence};
+use crate::report::DetectedFrom;
 use crate::report::Report;
-use crate::report::diagnosis::{self, Cause};
 
 pub(super) fn basis_in_words(report: &Report) -> String {
     let is_assumed = report.is_assumed();
@@ -84,24 +83,13 @@ pub(crate) fn nomad_alone(report: &Report) -> String {
     }
 }
 
-fn in_words(cause: &Cause) -> String {
-    match cause {
-        Cause::Override => "the figure is your own".into(),
-        Cause::Placeholder(claim) => format!("{} is a placeholder: {}", claim.source, claim.reason),
-        Cause::OtherClock(claim) => format!("{} is {}", claim.source, claim.reason),
-        Cause::OtherCount { nomads, ours } => format!("Nomad counts {}, not {ours}", counted(*nomads, "CPU")),
-        Cause::OneSpeedForAll => "Nomad gives every kind of core the same speed".into(),
-        Cause::Quota => "Nomad ignores the cgroup quota".into(),
-    }
-}
-
 pub(super) fn nomad(page: &mut Page, report: &Report) {
     let version = &report.nomad.version;
     page.field(
         &if version == "current" { "Nomad alone".into() } else { format!("Nomad {version} ") },
         &nomad_alone(report),
     );
-    let causes: Vec<String> = diagnosis::why_nomad_differs(report).iter().map(in_words).collect();
+    let causes = &report.nomad.differences;
     if !causes.is_empty() {
         page.field("Why", &causes.join("; "));
     }
@@ -117,9 +105,9 @@ fn kinds(page: &mut Page, report: &Report) {
         ">Spread",
         ">CPU time",
     ]);
-    let mut by_kind = vec![Vec::new(); report.kinds.len()];
-    report.cpus.iter().for_each(|cpu| by_kind[cpu.kind].push(cpu));
-    for (kind, cpus) in report.kinds.iter().zip(by_kind) {
+    let mut by_kind = vec![Vec::new(); report.groups.len()];
+    report.cpus.iter().for_each(|cpu| by_kind[cpu.group].push(cpu));
+    for (kind, cpus) in report.groups.iter().zip(by_kind) {
         let spread = Share::mean(cpus.iter().filter_map(|cpu| cpu.spread));
         let delivered = Share::mean(cpus.iter().filter_map(|cpu| cpu.delivered_share));
         let measured = kind.measured_mhz.map(|mhz| format!("{mhz:.1}"));
@@ -140,15 +128,21 @@ fn kinds(page: &mut Page, report: &Report) {
 
 pub(super) fn sheet(page: &mut Page, report: &Report) {
     let Some(standing) = &report.sheet else { return };
-    let figure = standing.mhz_per_cpu.map_or("no figure".into(), |mhz| format!("{mhz} MHz a CPU"));
-    let own = standing.deviation.map(|deviation| format!("; this machine reads {}", signed_percent(deviation)));
-    page.field("Sheet", &format!("{figure} in {}{}", standing.source, own.unwrap_or_default()));
+    let entry = match (standing.mhz_per_cpu, &standing.authority) {
+        (Some(mhz), Some(authority)) => format!("{mhz} MHz per CPU ({authority})"),
+        _ => "no entry".into(),
+    };
+    let own = standing.deviation.map(|deviation| format!("; this machine measures {}", signed_percent(deviation)));
+    page.field("Sheet", &format!("{entry} in {}{}", standing.source, own.unwrap_or_default()));
+    if standing.published {
+        page.field("Published", "this machine's reading is now part of that entry");
+    }
 }
 
 fn totals(page: &mut Page, report: &Report) {
     let totals = &report.totals;
     let mut sources: Vec<String> =
-        report.kinds.iter().filter_map(|kind| kind.nominal_source).map(|source| source.to_string()).collect();
+        report.groups.iter().filter_map(|kind| kind.nominal_source).map(|source| source.to_string()).collect();
     sources.dedup();
     let from = if sources.is_empty() { "no credible claim".into() } else { sources.join(", ") };
     let delivered = totals

@@ -1,50 +1,75 @@
-//! The report on one machine. The same type is written as JSON and read back.
+//! The JSON documents. Each is built last, from typed results, and nothing decides by one. This file has the report on
+//! one machine.
 
-pub(crate) mod diagnosis;
-mod reading;
+#[cfg(feature = "cli")]
+pub(crate) mod bench;
+mod detection;
+mod known;
+#[cfg(feature = "cli")]
 pub(crate) mod saved;
+#[cfg(feature = "cli")]
+pub(crate) mod sheet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::host::smbios::Processor;
 use crate::host::{Arch, Host};
+use crate::machine::Evidence;
+use crate::model::SCHEMA;
 use crate::model::cpuset::CpuId;
 use crate::model::measurement::{CpuClock, Doubt, Load, Shares};
 use crate::model::units::{Mhz, Share, tidy};
-use crate::nomad::{Detection, Version};
-pub(crate) use reading::NotReading;
-
-use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Policy, Rating, Source, Totals};
-
-use crate::machine::Evidence;
-use crate::model::SCHEMA;
-use crate::model::warning::{Code, Warning};
-use crate::sheet::{self, Lookup, Standing};
+use crate::model::warning::Warning;
+use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Rating, Source, Totals};
+pub(crate) use detection::{DetectedFrom, Detection};
 
 /// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Report {
     pub schema: u32,
-    /// The figure for Nomad's `cpu_total_compute`.
+    /// The CPU total, for Nomad's `cpu_total_compute`.
     pub total_compute_mhz: Option<Mhz>,
+    #[serde(deserialize_with = "known::or_default")]
     pub basis: Basis,
     pub confidence: Confidence,
     pub totals: Totals,
-    /// With an operator's figure: the measured total above (positive) or below it, as a fraction.
+    /// With an operator's own value: the measured total above (positive) or below it, as a fraction.
     pub measured_from_override: Option<f64>,
     /// Null unless a sheet was given.
-    pub sheet: Option<Standing>,
+    pub sheet: Option<SheetRow>,
     /// Of the workload behind `work_mhz`. Null where work was not measured.
     pub work_version: Option<u32>,
     pub machine: MachineRow,
     pub measurement: Option<Method>,
-    pub kinds: Vec<GroupRow>,
+    /// The groups of cores.
+    #[serde(rename = "kinds")]
+    pub groups: Vec<GroupRow>,
     /// The CPUs that are counted.
     pub cpus: Vec<CpuRow>,
+    #[serde(deserialize_with = "known::items")]
     pub claims: Vec<Claim>,
     pub nomad: Detection,
+    #[serde(deserialize_with = "known::items")]
     pub warnings: Vec<Warning>,
+}
+
+/// Where a machine stands with a sheet.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Standing")]
+pub(crate) struct SheetRow {
+    pub source: String,
+    /// The entry's rating, as a mean over the CPUs. Null if there is no entry, or the sheet cannot be read.
+    pub mhz_per_cpu: Option<Mhz>,
+    /// `provisional`, `established` or `chosen`.
+    pub authority: Option<String>,
+    /// This machine's own reading above (positive) or below it, as a fraction.
+    pub deviation: Option<f64>,
+    /// Whether the total is the entry's.
+    pub adopted: bool,
+    /// Whether this run added the machine's reading to the entry, or with `--check` would have.
+    #[serde(default)]
+    pub published: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -53,9 +78,12 @@ pub(crate) struct MachineRow {
     /// The key of this kind of machine, by which a sheet knows it, and the same in words.
     pub kind: Option<String>,
     pub kind_name: Option<String>,
+    /// The key that release 0.2 gave it, if that was another. An entry under it serves until there is one under `kind`.
+    pub former_kind: Option<String>,
     pub online_cpus: usize,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
+    #[serde(deserialize_with = "known::or_default")]
     pub architecture: Option<Arch>,
     pub vendor: Option<String>,
     pub product: Option<String>,
@@ -80,6 +108,7 @@ pub(crate) struct SmbiosCounts {
 pub(crate) struct Method {
     /// Given by `--assume-mhz` rather than measured.
     pub assumed: bool,
+    #[serde(deserialize_with = "known::or_default")]
     pub load: Option<Load>,
     pub seconds: Option<f64>,
     pub counter_mhz: Option<Mhz>,
@@ -97,22 +126,25 @@ pub(crate) struct GroupRow {
     pub measured_mhz: Option<Mhz>,
     pub nominal_mhz: Option<Mhz>,
     /// The claim that the rating is, if it is one.
+    #[serde(deserialize_with = "known::or_default")]
     pub rated_source: Option<Source>,
+    #[serde(deserialize_with = "known::or_default")]
     pub nominal_source: Option<Source>,
     /// In reference MHz, not rounded.
     pub work_mhz: Option<Mhz>,
     /// What a sheet calls these cores.
     pub label: Option<String>,
-    /// Their own rating on each basis on which the reading is sure. Sheets are built from these.
-    #[serde(default)]
-    pub sure: Totals,
+    /// Their own rating on each basis on which the confidence is high. Sheets are built from these.
+    #[serde(default, rename = "sure")]
+    pub confident: Totals,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CpuRow {
     pub id: CpuId,
     /// The index in `kinds`.
-    pub kind: usize,
+    #[serde(rename = "kind")]
+    pub group: usize,
     pub rated_mhz: Option<Mhz>,
     pub measured_mhz: Option<Mhz>,
     /// What it got done, in reference MHz.
@@ -128,6 +160,7 @@ pub(crate) struct CpuRow {
     pub other_processes_share: Option<Share>,
     pub quota_share: Option<Share>,
     pub steal_share: Option<Share>,
+    #[serde(deserialize_with = "known::items")]
     pub doubts: Vec<Doubt>,
 }
 
@@ -146,6 +179,7 @@ impl MachineRow {
         Self {
             kind: Some(kind.key.clone()),
             kind_name: Some(kind.name.clone()),
+            former_kind: kind.former_key().map(str::to_owned),
             online_cpus: host.topology.online.len(),
             physical_cores: host.topology.physical_cores,
             sockets: host.topology.sockets,
@@ -170,11 +204,11 @@ impl CpuRow {
         })
     }
 
-    fn new(id: CpuId, kind: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
+    fn new(id: CpuId, group: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
         let shares = clock.and_then(|clock| clock.shares);
         Self {
             id,
-            kind,
+            group,
             rated_mhz,
             measured_mhz: clock.and_then(|clock| clock.sustained),
             work_mhz: clock.and_then(|clock| clock.work),
@@ -191,44 +225,36 @@ impl CpuRow {
 }
 
 impl GroupRow {
-    fn new(group: &CoreGroup, rated: Option<Mhz>, rating: &Rating) -> Self {
-        let rests_on = match rating.basis {
-            Basis::Nominal => group.nominal,
-            Basis::Measured | Basis::Delivered => group.measured,
-            Basis::Work | Basis::Override => None,
+    fn new(group: &CoreGroup, rating: &Rating) -> Self {
+        let rated_source = match rating.basis {
+            Basis::Nominal if group.rated == group.own.nominal_mhz => group.nominal_source,
+            Basis::Measured | Basis::Delivered if group.rated == group.own.measured_mhz => group.measured_source,
+            _ => None,
         };
         Self {
             name: group.name.clone(),
             cpus: group.cpus.to_string(),
             count: group.cpus.len(),
-            rated_mhz: rated,
+            rated_mhz: group.rated,
             measured_mhz: group.clock,
-            nominal_mhz: group.nominal.map(|(mhz, _)| mhz),
-            rated_source: rests_on.filter(|(mhz, _)| Some(*mhz) == rated).and_then(|(_, source)| source),
-            nominal_source: group.nominal.and_then(|(_, source)| source),
+            nominal_mhz: group.own.nominal_mhz,
+            rated_source,
+            nominal_source: group.nominal_source,
             work_mhz: group.work.and_then(|work| work.rounded_to(1.0)),
             label: Some(group.label.clone()),
-            sure: Totals::by(|basis| group.rating_on(basis).filter(|_| group.is_sure_on(basis))),
+            confident: group.confident(),
         }
     }
 }
 
 impl Report {
-    /// Rates the machine, holds that against its entry in a sheet if one is given, and says what Nomad would do.
-    pub(crate) fn new(evidence: Evidence, policy: &Policy, version: Version, lookup: Option<&Lookup>) -> Self {
-        let mut rating = rating::rate(evidence, policy);
-        let (sheet, about_sheet) = lookup.map(|lookup| sheet::stand(&mut rating, lookup)).unzip();
-        let nomad = Detection::of(evidence.host, version);
-        let mut warnings = rating::warnings::about(evidence, &rating);
-        warnings.extend(about_sheet.flatten());
-        warnings.extend(nomad.warnings(evidence.host, version, &rating));
-
+    /// The report on a rating. `nomad::report` adds what Nomad would detect, and `with_sheet` what a sheet says.
+    pub(crate) fn new(evidence: Evidence, rating: &Rating) -> Self {
         let measurement = rating.measurement.as_ref();
-        let (mut kinds, mut cpus) = (Vec::new(), Vec::new());
-        for (index, (group, rated)) in rating.groups.iter().zip(&rating.per_cpu).enumerate() {
-            kinds.push(GroupRow::new(group, *rated, &rating));
+        let mut cpus = Vec::new();
+        for (index, group) in rating.groups.iter().enumerate() {
             cpus.extend(
-                group.cpus.iter().map(|id| CpuRow::new(id, index, *rated, measurement.and_then(|all| all.of(id)))),
+                group.cpus.iter().map(|id| CpuRow::new(id, index, group.rated, measurement.and_then(|all| all.of(id)))),
             );
         }
         cpus.sort_by_key(|cpu| cpu.id);
@@ -239,10 +265,10 @@ impl Report {
             schema: SCHEMA,
             total_compute_mhz: rating.total,
             basis: rating.basis,
-            confidence: rating.confidence,
+            confidence: if rating.confidence == Confidence::Low { Confidence::Low } else { Confidence::High },
             totals,
             measured_from_override: against_override.map(|(measured, given)| tidy(measured.distance_from(given))),
-            sheet,
+            sheet: None,
             work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
             machine: MachineRow::of(evidence.host, &rating.kind),
             measurement: measurement.map(|found| Method {
@@ -251,44 +277,11 @@ impl Report {
                 seconds: found.seconds,
                 counter_mhz: found.counter,
             }),
-            kinds,
+            groups: rating.groups.iter().map(|group| GroupRow::new(group, rating)).collect(),
             cpus,
             claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
-            warnings,
-            nomad,
+            warnings: rating::warnings::about(evidence, rating),
+            nomad: Detection::default(),
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Unusable {
-    #[error("no figure: there is no measurement and no credible claim")]
-    NoFigure,
-    #[error("the confidence is low")]
-    Unsure,
-}
-
-impl Report {
-    pub(crate) fn is_assumed(&self) -> bool {
-        self.measurement.as_ref().is_some_and(|method| method.assumed)
-    }
-
-    pub(crate) fn is_on_sheet(&self) -> bool {
-        self.sheet.as_ref().is_some_and(|sheet| sheet.adopted)
-    }
-
-    pub(crate) fn warns(&self, code: Code) -> bool {
-        self.warnings.iter().any(|warning| warning.code == code)
-    }
-
-    /// The mean over the CPUs of a figure that each group has, in whole MHz.
-    pub(crate) fn mean_per_cpu(&self, figure: impl Fn(&GroupRow) -> Option<Mhz>) -> Option<Mhz> {
-        reading::mean(&self.kinds.iter().collect::<Vec<_>>(), figure)
-    }
-
-    /// The figure, if it may be used.
-    pub(crate) fn accepted(&self, is_strict: bool) -> Result<Mhz, Unusable> {
-        let total = self.total_compute_mhz.ok_or(Unusable::NoFigure)?;
-        if is_strict && self.confidence == Confidence::Low { Err(Unusable::Unsure) } else { Ok(total) }
     }
 }

@@ -1,18 +1,23 @@
-//! Reports that someone saved.
+//! Reads saved reports, captures and trees back into typed results.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Report;
-use crate::machine::capture;
-use crate::machine::{Machine, OpenError};
+use super::{GroupRow, Report};
+use crate::bench::Bench;
+use crate::machine::{Machine, capture};
 use crate::model::SCHEMA;
+use crate::model::advice::advice_in_message;
+use crate::model::measurement::WORK_VERSION;
 use crate::model::text::{self, printable};
-use crate::nomad::Version;
+use crate::model::units::Mhz;
+use crate::model::warning::Code;
 use crate::probe::{Flow, Request};
-use crate::rating::Policy;
+use crate::rating::{self, Policy, Totals};
+use crate::sheet::inputs::Input;
+use crate::sheet::{self, GroupReading, Reading, Unfit};
 use crate::sys::files::{self, MIB};
 
 /// A report of 8192 CPUs takes about 80 MiB.
@@ -27,17 +32,16 @@ pub(crate) enum SavedError {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum LoadError {
-    #[error("cannot read {}: {}", .0.display(), files::cause(.1))]
-    Io(PathBuf, std::io::Error),
-    #[error("cannot use {}: {}", .0.display(), .1)]
-    Report(PathBuf, SavedError),
-    #[error("{0}")]
-    Machine(#[from] OpenError),
+#[error("cannot use {}: {cause}", .path.display())]
+pub(crate) struct LoadError {
+    path: PathBuf,
+    cause: String,
 }
 
+advice_in_message!(LoadError);
+
 /// Any document that has a schema number.
-pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SavedError> {
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SavedError> {
     #[derive(Deserialize)]
     struct Versioned {
         schema: u64,
@@ -62,51 +66,81 @@ impl Report {
     }
 }
 
-/// What a file or a folder holds.
-pub(crate) enum Saved {
-    Json(Vec<u8>),
-    Machine(Box<Report>),
+/// A report, and the long run behind it if there was one.
+pub(crate) struct Saved {
+    pub report: Report,
+    pub bench: Option<Bench>,
 }
 
-fn rated(machine: Machine) -> Saved {
-    let measured =
-        machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap_or_else(|error| Err(error.to_string()));
-    Saved::Machine(Box::new(Report::new(machine.with(&measured), &Policy::default(), Version::CURRENT, None)))
+impl Saved {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, SavedError> {
+        #[derive(Deserialize)]
+        struct Long {
+            bench: Option<Bench>,
+        }
+        Ok(Self { report: Report::parse(bytes)?, bench: parse::<Long>(bytes)?.bench })
+    }
+
+    fn of_machine(machine: &Machine) -> Self {
+        let measured =
+            machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap_or_else(|error| Err(error.to_string()));
+        let evidence = machine.with(&measured);
+        Self { report: Report::new(evidence, &rating::rate(evidence, &Policy::default())), bench: None }
+    }
+
+    /// Reads a report in JSON, or rates a capture or a copied tree by the default policy. `-` is standard input.
+    pub(crate) fn load(path: &Path) -> Result<Self, LoadError> {
+        let failed = |cause: String| LoadError { path: path.into(), cause };
+        let replay = if path.is_dir() {
+            capture::open(path)
+        } else {
+            let bytes = files::read_named(path, SIZE_LIMIT).map_err(|error| failed(files::cause(&error)))?;
+            if !capture::is_archive(&bytes) {
+                return Self::parse(&bytes).map_err(|error| failed(error.to_string()));
+            }
+            capture::from_archive(&bytes[..])
+        };
+        let replay = replay.map_err(|error| failed(error.to_string()))?;
+        Ok(Self::of_machine(&Machine::of_replay(replay, None, false).map_err(|error| failed(error.to_string()))?))
+    }
 }
 
-/// A capture or a copied tree is rated by the default policy. `-` is standard input.
-pub(crate) fn open(path: &Path) -> Result<Saved, LoadError> {
-    if path.is_dir() {
-        return Ok(rated(Machine::replay(path, None, false)?));
+impl Report {
+    pub(crate) fn is_assumed(&self) -> bool {
+        self.measurement.as_ref().is_some_and(|method| method.assumed)
     }
-    let bytes = files::read_named(path, SIZE_LIMIT).map_err(|error| LoadError::Io(path.into(), error))?;
-    if !capture::is_archive(&bytes) {
-        return Ok(Saved::Json(bytes));
+
+    /// The mean over the CPUs of a value that each group has, in whole MHz.
+    pub(crate) fn mean_per_cpu(&self, value: impl Fn(&GroupRow) -> Option<Mhz>) -> Option<Mhz> {
+        Mhz::mean_over_cpus(self.groups.iter().map(|group| (value(group), group.count)))
     }
-    let replay = capture::from_archive(&bytes[..]).map_err(|cause| OpenError::Capture { path: path.into(), cause })?;
-    Ok(rated(Machine::of_replay(replay, None, false).map_err(|cause| OpenError::Tree { path: path.into(), cause })?))
+
+    /// Reads the machine's own measurement back out of a saved report.
+    pub(crate) fn reading(&self) -> Result<Reading, Unfit> {
+        let kind = self.machine.kind.as_deref().filter(|kind| sheet::toml::is_key(kind)).ok_or(Unfit::NoKind)?;
+        let former_kind = self.machine.former_kind.as_deref().filter(|kind| sheet::toml::is_key(kind));
+        let method = self.measurement.as_ref().ok_or(Unfit::NotMeasured)?;
+        let group = |row: &GroupRow| {
+            let work_mhz = row.confident.work_mhz.filter(|_| self.work_version == Some(WORK_VERSION));
+            let confident = Totals { work_mhz, ..row.confident };
+            Some(GroupReading { label: row.label.clone()?, cpus: row.count, clock: row.measured_mhz, confident })
+        };
+        Ok(Reading {
+            keys: sheet::entry_keys(kind, former_kind, method.load.unwrap_or_default()),
+            name: self.machine.kind_name.clone(),
+            groups: self.groups.iter().map(group).collect::<Option<_>>().ok_or(Unfit::NoKind)?,
+            online_cpus: self.machine.online_cpus,
+            is_assumed: method.assumed,
+            // The codes are a report's only record of this.
+            is_throttled: self.warnings.iter().any(|warning| matches!(warning.code, Code::BelowBase | Code::Powersave)),
+        })
+    }
 }
 
-pub(crate) fn load(path: &Path) -> Result<Report, LoadError> {
-    match open(path)? {
-        Saved::Json(bytes) => Report::parse(&bytes).map_err(|error| LoadError::Report(path.into(), error)),
-        Saved::Machine(report) => Ok(*report),
+/// The reading in one input of `sheet build`, or why it has none.
+pub(crate) fn reading_in(input: &Input) -> Result<Reading, String> {
+    if let Some(problem) = &input.problem {
+        return Err(problem.clone());
     }
-}
-
-/// A folder that is no machine's tree stands for the reports and captures in it.
-pub(crate) fn expanded(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let is_tree = |folder: &Path| ["proc", "sys", capture::MANIFEST].iter().any(|name| folder.join(name).exists());
-    let is_input = |path: &PathBuf| {
-        is_tree(path)
-            || path.extension().is_some_and(|end| ["json", "gz", "tgz", "tar"].iter().any(|known| end == *known))
-    };
-    let mut all = Vec::new();
-    for path in paths {
-        let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-        let mut inside: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_input).collect();
-        inside.sort();
-        all.extend(if inside.is_empty() || is_tree(path) { vec![path.clone()] } else { inside });
-    }
-    all
+    Saved::load(&input.path).map_err(|error| error.cause)?.report.reading().map_err(|why| why.to_string())
 }

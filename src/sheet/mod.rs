@@ -1,72 +1,27 @@
-//! The sheet: one agreed figure for each CPU of each kind of machine, on one basis.
+//! The sheet: a table of one agreed per-CPU rating for each kind of machine, on one basis.
 
-mod agree;
-#[cfg(feature = "cli")]
-pub(crate) mod file;
+pub(crate) mod consult;
+pub(crate) mod edit;
+mod entry;
+mod file;
+pub(crate) mod inputs;
+mod reading;
+pub(crate) mod rebuild;
 mod standing;
-#[cfg(feature = "cli")]
 mod store;
-#[cfg(feature = "cli")]
-pub(crate) mod variables;
+pub(crate) mod toml;
+mod vote;
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use schemars::JsonSchema;
-use serde::Serialize;
+pub(crate) use entry::{Authority, Entry, Ratings, agreed};
+pub(crate) use file::SheetFile;
+pub(crate) use reading::{GroupReading, Reading, Unfit, entry_keys};
+pub(crate) use standing::{Held, Outcome, Publication, Standing};
+pub(crate) use store::{SheetError, Store};
 
-pub(crate) use agree::{Change, Reading, agreed};
-pub(crate) use standing::{Lookup, Standing, stand};
-#[cfg(feature = "cli")]
-pub(crate) use store::{Place, SheetError, Store};
-
-use crate::model::units::Mhz;
-use crate::rating::{ALL_CORES, Basis};
-
-pub(crate) const FORMAT: u32 = 1;
-
-/// MHz per CPU, by the label of each group of cores. A machine that is no hybrid has the one label `all`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-pub(crate) struct Figures(pub BTreeMap<String, Mhz>);
-
-impl Figures {
-    pub(crate) fn for_all(mhz: Mhz) -> Self {
-        Self([(ALL_CORES.into(), mhz)].into())
-    }
-
-    pub(crate) fn of(&self, label: &str) -> Option<Mhz> {
-        self.0.get(label).or(self.0.get(ALL_CORES)).copied()
-    }
-
-    /// The one figure of a kind that is no hybrid.
-    pub(crate) fn single(&self) -> Option<Mhz> {
-        self.0.get(ALL_CORES).copied().filter(|_| self.0.len() == 1)
-    }
-}
-
-/// `2400`, or `efficiency=3000, performance=4000`. Drop-ins store this.
-impl fmt::Display for Figures {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.single() {
-            Some(mhz) => mhz.fmt(f),
-            None => {
-                f.write_str(&self.0.iter().map(|(label, mhz)| format!("{label}={mhz}")).collect::<Vec<_>>().join(", "))
-            }
-        }
-    }
-}
-
-/// One kind. Only `mhz_per_cpu` is acted on: the rest tells people what it rests on, as means over the CPUs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-pub(crate) struct Entry {
-    pub name: Option<String>,
-    pub mhz_per_cpu: Figures,
-    pub clock_mhz: Option<Mhz>,
-    pub work_mhz: Option<Mhz>,
-    pub lowest_mhz: Option<Mhz>,
-    pub highest_mhz: Option<Mhz>,
-    pub readings: Option<u64>,
-}
+use crate::rating::Basis;
+use toml::FormatError;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Sheet {
@@ -74,4 +29,34 @@ pub(crate) struct Sheet {
     pub basis: Option<Basis>,
     /// By the key of each kind.
     pub entries: BTreeMap<String, Entry>,
+    /// The entries that cannot be read, by their keys. They do not affect the others.
+    pub faults: BTreeMap<String, FormatError>,
+}
+
+impl Sheet {
+    /// The entry that serves a machine, with its key: the first of the machine's keys that has one.
+    pub(crate) fn find<'a>(&self, keys: &'a [String]) -> Option<(&'a String, &Entry)> {
+        keys.iter().find_map(|key| Some((key, self.entries.get(key)?)))
+    }
+
+    /// What is wrong with the entry that would serve a machine, if that cannot be read.
+    pub(crate) fn fault(&self, keys: &[String]) -> Option<&FormatError> {
+        keys.iter().take_while(|key| !self.entries.contains_key(*key)).find_map(|key| self.faults.get(key))
+    }
+
+    pub(crate) fn check_basis(&self, wanted: Basis) -> Result<(), FormatError> {
+        match self.basis {
+            Some(found) if found != wanted => Err(FormatError::OtherBasis { found, wanted }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds, replaces or, with `None`, removes an entry, whether or not the old one could be read.
+    fn put(&mut self, key: &str, entry: Option<Entry>) {
+        self.faults.remove(key);
+        match entry {
+            Some(entry) => self.entries.insert(key.into(), entry),
+            None => self.entries.remove(key),
+        };
+    }
 }

@@ -1,71 +1,198 @@
-//! Whether a machine takes its entry's figure.
+//! Whether a machine takes its entry's rating. A pure function, and the warning that follows from it.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::Entry;
-use crate::model::units::{Mhz, signed_percent, tidy};
+use super::entry::MISTYPED_FACTOR;
+use super::{Authority, Entry, Unfit};
+use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
-use crate::rating::{Basis, Rating};
+use crate::rating::{CLOCK_TOLERANCE, RATING_STEP};
 
-/// What a sheet has for one kind.
+/// A reading of low confidence still rules out an entry that is more than this many times above or below it.
+const LOW_CONFIDENCE_FACTOR: f64 = 2.0;
+
+/// The confident per-CPU rating that a node has stored from an earlier run, on the same basis and hardware.
 #[derive(Clone, Debug)]
-pub(crate) struct Lookup {
-    pub source: String,
-    /// The entry, if there is one; or why the sheet could not be read.
-    pub found: Result<Option<Entry>, String>,
-    pub tolerance: f64,
+pub(crate) struct Held {
+    pub mhz_per_cpu: Mhz,
+    /// The entry that it was taken from, as text. `None` for the node's own rating.
+    pub entry: Option<String>,
+}
+
+/// What a machine does with its entry, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Outcome {
+    /// The sheet could not be read, for this cause. A later run may succeed.
+    Unreachable(String),
+    /// The sheet itself is wrong, for this cause.
+    Faulty(String),
+    NoEntry,
+    /// The operator's own value wins.
+    Overridden,
+    Adopted,
+    /// It takes the entry, although it is faster by more than the tolerance.
+    AdoptedThoughFaster,
+    /// In the rest it keeps its own rating.
+    Slower,
+    /// It was slower, and is not yet back within half the tolerance.
+    NotBack,
+    FasterThanProvisional,
+    /// The entry is under a sixth of the reading.
+    Mistyped,
+    /// Its reading has low confidence, and it or the stored rating is far from the entry.
+    Unverified,
+}
+
+/// What became of a node's wish to add its reading to the sheet.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Publication {
+    #[default]
+    NotNeeded,
+    /// It added this reading, or with `--check` would have.
+    Added(Mhz),
+    Refused(Unfit),
+    Failed(String),
 }
 
 /// Where a machine stands with a sheet.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug)]
 pub(crate) struct Standing {
     pub source: String,
-    /// The entry's figure, as a mean over the CPUs. Null if there is no entry, or the sheet cannot be read.
+    /// The key of its entry, or the key that it looked for first.
+    pub key: String,
+    pub entry: Option<Entry>,
+    /// The entry's rating, as a mean over the CPUs.
     pub mhz_per_cpu: Option<Mhz>,
-    /// This machine's own reading above (positive) or below it, as a fraction.
+    /// Its own reading above (positive) or below that, as a fraction.
     pub deviation: Option<f64>,
-    /// Whether the total is the entry's.
-    pub adopted: bool,
+    pub outcome: Outcome,
+    pub publication: Publication,
 }
 
-/// Gives the rating its entry's figure, unless the machine is surely slower than that or an operator has set one.
-pub(crate) fn stand(rating: &mut Rating, lookup: &Lookup) -> (Standing, Option<Warning>) {
-    let source = &lookup.source;
-    let mut standing = Standing { source: source.clone(), mhz_per_cpu: None, deviation: None, adopted: false };
-    let entry = match &lookup.found {
-        Ok(entry) => entry.as_ref(),
-        Err(cause) => return (standing, Some(Code::SheetUnreachable.says(format!("The sheet is not used: {cause}.")))),
-    };
-    let agreed: Vec<Option<Mhz>> = rating.groups.iter().map(|group| entry?.mhz_per_cpu.of(&group.label)).collect();
-    let own: Vec<Option<Mhz>> = rating.groups.iter().map(|group| group.reading_on(rating.asked_basis)).collect();
-    standing.mhz_per_cpu = rating.mean_of(&agreed);
-    standing.deviation =
-        rating.sum_of(&own).zip(rating.sum_of(&agreed)).map(|(own, agreed)| tidy(own.distance_from(agreed)));
-    if rating.basis == Basis::Override {
-        return (standing, None);
-    }
-    let Some(figure) = standing.mhz_per_cpu else {
-        let message = format!(
-            "{source} has no figure for the kind {}, so this machine goes by its own. Add one with `truehz sheet build` or `truehz apply --publish`.",
-            rating.kind.key
-        );
-        return (standing, Some(Code::NotOnSheet.says(message)));
-    };
+/// A machine beside its entry. Both values are means over the CPUs.
+pub(super) struct Comparison<'a> {
+    pub entry: &'a Entry,
+    pub value: Mhz,
+    pub reading: Option<Mhz>,
+    pub is_confident: bool,
+    pub held: Option<&'a Held>,
+    pub tolerance: f64,
+}
 
-    let far_off = standing.deviation.filter(|deviation| rating.is_sure() && deviation.abs() > lookup.tolerance);
-    if let Some(deviation) = far_off.filter(|deviation| *deviation < 0.0) {
-        let message = format!(
-            "This machine is {} from the {figure} MHz a CPU that its kind agrees on, so it keeps its own figure. Find what slows it, or replace it.",
-            signed_percent(deviation)
-        );
-        return (standing, Some(Code::OffSheet.says(message)));
+impl Comparison<'_> {
+    fn own_stored_rating(&self) -> Option<Mhz> {
+        self.held.filter(|held| held.entry.is_none()).map(|held| held.mhz_per_cpu)
     }
-    rating.adopt(agreed);
-    standing.adopted = true;
-    let note = far_off.map(|deviation| {
-        Code::OffSheet
-            .notes(format!("This machine is {} from its kind's {figure} MHz a CPU.", signed_percent(deviation)))
-    });
-    (standing, note)
+
+    fn holds_entry(&self) -> bool {
+        self.held.is_some_and(|held| held.entry == Some(self.entry.mhz_per_cpu.to_string()))
+    }
+
+    /// Whether the stored rating comes from a reading that was too slow for the entry. Rounding may have raised it by
+    /// half a step, or by 1% to a claim. A wider tolerance than the clock's, as for work, brings no node back by itself.
+    fn has_left(&self) -> bool {
+        let limit = self.value.get() * (1.0 - self.tolerance.min(CLOCK_TOLERANCE));
+        self.own_stored_rating().is_some_and(|stored| stored.get() <= limit + (RATING_STEP / 2.0).max(limit * 0.01))
+    }
+
+    fn with_low_confidence(&self) -> Outcome {
+        let is_far = self.reading.is_some_and(|reading| !reading.is_within_factor(LOW_CONFIDENCE_FACTOR, self.value));
+        let was_faster =
+            self.own_stored_rating().is_some_and(|stored| stored.distance_from(self.value) > self.tolerance);
+        let outran_entry = was_faster && self.entry.authority() == Authority::Provisional;
+        if is_far || self.has_left() || outran_entry { Outcome::Unverified } else { Outcome::Adopted }
+    }
+
+    fn when_faster(&self, reading: Mhz) -> Outcome {
+        match self.entry.authority() {
+            Authority::Provisional if !self.holds_entry() => Outcome::FasterThanProvisional,
+            Authority::Chosen if !reading.is_within_factor(MISTYPED_FACTOR, self.value) => Outcome::Mistyped,
+            _ => Outcome::AdoptedThoughFaster,
+        }
+    }
+
+    /// With `force`, a node that left its entry returns as soon as it is within the tolerance.
+    pub(super) fn outcome(&self, force: bool) -> Outcome {
+        let Some(reading) = self.reading.filter(|_| self.is_confident) else { return self.with_low_confidence() };
+        let deviation = reading.distance_from(self.value);
+        if deviation > self.tolerance {
+            self.when_faster(reading)
+        } else if deviation < -self.tolerance {
+            Outcome::Slower
+        } else if deviation < -self.tolerance / 2.0 && self.has_left() && !force {
+            Outcome::NotBack
+        } else {
+            Outcome::Adopted
+        }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn is_adopted(&self) -> bool {
+        matches!(self, Self::Adopted | Self::AdoptedThoughFaster)
+    }
+}
+
+impl Standing {
+    fn off_sheet(&self) -> Option<Warning> {
+        let (entry, authority) = (self.mhz_per_cpu?, self.entry.as_ref()?.authority());
+        let side = if self.deviation? < 0.0 { "below" } else { "above" };
+        let distance = format!(
+            "This machine measures {:.0}% {side} the sheet's {entry} MHz per CPU",
+            self.deviation?.abs() * 100.0
+        );
+        let (consequence, is_note) = match (&self.outcome, authority) {
+            (Outcome::AdoptedThoughFaster, Authority::Chosen) => (", which a person chose.", true),
+            (Outcome::AdoptedThoughFaster, _) => (
+                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, rebuild the entry with `truehz sheet build` or a survey.",
+                false,
+            ),
+            (Outcome::Slower, _) => (
+                ", so it keeps its own rating. Find what slows it. If the entry is too high, correct it with `truehz sheet set`.",
+                false,
+            ),
+            (Outcome::NotBack, _) => (
+                ". It was slower before, and keeps its own rating until it is within half the tolerance. `truehz apply --force` puts it back now.",
+                false,
+            ),
+            (Outcome::FasterThanProvisional, _) => (
+                ". That entry rests on fewer than three readings, so this machine keeps its own rating. Publish from more nodes, or run `truehz sheet build`.",
+                false,
+            ),
+            (Outcome::Mistyped, _) => (
+                ". The entry looks mistyped, so this machine keeps its own rating. Correct it with `truehz sheet set`.",
+                false,
+            ),
+            (Outcome::Unverified, _) => (
+                ", with low confidence. That is not enough to take the entry. Run again when the machine is quieter.",
+                false,
+            ),
+            _ => return None,
+        };
+        let message = distance + consequence;
+        Some(if is_note { Code::OffSheet.note(message) } else { Code::OffSheet.warning(message) })
+    }
+
+    fn about_outcome(&self) -> Option<Warning> {
+        let Self { source, key, .. } = self;
+        match (&self.outcome, &self.publication) {
+            (Outcome::Unreachable(cause) | Outcome::Faulty(cause), _) => {
+                Some(Code::SheetUnreachable.warning(format!("The sheet is not used: {cause}.")))
+            }
+            (Outcome::NoEntry, Publication::Refused(why)) => Some(Code::NotOnSheet.warning(format!(
+                "{source} has no entry for {key}, so this machine keeps its own rating. It cannot add one: {why}."
+            ))),
+            (Outcome::NoEntry, _) => Some(Code::NotOnSheet.warning(format!(
+                "{source} has no entry for {key}, so this machine keeps its own rating. Add one with `truehz sheet build` or `truehz apply --publish`."
+            ))),
+            _ => self.off_sheet(),
+        }
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::from_iter(self.about_outcome());
+        if let Publication::Failed(cause) = &self.publication {
+            let message = format!("This machine could not add its reading to the sheet: {cause}.");
+            warnings.push(Code::SheetUnreachable.warning(message));
+        }
+        warnings
+    }
 }

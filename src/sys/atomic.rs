@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Access {
@@ -82,6 +82,42 @@ fn is_descriptor(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name))
 }
 
+/// Where a path leads after any symbolic links, even if nothing is there yet.
+pub(crate) fn link_target(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path = folder_of(&path).join(target);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+/// Replaces a file that several users may write. It keeps its mode, and its group and owner as far as this user may set
+/// them. Unlike [`write_named`], this never writes in place.
+pub(crate) fn replace_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut temporary = temporary_beside(path)?;
+    temporary.write_all(bytes)?;
+    match fs::metadata(path) {
+        Ok(existing) => {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                fchown(temporary.as_file(), None, Some(existing.gid())).ok();
+                fchown(temporary.as_file(), Some(existing.uid()), None).ok();
+            }
+            temporary.as_file().set_permissions(existing.permissions())?;
+        }
+        Err(_) => set_access(temporary.as_file(), Access::Readable)?,
+    }
+    commit(temporary, path)
+}
+
+/// Fails if a small file cannot be written in the folder of `path`, for want of rights or of space.
+pub(crate) fn check_room_beside(path: &Path) -> io::Result<()> {
+    temporary_beside(path)?.write_all(&[b' '; 4096])
+}
+
 fn replace_keeping(path: &Path, bytes: &[u8], existing: &fs::Metadata) -> io::Result<()> {
     let mut temporary = temporary_beside(path)?;
     temporary.write_all(bytes)?;
@@ -114,7 +150,7 @@ pub(crate) fn write_named(path: &Path, bytes: &[u8]) -> io::Result<()> {
             Err(error) if is_irreplaceable(&error) => fs::write(path, bytes),
             replaced => replaced,
         },
-        Err(_) => replace(path, bytes, Access::Usual),
+        Err(_) => replace(&link_target(path)?, bytes, Access::Usual),
     }
 }
 
@@ -124,6 +160,6 @@ pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
         Ok(existing) if existing.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(existing) if is_descriptor(path) || !existing.is_file() => Ok(()),
         Ok(_) if File::options().append(true).open(path).is_ok() => Ok(()),
-        _ => temporary_beside(&fs::canonicalize(path).unwrap_or_else(|_| path.into())).map(drop),
+        _ => temporary_beside(&link_target(path)?).map(drop),
     }
 }

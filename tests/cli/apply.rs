@@ -61,7 +61,7 @@ fn the_figure_holds_until_there_is_a_reason() {
 fn a_failed_run_keeps_this_hardwares_figure_and_removes_anothers() {
     let (node, machine) = (Node::new(), Machine::arm(&["0xd0c"; 2]));
     node.apply(&machine, "--assume-mhz 3000").exits(0);
-    node.apply(&machine, "--force").fails(1, "no figure");
+    node.apply(&machine, "--force").fails(1, "no CPU total");
     assert_eq!(node.total(), Some(6000));
     node.apply(&Machine::qemu(2), "--strict").fails(1, "--strict").shows("Removed");
     assert_eq!(node.total(), None);

@@ -52,7 +52,7 @@ fn firmware_strings_stay_text_in_every_format() {
 #[test]
 fn with_no_figure_only_the_reports_are_printed() {
     let machine = Machine::arm(&["0xd0c"]);
-    let run = |format| truehz(&["--root", machine.root(), "--format", format]).fails(1, "no figure");
+    let run = |format| truehz(&["--root", machine.root(), "--format", format]).fails(1, "no CPU total");
     assert_eq!(run("json").json()["total_compute_mhz"], json!(null));
     assert_eq!([run("mhz").stdout, run("hcl").stdout], ["", ""]);
     assert!(!run("prometheus").stdout.contains("truehz_compute_hertz"));

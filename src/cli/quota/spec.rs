@@ -6,7 +6,7 @@ use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;
 use crate::cli::output::{Destination, tell};
 use crate::cli::{Outcome, Settings, values};
-use crate::nomad::quota::sizing::{Budget, Unit, Wishes};
+use crate::nomad::quota::sizing::{Budget, LimitRequest, Unit};
 use crate::nomad::quota::{DeviceLabel, Limit, Spec};
 use crate::render;
 
@@ -79,10 +79,10 @@ fn gpu_model(text: &str) -> Result<DeviceLabel, String> {
 }
 
 impl Arguments {
-    fn wishes(&self) -> Wishes {
+    fn request(&self) -> LimitRequest {
         let cores = self.gpu_cores.map(|total| Budget { unit: Unit::CudaCores, total, each: self.cores_per_gpu });
         let memory = self.gpu_memory.map(|total| Budget { unit: Unit::Mib, total, each: self.memory_per_gpu });
-        Wishes {
+        LimitRequest {
             cpu: self.cpu,
             memory: self.memory,
             devices: self.device.clone(),
@@ -105,7 +105,7 @@ fn explain_zeros(limit: &Limit) {
 }
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
-    let limit = arguments.wishes().limit(&arguments.cluster.settings(settings))?;
+    let limit = arguments.request().limit(&arguments.cluster.settings(settings))?;
     explain_zeros(&limit);
     let spec = Spec { name: arguments.name.clone(), description: arguments.description.clone(), limits: vec![limit] };
     arguments.destination.deliver(&match arguments.format {

@@ -64,7 +64,7 @@ pub(crate) struct Replay {
     pub root: Root,
     pub cpus: Option<CpuSet>,
     /// In the order in which they were taken. There is at least one.
-    pub readings: Vec<Measured>,
+    pub measurements: Vec<Measured>,
     pub smbios: Option<Result<Smbios, SmbiosError>>,
 }
 
@@ -75,7 +75,7 @@ pub(crate) fn open(path: &Path) -> Result<Replay, CaptureError> {
         return match root.bytes(MANIFEST) {
             Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
             Err(ReadError::Missing) => {
-                Ok(Replay { root, cpus: None, readings: vec![Err(ONLY_CLAIMS.into())], smbios: None })
+                Ok(Replay { root, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], smbios: None })
             }
             Err(error) => Err(CaptureError::BadManifest(error.to_string())),
         };
@@ -106,8 +106,8 @@ fn replay(mut root: Root, manifest: Manifest) -> Replay {
     root.live = manifest.live;
     let measurement =
         manifest.measurement.ok_or_else(|| text::printable(manifest.not_measured.as_deref().unwrap_or(ONLY_CLAIMS)));
-    let readings = [measurement].into_iter().chain(manifest.later_measurements.into_iter().map(Ok)).collect();
-    Replay { root, cpus: Some(manifest.cpus), readings, smbios: manifest.smbios_error.map(Err) }
+    let measurements = [measurement].into_iter().chain(manifest.later_measurements.into_iter().map(Ok)).collect();
+    Replay { root, cpus: Some(manifest.cpus), measurements, smbios: manifest.smbios_error.map(Err) }
 }
 
 fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {
@@ -128,37 +128,38 @@ fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {
 }
 
 /// Links and devices are passed over: a capture has none.
+fn read_entries(archive: &mut tar::Archive<impl Read>) -> Result<Tree, CaptureError> {
+    let mut tree = Tree::default();
+    for (count, entry) in archive.entries().map_err(CaptureError::Damaged)?.enumerate() {
+        let mut entry = entry.map_err(CaptureError::Damaged)?;
+        if count >= ENTRY_LIMIT || entry.size() > SIZE_LIMIT {
+            return Err(CaptureError::TooLarge);
+        }
+        let path =
+            String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").trim_end_matches('/').to_owned();
+        if entry.header().entry_type().is_dir() {
+            tree.folders.insert(path);
+        } else if entry.header().entry_type().is_file() {
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes).map_err(CaptureError::Damaged)?;
+            tree.files.insert(path, Ok(bytes));
+        }
+    }
+    Ok(tree)
+}
+
 fn unpack(source: impl Read) -> Result<Tree, CaptureError> {
     let mut archive = tar::Archive::new(source.take(SIZE_LIMIT));
-    let mut tree = Tree::default();
-    let mut read_entries = || -> io::Result<bool> {
-        for (count, entry) in archive.entries()?.enumerate() {
-            let mut entry = entry?;
-            if count >= ENTRY_LIMIT || entry.size() > SIZE_LIMIT {
-                return Ok(false);
-            }
-            let path =
-                String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").trim_end_matches('/').to_owned();
-            if entry.header().entry_type().is_dir() {
-                tree.folders.insert(path);
-            } else if entry.header().entry_type().is_file() {
-                let mut bytes = Vec::new();
-                entry.read_to_end(&mut bytes)?;
-                tree.files.insert(path, Ok(bytes));
-            }
-        }
-        Ok(true)
-    };
-    let result = read_entries();
-    // gzip's checksum is checked only at the end of the stream.
+    let tree = read_entries(&mut archive);
     let mut rest = archive.into_inner();
-    let result = result.and_then(|fits| Ok(fits && io::copy(&mut rest, &mut io::sink()).map(|_| true)?));
-    match result {
-        _ if rest.limit() == 0 => Err(CaptureError::TooLarge),
-        Ok(true) => Ok(tree),
-        Ok(false) => Err(CaptureError::TooLarge),
-        Err(error) => Err(CaptureError::Damaged(error)),
+    // Reading on to the end makes gzip check its checksum.
+    let checked = if tree.is_ok() { io::copy(&mut rest, &mut io::sink()) } else { Ok(0) };
+    // An archive that was cut off at the size limit looks damaged, so the limit is tested first.
+    if rest.limit() == 0 {
+        return Err(CaptureError::TooLarge);
     }
+    checked.map_err(CaptureError::Damaged)?;
+    tree
 }
 
 /// Packs what `root` recorded while `host` was read from it.

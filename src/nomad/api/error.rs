@@ -2,12 +2,17 @@
 
 use std::path::PathBuf;
 
+use crate::model::advice::{Advice, Advise};
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum SettingsError {
     #[error("NOMAD_ADDR holds a user or password. Put those in NOMAD_HTTP_AUTH")]
     UserInAddress,
-    #[error("NOMAD_ADDR must be like http://host:4646, https://host:4646 or unix:///path, not {0}")]
-    Address(String),
+    #[error("NOMAD_ADDR must be like http://host:4646, https://host:4646 or unix:///path")]
+    Address,
+    /// It does not show the path, which may be the token itself, given by mistake.
+    #[error("cannot read the token file: {0}. Check --token-file or TRUEHZ_TOKEN_FILE")]
+    TokenFile(String),
     #[error("the token holds characters that no token has")]
     Token,
     #[error("cannot read {what} {}: {cause}", .path.display())]
@@ -41,6 +46,21 @@ pub(crate) enum ApiError {
     Malformed { path: String, cause: String },
     #[error("the request was given up")]
     Cancelled,
+}
+
+impl Advise for ApiError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Timeout { .. } => Advice::to_try("Or raise --timeout"),
+            Self::Cancelled => Advice::Interrupted,
+            Self::Settings(_)
+            | Self::Unreachable { .. }
+            | Self::Tls { .. }
+            | Self::Forbidden { .. }
+            | Self::Status { .. }
+            | Self::Malformed { .. } => Advice::InMessage,
+        }
+    }
 }
 
 impl ApiError {

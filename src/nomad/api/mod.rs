@@ -18,7 +18,7 @@ pub(crate) use error::{ApiError, SettingsError};
 pub(crate) use settings::Settings;
 
 use crate::model::text;
-use crate::sys::files::MIB;
+use crate::sys::files::{self, MIB};
 
 /// Nomad allows 100 connections from one address by default.
 const CONCURRENCY: usize = 16;
@@ -48,7 +48,6 @@ struct Reply {
 #[derive(Clone)]
 pub(crate) struct Client {
     http: Arc<http::Http>,
-    address: String,
     headers: Vec<(&'static str, String)>,
     secrets: Vec<String>,
     timeout: Duration,
@@ -78,7 +77,6 @@ impl Client {
         }
         Ok(Self {
             http: Arc::new(http::Http::new(settings)?),
-            address: settings.address.clone(),
             headers,
             secrets,
             timeout: settings.timeout,
@@ -126,20 +124,24 @@ impl Client {
         text::printable(&hidden).chars().take(300).collect()
     }
 
-    /// A request that may be cancelled runs on a thread of its own, which is then left to its time-out.
+    /// Runs one request on a thread of its own, so that it can be cancelled, and so that the time limit holds even for
+    /// a name lookup or a Unix socket that blocks. Such a thread is left behind.
     fn exchange(&self, call: Call) -> Result<Reply, ApiError> {
         self.check_cancelled()?;
+        let timed_out = || ApiError::Timeout { address: self.http.address() };
         if call.timeout.is_zero() {
-            return Err(ApiError::Timeout { address: self.address.clone() });
+            return Err(timed_out());
         }
-        if self.cancel.is_none() {
-            return self.http.exchange(&call);
-        }
+        let give_up_at = Instant::now() + call.timeout + CANCEL_POLL;
         let (http, (sender, receiver)) = (Arc::clone(&self.http), mpsc::channel());
-        std::thread::Builder::new().spawn(move || sender.send(http.exchange(&call))).ok();
+        if let Err(error) = std::thread::Builder::new().spawn(move || sender.send(http.exchange(&call))) {
+            let cause = format!("cannot start a thread: {}. Raise the limit on processes", files::cause(&error));
+            return Err(ApiError::Unreachable { address: self.http.address(), cause });
+        }
         loop {
             match receiver.recv_timeout(CANCEL_POLL) {
                 Ok(reply) => return reply,
+                Err(RecvTimeoutError::Timeout) if Instant::now() >= give_up_at => return Err(timed_out()),
                 Err(RecvTimeoutError::Timeout) => self.check_cancelled()?,
                 Err(RecvTimeoutError::Disconnected) => return Err(ApiError::Cancelled),
             }
@@ -149,7 +151,7 @@ impl Client {
     fn accepted(&self, path: &str, reply: Reply) -> Result<Reply, ApiError> {
         let path = path.to_owned();
         match reply.status {
-            200 => Ok(reply),
+            200 | 204 => Ok(reply),
             403 if self.has_token() => {
                 Err(ApiError::Forbidden { path, hint: "NOMAD_TOKEN is unknown, expired, or lacks the right to this" })
             }
@@ -178,7 +180,9 @@ impl Client {
                 timeout: self.timeout.min(self.time_left()),
                 body_limit: self.body_limit,
             };
-            match (self.accepted(path, self.exchange(call)?), pauses.next()) {
+            let reply = self.exchange(call)?;
+            log::debug!("Nomad: {method} {path}: {}", reply.status);
+            match (self.accepted(path, reply), pauses.next()) {
                 (Err(error), Some(pause)) if error.will_pass() && pause < self.time_left() => self.pause(pause)?,
                 (result, _) => return result,
             }
@@ -196,6 +200,16 @@ impl Client {
 
     pub(crate) fn get<T: DeserializeOwned>(&self, path: &str, query: Query) -> Result<T, ApiError> {
         self.parsed(path, &self.get_bytes(path, query)?)
+    }
+
+    /// `false` if Nomad says that it has no such namespace. A token may lack the right to ask.
+    pub(crate) fn may_have_namespace(&self, name: &str) -> Result<bool, ApiError> {
+        match self.get_bytes(&format!("/v1/namespace/{}", encoded(name)), &[]) {
+            Err(ApiError::Status { status: 404, .. }) => Ok(false),
+            // Any other fault will be the next request's too.
+            Ok(_) | Err(ApiError::Status { .. } | ApiError::Forbidden { .. }) => Ok(true),
+            Err(error) => Err(error),
+        }
     }
 
     pub(crate) fn put(&self, path: &str, query: Query, body: &serde_json::Value) -> Result<(), ApiError> {

@@ -9,6 +9,10 @@ impl Http {
         Err(SettingsError::NotBuilt)
     }
 
+    pub(super) fn address(&self) -> String {
+        match *self {}
+    }
+
     pub(super) fn exchange(&self, _: &Call) -> Result<Reply, ApiError> {
         match *self {}
     }

@@ -39,7 +39,11 @@ pub(super) fn read(what: &'static str, path: &Path) -> Result<String, SettingsEr
 impl Settings {
     pub(super) fn token(&self) -> Result<Option<String>, SettingsError> {
         let written = match &self.token_file {
-            Some(path) => read("the token file", path)?,
+            Some(path) => {
+                let bytes =
+                    files::read_named(path, MIB).map_err(|error| SettingsError::TokenFile(files::cause(&error)))?;
+                text::decode(&bytes).into_owned()
+            }
             None => self.token.clone().unwrap_or_default(),
         };
         let token = written.trim();

@@ -2,16 +2,17 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::Node;
 use crate::host::{brand, instance};
-use crate::nomad::DetectedFrom;
 use crate::nomad::detect::OLD_FALLBACK_MHZ;
 use crate::nomad::meta::Key;
 use crate::rating::{Basis, QEMU_MHZ};
+use crate::report::DetectedFrom;
 use crate::sheet::{Entry, Sheet};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Flag {
     Unread,
@@ -24,21 +25,6 @@ pub(crate) enum Flag {
     Burstable,
     OffSheet,
     NotOnSheet,
-}
-
-impl Flag {
-    pub(crate) const ALL: [Self; 10] = [
-        Self::Unread,
-        Self::Zero,
-        Self::Fallback,
-        Self::Placeholder,
-        Self::Outlier,
-        Self::Mismeasured,
-        Self::PerCore,
-        Self::Burstable,
-        Self::OffSheet,
-        Self::NotOnSheet,
-    ];
 }
 
 /// Whether the total is known to be no figure at all.
@@ -91,7 +77,7 @@ pub(super) fn against_sheet(node: &Node, sheet: &Sheet) -> Option<Flag> {
     if node.basis() == Some(Basis::Override) {
         return None;
     }
-    match node.kind_key.as_ref().and_then(|key| sheet.entries.get(key)) {
+    match node.entry_in(sheet) {
         Some(entry) => (!is_on(node, entry)).then_some(Flag::OffSheet),
         None => Some(Flag::NotOnSheet),
     }

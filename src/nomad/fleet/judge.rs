@@ -9,7 +9,7 @@ use super::{Flag, Node, flags};
 use crate::model::stats::lower_median;
 use crate::model::units::Mhz;
 use crate::nomad::meta::Key;
-use crate::rating::Basis;
+use crate::rating::{Basis, Tolerance};
 use crate::sheet::{self, Sheet};
 
 /// What a proposal rests on, best first.
@@ -45,8 +45,8 @@ pub(crate) struct NodeKind {
 struct Known {
     basis: Option<Basis>,
     ground: Ground,
-    figure: Mhz,
-    figures: Vec<Mhz>,
+    rating: Mhz,
+    ratings: Vec<Mhz>,
 }
 
 /// An operator's figure and an assumed or doubted one say nothing of the kind.
@@ -61,7 +61,7 @@ struct Group<'a> {
     key: Option<String>,
     members: Vec<&'a Node>,
     sheet: Option<&'a Sheet>,
-    tolerance: f64,
+    tolerance: Tolerance,
 }
 
 impl Group<'_> {
@@ -73,13 +73,18 @@ impl Group<'_> {
         let entry = self
             .sheet
             .filter(|sheet| sheet.basis == Some(basis))
-            .and_then(|sheet| sheet.entries.get(self.key.as_ref()?));
+            .and_then(|sheet| self.members.iter().find_map(|node| node.entry_in(sheet)));
         let by_sheet: Vec<Mhz> = entry.and_then(|entry| entry.mhz_per_cpu.single()).into_iter().collect();
-        let by_survey = self.members.iter().filter_map(|node| node.survey.as_ref()?.sure.on(basis)).collect();
+        let by_survey = self.members.iter().filter_map(|node| node.survey.as_ref()?.confident.on(basis)).collect();
         let by_meta = self.members.iter().filter_map(|node| rating_in_meta(node, basis)).collect();
         let all = [(Ground::Sheet, by_sheet), (Ground::Survey, by_survey), (Ground::Meta, by_meta)];
-        let (ground, figures) = all.into_iter().find(|(_, figures)| !figures.is_empty())?;
-        Some(Known { basis: Some(basis), ground, figure: sheet::agreed(figures.clone(), self.tolerance)?, figures })
+        let (ground, ratings) = all.into_iter().find(|(_, ratings)| !ratings.is_empty())?;
+        Some(Known {
+            basis: Some(basis),
+            ground,
+            rating: sheet::agreed(ratings.clone(), self.tolerance.on(basis))?,
+            ratings,
+        })
     }
 
     /// What Nomad schedules the nodes at that truehz has not rated, and that are not known to be wrong.
@@ -96,23 +101,24 @@ impl Group<'_> {
             std::cmp::Reverse((self.sheet.is_some_and(|sheet| sheet.basis == Some(*basis)), rated_on(*basis)))
         });
         bases.into_iter().find_map(|basis| self.known_on(basis)).or_else(|| {
-            let figures = self.scheduled();
+            let ratings = self.scheduled();
             Some(Known {
                 basis: None,
                 ground: Ground::Scheduled,
-                figure: lower_median(figures.iter().copied())?,
-                figures,
+                rating: lower_median(ratings.iter().copied())?,
+                ratings,
             })
         })
     }
 
     fn is_apart(&self, own: Mhz, known: &Known) -> bool {
+        let tolerance = self.tolerance.on(known.basis.unwrap_or_default());
         if known.ground != Ground::Scheduled {
-            return !own.is_within(self.tolerance, known.figure);
+            return !own.is_within(tolerance, known.rating);
         }
         // Of two that disagree, either may be the wrong one.
-        let others = if known.figures.len() == 2 { &known.figures[..] } else { &[known.figure] };
-        others.iter().any(|other| own.max(*other).distance_from(own.min(*other)) > self.tolerance)
+        let others = if known.ratings.len() == 2 { &known.ratings[..] } else { &[known.rating] };
+        others.iter().any(|other| own.max(*other).distance_from(own.min(*other)) > tolerance)
     }
 
     fn flags_of(&self, node: &Node, known: Option<&Known>) -> Vec<Flag> {
@@ -120,17 +126,18 @@ impl Group<'_> {
         if of_total == Some(Flag::Unread) {
             return vec![Flag::Unread];
         }
+        let tolerance = self.tolerance.on(node.basis().unwrap_or_default());
         let own = node.scheduled_per_cpu();
         let is_outlier = of_total.is_none()
             && self.is_named()
             && own.zip(known).is_some_and(|(own, known)| self.is_apart(own, known));
-        let surveyed = node.survey.as_ref().and_then(|survey| survey.sure.on(node.basis().unwrap_or_default()));
-        let is_mismeasured = own.zip(surveyed).is_some_and(|(own, surveyed)| !own.is_within(self.tolerance, surveyed));
+        let surveyed = node.survey.as_ref().and_then(|survey| survey.confident.on(node.basis().unwrap_or_default()));
+        let is_mismeasured = own.zip(surveyed).is_some_and(|(own, surveyed)| !surveyed.is_within(tolerance, own));
         let found = [
             of_total,
             is_outlier.then_some(Flag::Outlier),
             is_mismeasured.then_some(Flag::Mismeasured),
-            (of_total.is_none() && flags::has_wrong_core_speed(node, self.tolerance)).then_some(Flag::PerCore),
+            (of_total.is_none() && flags::has_wrong_core_speed(node, tolerance)).then_some(Flag::PerCore),
             flags::counts_on_burst(node).then_some(Flag::Burstable),
             self.sheet.and_then(|sheet| flags::against_sheet(node, sheet)),
         ];
@@ -138,16 +145,18 @@ impl Group<'_> {
     }
 
     fn proposal(&self, best: Option<&Known>) -> NodeKind {
-        let figures = best.map_or(&[][..], |known| &known.figures);
-        let (lowest_mhz, highest_mhz) = (figures.iter().min().copied(), figures.iter().max().copied());
+        let ratings = best.map_or(&[][..], |known| &known.ratings);
+        let (lowest_mhz, highest_mhz) = (ratings.iter().min().copied(), ratings.iter().max().copied());
         // Nodes that name no model are one kind only if they measure alike.
         let are_alike = self.is_named()
-            || highest_mhz.zip(lowest_mhz).is_some_and(|(high, low)| high.is_within(self.tolerance, low));
+            || highest_mhz
+                .zip(lowest_mhz)
+                .is_some_and(|(high, low)| high.is_within(self.tolerance.on(Basis::Measured), low));
         NodeKind {
             name: self.members.iter().find_map(|node| node.kind.clone()),
             key: self.key.clone(),
             nodes: self.members.len(),
-            mhz_per_cpu: best.filter(|_| are_alike).map(|known| known.figure),
+            mhz_per_cpu: best.filter(|_| are_alike).map(|known| known.rating),
             basis: best.and_then(|known| known.basis),
             ground: best.map(|known| known.ground),
             lowest_mhz,
@@ -173,12 +182,15 @@ impl Group<'_> {
 }
 
 /// A node that has no key of its own takes that of the other nodes of its name, if they all have the same.
-fn fill_in_kinds(nodes: &mut [Node]) {
+pub(super) fn fill_in_kinds(nodes: &mut [Node]) {
     let mut keys_by_name: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for node in nodes.iter_mut() {
         if let Some(survey) = &node.survey {
             node.kind = node.kind.take().or(survey.model.clone());
-            node.kind_key = survey.kind_key.clone().or(node.kind_key.take());
+            if survey.kind_key.is_some() {
+                node.kind_key.clone_from(&survey.kind_key);
+                node.former_kind_key.clone_from(&survey.former_kind_key);
+            }
         }
         if let (Some(name), Some(key)) = (&node.kind, &node.kind_key) {
             keys_by_name.entry(name.clone()).or_default().insert(key.clone());
@@ -191,7 +203,7 @@ fn fill_in_kinds(nodes: &mut [Node]) {
 }
 
 /// Flags the nodes, and proposes a figure for each kind.
-pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: f64) -> Vec<NodeKind> {
+pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: Tolerance) -> Vec<NodeKind> {
     fill_in_kinds(nodes);
     let mut by_kind: BTreeMap<(Option<String>, Option<String>), Vec<usize>> = BTreeMap::new();
     for (index, node) in nodes.iter().enumerate() {
@@ -209,12 +221,23 @@ pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: f64) -
     kinds
 }
 
-/// A node that truehz has not rated goes by a clock. Two versions of the workload are two units as well.
+/// What one MHz of a node's total stands for.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Unit<'a> {
+    Clock,
+    /// With the workload's version.
+    Work(Option<&'a str>),
+}
+
+/// Whether the ready nodes count in different units. A node that truehz has not rated counts by a clock.
 pub(super) fn mixes_bases(nodes: &[Node]) -> bool {
-    let rated = nodes
-        .iter()
-        .filter(|node| node.status == "ready" && node.error.is_none() && node.basis() != Some(Basis::Override));
-    let units: BTreeSet<Option<Option<&str>>> =
-        rated.map(|node| (node.basis() == Some(Basis::Work)).then(|| node.truehz.get(Key::WorkVersion))).collect();
+    let mut units = BTreeSet::new();
+    for node in nodes.iter().filter(|node| node.status == "ready" && node.error.is_none()) {
+        match node.basis() {
+            Some(Basis::Override) => false,
+            Some(Basis::Work) => units.insert(Unit::Work(node.truehz.get(Key::WorkVersion))),
+            _ => units.insert(Unit::Clock),
+        };
+    }
     units.len() > 1
 }

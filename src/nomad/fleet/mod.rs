@@ -4,7 +4,6 @@ mod flags;
 mod judge;
 mod node;
 mod select;
-pub(crate) mod sheets;
 pub(crate) mod survey;
 
 use schemars::JsonSchema;
@@ -18,6 +17,7 @@ pub(crate) use survey::Surveyed;
 
 use crate::model::SCHEMA;
 use crate::nomad::api::{ApiError, Client, encoded, types};
+use crate::rating::Tolerance;
 use crate::sheet::Sheet;
 
 #[derive(Serialize, JsonSchema)]
@@ -32,8 +32,7 @@ pub(crate) struct FleetReport {
 }
 
 impl FleetReport {
-    /// `tolerance` is how far apart two figures may be, as a fraction.
-    pub(crate) fn new(mut nodes: Vec<Node>, sheet: Option<&Sheet>, tolerance: f64) -> Self {
+    pub(crate) fn new(mut nodes: Vec<Node>, sheet: Option<&Sheet>, tolerance: Tolerance) -> Self {
         let kinds = judge::judge(&mut nodes, sheet, tolerance);
         let ready = nodes.iter().filter(|node| node.status == "ready").filter_map(|node| node.total_compute_mhz);
         Self {
@@ -49,8 +48,8 @@ impl FleetReport {
         self.nodes.iter().filter(|node| !node.flags.is_empty()).count()
     }
 
-    /// Why not one node could be read, if that is so.
-    pub(crate) fn blindness(&self) -> Option<&str> {
+    /// Why no node could be read, if none could.
+    pub(crate) fn why_all_unread(&self) -> Option<&str> {
         self.nodes.first()?.error.as_deref().filter(|_| self.nodes.iter().all(|node| node.error.is_some()))
     }
 }

@@ -6,11 +6,14 @@ use serde::Serialize;
 use super::{Flag, Surveyed};
 use crate::model::text;
 use crate::model::units::{Mhz, nearest};
+use crate::nomad::Version;
 use crate::nomad::api::types::{self, Core, Device};
 use crate::nomad::detect::OLD_FALLBACK_MHZ;
 use crate::nomad::meta::{Key, Meta};
-use crate::nomad::{DetectedFrom, Version};
-use crate::rating::Basis;
+use crate::nomad::stored_policy;
+use crate::rating::{Basis, Policy};
+use crate::report::DetectedFrom;
+use crate::sheet::{self, Entry, Sheet};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Node {
@@ -26,6 +29,8 @@ pub(crate) struct Node {
     pub kind: Option<String>,
     /// As a sheet knows it: from the node's meta, from the survey, or else from the other nodes of that name.
     pub kind_key: Option<String>,
+    /// The key that release 0.2 gave its kind, if that was another.
+    pub former_kind_key: Option<String>,
     pub instance_type: Option<String>,
     pub cpus: Option<u64>,
     /// What Nomad schedules by. It can be 0.
@@ -177,6 +182,7 @@ impl Node {
             version: version.map(str::to_owned),
             kind: text::name(&kind.join(", ")),
             kind_key: truehz.get(Key::Kind).and_then(text::name),
+            former_kind_key: truehz.get(Key::FormerKind).and_then(text::name),
             instance_type: instance_type.and_then(text::name),
             cpus,
             total_compute_mhz: total,
@@ -203,7 +209,19 @@ impl Node {
     /// What `truehz apply` rated it on. Meta that names no basis is from the default one.
     pub(crate) fn basis(&self) -> Option<Basis> {
         self.truehz.get(Key::MhzPerCpu)?;
-        serde_json::from_value(self.truehz.get(Key::Basis).unwrap_or("measured").into()).ok()
+        self.truehz.get(Key::Basis).map_or(Some(Basis::Measured), |name| name.parse().ok())
+    }
+
+    /// The options that its total was made with. The default ones, if truehz has not rated it.
+    pub(crate) fn policy(&self) -> Policy {
+        let stored = self.truehz.get(Key::Policy).and_then(stored_policy::parse);
+        stored.unwrap_or_else(|| Policy { basis: self.basis().unwrap_or_default(), ..Policy::default() })
+    }
+
+    /// The entry that `truehz apply` would find for it.
+    pub(crate) fn entry_in<'a>(&self, sheet: &'a Sheet) -> Option<&'a Entry> {
+        let keys = sheet::entry_keys(self.kind_key.as_ref()?, self.former_kind_key.as_deref(), self.policy().load);
+        sheet.find(&keys).map(|(_, entry)| entry)
     }
 
     pub(crate) fn pool(&self) -> &str {

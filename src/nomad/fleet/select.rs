@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Node;
+use crate::model::advice::advice_in_message;
 use crate::model::text::{matches, printable};
 
 /// A node must fit each list that is not empty. Names may hold `*`.
@@ -20,6 +21,8 @@ pub(crate) enum NoMatch {
     #[error("none of the {0} nodes is in that selection")]
     All(usize),
 }
+
+advice_in_message!(NoMatch);
 
 /// Shorter starts of an id are too easily a name.
 const SHORTEST_ID: usize = 8;

@@ -2,36 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::assess::{Assessment, Inquiry};
-use super::decide::{Decision, Reason, Rules};
+use super::assess::Assessor;
+use super::decide::{Decision, Reason};
 use super::dmidecode_shim::Shim;
 use super::drop_in::{DropIn, Extras, Found, Labels};
 use super::execute::{Journal, execute, sweep};
-use super::folder::{self, Stored};
+use super::folder::{self, DropInFile};
 use super::hardware::Fit;
 use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
-use super::{ApplyError, Shape, failed_to};
-use crate::consult::SheetOptions;
+use super::{ApplyError, failed_to};
 use crate::gpu::{Inventory, Query};
 use crate::machine::Machine;
 use crate::model::SCHEMA;
 use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
-use crate::nomad::Version;
-use crate::probe::{Span, Watch};
+use crate::probe::Watch;
 use crate::rating::Override;
 use crate::report::Report;
+use crate::sheet::consult::Lookup;
 use crate::sys::lock::Lock;
-use crate::sys::systemd;
-
-/// A boot can spare more time than a person, and goes on until the reading is sure.
-const SPAN: Span = Span { least: Duration::from_secs(2), most: Duration::from_secs(10) };
+use crate::sys::{atomic, systemd};
 
 pub(crate) struct Places {
     pub config_dir: PathBuf,
@@ -41,16 +36,10 @@ pub(crate) struct Places {
 }
 
 pub(crate) struct Options {
-    pub shape: Shape,
+    pub assessor: Assessor,
     /// Whether the CPUs were chosen, rather than left to the affinity mask.
     pub has_chosen_cpus: bool,
-    pub duration: Option<Duration>,
-    pub with_work: bool,
-    pub version: Version,
-    pub is_strict: bool,
-    pub sheet: Option<SheetOptions>,
-    pub tolerance: f64,
-    pub force: bool,
+
     pub per_core: bool,
     pub gpus: Option<Query>,
 }
@@ -83,23 +72,36 @@ pub(crate) struct ApplyReport {
     pub warnings: Vec<Warning>,
     /// Null after `--remove`, and when the run was refused.
     pub report: Option<Report>,
+    /// The total on disk after this run, unless another file overrides it.
+    #[serde(skip)]
+    pub applied_mhz: Option<Mhz>,
 }
 
 /// A run that has been carried out, and can still be taken back. It holds the folder's lock.
-pub(crate) struct Applied {
+pub(crate) struct Applied<'a> {
     pub outcome: ApplyReport,
     /// Why the run counts as failed.
     pub failure: Option<ApplyError>,
     journal: Journal,
+    lookup: Option<Lookup<'a>>,
     has_reloaded: bool,
     _lock: Option<Lock>,
 }
 
-impl Applied {
-    /// For when nobody could be told of the change: a retry must find it still to be made. Tells whether it worked.
+impl Applied<'_> {
+    /// Takes the run back when its report cannot be written, so that a retry finds the change still to be made. Returns
+    /// whether the files are as they were.
     pub(crate) fn undo(self) -> bool {
+        retract(self.lookup.as_ref());
         let is_undone = self.journal.undo();
         is_undone && (!self.has_reloaded || systemd::reload())
+    }
+}
+
+/// Takes a failed run's reading out of the sheet.
+fn retract(lookup: Option<&Lookup>) {
+    if let Some(Err(error)) = lookup.map(Lookup::retract) {
+        log::warn!("this node's reading stays in the sheet: {error}");
     }
 }
 
@@ -109,7 +111,7 @@ struct Site {
     unit_dir: PathBuf,
     check: bool,
     lock: Option<Lock>,
-    stored: Stored,
+    file: DropInFile,
     shim: Shim,
 }
 
@@ -121,32 +123,47 @@ impl Site {
     fn open(places: &Places, may_be_gone: bool) -> Result<Self, ApplyError> {
         let (config_dir, unit_dir) = (absolute(&places.config_dir)?, absolute(&places.unit_dir)?);
         let lock = if may_be_gone && !config_dir.exists() { None } else { Some(folder::lock(&config_dir)?) };
-        let stored = Stored::read(&config_dir)?;
-        stored.check_replaceable()?;
-        Ok(Self { shim: Shim::read(&config_dir, &unit_dir), config_dir, unit_dir, check: places.check, lock, stored })
+        let file = DropInFile::read(&config_dir)?;
+        file.check_replaceable()?;
+        Ok(Self { shim: Shim::read(&config_dir, &unit_dir), config_dir, unit_dir, check: places.check, lock, file })
     }
 
-    /// On a full disk a new figure cannot be written, but one that must not stay can still be removed.
+    /// Whether a drop-in could be written now.
+    fn has_room(&self) -> bool {
+        self.check || atomic::check_room_beside(&self.file.path).is_ok()
+    }
+
+    /// Removes a drop-in that must not stay, when a full disk kept it from being replaced. Returns the run's error.
     fn salvage(&self, reason: Reason, error: ApplyError) -> ApplyError {
-        let must_go = reason == Reason::OtherHardware || (reason == Reason::Damaged && self.stored.is_cut_short());
-        if must_go && execute(&[Step::Remove { path: self.stored.path.clone(), tidies: false }]).is_ok() {
+        let must_go = reason == Reason::OtherHardware || (reason == Reason::Damaged && self.file.is_cut_short());
+        if must_go && execute(&[Step::Remove { path: self.file.path.clone(), tidies: false }]).is_ok() {
             return ApplyError::RemovedInstead(Box::new(error));
         }
         error
     }
 
-    fn carry_out(self, plan: Plan) -> Result<Applied, ApplyError> {
+    fn carry_out<'a>(
+        self,
+        plan: Plan,
+        others: &OtherConfigs,
+        lookup: Option<Lookup<'a>>,
+    ) -> Result<Applied<'a>, ApplyError> {
         let (mut journal, mut has_reloaded) = (Journal::default(), false);
         if !self.check {
             sweep(&self.config_dir);
-            journal = execute(&plan.steps).map_err(|error| self.salvage(plan.reason, error))?;
+            journal = execute(&plan.steps).map_err(|error| {
+                retract(lookup.as_ref());
+                self.salvage(plan.reason, error)
+            })?;
             // At boot, systemd has loaded Nomad's unit already, and would start it without the new drop-in.
             has_reloaded = plan.changes_unit && systemd::is_live(&self.unit_dir) && systemd::reload();
         }
         let changed = plan.action != Action::Unchanged;
+        let on_disk = if self.check { self.file.found.whole() } else { plan.drop_in.as_ref() };
         let outcome = ApplyReport {
+            applied_mhz: on_disk.map(|drop_in| drop_in.stored.total).filter(|_| others.winner().is_none()),
             schema: SCHEMA,
-            path: self.stored.path.display().to_string(),
+            path: self.file.path.display().to_string(),
             check: self.check,
             changed,
             refreshed: !changed && !plan.steps.is_empty(),
@@ -155,24 +172,24 @@ impl Site {
             action: plan.action,
             reason: plan.reason,
             differences: Vec::new(),
-            damage: if let Found::Damaged(cause) = &self.stored.found { Some(cause.clone()) } else { None },
-            previous_mhz: self.stored.found.whole().map(|old| old.figure.total),
-            total_compute_mhz: plan.drop_in.as_ref().map(|new| new.figure.total),
+            damage: if let Found::Damaged(cause) = &self.file.found { Some(cause.clone()) } else { None },
+            previous_mhz: self.file.found.whole().map(|old| old.stored.total),
+            total_compute_mhz: plan.drop_in.as_ref().map(|new| new.stored.total),
             per_core: plan.drop_in.is_some_and(|new| new.extras.per_core),
             warnings: Vec::new(),
             report: None,
         };
-        Ok(Applied { outcome, failure: None, journal, has_reloaded, _lock: self.lock })
+        Ok(Applied { outcome, failure: None, journal, lookup, has_reloaded, _lock: self.lock })
     }
 }
 
 /// Undoes all that `apply` has written. Nomad, and its folder, may have been removed first.
-pub(crate) fn remove(places: &Places) -> Result<Applied, ApplyError> {
+pub(crate) fn remove(places: &Places) -> Result<Applied<'static>, ApplyError> {
     let site = Site::open(places, true)?;
-    let decision = Decision { figure: None, reason: Reason::Removed };
-    let plan =
-        plan(&site.stored, decision, Extras::default(), Labels::default(), |is_wanted| site.shim.change(is_wanted));
-    site.carry_out(plan)
+    let decision = Decision { stored: None, reason: Reason::Removed };
+    let plan = plan(&site.file, decision, Extras::default(), Labels::default(), &site.shim);
+    let others = OtherConfigs::read(&site.config_dir);
+    site.carry_out(plan, &others, None)
 }
 
 fn gpu_meta(
@@ -182,7 +199,7 @@ fn gpu_meta(
     warnings: &mut Vec<Warning>,
 ) -> BTreeMap<String, String> {
     let inventory = Inventory::take(&machine.root, machine.is_local().then_some(query));
-    warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.says(problem)));
+    warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.warning(problem)));
     let fresh = crate::nomad::meta::of_gpus(&inventory);
     match same.map(|stored| &stored.extras.gpus) {
         // A driver that is slow at one boot must not erase what is known of the same cards.
@@ -191,88 +208,64 @@ fn gpu_meta(
     }
 }
 
-/// Whether the stand-in puts right what `cores-jobs` warns of.
-pub(super) fn cures_cores_jobs(drop_in: &DropIn, report: &Report) -> bool {
-    let all_cores = drop_in.figure.per_cpu.map(|mhz| mhz.whole().saturating_mul(report.nomad.cpus as u64));
-    drop_in.extras.per_core && all_cores.is_some_and(|sum| sum <= drop_in.figure.total.whole())
-}
-
 impl Options {
-    /// Fails where a figure would be for the wrong CPUs, or an option would do nothing.
+    /// Fails where the total would be for the wrong CPUs, or an option would do nothing.
     fn vet(&self, machine: &Machine, shim: &Shim, others: &OtherConfigs) -> Result<(), ApplyError> {
         let allowed = &machine.host.topology.allowed;
         if !self.has_chosen_cpus && machine.cpus != *allowed {
             return Err(ApplyError::NarrowMask { mask: machine.cpus.clone(), allowed: allowed.clone() });
         }
-        if self.per_core { shim.check(&machine.host, self.version, others) } else { Ok(()) }
+        if self.per_core { shim.check(&machine.host, self.assessor.version, others) } else { Ok(()) }
     }
 
-    /// Holding a figure is success at a boot, but not when a change was asked for.
-    fn ignored_wish(&self, found: &Found, reason: Reason) -> Option<ApplyError> {
-        let is_wished = self.force || found.whole().is_some_and(|old| old.figure.policy != self.shape.key());
+    /// Keeping the stored total is success at a boot, but a failure when the operator asked for a change.
+    fn unmet_request(&self, found: &Found, reason: Reason) -> Option<ApplyError> {
+        let Assessor { force, policy, .. } = &self.assessor;
+        let asks_for_change = *force || found.whole().is_some_and(|old| old.stored.policy != *policy);
         match reason {
-            Reason::Untrusted if is_wished => Some(ApplyError::NotReplaced),
-            Reason::OtherLimits if is_wished => Some(ApplyError::OtherLimits),
+            Reason::Untrusted if asks_for_change => Some(ApplyError::NotReplaced),
+            Reason::OtherLimits if asks_for_change => Some(ApplyError::OtherLimits),
             _ => None,
-        }
-    }
-
-    fn inquiry(&self) -> Inquiry<'_> {
-        Inquiry {
-            shape: &self.shape,
-            span: self.duration.map_or(SPAN, Span::exactly),
-            with_work: self.with_work,
-            version: self.version,
-            is_strict: self.is_strict,
-            sheet: self.sheet.as_ref(),
-            rules: Rules { tolerance: self.tolerance, force: self.force },
         }
     }
 }
 
-pub(crate) fn apply(
+pub(crate) fn apply<'a>(
     mut machine: Machine,
     places: &Places,
-    options: &Options,
+    options: &'a Options,
     watch: Watch,
-) -> Result<Applied, ApplyError> {
-    let site = Site::open(places, false)?;
+) -> Result<Applied<'a>, ApplyError> {
+    let (site, assessor) = (Site::open(places, false)?, &options.assessor);
     let others = OtherConfigs::read(&site.config_dir);
-    let (found, mut warnings) = (&site.stored.found, others.warnings());
-    // A total does not depend on the CPUs that this process happens to have.
-    if !options.has_chosen_cpus && matches!(options.shape.policy.fixed, Some(Override::Total(_))) {
+    let (found, mut warnings) = (&site.file.found, others.warnings());
+    // A total that the operator gave does not depend on the CPUs that this process happens to have.
+    if !options.has_chosen_cpus && matches!(assessor.policy.fixed, Some(Override::Total(_))) {
         machine.select(machine.host.topology.allowed.clone())?;
     }
     if let Err(refusal) = options.vet(&machine, &site.shim, &others) {
         let plan = Plan::nothing(found, Reason::Untrusted);
-        let mut applied = site.carry_out(plan)?;
+        let mut applied = site.carry_out(plan, &others, None)?;
         (applied.outcome.warnings, applied.failure) = (warnings, Some(refusal));
         return Ok(applied);
     }
 
-    let Assessment { hardware, fit, decision, report, failure, sheet_fault } =
-        options.inquiry().assess(&machine, found, watch)?;
-    let failure = failure.or_else(|| options.ignored_wish(found, decision.reason));
-    let plan = if decision.reason == Reason::OtherLimits || (failure.is_some() && decision.reason.holds()) {
-        Plan::nothing(found, decision.reason)
+    let mut assessment = assessor.assess(&machine, found, !site.has_room(), watch)?;
+    let reason = assessment.decision.reason;
+    let failure = assessment.failure.take().or_else(|| options.unmet_request(found, reason));
+    let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {
+        Plan::nothing(found, reason)
     } else {
-        let same = found.whole().filter(|_| fit == Fit::Same);
+        let same = found.whole().filter(|_| assessment.fit == Fit::Same);
         let gpus = options.gpus.as_ref().map(|query| gpu_meta(&machine, query, same, &mut warnings));
         let extras = Extras { per_core: options.per_core, gpus: gpus.unwrap_or_default() };
-        let kind = report.as_ref().and_then(|report| report.machine.kind.clone());
-        plan(&site.stored, decision, extras, Labels { kind, hardware: Some(hardware.description()) }, |is_wanted| {
-            site.shim.change(is_wanted)
-        })
+        plan(&site.file, assessment.decision.clone(), extras, assessment.labels(same), &site.shim)
     };
-    if let Some(report) = &report {
-        let is_cured = plan.drop_in.as_ref().is_some_and(|new| cures_cores_jobs(new, report));
-        warnings
-            .extend(report.warnings.iter().filter(|warning| !(is_cured && warning.code == Code::CoresJobs)).cloned());
-    }
-    warnings.extend(fit.warning().filter(|_| plan.reason == Reason::OtherLimits));
+    let report = assessment.report(&machine, assessor.version, plan.drop_in.as_ref());
+    warnings.extend(report.iter().flat_map(|report| report.warnings.iter().cloned()));
+    warnings.extend(assessment.fit.warning().filter(|_| reason == Reason::OtherLimits));
 
-    let mut applied = site.carry_out(plan)?;
-    applied.outcome = ApplyReport { differences: fit.differences().to_vec(), warnings, report, ..applied.outcome };
-    applied.failure = failure.or(sheet_fault);
-    Ok(applied)
+    let differences = assessment.fit.differences().to_vec();
+    let applied = site.carry_out(plan, &others, assessment.lookup)?;
+    Ok(Applied { outcome: ApplyReport { differences, warnings, report, ..applied.outcome }, failure, ..applied })
 }

@@ -1,37 +1,31 @@
-//! Whether the stored figure stays. A pure function.
+//! Whether the stored CPU total stays. A pure function.
 
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::drop_in::{Found, HeldFigure, Trust};
+use super::drop_in::{Found, StoredTotal};
 use super::hardware::Fit;
+use crate::rating::Confidence;
+use crate::sheet::Outcome;
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
-    /// How far a new figure may be from the stored one, as a fraction of it, and leave it standing.
+    /// How far a new total may be from the stored one, as a fraction of it, without replacing it.
     pub tolerance: f64,
     pub force: bool,
 }
 
-/// What one measurement gave.
+/// The total that one measurement would store.
 #[derive(Clone, Debug)]
-pub(super) struct Fresh {
-    pub figure: HeldFigure,
-    /// Whether the machine's own reading was sure. A sheet's figure has high confidence even if not.
-    pub is_sure: bool,
-    pub sheet: WithSheet,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum WithSheet {
-    /// No sheet was given, or it has no entry for this kind.
-    NoEntry,
-    Unreachable,
-    Adopted,
-    Slower,
+pub(super) struct Candidate {
+    pub stored: StoredTotal,
+    /// What the sheet made of the measurement, if one was given.
+    pub sheet: Option<Outcome>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -41,6 +35,7 @@ pub(crate) enum Reason {
     Damaged,
     OtherHardware,
     OtherLimits,
+    OtherWorkload,
     Untrusted,
     Unconfirmed,
     Forced,
@@ -54,94 +49,118 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    pub(super) fn holds(self) -> bool {
-        matches!(
-            self,
-            Self::OtherLimits | Self::Untrusted | Self::Unconfirmed | Self::WithinTolerance | Self::SheetUnreachable
-        )
+    /// Whether the stored total stays for this reason.
+    pub(super) fn keeps_stored(self) -> bool {
+        use Reason::*;
+        matches!(self, OtherLimits | OtherWorkload | Untrusted | Unconfirmed | WithinTolerance | SheetUnreachable)
     }
 }
 
-#[derive(Debug, PartialEq)]
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FirstRun => "no total was stored yet",
+            Self::Damaged => "the stored file was damaged",
+            Self::OtherHardware => "the stored total was for other hardware",
+            Self::OtherLimits => "only this process's cgroup limits differ, so the stored total stays",
+            Self::OtherWorkload => {
+                "the stored total is in the unit of another version of the workload, so it stays. --force replaces it"
+            }
+            Self::Untrusted => "this run gave no total that can be trusted, so nothing was changed",
+            Self::Unconfirmed => "a second measurement did not confirm the first, so the stored total stays",
+            Self::Forced => "--force was given",
+            Self::PolicyChanged => "the options have changed",
+            Self::NowTrusted => "the stored total had low confidence or was assumed, and this one has high confidence",
+            Self::BeyondTolerance => "two measurements are beyond the tolerance",
+            Self::WithinTolerance => "the hardware and the options are the same, and this run is within the tolerance",
+            Self::Sheet => "the sheet has this rating for this kind of machine",
+            Self::SheetUnreachable => "the sheet cannot be used, so the stored total stays",
+            Self::Removed => "--remove was given",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Decision {
-    /// What should be in force; `None` for no drop-in.
-    pub figure: Option<HeldFigure>,
+    /// What should be stored; `None` for no drop-in.
+    pub stored: Option<StoredTotal>,
     pub reason: Reason,
 }
 
-/// By the same hardware and options.
-fn by_reading(held: &HeldFigure, fresh: &Fresh, tolerance: f64) -> Reason {
-    let change = fresh.figure.total.distance_from(held.total);
+/// The reason when the hardware and the options are the same, so that only the measurement can change the total.
+fn by_measurement(stored: &StoredTotal, new: &Candidate, tolerance: f64) -> Reason {
+    let change = new.stored.total.distance_from(stored.total);
     let is_near = change.abs() <= tolerance;
-    if fresh.figure.trust == Trust::Low {
+    if new.stored.confidence == Confidence::Low {
         return if is_near { Reason::WithinTolerance } else { Reason::Untrusted };
     }
-    let is_other_unit = held.work_version.is_some() && held.work_version != fresh.figure.work_version;
-    // A node that was surely slow does not get the entry's figure for being disturbed today.
-    let was_slow =
-        held.trust == Trust::High && held.sheet.is_none() && held.total.distance_from(fresh.figure.total) < -tolerance;
-    match fresh.sheet {
-        _ if is_other_unit => Reason::Untrusted,
-        WithSheet::Adopted if was_slow && !fresh.is_sure => Reason::Untrusted,
-        WithSheet::Adopted => Reason::Sheet,
-        WithSheet::Slower if held.sheet.is_some() && change < 0.0 => Reason::BeyondTolerance,
-        WithSheet::Unreachable if change >= -tolerance && held.trust == Trust::High => Reason::SheetUnreachable,
-        _ if fresh.figure.trust > held.trust => Reason::NowTrusted,
+    if stored.work_version.is_some() && stored.work_version != new.stored.work_version {
+        return Reason::OtherWorkload;
+    }
+    let is_on_entry = stored.sheet.is_some();
+    match &new.sheet {
+        Some(outcome) if outcome.is_adopted() => Reason::Sheet,
+        // The reading is beyond the tolerance from the entry, even if rounding brings its total back within it.
+        Some(Outcome::Slower) if is_on_entry && change <= 0.0 => Reason::BeyondTolerance,
+        Some(Outcome::Unreachable(_)) if is_on_entry && change >= -tolerance => Reason::SheetUnreachable,
+        _ if new.stored.confidence > stored.confidence => Reason::NowTrusted,
         _ if is_near => Reason::WithinTolerance,
         _ => Reason::BeyondTolerance,
     }
 }
 
-fn reason(held: &HeldFigure, fit: &Fit, fresh: Option<&Fresh>, rules: Rules) -> Reason {
+fn reason(stored: &StoredTotal, fit: &Fit, new: Option<&Candidate>, rules: Rules) -> Reason {
     match fit {
         Fit::OtherHardware(_) => return Reason::OtherHardware,
         Fit::OtherLimits(_) if !rules.force => return Reason::OtherLimits,
         _ => {}
     }
-    let Some(fresh) = fresh else { return Reason::Untrusted };
-    if fresh.figure.trust == Trust::Low && held.trust != Trust::Low {
+    let Some(new) = new else { return Reason::Untrusted };
+    if matches!(new.sheet, Some(Outcome::Faulty(_))) {
+        Reason::SheetUnreachable
+    } else if new.stored.confidence == Confidence::Low && stored.confidence != Confidence::Low {
         Reason::Untrusted
     } else if rules.force {
         Reason::Forced
-    } else if fresh.figure.policy != held.policy {
+    } else if new.stored.policy != stored.policy {
         Reason::PolicyChanged
     } else {
-        by_reading(held, fresh, rules.tolerance)
+        by_measurement(stored, new, rules.tolerance)
     }
 }
 
-/// `first` is `None` after a run that gave no figure. Where a reading alone would replace the stored figure, the
-/// reason is `Unconfirmed` until a `second` one says the same.
+/// `first` is `None` after a run that gave no total. Where a measurement alone would change the stored total, the reason
+/// is `Unconfirmed` until a `second` one says the same.
 pub(super) fn decide(
     found: &Found,
     fit: &Fit,
-    first: Option<&Fresh>,
-    second: Option<&Fresh>,
+    first: Option<&Candidate>,
+    second: Option<&Candidate>,
     rules: Rules,
 ) -> Decision {
-    let fresh = first.map(|fresh| fresh.figure.clone());
-    let held = match found {
-        Found::Absent => return Decision { figure: fresh, reason: Reason::FirstRun },
-        Found::Damaged(_) => return Decision { figure: fresh, reason: Reason::Damaged },
-        Found::Whole(drop_in) => &drop_in.figure,
+    let new = first.map(|first| first.stored.clone());
+    let stored = match found {
+        Found::Absent => return Decision { stored: new, reason: Reason::FirstRun },
+        Found::Damaged(_) => return Decision { stored: new, reason: Reason::Damaged },
+        Found::Whole(drop_in) => &drop_in.stored,
     };
-    let hold = |reason| Decision { figure: Some(held.clone()), reason };
-    let verdict = reason(held, fit, first, rules);
-    if verdict.holds() {
-        return hold(verdict);
+    let keep = |reason| Decision { stored: Some(stored.clone()), reason };
+    let verdict = reason(stored, fit, first, rules);
+    if verdict.keeps_stored() {
+        return keep(verdict);
     }
-    let rests_on_reading = matches!(verdict, Reason::NowTrusted | Reason::BeyondTolerance);
-    let Some(fresh) = fresh.as_ref().filter(|fresh| rests_on_reading && fresh.total != held.total) else {
-        return Decision { figure: fresh, reason: verdict };
+    let rests_on_measurement = matches!(verdict, Reason::NowTrusted | Reason::BeyondTolerance | Reason::Sheet);
+    let Some(new) = new.as_ref().filter(|new| rests_on_measurement && new.total != stored.total) else {
+        return Decision { stored: new, reason: verdict };
     };
-    match second {
-        Some(second)
-            if reason(held, fit, Some(second), rules) == verdict
-                && second.figure.total.is_within(rules.tolerance, fresh.total) =>
-        {
-            let lower = if second.figure.total < fresh.total { &second.figure } else { fresh };
-            Decision { figure: Some(lower.clone()), reason: verdict }
+    let confirms = |second: &&Candidate| {
+        reason(stored, fit, Some(second), rules) == verdict && second.stored.total.is_within(rules.tolerance, new.total)
+    };
+    match second.filter(confirms) {
+        Some(second) if second.stored.total < new.total => {
+            Decision { stored: Some(second.stored.clone()), reason: verdict }
         }
-        _ => hold(Reason::Unconfirmed),
+        Some(_) => Decision { stored: Some(new.clone()), reason: verdict },
+        None => keep(Reason::Unconfirmed),
     }
 }

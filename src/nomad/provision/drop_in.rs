@@ -2,42 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::text::{self, label, printable};
+use crate::model::text::{self, printable};
 use crate::model::units::Mhz;
+use crate::nomad::detect::Shimmed;
 use crate::nomad::hcl::Value;
 use crate::nomad::meta::{self, Key, Meta};
-use crate::rating::{Basis, Confidence};
-use crate::report::Report;
-use crate::sheet::Figures;
+use crate::nomad::stored_policy;
+use crate::rating::{Basis, Confidence, Policy};
 
 const FORMAT: u64 = 1;
 const TOTAL: &str = "cpu_total_compute";
 
-/// What a figure rests on, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Trust {
-    Low,
-    Assumed,
-    High,
-}
-
-/// The part that holds still from boot to boot.
+/// A CPU total and what it rests on: the part of the drop-in that stays the same from boot to boot.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct HeldFigure {
+pub(crate) struct StoredTotal {
     pub total: Mhz,
     pub per_cpu: Option<Mhz>,
     pub nominal: Option<Mhz>,
-    pub basis: String,
-    pub trust: Trust,
+    pub basis: Basis,
+    pub confidence: Confidence,
     pub fingerprint: String,
-    pub policy: String,
-    /// The entry's figures, if they are where this came from.
+    pub policy: Policy,
+    /// The sheet's entry as text, if the total was taken from one.
     pub sheet: Option<String>,
     /// Only on the work basis.
-    pub work_version: Option<String>,
+    pub work_version: Option<u32>,
 }
 
-/// The part that follows each run's options, without moving the figure.
+/// The part of the drop-in that follows each run's options, without changing the total.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Extras {
     pub per_core: bool,
@@ -45,21 +37,24 @@ pub(crate) struct Extras {
     pub gpus: BTreeMap<String, String>,
 }
 
-/// What describes the machine. Nothing waits for Nomad to learn of a change here.
+/// The part of the drop-in that only describes the machine. A change here needs no restart of Nomad.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Labels {
     pub kind: Option<String>,
+    pub former_kind: Option<String>,
     pub hardware: Option<String>,
+    /// The reading that this node added to its sheet's entry.
+    pub vote: Option<Mhz>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DropIn {
-    pub figure: HeldFigure,
+    pub stored: StoredTotal,
     pub extras: Extras,
     pub labels: Labels,
 }
 
-/// What stands under the drop-in's name.
+/// What is found at the drop-in's path.
 #[derive(Debug, PartialEq)]
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Found {
@@ -76,65 +71,35 @@ pub(crate) enum NotOurs {
     Newer(u64),
 }
 
-impl Trust {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Assumed => "assumed",
-            Self::High => "high",
-        }
-    }
-
-    fn of(report: &Report) -> Self {
-        if report.confidence == Confidence::Low {
-            Self::Low
-        } else if report.is_assumed() && report.basis != Basis::Override && !report.is_on_sheet() {
-            Self::Assumed
-        } else {
-            Self::High
-        }
-    }
-}
-
-impl HeldFigure {
-    pub(super) fn of(report: &Report, total: Mhz, fingerprint: String, policy: String) -> Self {
-        let figures = report.kinds.iter().filter_map(|group| group.label.clone().zip(group.rated_mhz));
-        Self {
-            total,
-            per_cpu: report.mean_per_cpu(|group| group.rated_mhz),
-            nominal: report.totals.nominal_mhz,
-            basis: label(&report.basis),
-            trust: Trust::of(report),
-            fingerprint,
-            policy,
-            sheet: report.is_on_sheet().then(|| Figures(figures.collect()).to_string()),
-            work_version: (report.basis == Basis::Work).then(|| crate::model::measurement::WORK_VERSION.to_string()),
-        }
-    }
-}
-
 impl DropIn {
+    /// What the dmidecode shim makes of this drop-in, if it asks for the shim.
+    pub(super) fn shimmed(&self) -> Option<Shimmed> {
+        Some(Shimmed { total: self.stored.total, mhz_per_core: self.stored.per_cpu.filter(|_| self.extras.per_core)? })
+    }
+
     /// One key to a line: the dmidecode stand-in reads this with `sed`.
     pub(super) fn to_json(&self) -> String {
-        let Self { figure, extras, labels } = self;
+        let Self { stored, extras, labels } = self;
         let own = [
             (Key::Format, Some(FORMAT.to_string())),
-            (Key::Basis, Some(figure.basis.clone())),
-            (Key::Confidence, Some(figure.trust.name().into())),
-            (Key::MhzPerCpu, figure.per_cpu.map(|mhz| mhz.to_string())),
-            (Key::NominalMhz, figure.nominal.map(|mhz| mhz.to_string())),
-            (Key::Fingerprint, Some(figure.fingerprint.clone())),
-            (Key::Policy, Some(figure.policy.clone())),
-            (Key::Sheet, figure.sheet.clone()),
-            (Key::WorkVersion, figure.work_version.clone()),
+            (Key::Basis, Some(stored.basis.to_string())),
+            (Key::Confidence, Some(stored.confidence.to_string())),
+            (Key::MhzPerCpu, stored.per_cpu.map(|mhz| mhz.to_string())),
+            (Key::NominalMhz, stored.nominal.map(|mhz| mhz.to_string())),
+            (Key::Fingerprint, Some(stored.fingerprint.clone())),
+            (Key::Policy, Some(stored_policy::to_text(&stored.policy))),
+            (Key::Sheet, stored.sheet.clone()),
+            (Key::WorkVersion, stored.work_version.map(|version| version.to_string())),
             (Key::Kind, labels.kind.clone()),
+            (Key::FormerKind, labels.former_kind.clone()),
+            (Key::Vote, labels.vote.map(|mhz| mhz.to_string()).or(stored.sheet.as_ref().map(|_| "none".into()))),
             (Key::Hardware, labels.hardware.clone()),
             (Key::PerCore, extras.per_core.then(|| "true".into())),
         ];
         let own = own.into_iter().filter_map(|(key, value)| Some((key.in_full(), value?.into())));
         let gpus = extras.gpus.iter().map(|(key, value)| (meta::gpu_key_in_full(key), value.clone().into()));
         let meta: serde_json::Map<_, _> = own.chain(gpus).collect();
-        format!("{:#}\n", serde_json::json!({ "client": { TOTAL: figure.total, "meta": meta } }))
+        format!("{:#}\n", serde_json::json!({ "client": { TOTAL: stored.total, "meta": meta } }))
     }
 
     fn from_config(config: &Value) -> Option<Self> {
@@ -142,25 +107,29 @@ impl DropIn {
         let entries = clients().flat_map(|client| client.all("meta")).flat_map(Value::entries);
         let meta = Meta::among(entries.filter_map(|(key, value)| Some((key, value.text()?))));
         let text = |key| meta.get(key).map(str::to_owned);
-        let confidence = meta.get(Key::Confidence)?;
-        meta.get(Key::Format)?.parse::<u64>().ok()?;
+        meta.parsed::<u64>(Key::Format)?;
+        // Release 0.2 recorded no vote, so a node that holds an entry from then may be the one that published it.
+        let is_from_before_votes = meta.get(Key::Sheet).is_some() && meta.get(Key::Vote).is_none();
+        let vote = meta.mhz(if is_from_before_votes { Key::MhzPerCpu } else { Key::Vote });
         Some(Self {
-            figure: HeldFigure {
+            stored: StoredTotal {
                 total: Mhz::from_whole(clients().flat_map(|client| client.all(TOTAL)).last()?.text()?.parse().ok()?)?,
                 per_cpu: meta.mhz(Key::MhzPerCpu),
                 nominal: meta.mhz(Key::NominalMhz),
-                basis: text(Key::Basis)?,
-                trust: [Trust::High, Trust::Assumed]
-                    .into_iter()
-                    .find(|trust| trust.name() == confidence)
-                    .unwrap_or(Trust::Low),
+                basis: meta.parsed(Key::Basis)?,
+                confidence: meta.get(Key::Confidence)?.parse().unwrap_or(Confidence::Low),
                 fingerprint: text(Key::Fingerprint)?,
-                policy: text(Key::Policy)?,
+                policy: stored_policy::parse(meta.get(Key::Policy)?)?,
                 sheet: text(Key::Sheet),
-                work_version: text(Key::WorkVersion),
+                work_version: meta.parsed(Key::WorkVersion),
             },
             extras: Extras { per_core: meta.get(Key::PerCore).is_some(), gpus: meta.gpus() },
-            labels: Labels { kind: text(Key::Kind), hardware: text(Key::Hardware) },
+            labels: Labels {
+                kind: text(Key::Kind),
+                former_kind: text(Key::FormerKind),
+                hardware: text(Key::Hardware),
+                vote,
+            },
         })
     }
 }

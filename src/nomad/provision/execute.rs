@@ -71,6 +71,7 @@ impl Journal {
         let (Step::Write { path, .. } | Step::Remove { path, .. }) = step;
         self.0.push(Before::of(path).map_err(failed_to("read", path))?);
         sweep(atomic::folder_of(path));
+        log::debug!("{} {}", if matches!(step, Step::Write { .. }) { "writing" } else { "removing" }, path.display());
         match step {
             Step::Write { content, access, .. } => write(path, content, *access).map_err(failed_to("write", path)),
             Step::Remove { tidies, .. } => {

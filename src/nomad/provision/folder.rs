@@ -15,7 +15,7 @@ pub(super) const NAME: &str = "zz-truehz.json";
 const DAMAGED_COPY: &str = "zz-truehz.json.damaged";
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) struct Stored {
+pub(super) struct DropInFile {
     pub path: PathBuf,
     pub found: Found,
     pub content: Vec<u8>,
@@ -35,13 +35,13 @@ pub(super) fn lock(folder: &Path) -> Result<Lock, ApplyError> {
     })
 }
 
-impl Stored {
+impl DropInFile {
     /// Fails if the file is there and is not truehz's.
     pub(super) fn read(folder: &Path) -> Result<Self, ApplyError> {
         let (path, copy_path) = (folder.join(NAME), folder.join(DAMAGED_COPY));
         let has_worthless_copy =
             copy_path.is_file() && files::read_named(&copy_path, MIB).is_ok_and(|copy| drop_in::is_cut_short(&copy));
-        let mut stored = Self {
+        let mut file = Self {
             path: path.clone(),
             found: Found::Absent,
             content: Vec::new(),
@@ -50,17 +50,17 @@ impl Stored {
             has_worthless_copy,
         };
         match fs::symlink_metadata(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(stored),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(file),
             Ok(metadata) if !metadata.is_file() => {
                 return Err(ApplyError::Foreign { path, why: "it is not a regular file".into() });
             }
             _ => {}
         }
-        stored.content = files::read_named(&path, MIB).map_err(failed_to("read", &path))?;
-        stored.found = match Found::parse(&stored.content) {
+        file.content = files::read_named(&path, MIB).map_err(failed_to("read", &path))?;
+        file.found = match Found::parse(&file.content) {
             Ok(found) => found,
             Err(NotOurs::Added(key, rest)) => {
-                stored.addition = Some(key);
+                file.addition = Some(key);
                 rest.map_or(Found::Damaged("a value is missing or wrong".into()), |rest| Found::Whole(*rest))
             }
             Err(NotOurs::Foreign) => {
@@ -68,7 +68,7 @@ impl Stored {
             }
             Err(NotOurs::Newer(format)) => return Err(ApplyError::Newer { path, format }),
         };
-        Ok(stored)
+        Ok(file)
     }
 
     pub(super) fn check_replaceable(&self) -> Result<(), ApplyError> {

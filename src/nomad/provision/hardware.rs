@@ -34,7 +34,7 @@ impl Fit {
 
     pub(super) fn warning(&self) -> Option<Warning> {
         let Self::OtherLimits(differences) = self else { return None };
-        Some(Code::OtherLimits.says(format!(
+        Some(Code::OtherLimits.warning(format!(
             "This process has other limits than the stored figure was made under ({}), so it stands. If Nomad's jobs have these limits too, give --force.",
             differences.join("; ")
         )))
@@ -54,7 +54,6 @@ pub(super) struct Hardware {
 fn fingerprint(host: &Host, cpus: &CpuSet, quota: Option<f64>) -> String {
     let mut models: BTreeMap<&str, usize> = BTreeMap::new();
     for cpu in cpus.iter() {
-        // Only the CPUs of this process's cpuset have been read.
         let core_type = host.core_types.get(&cpu).or(host.core_types.values().next());
         *models.entry(core_type.map_or("", |core_type| &core_type.identity)).or_default() += 1;
     }
@@ -77,7 +76,16 @@ impl Hardware {
             .and_then(|set| set.within(&topology.online))
             .unwrap_or_else(|| topology.online.clone());
         let facts = vec![
-            ("processor", plain(host.core_types.values().next().map(|core_type| &core_type.identity))),
+            (
+                "processor",
+                plain(
+                    topology
+                        .allowed
+                        .iter()
+                        .find_map(|cpu| host.core_types.get(&cpu))
+                        .map(|core_type| &core_type.identity),
+                ),
+            ),
             ("CPUs", plain(Some(&outer))),
             ("vendor", plain(host.platform.vendor.as_ref())),
             ("product", plain(host.platform.product.as_ref())),

@@ -10,24 +10,23 @@ mod folder;
 mod hardware;
 mod other_configs;
 mod plan;
-mod policy_key;
 pub(crate) mod status;
 pub(crate) mod unit_path;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use decide::Reason;
+pub(crate) use assess::{Assessor, SheetOptions};
 pub(crate) use dmidecode_shim::NoEffect;
 #[cfg(any(test, fuzzing))]
 pub(crate) use drop_in::Found;
 pub(crate) use plan::Action;
-pub(crate) use policy_key::Shape;
 
 use crate::machine::SelectError;
+use crate::model::advice::{Advice, Advise};
 use crate::model::cpuset::CpuSet;
 use crate::probe::ProbeError;
-use crate::report::Unusable;
+use crate::rating::Unusable;
 use crate::sheet::SheetError;
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +39,7 @@ pub(crate) enum ApplyError {
     Newer { path: PathBuf, format: u64 },
     #[error("another `truehz apply` is at work in {}. Try again when it has ended", .0.display())]
     Busy(PathBuf),
-    #[error("{0}")]
+    #[error("--per-core would have no effect: {0}")]
     NoEffect(#[from] NoEffect),
     #[error("this process may run only on CPU {mask} of {allowed}, so the figure would be too low")]
     NarrowMask { mask: CpuSet, allowed: CpuSet },
@@ -58,6 +57,26 @@ pub(crate) enum ApplyError {
     Unusable(#[from] Unusable),
     #[error("{0}")]
     Sheet(#[from] SheetError),
+}
+
+impl Advise for ApplyError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::NarrowMask { .. } => Advice::to_try("Give --cpus all, or the CPUs that you mean"),
+            Self::NotReplaced => Advice::to_try("Run again, or give --total-mhz"),
+            Self::OtherLimits => Advice::to_try("Run it outside this cgroup, or give --force"),
+            Self::Select(error) => error.advice(),
+            Self::Probe(error) => error.advice(),
+            Self::Unusable(error) => error.advice(),
+            Self::Sheet(error) => error.advice(),
+            Self::Io { .. }
+            | Self::Foreign { .. }
+            | Self::Newer { .. }
+            | Self::Busy(_)
+            | Self::NoEffect(_)
+            | Self::RemovedInstead(_) => Advice::InMessage,
+        }
+    }
 }
 
 fn hint(error: &io::Error) -> &'static str {

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::decide::{Decision, Reason};
-use super::dmidecode_shim::ShimChange;
+use super::dmidecode_shim::{Shim, ShimChange};
 use super::drop_in::{DropIn, Extras, Found, Labels};
-use super::folder::Stored;
+use super::folder::DropInFile;
 use crate::sys::atomic::Access;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -61,9 +61,9 @@ impl Plan {
 
 /// Whether Nomad would schedule differently, or its meta would name other options.
 fn moves_figure(old: &DropIn, new: &DropIn, reason: Reason) -> bool {
-    old.figure.total != new.figure.total
-        || old.figure.policy != new.figure.policy
-        || (new.extras.per_core && old.figure.per_cpu != new.figure.per_cpu)
+    old.stored.total != new.stored.total
+        || old.stored.policy != new.stored.policy
+        || (new.extras.per_core && old.stored.per_cpu != new.stored.per_cpu)
         || reason == Reason::OtherHardware
 }
 
@@ -80,35 +80,28 @@ fn action(found: &Found, wanted: Option<&DropIn>, reason: Reason, shim: &ShimCha
 }
 
 /// Damage may be someone's edit, so it is kept under a name that Nomad does not load.
-fn steps_for_copy(stored: &Stored, reason: Reason) -> Option<Step> {
-    let path = stored.copy_path.clone();
-    if matches!(stored.found, Found::Damaged(_)) && !(reason == Reason::Removed && stored.is_cut_short()) {
-        return Some(Step::Write { path, content: stored.content.clone(), access: Access::Private });
+fn steps_for_copy(file: &DropInFile, reason: Reason) -> Option<Step> {
+    let path = file.copy_path.clone();
+    if matches!(file.found, Found::Damaged(_)) && !(reason == Reason::Removed && file.is_cut_short()) {
+        return Some(Step::Write { path, content: file.content.clone(), access: Access::Private });
     }
-    (reason == Reason::Removed && stored.has_worthless_copy).then_some(Step::Remove { path, tidies: false })
+    (reason == Reason::Removed && file.has_worthless_copy).then_some(Step::Remove { path, tidies: false })
 }
 
-/// `shim` tells what it takes to have the dmidecode stand-in, or not to have it.
-pub(super) fn plan(
-    stored: &Stored,
-    decision: Decision,
-    extras: Extras,
-    labels: Labels,
-    shim: impl Fn(bool) -> ShimChange,
-) -> Plan {
-    let Decision { figure, reason } = decision;
-    let drop_in = figure.map(|figure| DropIn { figure, extras, labels });
-    let shim = shim(drop_in.as_ref().is_some_and(|drop_in| drop_in.extras.per_core));
-    let action = action(&stored.found, drop_in.as_ref(), reason, &shim);
+pub(super) fn plan(file: &DropInFile, decision: Decision, extras: Extras, labels: Labels, shim: &Shim) -> Plan {
+    let reason = decision.reason;
+    let drop_in = decision.stored.map(|stored| DropIn { stored, extras, labels });
+    let shim = shim.change(drop_in.as_ref().is_some_and(|drop_in| drop_in.extras.per_core));
+    let action = action(&file.found, drop_in.as_ref(), reason, &shim);
 
     // The stand-in answers only while the drop-in asks for it. So it comes first and goes last, and a run that is
     // killed between two steps leaves the old state or the new one.
-    let mut steps: Vec<Step> = steps_for_copy(stored, reason).into_iter().chain(shim.before).collect();
-    let path = stored.path.clone();
+    let mut steps: Vec<Step> = steps_for_copy(file, reason).into_iter().chain(shim.before).collect();
+    let path = file.path.clone();
     match &drop_in {
-        Some(new) if stored.found.whole() == Some(new) => {}
+        Some(new) if file.found.whole() == Some(new) => {}
         Some(new) => steps.push(Step::Write { path, content: new.to_json().into(), access: Access::Readable }),
-        None if stored.found == Found::Absent => {}
+        None if file.found == Found::Absent => {}
         None => steps.push(Step::Remove { path, tidies: false }),
     }
     steps.extend(shim.after);

@@ -52,30 +52,45 @@ impl Phase {
     }
 }
 
-/// Each amount is that of the phase that needs most. Reserved cores and devices are held all the while, so they add up.
+/// The three stages of an allocation's life. Tasks of different stages never run together.
+#[derive(Clone, Copy)]
+enum Stage {
+    Before,
+    Main,
+    After,
+}
+
+/// The stages in which this version of the scheduler counts a task.
+fn stages_of(phase: Phase, scheduler: Version) -> &'static [Stage] {
+    match phase {
+        Phase::Prestart => &[Stage::Before],
+        Phase::PrestartAndMain if scheduler < Version::PHASES => &[Stage::Before, Stage::Main, Stage::After],
+        Phase::PrestartAndMain => &[Stage::Before, Stage::Main],
+        Phase::Poststart if scheduler < Version::POSTSTART => &[],
+        Phase::Main | Phase::Poststart => &[Stage::Main],
+        Phase::Poststop => &[Stage::After],
+    }
+}
+
+/// What one allocation holds: of each amount, what its largest stage needs. Reserved cores and devices are held through
+/// all stages, so those add up.
 pub(super) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>, scheduler: Version) -> Demand {
     let is_old = scheduler < Version::PHASES;
-    let (mut throughout, mut phases) = (Demand::default(), <[Demand; 3]>::default());
+    let (mut throughout, mut stages) = (Demand::default(), <[Demand; 3]>::default());
     for (phase, mut task) in tasks {
         let cpu_mhz = if task.cores > 0 && !is_old { std::mem::take(&mut task.cpu_mhz) } else { 0 };
         let held =
             Demand { cpu_mhz, cores: task.cores, devices: std::mem::take(&mut task.devices), ..Demand::default() };
         throughout.add(&held, 1);
-        let during = match phase {
-            Phase::Prestart => 0..1,
-            Phase::PrestartAndMain if is_old => 0..3,
-            Phase::PrestartAndMain => 0..2,
-            Phase::Poststart if scheduler < Version::POSTSTART => 0..0,
-            Phase::Main | Phase::Poststart => 1..2,
-            Phase::Poststop => 2..3,
-        };
-        phases[during].iter_mut().for_each(|sum| sum.add(&task, 1));
+        for stage in stages_of(phase, scheduler) {
+            stages[*stage as usize].add(&task, 1);
+        }
     }
-    let largest = |amount: fn(&Demand) -> u64| phases.iter().map(amount).max().unwrap_or(0);
+    let largest = |amount: fn(&Demand) -> u64| stages.iter().map(amount).max().unwrap_or(0);
     Demand {
-        cpu_mhz: throughout.cpu_mhz.saturating_add(largest(|phase| phase.cpu_mhz)),
-        memory_mb: largest(|phase| phase.memory_mb),
-        memory_max_mb: largest(|phase| phase.memory_max_mb),
+        cpu_mhz: throughout.cpu_mhz.saturating_add(largest(|stage| stage.cpu_mhz)),
+        memory_mb: largest(|stage| stage.memory_mb),
+        memory_max_mb: largest(|stage| stage.memory_max_mb),
         ..throughout
     }
 }

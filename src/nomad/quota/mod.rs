@@ -14,7 +14,8 @@ pub(crate) use job::Job;
 pub(crate) use spec::{DeviceLabel, Limit, Spec};
 pub(crate) use usage::{UsageReport, usage};
 
-use crate::nomad::api::{ApiError, Client, encoded};
+use crate::model::advice::{Advice, Advise};
+use crate::nomad::api::{ApiError, Client};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum QuotaError {
@@ -34,12 +35,19 @@ pub(crate) enum QuotaError {
     SeveralRegions,
 }
 
+impl Advise for QuotaError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Api(error) => error.advice(),
+            Self::NoNamespace => Advice::Usage(Some("Name one namespace, with --namespace or NOMAD_NAMESPACE".into())),
+            Self::SeveralRegions => Advice::Usage(Some("Name the job's with --region".into())),
+            Self::OtherNamespace { .. } => Advice::Usage(None),
+            Self::Job(_) | Self::NoSuchNamespace(_) | Self::NoLimit(_) => Advice::InMessage,
+        }
+    }
+}
+
 /// Nomad lists no allocations for a misspelt namespace, which would pass any check.
 fn require_namespace(client: &Client, namespace: &str) -> Result<(), QuotaError> {
-    match client.get_bytes(&format!("/v1/namespace/{}", encoded(namespace)), &[]) {
-        Err(ApiError::Status { status: 404, .. }) => Err(QuotaError::NoSuchNamespace(namespace.into())),
-        // Any other fault will be the next request's too.
-        Ok(_) | Err(ApiError::Status { .. } | ApiError::Forbidden { .. }) => Ok(()),
-        Err(error) => Err(error.into()),
-    }
+    if client.may_have_namespace(namespace)? { Ok(()) } else { Err(QuotaError::NoSuchNamespace(namespace.into())) }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DeviceLabel, Limit};
+use crate::model::advice::{Advice, Advise};
 use crate::model::units::nearest;
 use crate::nomad::api::{ApiError, Client, Settings};
 use crate::nomad::fleet::{self, GpuGroup, Node};
@@ -65,6 +66,22 @@ pub(crate) enum SizingError {
     ZeroShare(&'static str),
 }
 
+impl Advise for SizingError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Api(error) => error.advice(),
+            Self::NoSuchModel { unit, .. } | Self::Untold { unit, .. } => Advice::to_try(match unit {
+                Unit::CudaCores => "Give --cores-per-gpu, or run `truehz apply --gpus` on such a node",
+                Unit::Mib => "Give --memory-per-gpu",
+            }),
+            Self::UnderOne { model, .. } => Advice::Try(format!("To mean that, give --device '{model}=0'")),
+            Self::ZeroShare(name) => Advice::Try(format!("Give a larger share, or --{name}")),
+            Self::Twice(_) => Advice::Usage(None),
+            Self::Unread { .. } => Advice::InMessage,
+        }
+    }
+}
+
 fn is_model(group: &GpuGroup, model: &DeviceLabel) -> bool {
     DeviceLabel::of(group.device.clone()).overlaps(model)
 }
@@ -98,7 +115,7 @@ impl Budget {
 }
 
 /// What an operator asks of a limit.
-pub(crate) struct Wishes {
+pub(crate) struct LimitRequest {
     pub cpu: Option<i64>,
     pub memory: Option<i64>,
     pub devices: Vec<(DeviceLabel, u64)>,
@@ -113,7 +130,7 @@ fn amount(given: Option<i64>, shared: Option<i64>, name: &'static str) -> Result
     if given.is_none() && shared == Some(0) { Err(SizingError::ZeroShare(name)) } else { Ok(given.or(shared)) }
 }
 
-impl Wishes {
+impl LimitRequest {
     fn devices(&self, shared: Vec<(DeviceLabel, u64)>, nodes: &[Node]) -> Result<Vec<(DeviceLabel, u64)>, SizingError> {
         let mut devices = self.devices.clone();
         if let Some(model) = &self.model {

@@ -132,7 +132,7 @@ mod tests {
             (
                 cpu.sustained.unwrap().rounded_to(10.0).unwrap().whole(),
                 (cpu.spread.unwrap().get() * 100.0).round(),
-                cpu.is_sure(),
+                cpu.is_confident(),
             )
         };
         Recording::parse(bytes).unwrap().replay().iter().map(summary).collect()

@@ -1,16 +1,16 @@
 use std::time::Duration;
 
 use super::*;
-use crate::bench::{Earlier, baseline};
+use crate::bench::Earlier;
 use crate::host::{Host, Root};
 use crate::machine::Evidence;
 use crate::model::measurement::{History, Measurement, Run, Shares, WORK_VERSION};
 use crate::model::units::Mhz;
 use crate::model::units::mhz;
 use crate::model::warning::Code;
-use crate::nomad::Version;
-use crate::rating::Policy;
+use crate::rating::{self, Basis, Policy};
 use crate::report::Report;
+use crate::report::saved::Saved;
 
 /// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
 fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
@@ -53,12 +53,13 @@ fn running_for(share: f64, cpus: u16, witness: Option<Mhz>, saved: Option<&Earli
         stall_percentiles: None,
     };
     let evidence = Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement) };
-    BenchReport::new(Report::new(evidence, &Policy::default(), Version::CURRENT, None), &run, None, saved)
+    let mut rating = rating::rate(evidence, &Policy::default());
+    rating.is_long_run = true;
+    BenchReport::new(Report::new(evidence, &rating), Bench::new(&run, None, saved))
 }
 
 fn earlier(json: &[u8]) -> Earlier {
-    let (report, bench) = baseline::parse(json).unwrap();
-    Earlier::new(report, bench).unwrap()
+    Saved::parse(json).unwrap().as_baseline(Basis::Measured).unwrap()
 }
 
 fn warns(whole: &BenchReport, code: Code) -> bool {
@@ -96,7 +97,7 @@ fn a_saved_run_is_a_baseline() {
     let short =
         earlier(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes());
     assert!(drooping(2, None, Some(&short)).bench.baseline.unwrap().difference.exceeds_noise);
-    assert!(baseline::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
+    assert!(Saved::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
 }
 
 #[test]

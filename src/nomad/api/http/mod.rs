@@ -25,7 +25,9 @@ impl Resolver for OneAddress {
         config: &ureq::config::Config,
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        DefaultResolver::default().resolve(&self.0, config, timeout)
+        // With a time limit, ureq would start a thread of its own, and panic if it could not.
+        let unlimited = NextTimeout { after: ureq::unversioned::transport::time::Duration::NotHappening, ..timeout };
+        DefaultResolver::default().resolve(&self.0, config, unlimited)
     }
 }
 
@@ -41,7 +43,7 @@ fn origin(address: &str) -> Result<Uri, SettingsError> {
     if address.contains('@') {
         return Err(SettingsError::UserInAddress);
     }
-    let wrong = || SettingsError::Address(address.into());
+    let wrong = || SettingsError::Address;
     let uri: Uri = address.parse().map_err(|_| wrong())?;
     match (uri.scheme_str(), uri.authority()) {
         (Some(scheme @ ("http" | "https")), Some(authority)) if !authority.host().is_empty() => {
@@ -71,12 +73,18 @@ impl Http {
             .max_idle_connections_per_host(CONCURRENCY)
             .user_agent(concat!("truehz/", env!("CARGO_PKG_VERSION")))
             .build();
+        // The rest of a URL is not used, and may hold a secret.
+        let shown = if socket.is_some() { address.clone() } else { uri.to_string().trim_end_matches('/').to_owned() };
         let agent = match socket {
             #[cfg(unix)]
             Some(path) => ureq::Agent::with_parts(config, socket::Socket(path.into()), OneAddress(uri)),
             _ => ureq::Agent::with_parts(config, DefaultConnector::default(), OneAddress(uri)),
         };
-        Ok(Self { agent, base, address })
+        Ok(Self { agent, base, address: shown })
+    }
+
+    pub(super) fn address(&self) -> String {
+        self.address.clone()
     }
 
     fn explain(&self, error: ureq::Error) -> ApiError {

@@ -94,7 +94,7 @@ impl<'a> Job<'a> {
 
     fn result_of(&self, client: &Client, allocation: &Allocation) -> Result<Surveyed, ApiError> {
         if allocation.client_status == "complete" {
-            return Ok(Surveyed::from_output(&self.log(client, allocation, "stdout")?, self.survey.basis));
+            return Ok(Surveyed::from_output(&self.log(client, allocation, "stdout")?));
         }
         let stderr =
             self.log(client, allocation, "stderr").ok().and_then(|log| text::name(text::decode(&log).lines().next()?));

@@ -1,9 +1,10 @@
 //! Measures nodes by running truehz there, a batch at a time.
 
+pub(crate) mod conclusion;
 mod job;
 mod result;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -13,11 +14,10 @@ pub(crate) use result::Surveyed;
 use super::{Node, select};
 use crate::model::measurement::Load;
 use crate::nomad::api::{ApiError, Client};
-use crate::rating::Basis;
 use job::Job;
 
 /// For removing the job after an interruption.
-const LAST_WORD: Duration = Duration::from_millis(1500);
+const PURGE_TIME_LIMIT: Duration = Duration::from_millis(1500);
 
 /// Where the nodes get truehz from.
 pub(crate) enum Program {
@@ -31,8 +31,6 @@ pub(crate) struct Survey {
     pub driver: String,
     pub duration: Duration,
     pub load: Load,
-    /// Of the readings for a sheet.
-    pub basis: Basis,
     pub task_mhz: u64,
     /// How long to wait for a batch, beyond the duration.
     pub wait: Duration,
@@ -50,11 +48,14 @@ pub(crate) struct LeftBehind {
     id: String,
 }
 
-/// How a survey ended. Neither costs the results that there are.
+/// How a survey ended. The results so far are kept whatever went wrong.
 #[derive(Default)]
 pub(crate) struct Ending {
     pub failure: Option<ApiError>,
     pub left_behind: Option<LeftBehind>,
+    pub is_interrupted: bool,
+    /// The ids of the nodes that were to run the job.
+    pub asked: BTreeSet<String>,
 }
 
 impl Survey {
@@ -83,7 +84,7 @@ impl Survey {
         Job::new(self, batch.iter().map(|index| &nodes[*index]).collect())
     }
 
-    pub(crate) fn specimen(&self, nodes: &[Node], batch: &[usize]) -> serde_json::Value {
+    pub(crate) fn job_json(&self, nodes: &[Node], batch: &[usize]) -> serde_json::Value {
         self.job(nodes, batch).to_json()
     }
 
@@ -99,16 +100,16 @@ impl Survey {
         let registered = job.register(client);
         // After a time-out or a server's error, the job may exist all the same.
         if matches!(registered, Err(ApiError::Forbidden { .. } | ApiError::Status { status: ..500, .. })) {
-            return Ending { failure: registered.err(), left_behind: None };
+            return Ending { failure: registered.err(), ..Ending::default() };
         }
         let patient = client.cancelled_by(Arc::clone(stop));
         let failure = registered.and_then(|()| job.gather(&patient, results, watch)).err();
         let purged = job
             .purge(&patient)
-            .or_else(|_| job.purge(&if stop.load(SeqCst) { client.within(LAST_WORD) } else { client.clone() }));
+            .or_else(|_| job.purge(&if stop.load(SeqCst) { client.within(PURGE_TIME_LIMIT) } else { client.clone() }));
         let left_behind =
             purged.err().map(|error| LeftBehind { error, namespace: self.namespace.clone(), id: job.id.clone() });
-        Ending { failure, left_behind }
+        Ending { failure, left_behind, ..Ending::default() }
     }
 
     /// Fills in each node's `survey`, until `stop` is set. `watch` is told how many nodes have reported.
@@ -130,8 +131,9 @@ impl Survey {
             node.survey = results.remove(&node.id).or_else(|| self.obstacle(node).map(Surveyed::failed));
         }
         for index in batches.into_iter().flatten() {
+            ending.asked.insert(nodes[index].id.clone());
             nodes[index].survey.get_or_insert_with(|| Surveyed::failed("the survey ended before it reported"));
         }
-        ending
+        Ending { is_interrupted: stop.load(SeqCst), ..ending }
     }
 }

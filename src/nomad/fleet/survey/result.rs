@@ -6,8 +6,8 @@ use serde::Serialize;
 use crate::model::text::{self, label};
 use crate::model::units::Mhz;
 use crate::rating::{Basis, Confidence, Totals};
-use crate::report::{NotReading, Report};
-use crate::sheet::Reading;
+use crate::report::Report;
+use crate::sheet::{Reading, Unfit};
 
 /// What one node measured, or why it did not.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -15,18 +15,19 @@ pub(crate) struct Surveyed {
     /// For all of the node's online CPUs, also where the task was given fewer.
     pub total_compute_mhz: Option<Mhz>,
     pub mhz_per_cpu: Option<Mhz>,
-    pub confidence: Option<String>,
-    /// Its rating per CPU on each basis on which it is sure.
-    pub sure: Totals,
+    pub confidence: Option<Confidence>,
+    /// Its rating per CPU on each basis on which the confidence is high.
+    #[serde(rename = "sure")]
+    pub confident: Totals,
     /// The types of core that truehz found there.
     pub model: Option<String>,
     pub kind_key: Option<String>,
+    pub former_kind_key: Option<String>,
     /// The codes of its warnings.
     pub warnings: Vec<String>,
     pub error: Option<String>,
-    /// On the survey's basis.
     #[serde(skip)]
-    pub(crate) reading: Option<Result<Reading, NotReading>>,
+    pub(crate) reading: Option<Result<Reading, Unfit>>,
 }
 
 impl Surveyed {
@@ -34,27 +35,29 @@ impl Surveyed {
         Self { error: Some(text::printable(&reason.into())), ..Self::default() }
     }
 
-    pub(crate) fn from_output(stdout: &[u8], basis: Basis) -> Self {
+    pub(crate) fn from_output(stdout: &[u8]) -> Self {
         let report = match Report::parse(stdout) {
             Ok(report) => report,
             Err(error) => return Self::failed(format!("its output cannot be used: {error}")),
         };
         let mean = report.mean_per_cpu(|group| group.rated_mhz);
-        let mut sure = Totals::by(|basis| report.reading(basis).ok().map(|reading| reading.mhz_per_cpu));
+        let reading = report.reading();
+        let mut confident = Totals::by(|basis| reading.as_ref().ok()?.mean_on(basis));
         // The first release names no kind, and rates on one basis.
         if report.machine.kind.is_none() && report.confidence == Confidence::High && report.basis == Basis::Measured {
-            sure.measured_mhz = mean;
+            confident.measured_mhz = mean;
         }
         Self {
             total_compute_mhz: mean.and_then(|mean| mean.times(report.machine.online_cpus as f64)),
             mhz_per_cpu: mean,
-            confidence: Some(label(&report.confidence)),
-            sure,
-            model: text::name(&report.kinds.iter().map(|group| group.name.as_str()).collect::<Vec<_>>().join(" + ")),
+            confidence: Some(report.confidence),
+            confident,
+            model: text::name(&report.groups.iter().map(|group| group.name.as_str()).collect::<Vec<_>>().join(" + ")),
             kind_key: report.machine.kind.as_deref().and_then(text::name),
+            former_kind_key: report.machine.former_kind.as_deref().and_then(text::name),
             warnings: report.warnings.iter().map(|warning| label(&warning.code)).collect(),
             error: None,
-            reading: Some(report.reading(basis)),
+            reading: Some(reading),
         }
     }
 }

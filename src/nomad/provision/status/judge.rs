@@ -2,17 +2,19 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::agent::{Agent, AgentError};
 use crate::model::units::signed_percent;
 use crate::nomad::meta::Key;
 use crate::nomad::provision::decide::{Decision, Reason};
-use crate::nomad::provision::drop_in::{DropIn, Found, HeldFigure};
+use crate::nomad::provision::drop_in::{DropIn, Found, StoredTotal};
 use crate::nomad::provision::hardware::Fit;
 use crate::nomad::provision::other_configs::Rival;
+use crate::nomad::stored_policy;
 
 /// The first that holds is the state.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum State {
     NotApplied,
@@ -21,17 +23,6 @@ pub(crate) enum State {
     Drifted,
     AgentUnreachable,
     InForce,
-}
-
-impl State {
-    pub(crate) const ALL: [Self; 6] = [
-        Self::NotApplied,
-        Self::Overridden,
-        Self::RestartPending,
-        Self::Drifted,
-        Self::AgentUnreachable,
-        Self::InForce,
-    ];
 }
 
 pub(super) struct Findings<'a> {
@@ -46,16 +37,16 @@ pub(super) struct Findings<'a> {
     pub tolerance: f64,
 }
 
-fn has_loaded(agent: &Agent, held: &HeldFigure) -> bool {
+fn has_loaded(agent: &Agent, held: &StoredTotal) -> bool {
     agent.meta.mhz(Key::MhzPerCpu) == held.per_cpu
         && agent.meta.get(Key::Fingerprint) == Some(&held.fingerprint)
-        && agent.meta.get(Key::Policy) == Some(&held.policy)
+        && agent.meta.get(Key::Policy).and_then(stored_policy::parse).as_ref() == Some(&held.policy)
 }
 
-fn by_agent(agent: &Agent, DropIn { figure, extras, .. }: &DropIn) -> Option<(State, String)> {
-    if agent.total != figure.total.whole() {
+fn by_agent(agent: &Agent, DropIn { stored, extras, .. }: &DropIn) -> Option<(State, String)> {
+    if agent.total != stored.total.whole() {
         // With the agent's list of files, one that overrides would have been found by name.
-        if has_loaded(agent, figure) && agent.files.is_empty() {
+        if has_loaded(agent, stored) && agent.files.is_empty() {
             return Some((
                 State::Overridden,
                 format!("the agent has loaded the drop-in, but a setting elsewhere gave it {} MHz", agent.total),
@@ -63,16 +54,16 @@ fn by_agent(agent: &Agent, DropIn { figure, extras, .. }: &DropIn) -> Option<(St
         }
         return Some((State::RestartPending, format!("the agent still has {} MHz", agent.total)));
     }
-    let wanted = figure.per_cpu.filter(|_| extras.per_core)?.whole();
+    let wanted = stored.per_cpu.filter(|_| extras.per_core)?.whole();
     let guessed = agent.guessed_mhz.filter(|guessed| *guessed != wanted)?;
     Some((State::RestartPending, format!("the agent has the total, but {guessed} MHz for each core, not {wanted}")))
 }
 
-fn drift(findings: &Findings, held: &HeldFigure) -> Option<String> {
+fn drift(findings: &Findings, held: &StoredTotal) -> Option<String> {
     if findings.decision.reason == Reason::OtherHardware {
         return Some(format!("the figure is for other hardware ({})", findings.fit.differences().join("; ")));
     }
-    let now = findings.decision.figure.as_ref()?.total;
+    let now = findings.decision.stored.as_ref()?.total;
     if findings.decision.reason == Reason::Sheet {
         return (now != held.total).then(|| format!("the sheet now gives {now} MHz"));
     }
@@ -96,7 +87,7 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     {
         return state;
     }
-    if let Some(drift) = drift(findings, &stored.figure) {
+    if let Some(drift) = drift(findings, &stored.stored) {
         return (State::Drifted, drift);
     }
     match findings.agent {

@@ -4,41 +4,32 @@ mod agent;
 mod judge;
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use judge::State;
 
-use super::apply::cures_cores_jobs;
-use super::assess::Inquiry;
-use super::decide::Rules;
-use super::folder::Stored;
+use super::folder::DropInFile;
 use super::other_configs::OtherConfigs;
-use super::{ApplyError, Shape};
-use crate::consult::SheetOptions;
+use super::{ApplyError, Assessor};
 use crate::machine::Machine;
 use crate::model::SCHEMA;
 use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
-use crate::nomad::Version;
 use crate::nomad::api::{Client, Settings};
-use crate::probe::{Span, Watch};
+use crate::nomad::stored_policy;
+use crate::probe::Watch;
+use crate::rating::Policy;
 use crate::report::Report;
-
-/// Even with a second reading, a run every quarter of an hour takes under 0.1% of the CPUs' time.
-const SPAN: Span = Span { least: Duration::ZERO, most: Duration::from_millis(400) };
 
 pub(crate) struct Options {
     pub config_dir: PathBuf,
-    /// What the next boot would apply, where that is known. The figure is judged by its own options.
-    pub shape: Option<Shape>,
-    pub duration: Option<Duration>,
-    pub with_work: bool,
-    pub version: Version,
-    pub sheet: Option<SheetOptions>,
-    pub tolerance: f64,
+    /// A stored total is judged by its own policy, and not by this one.
+    pub assessor: Assessor,
+    /// Whether a settings file gave the policy, so that the next boot will apply it even if it is the default.
+    pub has_settings_file: bool,
     /// `None` leaves the agent out.
     pub nomad: Option<Settings>,
 }
@@ -62,60 +53,49 @@ pub(crate) struct StatusReport {
 }
 
 /// Counts the CPUs that `apply` did, as far as they are still there.
-fn select(machine: &mut Machine, shape: &Shape) -> Result<(), ApplyError> {
+fn select(machine: &mut Machine, policy: &Policy) -> Result<(), ApplyError> {
     let allowed = machine.host.topology.allowed.clone();
-    Ok(machine.select(shape.cpus.as_ref().and_then(|cpus| cpus.within(&allowed)).unwrap_or(allowed))?)
+    Ok(machine.select(policy.cpus.as_ref().and_then(|cpus| cpus.within(&allowed)).unwrap_or(allowed))?)
 }
 
-pub(crate) fn status(mut machine: Machine, options: &Options, watch: Watch) -> Result<StatusReport, ApplyError> {
-    let stored = Stored::read(&options.config_dir)?;
-    let held = stored.found.whole();
-    let shape =
-        held.and_then(|held| Shape::from_key(&held.figure.policy)).or(options.shape.clone()).unwrap_or_default();
-    select(&mut machine, &shape)?;
-    let inquiry = Inquiry {
-        shape: &shape,
-        span: options.duration.map_or(SPAN, Span::exactly),
-        with_work: options.with_work,
-        version: options.version,
-        is_strict: false,
-        sheet: options.sheet.as_ref(),
-        rules: Rules { tolerance: options.tolerance, force: false },
-    };
-    let assessment = inquiry.assess(&machine, &stored.found, watch)?;
+pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Result<StatusReport, ApplyError> {
+    let file = DropInFile::read(&options.config_dir)?;
+    let held = file.found.whole();
+    let given = options.assessor.policy.clone();
+    let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
+    select(&mut machine, &policy)?;
+    let assessor = Assessor { policy, ..options.assessor };
+    let assessment = assessor.assess(&machine, &file.found, true, watch)?;
 
     let others = OtherConfigs::read(&options.config_dir);
     let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, others.node_id()));
     let answer = agent.as_ref().and_then(|agent| agent.as_ref().ok());
     let loaded = answer.and_then(|agent| OtherConfigs::loaded_after_ours(&agent.files));
     let (state, why) = judge::judge(&judge::Findings {
-        found: &stored.found,
+        found: &file.found,
         winner: others.winner().or(loaded.as_ref().and_then(OtherConfigs::winner)),
         agent: agent.as_ref(),
         fit: &assessment.fit,
         decision: &assessment.decision,
-        tolerance: options.tolerance,
+        tolerance: assessor.tolerance.on(assessor.policy.basis),
     });
 
     let mut warnings = others.warnings();
     warnings.extend(assessment.fit.warning());
-    match (&assessment.report, &assessment.failure) {
-        (Some(report), _) => {
-            let is_cured = held.is_some_and(|held| cures_cores_jobs(held, report));
-            warnings.extend(
-                report.warnings.iter().filter(|warning| !(is_cured && warning.code == Code::CoresJobs)).cloned(),
-            );
-        }
-        (None, failure) => warnings
-            .extend(failure.as_ref().map(|error| Code::NotMeasured.says(format!("Nothing was measured: {error}.")))),
+    let report = assessment.report(&machine, assessor.version, held);
+    match (&report, &assessment.failure) {
+        (Some(report), _) => warnings.extend(report.warnings.iter().cloned()),
+        (None, Some(error)) => warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {error}."))),
+        (None, None) => {}
     }
-    if let Some(next) = options.shape.as_ref().map(Shape::key).filter(|next| *next != shape.key()) {
-        warnings.push(Code::DiffersFromSettings.says(format!(
-            "The stored figure was made with {}, and the settings say {next}, so the next boot will replace it. Make them agree.",
-            shape.key()
+    if given != assessor.policy && (options.has_settings_file || given != Policy::default()) {
+        warnings.push(Code::DiffersFromSettings.warning(format!(
+            "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them agree.",
+            stored_policy::to_text(&assessor.policy),
+            stored_policy::to_text(&given)
         )));
     }
-    let stored_mhz = held.map(|held| held.figure.total);
+    let stored_mhz = held.map(|held| held.stored.total);
     let is_applied = match answer {
         Some(agent) => stored_mhz.map(Mhz::whole) == Some(agent.total),
         None => matches!(state, State::InForce | State::Drifted) && agent.is_none(),
@@ -124,12 +104,12 @@ pub(crate) fn status(mut machine: Machine, options: &Options, watch: Watch) -> R
         schema: SCHEMA,
         state,
         why,
-        path: stored.path.display().to_string(),
+        path: file.path.display().to_string(),
         checked_at: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
         stored_mhz,
         agent_mhz: answer.map(|agent| agent.total),
         applied_mhz: stored_mhz.filter(|_| is_applied),
         warnings,
-        report: assessment.report,
+        report,
     })
 }

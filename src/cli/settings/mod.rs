@@ -2,6 +2,8 @@
 //!
 //! clap is shown no variable. Those that count become flags, each tried by itself first, so that an error can name it.
 
+pub(crate) mod secrets;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
@@ -9,27 +11,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
 
+use super::cluster::NOMAD_VARIABLES;
 use super::output::tell;
 use super::{Arguments, Stop};
 use crate::model::text;
-use crate::model::warning::{Code, Warning};
 use crate::sys::env_file::{self, Assignment};
 use crate::sys::files::{self, MIB};
-
-/// What a boot would undo if it is not in the file, and the value that is the same as none.
-const SHAPING: [(&str, &str); 9] = [
-    ("basis", "measured"),
-    ("sources", ""),
-    ("mhz_per_cpu", ""),
-    ("total_mhz", ""),
-    ("load", "light"),
-    ("cpus", "all"),
-    ("sheet", ""),
-    ("per_core", "false"),
-    ("gpus", "false"),
-];
 
 /// The weakest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -44,8 +33,8 @@ pub(super) struct Settings {
     /// Only if there is such a file.
     path: Option<PathBuf>,
     assignments: BTreeMap<String, Assignment>,
-    /// The flags with which this run differs from the file.
-    departures: Vec<String>,
+    /// Each setting that counts and where it is from, for the log.
+    origins: Vec<String>,
 }
 
 struct Setting {
@@ -112,6 +101,10 @@ impl Settings {
         if let Some(value) = std::env::var(name).ok().filter(|value| !value.is_empty()) {
             return Some(Setting { origin: Origin::Variable, value, place: format!("the variable {name}") });
         }
+        self.in_file(name)
+    }
+
+    fn in_file(&self, name: &str) -> Option<Setting> {
         let Assignment { line, value, .. } = self.assignments.get(name).filter(|found| !found.value.is_empty())?;
         Some(Setting {
             origin: Origin::File,
@@ -124,24 +117,43 @@ impl Settings {
         self.find(name).map(|setting| setting.value)
     }
 
-    /// Whether a path came only from the file's `name`, while the variable `rival` is set. So an operator's own token
-    /// comes before the node's.
+    /// Whether a path came only from the setting `name` in the file, while the variable `rival` is set. It lets an
+    /// operator's own token win over the node's token file.
     pub(super) fn is_beaten(&self, name: &str, path: &Path, rival: &str) -> bool {
         self.find(name).is_some_and(|own| own.origin == Origin::File && Path::new(&own.value) == path)
             && self.find(rival).is_some_and(|rival| rival.origin == Origin::Variable)
     }
 
-    pub(super) fn has_file(&self) -> bool {
-        self.path.is_some()
+    /// The settings file, if there is one.
+    pub(super) fn file(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
-    pub(super) fn departure(&self) -> Option<Warning> {
-        let path = self.path.as_ref().filter(|_| !self.departures.is_empty())?;
-        Some(Code::DiffersFromSettings.says(format!(
-            "This run differs from {} in {}, so the next boot will undo that. To keep it, put it in that file.",
-            path.display(),
-            self.departures.join(", ")
-        )))
+    /// A command's arguments as the settings file alone gives them, as at a boot. `None` if they are not valid.
+    pub(super) fn of_file_alone<T: Args + FromArgMatches>(&self) -> Option<T> {
+        let command = T::augment_args(Command::new("truehz"));
+        let mut words = vec![OsString::from("truehz")];
+        for arg in command.get_arguments() {
+            if let Some(setting) = variable_of(arg).and_then(|name| self.in_file(name)) {
+                words.extend(as_flag(arg, &setting).ok()?);
+            }
+        }
+        T::from_arg_matches(&without_variables(command).try_get_matches_from(words).ok()?).ok()
+    }
+
+    pub(super) fn log(&self) {
+        log::debug!("settings file: {}", self.file().map_or("none".into(), |path| path.display().to_string()));
+        self.origins.iter().for_each(|origin| log::debug!("setting: {origin}"));
+    }
+
+    /// Refuses any setting whose value may hold a secret by mistake, before a message can repeat that value.
+    fn check_for_slips<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Stop> {
+        for (name, setting) in names.into_iter().filter_map(|name| Some((name, self.find(name)?))) {
+            if let Some(slip) = secrets::slip_in(name, &setting.value) {
+                return Err(Stop::Usage(format!("{setting} {slip}")));
+            }
+        }
+        Ok(())
     }
 
     fn read(path: PathBuf, is_default: bool, command: &Command) -> Result<Self, Stop> {
@@ -165,8 +177,7 @@ impl Settings {
             let is_odd = name.contains(char::is_whitespace)
                 || name.to_ascii_uppercase().starts_with("TRUEHZ_") && !known.contains(&name.as_str());
             if is_odd {
-                // What is no name may be part of a secret.
-                let shown = name.split([' ', '\t', ':']).find(|word| word.contains('_')).unwrap_or("it");
+                let shown = secrets::name_in(name);
                 tell(&format!(
                     "{}, line {line}: {shown} is passed over, since it is not a known NAME=VALUE with nothing before it",
                     path.display()
@@ -222,21 +233,16 @@ impl Settings {
         Ok(all.into_iter().filter(|(arg, _)| !beaten.contains(arg)).collect())
     }
 
-    fn note_departures(&mut self, command: &Command, in_force: &[(&Arg, Setting)]) {
-        for (id, same_as_none) in SHAPING {
-            let Some(arg) = command.get_arguments().find(|arg| arg.get_id() == id) else { continue };
-            let plain = |value: Option<&String>| match value.filter(|value| !value.is_empty()) {
-                Some(value) if is_switch(arg) => truth(value).unwrap_or_default().to_string(),
-                Some(value) => value.clone(),
-                None => same_as_none.into(),
-            };
-            let now = in_force.iter().find(|(other, _)| *other == arg).map(|(_, setting)| &setting.value);
-            let in_file =
-                variable_of(arg).and_then(|name| self.assignments.get(name)).map(|assignment| &assignment.value);
-            if plain(now) != plain(in_file) {
-                self.departures.push(format!("--{}", arg.get_long().unwrap_or(id)));
-            }
+    /// The log shows no value that could be a secret.
+    fn note_origins(&mut self, in_force: &[(&Arg, Setting)]) {
+        for (arg, setting) in in_force {
+            let is_harmless = variable_of(arg).is_some_and(|name| name != "TRUEHZ_TOKEN_FILE");
+            let value = if is_harmless { &setting.value } else { "..." };
+            let origin = if setting.origin == Origin::Flag { "the command line" } else { &setting.place };
+            self.origins.push(format!("--{} {value}, from {origin}", arg.get_long().unwrap_or(arg.get_id().as_str())));
         }
+        let for_nomad: Vec<Setting> = NOMAD_VARIABLES.iter().filter_map(|name| self.find(name)).collect();
+        self.origins.extend(for_nomad.iter().map(|setting| format!("{setting} is set")));
     }
 }
 
@@ -244,8 +250,9 @@ impl Settings {
 fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
     let long = arg.get_long().unwrap_or_default();
     if is_switch(arg) {
-        let is_on = truth(&setting.value)
-            .ok_or_else(|| Stop::Usage(format!("{setting} is '{}': give true or false", setting.value)))?;
+        let is_on = truth(&setting.value).ok_or_else(|| {
+            Stop::Usage(format!("{setting} is {}: give true or false", secrets::quoted_if_harmless(&setting.value)))
+        })?;
         return Ok(is_on.then(|| format!("--{long}").into()));
     }
     let flag = format!("--{long}={}", setting.value);
@@ -257,7 +264,7 @@ fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
         let choices: Vec<String> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
         let cause = std::error::Error::source(&error)
             .map_or(format!("give one of {}", choices.join(", ")), ToString::to_string);
-        return Err(Stop::Usage(format!("{setting} is '{}': {cause}", setting.value)));
+        return Err(Stop::Usage(format!("{setting} is {}: {cause}", secrets::quoted_if_harmless(&setting.value))));
     }
     Ok(Some(flag.into()))
 }
@@ -270,8 +277,12 @@ pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     let first = parser.clone().get_matches_from(&words);
     let (command, matches) = leaf(&whole, &first);
     let mut settings = Settings::load(command, matches)?;
+    let reaches_nomad = command.get_arguments().any(|arg| arg.get_id() == "address");
+    settings.check_for_slips(
+        command.get_arguments().filter_map(variable_of).chain(NOMAD_VARIABLES.into_iter().filter(|_| reaches_nomad)),
+    )?;
     let in_force = settings.in_force(command, matches)?;
-    settings.note_departures(command, &in_force);
+    settings.note_origins(&in_force);
     for (arg, setting) in in_force.iter().filter(|(_, setting)| setting.origin != Origin::Flag) {
         let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
         words.splice(end..end, as_flag(arg, setting)?);

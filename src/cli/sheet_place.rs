@@ -1,0 +1,66 @@
+//! A sheet as the command line names it: a file, or `nomad:PATH`.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::nomad::api;
+use crate::nomad::variables::{BadPath, SheetPath, Variables};
+use crate::sheet::{SheetFile, Store};
+
+/// The time for all that a node asks of a sheet in Nomad, so that a boot is never held up for long.
+const NODE_TIME_LIMIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub(super) enum SheetPlace {
+    File(PathBuf),
+    Nomad(SheetPath),
+}
+
+impl SheetPlace {
+    fn store(&self, nomad: api::Settings, time_limit: Option<Duration>) -> Box<dyn Store> {
+        match self {
+            Self::File(path) => Box::new(SheetFile(path.clone())),
+            Self::Nomad(path) => Box::new(Variables::new(path.clone(), nomad, time_limit)),
+        }
+    }
+
+    pub(super) fn open(&self, nomad: api::Settings) -> Box<dyn Store> {
+        self.store(nomad, None)
+    }
+
+    /// For a node that rates itself, which can do without the sheet.
+    pub(super) fn open_for_node(&self, nomad: api::Settings) -> Box<dyn Store> {
+        self.store(nomad, Some(NODE_TIME_LIMIT))
+    }
+}
+
+/// One file is one place, however its path is spelled.
+impl PartialEq for SheetPlace {
+    fn eq(&self, other: &Self) -> bool {
+        let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        match (self, other) {
+            (Self::File(own), Self::File(other)) => real(own) == real(other),
+            (Self::Nomad(own), Self::Nomad(other)) => own == other,
+            _ => false,
+        }
+    }
+}
+
+impl FromStr for SheetPlace {
+    type Err = BadPath;
+
+    fn from_str(text: &str) -> Result<Self, BadPath> {
+        text.strip_prefix("nomad:").map_or(Ok(Self::File(text.into())), |path| path.parse().map(Self::Nomad))
+    }
+}
+
+impl fmt::Display for SheetPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Nomad(path) => path.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Why Nomad, left alone, would arrive at another CPU total.
+
+use crate::machine::Evidence;
+use crate::model::text::counted;
+use crate::rating::{Basis, Rating, Source, Verdict};
+use crate::report::{DetectedFrom, Detection};
+
+/// Totals that are this near each other, as a fraction, need no explanation.
+const SAME_WITHIN: f64 = 0.01;
+
+/// The claim that holds the value which Nomad reads.
+fn source_of(detected_from: DetectedFrom) -> Option<Source> {
+    match detected_from {
+        DetectedFrom::CpufreqBase => Some(Source::CpufreqBase),
+        DetectedFrom::CppcNominal => Some(Source::CppcNominal),
+        DetectedFrom::CpufreqMax => Some(Source::CpufreqMax),
+        DetectedFrom::SmbiosCurrent => Some(Source::SmbiosCurrent),
+        DetectedFrom::Cpuinfo | DetectedFrom::Sysctl | DetectedFrom::Wmi => Some(Source::Cpuinfo),
+        DetectedFrom::Truehz | DetectedFrom::CpufreqOrCpuinfo | DetectedFrom::Fallback | DetectedFrom::Nothing => None,
+    }
+}
+
+/// What is wrong with the claim that Nomad goes by.
+fn fault_of_claim(rating: &Rating, detection: &Detection) -> Option<String> {
+    let (source, group) = (source_of(detection.source?)?, rating.groups.first()?);
+    let claim = group.claims.iter().find(|claim| claim.source == source)?;
+    match claim.verdict? {
+        Verdict::Matches => None,
+        Verdict::Unchecked if group.nominal_source == Some(source) => None,
+        Verdict::Placeholder => Some(format!("{source} is a placeholder: {}", claim.reason)),
+        _ => Some(format!("{source} is {}", claim.reason)),
+    }
+}
+
+/// Each cause, in words.
+pub(super) fn differences(evidence: Evidence, rating: &Rating, detection: &Detection) -> Vec<String> {
+    let mut causes = Vec::new();
+    let (Some(ours), Some(nomads)) = (rating.total, detection.detected_mhz) else { return causes };
+    if (nomads as f64 / ours.get() - 1.0).abs() <= SAME_WITHIN {
+        return causes;
+    }
+    if rating.basis == Basis::Override {
+        causes.push("you set the total yourself".into());
+    }
+    causes.extend(fault_of_claim(rating, detection));
+    if detection.cpus != evidence.cpus.len() {
+        causes.push(format!("Nomad counts {}, not {}", counted(detection.cpus, "CPU"), evidence.cpus.len()));
+    }
+    if detection.is_uniform && rating.groups.len() > 1 {
+        causes.push("Nomad gives every type of core the same speed".into());
+    }
+    if evidence.binding_quota().is_some() {
+        causes.push("Nomad ignores the cgroup quota".into());
+    }
+    causes
+}

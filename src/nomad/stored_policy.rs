@@ -1,0 +1,62 @@
+//! A policy as the text that a drop-in and a node's meta hold, such as `basis=work load=heavy`.
+
+use crate::model::measurement::Load;
+use crate::model::units::Mhz;
+use crate::rating::{Override, Policy, Source};
+
+/// Each option that is not at its default, by its flag's name. The basis is always there.
+pub(crate) fn options(policy: &Policy) -> Vec<(&'static str, String)> {
+    let mut options = vec![("basis", policy.basis.to_string())];
+    if policy.sources != Source::default_order() {
+        options.push(("sources", policy.sources.iter().map(Source::to_string).collect::<Vec<_>>().join(",")));
+    }
+    if policy.load != Load::default() {
+        options.push(("load", policy.load.to_string()));
+    }
+    options.extend(policy.cpus.as_ref().map(|cpus| ("cpus", cpus.to_string())));
+    options.extend(policy.fixed.map(|fixed| match fixed {
+        Override::PerCpu(mhz) => ("mhz-per-cpu", mhz.to_string()),
+        Override::Total(mhz) => ("total-mhz", mhz.to_string()),
+    }));
+    options
+}
+
+/// Defaults are left out, so that a new option does not change what is stored.
+pub(crate) fn to_text(policy: &Policy) -> String {
+    options(policy).iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn parse(text: &str) -> Option<Policy> {
+    let mut policy = Policy::default();
+    let whole = |mhz: &str| Mhz::from_whole(mhz.parse().ok()?);
+    for option in text.split(' ') {
+        match option.split_once('=')? {
+            ("basis", name) => policy.basis = name.parse().ok()?,
+            ("sources", names) => {
+                policy.sources = names.split(',').map(|name| name.parse().ok()).collect::<Option<_>>()?
+            }
+            ("load", name) => policy.load = name.parse().ok()?,
+            ("cpus", list) => policy.cpus = Some(list.parse().ok()?),
+            ("mhz-per-cpu", mhz) => policy.fixed = Some(Override::PerCpu(whole(mhz)?)),
+            ("total-mhz", mhz) => policy.fixed = Some(Override::Total(whole(mhz)?)),
+            _ => return None,
+        }
+    }
+    Some(policy)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn policies_are_read_back() {
+        for text in [
+            "basis=measured",
+            "basis=work sources=brand,cpuinfo load=heavy cpus=0-3,8 mhz-per-cpu=2400",
+            "basis=nominal total-mhz=9",
+        ] {
+            assert_eq!(to_text(&parse(text).unwrap()), text);
+        }
+    }
+}
