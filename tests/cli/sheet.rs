@@ -77,7 +77,8 @@ fn sound_and_disturbed_nodes_get_the_entry_and_a_slow_one_keeps_its_own() {
     };
     assert_eq!(rated(Machine::sure(2700.0)), json!([5800, "high", false]));
     assert_eq!(rated(Machine::sure(3200.0)), json!([5800, "high", false]));
-    assert_eq!(rated(Machine::disturbed(900.0)), json!([5800, "high", false]));
+    assert_eq!(rated(Machine::disturbed(1500.0)), json!([5800, "high", false]));
+assert_eq!(rated(Machine::disturbed(900.0)), json!([1800, "low", true]));
     assert_eq!(rated(Machine::sure(4000.0)), json!([5800, "high", true]));
     assert_eq!(rated(Machine::sure(1500.0)), json!([3000, "high", true]));
 }
@@ -116,7 +117,7 @@ fn build_takes_a_figure_that_most_reach_and_keeps_peoples_comments() {
     build(old.to_str().unwrap(), &machines).exits(0);
     assert_eq!(node.read("sheet.toml"), stored_sheet());
     node.write("sheet.toml", stored_sheet().replace('\n', "\r\n"));
-    build(old.to_str().unwrap(), &[Machine::sure(4000.0)]).exits(0);
+    build(old.to_str().unwrap(), &[4000.0; 3].map(Machine::sure)).exits(0);
     let rewritten = node.read("sheet.toml");
     assert!(
         rewritten.starts_with("# Ours") && rewritten.contains("= 4000 # lowered for the summer\r\n"),
