@@ -1,4 +1,4 @@
-//! What NVIDIA's library tells of a card.
+//! What NVIDIA's library reports about a card.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ pub(crate) struct MigInstance {
     pub multiprocessors: Option<u32>,
 }
 
-/// What the querying process tells, one to a line, as it learns it.
+/// A message from the child process that queries NVML. It prints one per line, as results arrive.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
     Card { address: Option<String>, details: Box<Details> },

@@ -1,4 +1,4 @@
-//! The machine's GPUs: what the bus shows, joined with what NVIDIA's driver tells.
+//! The machine's GPUs: the cards on the PCI bus, merged with what NVIDIA's driver reports.
 
 mod answer;
 #[cfg_attr(not(feature = "gpu"), path = "no_nvml.rs")]
@@ -50,7 +50,7 @@ pub(crate) struct Inventory {
     pub gpus: Vec<Gpu>,
     pub totals: GpuTotals,
     pub problems: Vec<String>,
-    /// Whether the driver should have answered and did not, so that the details are not known to be absent.
+    /// Whether the driver should have answered and did not, so that missing details are unknown rather than absent.
     pub is_incomplete: bool,
 }
 
@@ -95,7 +95,7 @@ impl Gpu {
     }
 }
 
-/// Finds a card's place on the bus. Under WSL and on some boards it has none.
+/// Merges NVML's details into the matching PCI card. Adds the card if it has no PCI entry (WSL, some boards).
 fn join(gpus: &mut Vec<Gpu>, address: Option<String>, details: Details) {
     let schedulable = Some(details.mig_instances.as_ref().map_or(1, |instances| instances.len() as u64));
     match gpus.iter_mut().find(|gpu| gpu.is_unanswered() && (address.is_none() || gpu.pci_address == address)) {
@@ -114,7 +114,7 @@ fn join(gpus: &mut Vec<Gpu>, address: Option<String>, details: Details) {
 }
 
 impl Inventory {
-    /// With no `query`, as for another machine's root, only the bus is read.
+    /// Lists the GPUs. Without a `query`, as for another machine's files, only the PCI bus is read.
     pub(crate) fn take(root: &Root, query: Option<&Query>) -> Self {
         let mut gpus: Vec<Gpu> = pci::scan(root).into_iter().map(Gpu::on_bus).collect();
         let expects_driver = gpus.iter().any(Gpu::is_unanswered) || query.is_some_and(|query| query.library.is_some());

@@ -1,4 +1,4 @@
-//! Stands for `nvml` in a build without the `gpu` feature.
+//! A stub that replaces `nvml` in a build without the `gpu` feature.
 
 use std::ffi::OsStr;
 

@@ -1,4 +1,4 @@
-//! The calls to NVIDIA's management library. They only read. Each that fails costs one field.
+//! Read-only calls to NVML, NVIDIA's management library. A call that fails leaves one field unknown.
 
 use std::ffi::OsStr;
 
@@ -18,7 +18,7 @@ fn name(answer: Result<String, NvmlError>) -> Option<String> {
     text::name(&answer.ok()?)
 }
 
-/// Drivers before 510 have only the first version of the call, which the wrapper does not offer.
+/// Total memory in bytes, from v1 of the call. Drivers before 510 have no other, and `nvml_wrapper` does not offer it.
 #[allow(unsafe_code)]
 fn memory_by_first_version(device: &Device) -> Option<u64> {
     let call = device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
@@ -76,7 +76,7 @@ fn card(nvml: &Nvml, index: u32) -> Result<Answer, NvmlError> {
     Ok(Answer::Card { address, details: Box::new(details) })
 }
 
-/// Asks about every card. Any call may block for ever, so this runs in a process of its own.
+/// Queries every card. Any call may block for ever, so this runs in a child process.
 pub(crate) fn ask(library: Option<&OsStr>, mut tell: impl FnMut(Answer)) {
     let mut builder = Nvml::builder();
     if let Some(library) = library {

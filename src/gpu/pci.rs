@@ -8,7 +8,7 @@ pub(super) const NVIDIA: u32 = 0x10de;
 const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
 
-/// Makers whose display controllers compute nothing: those in servers' management chips, and those that hypervisors emulate.
+/// PCI vendors whose display controllers cannot compute: server management chips and emulated displays.
 const DISPLAYS_ONLY: [u32; 17] = [
     0x1a03, // ASPEED
     0x102b, // Matrox
@@ -29,7 +29,7 @@ const DISPLAYS_ONLY: [u32; 17] = [
     0x1d0f, // Amazon EC2
 ];
 
-/// ATI's parts from before programmable compute, among them the Rage XL and the ES1000 of many servers' boards.
+/// Device ids of ATI chips too old for compute, such as the Rage XL and the ES1000 on many server boards.
 const OLD_ATI: std::ops::RangeInclusive<u32> = 0x3100..=0x5fff;
 
 pub(crate) struct PciCard {
@@ -62,7 +62,7 @@ fn card_at(root: &Root, address: &str) -> Option<PciCard> {
         0x1200 => vendor == AMD,
         _ => false,
     };
-    // A virtual function is a slice of the card that it links to.
+    // Skip SR-IOV virtual functions: each is part of the card that `physfn` links to.
     if !is_gpu || hex("physfn/vendor").is_some() {
         return None;
     }

@@ -1,4 +1,4 @@
-//! Runs the NVML calls in a child process. A thread stuck in a hung driver would keep this one from ever exiting.
+//! Runs the NVML calls in a child process, because a thread stuck in a hung driver would stop truehz from exiting.
 
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::answer::Answer;
 use crate::sys::files;
 
-/// The hidden command that makes the calls.
+/// The hidden subcommand that the child process runs.
 pub(crate) const CHILD_COMMAND: &str = "nvml-query";
 
 pub(crate) struct Query {
@@ -18,7 +18,7 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    /// The last answer says how it ended.
+    /// Runs the query. The last answer says whether it finished or failed.
     pub(super) fn run(&self) -> Vec<Answer> {
         if cfg!(all(target_os = "linux", target_feature = "crt-static")) {
             return vec![Answer::Failed(
@@ -60,7 +60,7 @@ impl Query {
                 },
             ));
         }
-        // It is not waited for, since a process inside a hung driver does not die.
+        // Do not wait for the child: a process stuck in a hung driver does not die.
         child.kill().ok();
         reader.map(|_| answers)
     }

@@ -17,7 +17,7 @@ pub(crate) enum Arch {
 }
 
 impl Arch {
-    /// From the name that the kernel or Rust uses.
+    /// Parses an architecture name as the kernel or Rust spells it.
     pub(super) fn from_name(name: &str) -> Option<Self> {
         let prefixes = [
             ("x86", Self::X86),

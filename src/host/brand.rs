@@ -2,7 +2,7 @@
 
 use crate::model::units::Mhz;
 
-/// Reads `@ 2.40GHz`, `1266MHz` and `1.2+ GHz`. A number that is cut short or garbled is no claim.
+/// Parses clocks such as `@ 2.40GHz`, `1266MHz` and `1.2+ GHz`. A truncated or garbled number gives `None`.
 pub(crate) fn clock(brand: &str) -> Option<Mhz> {
     let lower = brand.to_ascii_lowercase();
     let (before, scale) = [("ghz", 1000.0), ("mhz", 1.0)]

@@ -8,7 +8,7 @@ use crate::model::cpuset::CpuSet;
 const MAX_DEPTH: usize = 64;
 const MAX_MOUNTS: usize = 16;
 
-/// Where distributions mount them, for trees that were copied without `mountinfo`.
+/// The usual cgroup mounts, assumed for a file tree that was copied without `mountinfo`.
 const USUAL_MOUNTS: &str = "\
 0 0 0:0 / /sys/fs/cgroup rw - cgroup2 none rw
 0 0 0:0 / /sys/fs/cgroup/cpu rw - cgroup none cpu
@@ -18,14 +18,14 @@ const USUAL_MOUNTS: &str = "\
 #[derive(Debug, Default)]
 pub(crate) struct Cgroup {
     pub cpuset: Option<CpuSet>,
-    /// In CPUs: the tightest quota of this cgroup and its ancestors.
+    /// The lowest quota of this cgroup and its ancestors, in CPUs.
     pub quota: Option<f64>,
-    /// The same two of the outermost cgroup that can be seen. They are a container's, and hold for all in it.
+    /// The cpuset and quota of the outermost visible cgroup. In a container they apply to all its processes.
     pub outer_cpuset: Option<CpuSet>,
     pub outer_quota: Option<f64>,
     /// The last part of this process's cgroup path in each hierarchy. Under systemd it is the unit's name.
     pub names: Vec<String>,
-    /// The `cpu.stat` of each cgroup that has a quota.
+    /// The path of `cpu.stat` for each cgroup that has a quota.
     stats: Vec<String>,
 }
 
@@ -33,7 +33,7 @@ pub(crate) struct Mount {
     /// The cgroup that the mount point shows.
     pub subtree: String,
     pub point: String,
-    /// `None` for version 2.
+    /// The mount's controllers in cgroup v1; `None` for v2.
     pub controllers: Option<String>,
 }
 
@@ -64,7 +64,7 @@ struct Folder {
     is_outermost: bool,
 }
 
-/// The folders of this process's cgroup and its visible ancestors, nearest first, wherever the controller may be.
+/// The folders of this process's cgroup and its visible ancestors, nearest first, in each mount for `controller`.
 fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<Folder> {
     let serves = |mount: &Mount| mount.controllers.as_deref().is_none_or(|listed| lists(listed, controller));
     let mut folders = Vec::new();
@@ -124,7 +124,7 @@ impl Cgroup {
         cgroup
     }
 
-    /// How long the quotas have held the cgroup back so far, summed over CPUs.
+    /// How long the quotas have throttled the cgroup so far, summed over CPUs.
     pub(crate) fn throttled(&self, root: &Root) -> Option<Duration> {
         let time = |line: &str| match line.split_once(' ')? {
             ("throttled_usec", count) => count.parse().ok().map(Duration::from_micros),

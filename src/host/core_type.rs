@@ -1,4 +1,4 @@
-//! What sort of core each CPU is, before any clock is looked at.
+//! Finds each CPU's core type, without measuring any clock.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,12 @@ use crate::model::units::Mhz;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CoreType {
-    /// In the machine's own words, which a new release of truehz does not change.
+    /// The processor's name or part number as the machine gives it, so it stays the same across truehz releases.
     pub identity: String,
     pub model: Option<String>,
-    /// On a hybrid whose cores share one name: "performance", "efficiency".
+    /// "performance" or "efficiency", on a hybrid processor whose cores all have the same name.
     pub class: Option<String>,
-    /// Favoured cores differ in their maximum, never in their base.
+    /// The base clock. The maximum is not used, because it is higher on favoured cores of the same type.
     pub base: Option<Mhz>,
 }
 

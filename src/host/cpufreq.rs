@@ -1,4 +1,4 @@
-//! The clocks that cpufreq and ACPI's CPPC state. The present clock is left unread: it is slow, and means nothing.
+//! The clocks that cpufreq and ACPI's CPPC state. The current clock is skipped: it is slow to read, and meaningless.
 
 use super::StatedClock;
 use super::root::{ReadError, Root};
@@ -14,13 +14,13 @@ pub(crate) struct CpuFreq {
     pub cppc_nominal: StatedClock,
     /// What an operator or a thermal daemon has limited the clock to.
     pub limit: Option<Mhz>,
-    /// How often the core or its package has been slowed for heat since boot.
+    /// How many times the core or its package has been thermally throttled since boot.
     pub throttlings: u64,
     pub driver: Option<String>,
     pub governor: Option<String>,
 }
 
-/// Each driver has a switch of its own.
+/// Whether turbo is disabled. Each cpufreq driver has its own switch for it.
 pub(super) fn is_turbo_off(root: &Root) -> bool {
     let switch = |file: &str| root.parsed::<u8>(&format!("{CPU_FOLDER}/{file}"));
     switch("intel_pstate/no_turbo") == Some(1) || switch("cpufreq/boost") == Some(0)
@@ -54,7 +54,7 @@ impl CpuFreq {
         }
     }
 
-    /// Under any driver but these two, `powersave` holds the lowest clock whatever the load.
+    /// Whether the governor keeps the lowest clock under any load, as `powersave` does except with these two drivers.
     pub(crate) fn is_held_low(&self) -> bool {
         self.governor.as_deref() == Some("powersave")
             && !matches!(self.driver.as_deref(), Some("intel_pstate" | "amd-pstate-epp" | "amd_pstate_epp"))

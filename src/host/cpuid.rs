@@ -1,4 +1,4 @@
-//! The x86 `cpuid` instruction. Its answers are copied first and decoded from the copy, so a capture replays anywhere.
+//! The x86 `cpuid` instruction. Results are copied first and then decoded, so a capture can be replayed anywhere.
 
 use std::collections::BTreeMap;
 
@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::model::text;
 use crate::model::units::Mhz;
 
-/// Bit 0 of `ebx` is the right to make guests, which only the host has: Windows with Hyper-V or its security features on.
+/// Hyper-V's privileges leaf. Bit 0 of `ebx` allows creating guests, and is set only on the host: Windows with Hyper-V
+/// or its security features on.
 const HYPER_V_RIGHTS: u32 = 0x4000_0003;
 const BRAND_LEAVES: std::ops::RangeInclusive<u32> = 0x8000_0002..=0x8000_0004;
 
-/// `eax` to `edx` by leaf. Leaf 3, the serial number, is never asked.
+/// The registers `eax` to `edx` for each leaf. Leaf 3, the serial number, is never read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Leaves(pub BTreeMap<u32, [u32; 4]>);
 
@@ -50,7 +51,7 @@ impl Cpuid {
     pub(super) fn decode(leaves: &Leaves) -> Self {
         let cpuid = CpuId::with_cpuid_reader(|leaf: u32, _: u32| {
             let registers = leaves.0.get(&leaf).copied().unwrap_or_default();
-            // The crate reads the brand out of the registers' memory, which a big-endian host must reorder.
+            // `raw_cpuid` reads the brand string from the registers' bytes, so a big-endian host must swap them.
             let [eax, ebx, ecx, edx] = if BRAND_LEAVES.contains(&leaf) { registers.map(u32::to_le) } else { registers };
             CpuIdResult { eax, ebx, ecx, edx }
         });

@@ -1,4 +1,4 @@
-//! `/proc/cpuinfo`, in every architecture's dialect.
+//! Parses `/proc/cpuinfo`, whose format differs by architecture.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -25,7 +25,7 @@ pub(crate) enum Flaw {
     Repeated,
 }
 
-/// Without whatever a mail or a log has put before each line.
+/// Strips the prefix that an email or a log has put before each line.
 pub(crate) fn unwrapped(content: &str) -> Result<Cow<'_, str>, SeveralSources> {
     pasted::unwrapped(content, &LANDMARKS)
 }
@@ -38,7 +38,7 @@ pub(crate) struct Entry {
     pub clock: Option<Mhz>,
     /// Every line that holds a clock, in order, with its key as the file spells it.
     pub clock_lines: Vec<(String, Mhz)>,
-    /// On x86, the numbers that tell processors of one generic name apart.
+    /// The x86 family and model numbers, which tell apart processors with the same generic name.
     pub family: Option<u32>,
     pub model_number: Option<u32>,
     pub package: Option<u32>,
@@ -55,12 +55,12 @@ pub(crate) struct CpuInfo {
     pub machine: Option<String>,
     pub is_pseries: bool,
     pub has_hypervisor_flag: bool,
-    /// With these registers the kernel can report the clock of the moment.
+    /// Whether the CPU has the APERF and MPERF registers, with which the kernel can report the current clock.
     pub has_aperfmperf: bool,
     pub bogomips: Option<f64>,
-    /// Lines that are `processor : N`.
+    /// The number of `processor : N` lines.
     pub numbered_processors: usize,
-    /// Lines that are `Processor : NAME`, of which old Arm kernels print one.
+    /// The number of `Processor : NAME` lines. Old Arm kernels print one.
     named_processors: usize,
     pub has_flags: bool,
     pub flaw: Option<Flaw>,
@@ -106,7 +106,7 @@ impl Entry {
 }
 
 impl CpuInfo {
-    /// Fails only on a CPU beyond the limit.
+    /// Parses the file. Fails only if a CPU id is beyond `MAX_CPUS`.
     pub(crate) fn parse(content: &str) -> Result<Self, CpuListError> {
         let content = match unwrapped(content) {
             Ok(content) => content,
@@ -130,7 +130,7 @@ impl CpuInfo {
                 info.entries.entry(id).or_default();
                 current = Some(id);
             } else if key == "hart" && info.numbered_processors == 0 {
-                // Early RISC-V kernels print no other number, and a hart's need not begin at 0.
+                // Early RISC-V kernels print only hart ids, which need not start at 0, so number CPUs in order.
                 let id = parse_id(&info.entries.len().to_string())?;
                 info.entries.entry(id).or_default();
                 current = Some(id);
@@ -154,7 +154,7 @@ impl CpuInfo {
         }
         let has_content = info.common.model.is_some() || info.common.part.is_some() || info.common.clock.is_some();
         if info.entries.is_empty() && info.named_processors == 1 {
-            // Old uniprocessor kernels number nothing.
+            // Old uniprocessor kernels print no CPU number.
             info.entries.insert(0, info.common.clone());
         } else if info.entries.is_empty() && has_content {
             info.flaw.get_or_insert(Flaw::Unnumbered);
@@ -166,7 +166,7 @@ impl CpuInfo {
 
     fn note_machine(&mut self, key: &str, value: &str) {
         match key {
-            // Every CPU repeats these, and they are most of the file.
+            // Parse only the first CPU's flags: every CPU repeats them, and they are most of the file.
             "flags" if self.numbered_processors <= 1 => {
                 self.has_flags = true;
                 self.has_hypervisor_flag = value.split_whitespace().any(|flag| flag == "hypervisor");

@@ -1,4 +1,4 @@
-//! A cloud's name for the type of this instance. No metadata service is ever asked.
+//! The cloud instance type, read from cloud-init's file. No metadata service is ever contacted.
 
 use serde_json::{Value, json};
 
@@ -6,12 +6,12 @@ use super::root::Root;
 use crate::model::text;
 
 pub(crate) const CLOUD_INIT: &str = "run/cloud-init/instance-data.json";
-/// Below the data source's metadata: EC2's, Alibaba's and Azure's. cloud-init does not fetch Google's.
+/// JSON pointers to the type in the metadata of EC2, Alibaba and Azure. cloud-init does not fetch Google's.
 const PLACES: [&str; 3] = ["/instance-type", "/instance/instance-type", "/imds/compute/vmSize"];
 
 pub(crate) fn in_cloud_init(content: &str) -> Option<String> {
     let data: Value = serde_json::from_str(content).ok()?;
-    // Its versions and data sources differ on the hyphen.
+    // Keys have a hyphen or an underscore, depending on cloud-init's version and data source.
     let metadata = ["/ds/meta_data", "/ds/meta-data"].into_iter().filter_map(|place| data.pointer(place));
     let spellings = PLACES.into_iter().flat_map(|place| [place.to_owned(), place.replace('-', "_")]);
     let mut found =
@@ -19,7 +19,7 @@ pub(crate) fn in_cloud_init(content: &str) -> Option<String> {
     found.find_map(text::name)
 }
 
-/// The same file with nothing but the type, for a capture.
+/// Reduces cloud-init's file to only the instance type, for a capture.
 pub(crate) fn only_type(content: &str) -> String {
     json!({ "ds": { "meta_data": { "instance-type": in_cloud_init(content) } } }).to_string()
 }

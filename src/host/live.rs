@@ -1,4 +1,4 @@
-//! What only a process on the machine can learn. Captures store this type.
+//! Facts that only a process running on the machine can query. This type is part of the capture format.
 
 use std::collections::BTreeMap;
 
@@ -9,18 +9,18 @@ use crate::model::cpuset::CpuSet;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Live {
-    /// What the binary was built for, by Rust's names.
+    /// The OS and architecture that the binary was built for, as Rust names them.
     pub os: Option<String>,
     pub arch: Option<String>,
     pub affinity: Option<CpuSet>,
     pub cpuid: Option<Leaves>,
-    /// Only on macOS and Windows.
+    /// sysctl values by key. Empty except on macOS and Windows.
     #[serde(default)]
     pub sysctl: BTreeMap<String, String>,
 }
 
 impl Live {
-    /// The affinity is the calling thread's, so this comes before any pinning.
+    /// Queries this machine. Call it before any pinning, because it reads the calling thread's affinity.
     pub(super) fn ask() -> Self {
         Self {
             os: Some(std::env::consts::OS.into()),
@@ -31,7 +31,7 @@ impl Live {
         }
     }
 
-    /// Trees do not say, and are Linux's.
+    /// Whether the OS is Linux. A copied file tree names no OS, and counts as Linux.
     pub(crate) fn is_linux(&self) -> bool {
         self.os.as_deref().is_none_or(|os| os == "linux")
     }

@@ -1,4 +1,4 @@
-//! What a machine says of itself. Nothing here judges it.
+//! Reads what a machine reports about itself. Nothing here checks whether it is true.
 
 mod arch;
 pub(crate) mod brand;
@@ -53,7 +53,7 @@ pub(crate) struct Host {
     pub cpuinfo: CpuInfo,
     pub cpuinfo_error: Option<ReadError>,
     pub cpufreq: BTreeMap<CpuId, CpuFreq>,
-    /// Whether any CPU has a maximum there.
+    /// Whether cpufreq gives a maximum clock for any CPU.
     pub has_cpufreq: bool,
     pub is_turbo_off: bool,
     pub cpuid: Option<cpuid::Cpuid>,
@@ -65,7 +65,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// `smbios`, if given, stands in for the machine's own table.
+    /// Reads the machine under `root`. `smbios`, if given, replaces the machine's own table.
     pub(crate) fn read(root: &Root, smbios: Option<Result<Smbios, SmbiosError>>) -> Result<Self, HostError> {
         const CPUINFO: &str = "proc/cpuinfo";
         let content = root.text(CPUINFO);
@@ -81,7 +81,7 @@ impl Host {
                 cpuinfo_error.map_or("it lists no processor".into(), |error| error.to_string()),
             ));
         };
-        // Where it is all that there is to count CPUs by.
+        // A flawed cpuinfo is an error only if there is no other source to count CPUs from.
         if let Some(flaw) = cpuinfo.flaw.clone().filter(|_| !topology.has_sysfs && root.live.affinity.is_none()) {
             return Err(HostError::NotWhole(flaw));
         }
@@ -125,7 +125,7 @@ impl Host {
         self.cpuinfo.entries.get(&self.topology.shown_id(cpu)).unwrap_or(&self.cpuinfo.common)
     }
 
-    /// The processor's name. cpuid answers for one CPU only, so the kernel's copy for each comes first. gVisor hides that.
+    /// The processor's name. `/proc/cpuinfo` comes first, because cpuid describes only one CPU. gVisor hides it there.
     pub(crate) fn brand(&self, cpu: CpuId) -> Option<&str> {
         let listed = self.cpuinfo_entry(cpu).model.as_deref().or(self.cpuinfo.common.model.as_deref());
         listed.filter(|name| *name != "unknown").or(self.cpuid_brand()).or(self.sysctl.brand.as_deref())

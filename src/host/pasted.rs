@@ -1,11 +1,11 @@
-//! Text that came through a mail, pdsh, the journal, a CI log or `cat -n`, each of which puts something before every line.
+//! Strips the prefix that email, pdsh, the journal, a CI log or `cat -n` puts before every line of pasted text.
 //!
-//! Lines that are known to begin with a landmark show what that something looks like, and it is taken off all lines.
+//! A landmark is text known to start a line. What precedes it shows the prefix's pattern, which all lines then lose.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The first lines are enough to tell, which keeps a clean file of thousands of CPUs quick.
+/// How many lines the prefix is inferred from. The limit keeps a clean file of thousands of CPUs fast to parse.
 const LINES_TO_LEARN_FROM: usize = 300;
 const LONGEST_PREFIX: usize = 200;
 
@@ -13,7 +13,7 @@ const LONGEST_PREFIX: usize = 200;
 #[error("its lines come from several machines or files, such as {0} and {1}. Keep the lines of one")]
 pub(crate) struct SeveralSources(pub String, pub String);
 
-/// One part of a prefix. Blanks may stand between any two.
+/// One token of a prefix: a word or a punctuation mark. Whitespace between tokens is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Word,
@@ -41,7 +41,7 @@ fn without<'a>(shape: &[Part], line: &'a str) -> Option<&'a str> {
         .try_fold(line, |rest, wanted| split_part(rest).filter(|(part, _)| part == wanted).map(|(_, rest)| rest))
 }
 
-/// A landmark that ends in a colon is a key, which may have blanks before its colon and must have a value.
+/// Whether `rest` starts with the landmark. One that ends in a colon is a key: it needs a value, and may be padded.
 fn is_at(landmark: &str, rest: &str) -> bool {
     let Some(key) = landmark.strip_suffix(':') else { return rest.starts_with(landmark) };
     let value = rest.strip_prefix(key).and_then(|rest| rest.trim_start().strip_prefix(':'));
@@ -55,19 +55,19 @@ fn prefix_of<'a>(line: &'a str, landmarks: &[&str]) -> Option<&'a str> {
     word_starts.find(|at| landmarks.iter().any(|landmark| is_at(landmark, &lower[*at..]))).map(|at| &line[..at])
 }
 
-/// The names in a prefix, without the times and line numbers.
+/// The host or file names in a prefix, without timestamps and line numbers.
 fn source_in(prefix: &str) -> String {
     let is_name = |word: &&str| word.starts_with(char::is_alphabetic) || word.parse::<std::net::Ipv4Addr>().is_ok();
     let words = prefix.split(|c: char| !c.is_alphanumeric() && !"-._".contains(c));
     words.filter(is_name).collect::<Vec<_>>().join(" ")
 }
 
-/// Mail quotes as deeply as it likes, from line to line.
+/// Strips email quote marks (`>`), whose depth can differ from line to line.
 fn unquoted(line: &str) -> &str {
     line.trim_start_matches(|c: char| c == '>' || c.is_whitespace())
 }
 
-/// `landmarks` are in lower case. Each line stays where it is, so that messages can count them.
+/// Strips the prefix from each line. `landmarks` are lower case. Line numbers are preserved, for error messages.
 pub(crate) fn unwrapped<'a>(content: &'a str, landmarks: &[&str]) -> Result<Cow<'a, str>, SeveralSources> {
     let lines = || content.lines().flat_map(|line| line.split('\r'));
     let prefixes = || lines().filter_map(|line| prefix_of(unquoted(line), landmarks));
@@ -90,7 +90,7 @@ pub(crate) fn unwrapped<'a>(content: &'a str, landmarks: &[&str]) -> Result<Cow<
     Ok(cleaned.collect::<Vec<_>>().join("\n").into())
 }
 
-/// Each gives what a tool puts before the line of that number.
+/// Sample prefixes. Each function returns what some tool puts before the line with that number.
 #[cfg(test)]
 pub(super) const PREFIXES: [fn(usize) -> String; 12] = [
     |_| "node1: ".into(),

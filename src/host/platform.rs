@@ -7,7 +7,7 @@ use crate::model::text;
 
 #[derive(Debug, Default)]
 pub(crate) struct Platform {
-    /// These two never come from a source that needs root, so they are the same for every user.
+    /// The vendor and product never come from a source that needs root, so they are the same for every user.
     pub vendor: Option<String>,
     pub product: Option<String>,
     pub hypervisor: Option<String>,
@@ -18,8 +18,8 @@ pub(crate) struct Platform {
     pub burstable: Option<String>,
 }
 
-/// How a vendor's, a product's or a processor's name begins, and the hypervisor that this gives away by itself. No
-/// real hardware has these names, and some of these hypervisors can hide from cpuid.
+/// Prefixes of vendor, product or processor names, each with the hypervisor that it identifies. No real hardware has
+/// these names, and some of these hypervisors can hide from cpuid.
 const SURE_SIGNS: [(&str, &str); 17] = [
     ("VirtualBox", "VirtualBox"),
     ("innotek", "VirtualBox"),
@@ -39,9 +39,9 @@ const SURE_SIGNS: [(&str, &str); 17] = [
     ("IBM pSeries (emulated by qemu)", "QEMU"),
     ("linux,dummy-virt", "QEMU"),
 ];
-/// Whole names, with the same force.
+/// Like `SURE_SIGNS`, but the whole name must match.
 const SURE_NAMES: [(&str, &str); 2] = [("KVM", "KVM"), ("Xen", "Xen")];
-/// These clouds give their bare metal the same names as their guests.
+/// Cloud names, each with its hypervisor. They do not prove a VM: these clouds' bare metal has the same names.
 const CLOUDS: [(&str, &str); 2] = [("Amazon EC2", "AWS Nitro"), ("Google Compute Engine", "KVM")];
 
 fn by_name(names: &[&str], may_be_guest: bool) -> Option<&'static str> {
@@ -51,7 +51,7 @@ fn by_name(names: &[&str], may_be_guest: bool) -> Option<&'static str> {
     cloud.or(SURE_NAMES.iter().find(is_whole)).or(SURE_SIGNS.iter().find(begins)).map(|(_, hypervisor)| *hypervisor)
 }
 
-/// What the kernel itself says, on machines without DMI.
+/// The hypervisor according to the kernel, for machines without DMI.
 fn by_kernel(root: &Root, host: &Host, sysinfo: &str) -> Option<String> {
     let common = &host.cpuinfo.common;
     if let Some(program) = sysinfo_field(sysinfo, "VM00 Control Program") {
@@ -90,7 +90,7 @@ fn emulator(root: &Root, host: &Host, sysinfo: &str) -> Option<String> {
     if let Some((_, name)) = named.into_iter().find(|(holds, _)| *holds) {
         return Some(name.into());
     }
-    // A user-mode emulator passes the real kernel's files through.
+    // A user-mode emulator passes the real kernel's files through, so their architecture differs from the binary's.
     let binary = root.live.arch.as_deref()?;
     let kernel = root.name("proc/sys/kernel/arch").and_then(|name| Arch::from_name(&name)).or(host.cpuinfo.arch)?;
     let is_foreign = Arch::from_name(binary)? != kernel;
@@ -117,7 +117,7 @@ impl Platform {
             Some(cpuid) => cpuid.is_guest,
             None => host.cpuinfo.has_hypervisor_flag,
         } || host.sysctl.is_guest;
-        // x86 has a flag to go by. Elsewhere, a guest has no cpufreq.
+        // On x86 the hypervisor flag identifies a guest. Elsewhere, a machine without cpufreq may be one.
         let has_flag = host.arch == Some(Arch::X86) && (host.cpuid.is_some() || host.cpuinfo.has_flags);
         let may_be_guest = if has_flag { is_guest } else { !host.has_cpufreq };
         let named = by_name(&names, may_be_guest && !model.is_some_and(|model| model.contains(".metal")));

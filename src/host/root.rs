@@ -1,4 +1,4 @@
-//! The one way to a machine's files, be it this machine, a copied tree or a capture.
+//! All reads of a machine's files go through here, whether from this machine, a copied file tree or a capture.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,9 +12,9 @@ use super::live::Live;
 use crate::model::text;
 use crate::sys::files::{self, KIB, MIB};
 
-/// For files that grow with the machine: 8192 CPUs make a `/proc/cpuinfo` of about 28 MiB.
+/// The size limit for files that grow with the machine: 8192 CPUs make a `/proc/cpuinfo` of about 28 MiB.
 const LISTING_LIMIT: u64 = 32 * MIB;
-/// For files that hold one value.
+/// The size limit for files that hold one value.
 const VALUE_LIMIT: u64 = 64 * KIB;
 const MAX_FOLDER_ENTRIES: usize = 65_536;
 
@@ -33,7 +33,7 @@ impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::Missing,
-            // cap-std refuses a way out of the root with this kind too, but without an error number.
+            // cap-std also reports a path that escapes the root as `PermissionDenied`, but without an errno.
             io::ErrorKind::PermissionDenied if error.raw_os_error().is_some() => Self::Denied,
             io::ErrorKind::PermissionDenied => Self::Other("a link that leads outside the root".into()),
             _ => Self::Other(files::cause(&error)),
@@ -45,7 +45,7 @@ impl From<io::Error> for ReadError {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
     pub files: BTreeMap<String, Result<Vec<u8>, ReadError>>,
-    /// Entries that were listed, and may have nothing in `files`.
+    /// Paths seen in folder listings. They may have no entry in `files`.
     pub folders: BTreeSet<String>,
 }
 
@@ -67,7 +67,7 @@ enum Store {
 
 pub(crate) struct Root {
     store: Store,
-    /// What a running process can ask, and files do not tell.
+    /// Facts that are not in files, and that only a process on the machine can query.
     pub live: Live,
     record: Option<RefCell<Tree>>,
 }
@@ -81,7 +81,7 @@ impl Root {
         Self { store, live: Live::ask(), record: None }
     }
 
-    /// No path leads out of the folder, through a link or otherwise.
+    /// Uses a folder as the root. No path can escape it, through a link or otherwise.
     pub(crate) fn folder(path: &Path) -> io::Result<Self> {
         let folder = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
         Ok(Self { store: Store::Folder(folder), live: Live::default(), record: None })
@@ -133,7 +133,7 @@ impl Root {
         Ok(text::decode(&self.bytes(path)?).into_owned())
     }
 
-    /// A file that holds one value, without its line end or the NUL that some sysfs files end in.
+    /// Reads a one-value file, without its newline or the NUL that some sysfs files end in.
     pub(crate) fn value(&self, path: &str) -> Result<String, ReadError> {
         let bytes = self.read(path, VALUE_LIMIT)?;
         Ok(text::decode(&bytes).trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned())
@@ -143,12 +143,12 @@ impl Root {
         self.value(path).ok()?.parse().ok()
     }
 
-    /// A value that is a name, made safe to show.
+    /// Reads a file that holds a name, and makes the name safe to print.
     pub(crate) fn name(&self, path: &str) -> Option<String> {
         text::name(&self.value(path).ok()?)
     }
 
-    /// The wanted names in a folder, sorted. A folder that cannot be read is empty.
+    /// The names in a folder that `wanted` accepts, sorted. An unreadable folder counts as empty.
     pub(crate) fn list(&self, folder: &str, wanted: impl Fn(&str) -> bool) -> BTreeSet<String> {
         let names: Box<dyn Iterator<Item = String>> = match &self.store {
             Store::Local => {

@@ -1,4 +1,4 @@
-//! What macOS says of its processor, and the one such value that Windows has.
+//! Processor facts from macOS's sysctl, and the rated clock from Windows.
 
 use super::live::Live;
 use crate::model::text;
@@ -12,7 +12,7 @@ pub(crate) struct Sysctl {
     pub model: Option<String>,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
-    /// Of Macs, only those with Intel's processors state one.
+    /// The stated clock. Among Macs, only Intel models have one.
     pub clock: Option<Mhz>,
     pub is_guest: bool,
     pub is_translated: bool,
@@ -42,7 +42,7 @@ impl Sysctl {
         }
     }
 
-    /// CPUs have no lasting numbers here, so they are numbered from the fastest type down.
+    /// The name of a CPU's core type. macOS has no stable CPU ids, so CPUs are numbered from the fastest type down.
     pub(super) fn level_of(&self, cpu: usize) -> Option<&str> {
         let mut names = self.levels.iter().flat_map(|(name, count)| std::iter::repeat_n(name.as_str(), *count));
         names.nth(cpu).filter(|_| self.levels.len() > 1)

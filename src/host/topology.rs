@@ -12,15 +12,15 @@ const NODE_FOLDER: &str = "sys/devices/system/node";
 
 #[derive(Debug)]
 pub(crate) struct Topology {
-    /// As the machine shows them, which lxcfs renumbers from 0.
+    /// The online CPUs, by the ids that the machine's files show. lxcfs renumbers those from 0.
     pub online: CpuSet,
-    /// Whether `cpu/online` said so.
+    /// Whether `online` came from the file `cpu/online`.
     pub online_is_listed: bool,
     pub has_sysfs: bool,
-    /// Real ids: the CPUs that the cpuset allows, and those of them in the affinity mask.
+    /// The CPUs that the cpuset allows, and those of them in the affinity mask, by their real ids.
     pub allowed: CpuSet,
     pub affinity: CpuSet,
-    /// From a real id to the one shown, where they differ.
+    /// Maps a CPU's real id to the id that the files show, where they differ.
     shown_ids: BTreeMap<CpuId, CpuId>,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
@@ -32,7 +32,7 @@ pub(crate) struct Topology {
     pub isolated: Option<CpuSet>,
 }
 
-/// A list that is garbled is unknown. One that is too large ends the run, since any count would be wrong.
+/// Parses a CPU list. A garbled list gives `None`. One that is too large is an error, since any count would be wrong.
 fn checked(path: &str, list: Option<&str>) -> Result<Option<CpuSet>, HostError> {
     match list.map(str::parse) {
         Some(Err(CpuListError::TooLarge)) => Err(HostError::TooManyCpus(path.to_owned())),
@@ -40,7 +40,7 @@ fn checked(path: &str, list: Option<&str>) -> Result<Option<CpuSet>, HostError> 
     }
 }
 
-/// For kernels and copies without `cpu/online`.
+/// Finds the online CPUs from the `cpuN` folders, for kernels and copied trees without `cpu/online`.
 fn online_by_folders(root: &Root) -> Result<Option<CpuSet>, HostError> {
     let id_of = |name: &str| name.strip_prefix("cpu").map_or(Err(CpuListError::Malformed), parse_id);
     let names = root.list(CPU_FOLDER, |name| id_of(name) != Err(CpuListError::Malformed));
@@ -62,8 +62,8 @@ fn affinity(root: &Root, online: Option<&CpuSet>) -> Result<Option<CpuSet>, Host
     let Some(mask) = checked(STATUS, status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")))? else {
         return Ok(None);
     };
-    // Unlike the system call, this file lists offline CPUs too. A mask that is as large as the online set but
-    // different from it, or that shares nothing with it, has the real ids of a renumbered machine.
+    // Unlike the system call, this file also lists offline CPUs, so drop those. But keep a mask that has the size of
+    // the online set, or no CPU in common with it: it holds the real ids of CPUs that lxcfs renumbered.
     let shared = online.filter(|online| online.len() != mask.len()).and_then(|online| mask.within(online));
     Ok(shared.or(Some(mask)))
 }
@@ -94,11 +94,11 @@ fn in_numa_nodes(root: &Root) -> Option<CpuSet> {
 struct Reach {
     allowed: CpuSet,
     affinity: CpuSet,
-    /// From a real id to the one shown, on a renumbered machine.
+    /// Maps a CPU's real id to the id that the files show, if lxcfs renumbered them.
     shown_ids: BTreeMap<CpuId, CpuId>,
 }
 
-/// Under lxcfs the files number CPUs from 0, and only the mask and the cpuset have the real ids.
+/// The allowed CPUs under lxcfs. Its files number CPUs from 0, so only the mask and the cpuset have the real ids.
 fn allowed_when_renumbered(online: &CpuSet, mask: &CpuSet, cpuset: Option<&CpuSet>) -> CpuSet {
     match cpuset {
         Some(cpuset) if cpuset.len() == online.len() && mask.outside(cpuset).is_none() => cpuset.clone(),
@@ -107,7 +107,7 @@ fn allowed_when_renumbered(online: &CpuSet, mask: &CpuSet, cpuset: Option<&CpuSe
 }
 
 impl Reach {
-    /// A mask from the system call is exact. A copied cpuset or status file may be another process's, or stale.
+    /// `is_exact` means that the mask came from the system call. A copied file may be stale, or another process's.
     fn of(online: &CpuSet, cpuset: Option<&CpuSet>, mask: Option<CpuSet>, is_exact: bool) -> Self {
         let mut allowed = cpuset.and_then(|set| set.within(online)).unwrap_or_else(|| online.clone());
         let mut shown_ids = BTreeMap::new();
@@ -145,7 +145,7 @@ fn sockets_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<usize> {
 }
 
 impl Topology {
-    /// `None` if nothing names a single CPU.
+    /// Reads the topology. `None` if no source lists any CPU.
     pub(super) fn read(root: &Root, cpuinfo: &CpuInfo, cpuset: Option<&CpuSet>) -> Result<Option<Self>, HostError> {
         let path = format!("{CPU_FOLDER}/online");
         let listed = checked(&path, root.value(&path).ok().as_deref())?;

@@ -1,4 +1,4 @@
-//! Windows's facts as the files that Linux would have for them. So one reader serves both, and so does one capture.
+//! Converts Windows's hardware facts into Linux-style files, so that both systems share one reader and capture format.
 
 #![cfg_attr(not(windows), allow(dead_code))]
 

@@ -29,7 +29,7 @@ pub(crate) fn parse_id(text: &str) -> Result<CpuId, CpuListError> {
     text.parse().ok().filter(|id| *id < MAX_CPUS).ok_or(CpuListError::TooLarge)
 }
 
-/// The ranges of a list in ascending order, without expanding them.
+/// Parses a CPU list into ranges in ascending order, without expanding them.
 pub(crate) fn parse_ranges(list: &str) -> Result<Vec<RangeInclusive<CpuId>>, CpuListError> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));

@@ -1,4 +1,4 @@
-//! What the probe found. Captures store these types, so a change here is a change of the capture format.
+//! The probe's results. Captures store these types, so a change here changes the capture format.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::units::{Mhz, Share};
 
-/// Work readings of different versions are in different units, and are never mixed.
+/// The version of the benchmark that measures work. Results of different versions differ in unit, and are never mixed.
 pub(crate) const WORK_VERSION: u32 = 1;
-/// A clock that spreads further is unsteady. The probe then goes on for as long as it may, and the rating doubts it.
+/// A clock with a wider spread is unsteady: the probe runs to its time limit, and the rating has low confidence.
 pub(crate) const UNSTEADY_SPREAD: f64 = 0.10;
 
 /// What the CPUs do between timed slices.
@@ -38,16 +38,16 @@ pub(crate) enum Doubt {
     Disturbed,
     UnevenRatio,
     StillRising,
-    // The rating adds these two, so no capture holds them.
+    // The rating adds these two after measuring, so they never appear in a capture.
     Unsteady,
     Implausible,
 }
 
-/// Where a CPU's time went while the probe wanted all of it.
+/// How a CPU's time was divided while the probe tried to use all of it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Shares {
-    /// The part in which the probe ran. The other three are the rest.
+    /// The share in which the probe ran. The four shares add up to 1.
     pub delivered: Share,
     /// Taken by other processes.
     pub other_processes: Share,
@@ -60,19 +60,19 @@ pub struct Shares {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CpuClock {
     pub id: CpuId,
-    /// `None` if not one slice was usable.
+    /// The sustained clock; `None` if no slice (one timed run of instructions) was usable.
     pub sustained: Option<Mhz>,
     pub peak: Option<Mhz>,
-    /// From the 5th to the 95th percentile, as a share of the sustained clock.
+    /// The clock's range from the 5th to the 95th percentile, as a share of the sustained clock.
     pub spread: Option<Share>,
-    /// The multiply's time in cycles, before it is rounded to a whole number.
+    /// The measured latency of a multiply in cycles, before it is rounded to a whole number.
     pub multiply_cycles: Option<f64>,
     pub shares: Option<Shares>,
     pub doubts: Vec<Doubt>,
-    /// In reference MHz.
+    /// The benchmark's speed, in reference MHz.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Mhz>,
-    /// How far work for each cycle moved, from the 5th to the 95th percentile, as a share of its middle.
+    /// The range of work per cycle from the 5th to the 95th percentile, as a share of the median.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work_spread: Option<Share>,
 }
@@ -89,9 +89,9 @@ pub(crate) struct Measurement {
     pub assumed: bool,
     pub load: Load,
     pub seconds: Option<f64>,
-    /// The counter's calibrated rate.
+    /// The calibrated rate of the counter used for timing.
     pub counter: Option<Mhz>,
-    /// Of the workload, where work was measured.
+    /// The benchmark's `WORK_VERSION`, if work was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work_version: Option<u32>,
     /// In order of id.
@@ -144,19 +144,19 @@ pub(crate) struct Percentiles {
     pub max: f64,
 }
 
-/// What only a long run shows of one CPU.
+/// One CPU's time series and other details from a long run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
     /// The clock in each interval of `Run::interval`; `None` where the CPU ran no undisturbed slice.
     pub clocks: Vec<Option<Mhz>>,
-    /// The same for work, for the part of the time in which the CPU ran the probe, and for steal that the kernel does
-    /// not know of. Each is empty where work was not measured.
+    /// Also per interval: work, the share of time in which the probe ran, and steal time that the kernel does not
+    /// report. Each is empty if work was not measured.
     pub work: Vec<Option<Mhz>>,
     pub delivered: Vec<Option<Share>>,
     pub hidden_steal: Vec<Option<Share>>,
     pub is_lost: bool,
     pub ramp: Option<Duration>,
-    /// The clock by the processor's own cycle counter.
+    /// The clock according to the hardware cycle counter.
     pub witness: Option<Mhz>,
 }
 
@@ -170,11 +170,11 @@ pub(crate) struct Run {
     pub interval: Duration,
     /// In the order of `measurement.cpus`.
     pub histories: Vec<History>,
-    /// In each interval, by the kernel, as a mean over the CPUs.
+    /// Steal time in each interval as the kernel reports it, averaged over the CPUs.
     pub steal: Vec<Option<Share>>,
-    /// Of all CPUs' undisturbed slices, in MHz.
+    /// Percentiles of the clock over all CPUs' undisturbed slices, in MHz.
     pub clock_percentiles: Option<Percentiles>,
     pub stalls: u64,
-    /// In microseconds.
+    /// Percentiles of the stalls' lengths, in microseconds.
     pub stall_percentiles: Option<Percentiles>,
 }

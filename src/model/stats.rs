@@ -7,7 +7,7 @@ pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
-/// Interpolates between neighbours. Sorts in place, and so does not allocate.
+/// A quantile, interpolated between neighbouring values. Sorts in place, and so does not allocate.
 pub(crate) fn quantile(values: &mut [f64], quantile: f64) -> Option<f64> {
     values.sort_unstable_by(f64::total_cmp);
     let position = quantile * values.len().checked_sub(1)? as f64;

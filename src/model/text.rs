@@ -1,8 +1,8 @@
-//! Text from outside: firmware, files that people saved, and servers.
+//! Decodes and sanitises external text: from firmware, saved files and servers.
 
 use std::borrow::Cow;
 
-/// UTF-8, or what a byte order mark says.
+/// Decodes as UTF-8, unless a byte order mark names another encoding.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
@@ -33,7 +33,7 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     inner.and_then(|inner| middle.split('*').try_fold(inner, |inner, part| Some(inner.split_once(part)?.1))).is_some()
 }
 
-/// "1 CPU", "2 CPUs".
+/// A count with its noun: "1 CPU", "2 CPUs".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -43,7 +43,7 @@ pub(crate) fn label(variant: &impl serde::Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
-/// A document as truehz prints it.
+/// Formats a document as indented JSON that is safe to print on a terminal.
 pub(crate) fn json(document: &impl serde::Serialize) -> String {
     let text = serde_json::to_string_pretty(document).expect("reports have only strings for keys");
     // JSON escapes only the first 32 control characters by itself.

@@ -24,7 +24,7 @@ pub struct Mhz {
 }
 
 impl Mhz {
-    /// Far above any cluster, and low enough that sums and `f64` stay exact.
+    /// The largest value: far above any cluster's total, and low enough that sums and `f64` stay exact.
     const MAX_KHZ: u64 = 1 << 50;
 
     /// `None` unless the value is a positive number of a sane size.
@@ -178,7 +178,7 @@ pub(crate) fn signed_percent(fraction: f64) -> String {
     format!("{:+.1}%", (fraction * 1000.0).round() / 10.0 + 0.0)
 }
 
-/// Four decimals, so that reports do not show digits that mean nothing.
+/// Rounds to four decimals, so that reports do not show meaningless digits.
 pub(crate) fn tidy(value: f64) -> f64 {
     (value * 1e4).round() / 1e4 + 0.0
 }

@@ -38,7 +38,7 @@ pub(crate) enum Problem {
 }
 
 impl Value {
-    /// As a quota is read: HCL, or else JSON by its standard.
+    /// Parses a quota specification: HCL, or standard JSON.
     pub(crate) fn parse(source: &str) -> Result<Self, SyntaxError> {
         if source.trim_start().starts_with('{') {
             return serde_json::from_str(source)
@@ -48,8 +48,8 @@ impl Value {
         Self::parse_config(source)
     }
 
-    /// As an agent's configuration is read. Its JSON is HCL's own dialect, in which keys may repeat, a comma may
-    /// trail, and the last braces may be missing.
+    /// Parses an agent's configuration: HCL, or HCL's lenient JSON, which allows repeated keys, trailing commas and
+    /// missing final braces.
     pub(crate) fn parse_config(source: &str) -> Result<Self, SyntaxError> {
         let mut parser = Parser { rest: source, is_json: source.trim_start().starts_with('{') };
         let parsed = if parser.is_json { parser.value(0) } else { parser.items(0) };
@@ -71,7 +71,7 @@ impl Value {
         }
     }
 
-    /// An object's keys and values. A list counts as its key repeated, and so a null as no key.
+    /// An object's keys and values. A list gives its key once per element, so a null gives no entry.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
         let items = if let Self::Object(items) = self { &items[..] } else { &[] };
         items.iter().flat_map(|(key, value)| {
@@ -80,7 +80,7 @@ impl Value {
         })
     }
 
-    /// Nomad matches keys in any case.
+    /// All values of a key. Like Nomad, it ignores case.
     pub(crate) fn all<'a>(&'a self, wanted: &'a str) -> impl Iterator<Item = &'a Self> {
         self.entries().filter(move |(key, _)| key.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
     }
@@ -90,7 +90,7 @@ impl Value {
     }
 }
 
-/// A string that stays one string: no quote, line break or `${` in it has any effect.
+/// Quotes a string for HCL, escaped so that no quote, line break or `${` in it has any effect.
 pub(crate) fn quote(content: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
@@ -106,7 +106,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// Passes spaces, commas and comments, and shows what follows.
+    /// Skips spaces, commas and comments, and returns the next character without consuming it.
     fn peek(&mut self) -> Option<char> {
         loop {
             self.rest = self.rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
@@ -137,7 +137,7 @@ impl Parser<'_> {
                 (_, '"') if braces == 0 => {
                     let raw = &self.rest[..at];
                     self.rest = &self.rest[at + 1..];
-                    // HCL's common escapes are JSON's. A string with others is no string that truehz looks at.
+                    // HCL's common escapes are JSON's. A string with others stays raw: truehz uses no such string.
                     return Ok(serde_json::from_str(&format!("\"{raw}\"")).unwrap_or_else(|_| raw.to_owned()));
                 }
                 _ => {}

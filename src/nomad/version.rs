@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// A version without its patch number stands for the last release of that series.
+/// A Nomad version. One without a patch number means the last release of that series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(u32, u32, u32);
 
@@ -11,19 +11,19 @@ const LAST: u32 = u32::MAX;
 
 impl Version {
     pub(crate) const CURRENT: Self = Self(LAST, LAST, LAST);
-    /// Takes the fastest CPU's speed, not the first one's.
+    /// From this version, Nomad uses the fastest CPU's speed, not the first one's.
     pub(crate) const FASTEST_CPU: Self = Self(1, 5, 4);
-    /// Reads the topology from sysfs and dmidecode, and charges reserved cores at the detected speed.
+    /// Nomad reads the topology from sysfs and dmidecode, and charges reserved cores at the detected speed.
     pub(crate) const TOPOLOGY: Self = Self(1, 7, 0);
-    /// Falls back on /proc/cpuinfo.
+    /// Nomad falls back on /proc/cpuinfo.
     pub(crate) const FALLBACK: Self = Self(1, 7, 2);
-    /// Counts poststart tasks.
+    /// Nomad counts the resources of poststart tasks.
     pub(crate) const POSTSTART: Self = Self(1, 9, 2);
-    /// Holds reserved cores through all of an allocation's phases, and ends its sidecars before the last one.
+    /// Nomad counts reserved cores in all of an allocation's lifecycle phases, and sidecars in all but the last.
     pub(crate) const PHASES: Self = Self(1, 9, 4);
-    /// Knows CPPC's nominal clock.
+    /// Nomad reads CPPC's nominal clock.
     pub(crate) const CPPC: Self = Self(1, 10, 0);
-    /// Scales CPU shares to the kernel's range, at both ends.
+    /// Nomad scales CPU shares to the kernel's range, at both ends.
     pub(crate) const SHARES_SCALED: Self = Self(1, 10, 3);
 }
 

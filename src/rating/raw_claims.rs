@@ -1,4 +1,4 @@
-//! What each source states for a set of CPUs, and whether it means what it says.
+//! Reads the clock that each source states for a set of CPUs, and detects placeholders and momentary readings.
 
 use super::Source;
 use crate::host::smbios::{Processor, Smbios, SmbiosError};
@@ -8,10 +8,10 @@ use crate::model::measurement::Measurement;
 use crate::model::stats::lower_median;
 use crate::model::units::Mhz;
 
-/// Words that only tables from QEMU's code have. Their makers sell no hardware.
+/// Words found only in SMBIOS tables that QEMU's code wrote. None of these vendors sells hardware.
 const QEMU_RELATIVES: [&str; 9] =
     ["qemu", "bochs", "red hat", "virtuozzo", "proxmox", "pc-i440fx", "pc-q35", "openstack", "ovirt"];
-/// No processor of this century idles above this.
+/// The upper bound on an idle clock: no processor of this century idles above it.
 const IDLE_BELOW_MHZ: u64 = 1000;
 pub(crate) const QEMU_MHZ: u64 = 2000;
 const VMWARE_MAX_MHZ: u64 = 30_000;
@@ -50,7 +50,7 @@ fn counter(host: &Host, measurement: Option<&Measurement>) -> StatedClock {
     let calibrated = measurement
         .and_then(|measurement| measurement.counter)
         .filter(|_| host.arch == Some(Arch::X86) && host.cpuid.is_some());
-    // The stated rate has no jitter, so it is the better one wherever calibration bears it out.
+    // Prefer the stated rate, which has no jitter, unless it differs from the calibrated rate by over 0.1%.
     let borne_out = by_cpuid.filter(|stated| calibrated.is_none_or(|calibrated| stated.is_within(0.001, calibrated)));
     borne_out.or(calibrated).ok_or_else(|| x86_only(host, "counter rate"))
 }
@@ -67,7 +67,7 @@ fn cpuinfo(host: &Host, cpus: &CpuSet) -> RawClaim {
             .map_or("/proc/cpuinfo states no clock".into(), |error| format!("/proc/cpuinfo: {error}")));
     };
     let is_scaled = host.has_cpufreq;
-    // An x86 kernel that cannot follow the clock prints the counter's rate, which is half the BogoMIPS.
+    // An x86 kernel that cannot read the current clock prints the counter's rate, which is half the BogoMIPS.
     let is_counter_rate = host
         .cpuinfo
         .bogomips
@@ -90,7 +90,7 @@ fn cpuinfo(host: &Host, cpus: &CpuSet) -> RawClaim {
     Ok((clock, reliability))
 }
 
-/// The clock in `/proc/cpuinfo`, where that is not the clock of a moment.
+/// The clock in `/proc/cpuinfo`, if it is a fixed value and not a momentary reading.
 pub(super) fn fixed_cpuinfo(host: &Host, cpus: &CpuSet) -> Option<Mhz> {
     match cpuinfo(host, cpus) {
         Ok((clock, Reliability::Stated)) => Some(clock),
@@ -98,7 +98,7 @@ pub(super) fn fixed_cpuinfo(host: &Host, cpus: &CpuSet) -> Option<Mhz> {
     }
 }
 
-/// Google also makes Chromeboxes, and gives its bare metal a guest's names.
+/// Whether this is a Google Compute Engine VM. Google also makes Chromeboxes, and names its bare metal like its VMs.
 fn is_googles_guest(host: &Host, table: &Smbios) -> bool {
     let is_known_metal = host.arch == Some(Arch::X86) && host.platform.hypervisor.is_none();
     !is_known_metal && table.product.as_deref().is_none_or(|product| product == "Google Compute Engine")
@@ -115,7 +115,7 @@ fn writes_like_qemu(host: &Host, table: &Smbios, name: &str) -> bool {
         || name.starts_with("kvm virtual")
 }
 
-/// Who wrote a placeholder into this record, if anyone did. A real 2000 MHz processor is not one.
+/// If this speed is a hypervisor's placeholder, a message that says whose. A real 2000 MHz processor gives `None`.
 fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Option<String> {
     if mhz.whole() == VMWARE_MAX_MHZ {
         return Some("VMware writes 30000 whatever the host".into());
@@ -125,7 +125,7 @@ fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Opt
     }
     let mut names: Vec<&String> =
         [&record.manufacturer, &record.version, &table.vendor, &table.product].into_iter().flatten().collect();
-    // Lines pasted alone name no maker, and then the machine has to.
+    // Pasted speed lines name no vendor, so use the machine's own vendor and hypervisor.
     if names.is_empty() {
         names.extend(host.platform.vendor.iter().chain(&host.platform.hypervisor));
     }
@@ -135,7 +135,7 @@ fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Opt
     })
 }
 
-/// Some firmware writes whatever clock the boot CPU had at that moment.
+/// Whether an SMBIOS speed is an idle clock. Some firmware records whatever clock the boot CPU had at that moment.
 fn is_idle_clock(host: &Host, record: &Processor, mhz: Mhz, measured: Option<Mhz>) -> bool {
     let named = record.version.as_deref().and_then(brand::clock).or_else(|| brand::clock(host.brand(0)?));
     if let Some(named) = named {

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use crate::model::stats;
 use crate::model::units::{Mhz, Share, nearest_index, tidy};
 
-/// The steady clock is that of the run's last quarter.
+/// The final part of a run from which the steady clock is taken.
 const STEADY_PART: f64 = 0.25;
-/// Less than this is within what an idle machine wanders by.
+/// The smallest drop from the peak that counts as a droop. An idle machine's clock can vary by less than this.
 const LEAST_DROOP: f64 = 0.02;
-/// The probe's own accuracy: no run is quieter than this.
+/// The lower bound on a run's noise, which is the probe's own accuracy.
 pub(crate) const LEAST_NOISE: f64 = 0.005;
 
-/// The median over the last quarter of the intervals that have a reading.
+/// The steady clock: the median over the last quarter of the intervals that have a reading.
 pub(crate) fn steady(clocks: &[Option<Mhz>]) -> Option<Mhz> {
     let known: Vec<Mhz> = clocks.iter().flatten().copied().collect();
     let tail = nearest_index((known.len() as f64 * STEADY_PART).ceil());
@@ -27,7 +27,7 @@ pub(crate) struct Trend {
     pub steady: Mhz,
     /// How far the steady clock is below the peak.
     pub droop: Share,
-    /// The interval in which the clock left its peak for good; `None` if it only wandered.
+    /// The interval in which the clock dropped from its peak and stayed down; `None` if it only fluctuated.
     pub droop_from: Option<usize>,
     /// Half the range from the 5th to the 95th percentile, as a share of the steady clock, after any droop.
     pub noise: Share,
@@ -38,7 +38,7 @@ impl Trend {
         let steady = steady(clocks)?;
         let known: Vec<(usize, f64)> =
             clocks.iter().enumerate().filter_map(|(index, clock)| Some((index, (*clock)?.get()))).collect();
-        // A median of neighbours, so that one odd interval is neither a peak nor a droop.
+        // Smooth with a moving median, so that one outlier is neither a peak nor a droop.
         let around = |at: usize| {
             stats::median(known[at.saturating_sub(2)..known.len().min(at + 3)].iter().map(|(_, clock)| *clock))
         };
@@ -46,7 +46,7 @@ impl Trend {
         let peak = smooth.iter().copied().fold(steady.get(), f64::max);
         let depth = peak - steady.get();
 
-        // It began where the clock was last near its peak. A clock that is back there late in the run has not drooped.
+        // A droop starts where the clock was last near its peak. If that is late in the run, there was no droop.
         let last_high = smooth.iter().rposition(|clock| *clock >= peak - depth / 4.0).unwrap_or(0);
         let early = stats::median(smooth[..=last_high].iter().copied())?;
         let has_drooped = (last_high as f64) < smooth.len() as f64 * (1.0 - STEADY_PART)

@@ -21,7 +21,7 @@ pub(crate) fn current() -> Option<CpuSet> {
     (0..MAX_CPUS).filter(is_set).collect::<CpuSet>().non_empty()
 }
 
-/// Whether the kernel agreed to run the calling thread on that CPU alone.
+/// Pins the calling thread to one CPU, and returns whether the kernel accepted that.
 #[cfg_attr(not(can_measure), allow(dead_code))]
 pub(crate) fn confine_to(cpu: CpuId) -> bool {
     let mut mask = EMPTY;

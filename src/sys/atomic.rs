@@ -33,7 +33,7 @@ pub(crate) fn set_access(_: &File, _: Access) -> io::Result<()> {
 }
 
 const TEMPORARY_PREFIX: &str = ".truehz-";
-/// Neither Nomad, systemd nor node_exporter loads a name that ends so.
+/// The suffix of temporary files. Nomad, systemd and node_exporter all ignore files that end in it.
 const TEMPORARY_SUFFIX: &str = ".tmp";
 
 pub(crate) fn is_temporary(name: &str) -> bool {
@@ -54,7 +54,7 @@ fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     names.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX).make_in(folder_of(path), |path| File::create_new(path))
 }
 
-/// Readers see the whole old file or the whole new one, also after a power cut.
+/// Replaces a file atomically: readers see the whole old file or the whole new one, even after a power cut.
 pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
     let mut temporary = temporary_beside(path)?;
     temporary.write_all(bytes)?;
@@ -68,7 +68,7 @@ fn commit(temporary: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     sync_folder(folder_of(path))
 }
 
-/// Whether there was a file to remove.
+/// Removes a file durably, and returns whether it existed.
 pub(crate) fn remove(path: &Path) -> io::Result<bool> {
     if fs::symlink_metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
         return Ok(false);
@@ -77,7 +77,7 @@ pub(crate) fn remove(path: &Path) -> io::Result<bool> {
     sync_folder(folder_of(path)).map(|()| true)
 }
 
-/// A name for a file that this process has open, whose owner may be appending to it.
+/// Whether the path names one of this process's file descriptors, which may have been opened for appending.
 fn is_descriptor(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name))
 }
@@ -130,14 +130,14 @@ fn replace_keeping(path: &Path, bytes: &[u8], existing: &fs::Metadata) -> io::Re
     commit(temporary, path)
 }
 
-/// A mount point cannot be renamed over, and only root can give a new file the old one's owner.
+/// Whether the error means that the file cannot be replaced: it is a mount point, or keeping its owner needs root.
 fn is_irreplaceable(error: &io::Error) -> bool {
     use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     matches!(error.kind(), ResourceBusy | CrossesDevices | PermissionDenied | ReadOnlyFilesystem)
 }
 
-/// Writes a result where the user asked. A link is followed, and a file keeps its owner and mode. What cannot be
-/// replaced is written to.
+/// Writes output to a path that the user gave. A link is followed, and a file keeps its owner and mode. A file that
+/// cannot be replaced atomically is written in place.
 pub(crate) fn write_named(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if path == Path::new("/dev/stdout") {
         return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
@@ -154,7 +154,7 @@ pub(crate) fn write_named(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
 }
 
-/// Finds a wrong path before a long run, or a change, rather than after it.
+/// Checks that the path is writable, so that a wrong one fails before a long run or a change, not after it.
 pub(crate) fn check_writable(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
         Ok(existing) if existing.is_dir() => Err(io::ErrorKind::IsADirectory.into()),

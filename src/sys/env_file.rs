@@ -1,4 +1,4 @@
-//! Files of variables, read as systemd reads an `EnvironmentFile`.
+//! Parses files of environment variables the way systemd reads an `EnvironmentFile`.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -6,7 +6,7 @@ use std::str::Chars;
 #[derive(Debug, PartialEq)]
 pub(crate) struct Assignment {
     pub line: usize,
-    /// As written, which need not be a variable's name: systemd passes over `export A=1`.
+    /// The name as written, which may be invalid: systemd ignores a line such as `export A=1`.
     pub name: String,
     pub value: String,
 }
@@ -39,7 +39,7 @@ impl Reader<'_> {
         self.take_while(|c| c == ' ' || c == '\t');
     }
 
-    /// `None` if it is never closed.
+    /// Appends a quoted string to `value`. `None` if the quote is never closed.
     fn quoted(&mut self, quote: char, value: &mut String) -> Option<()> {
         loop {
             match self.next()? {
@@ -54,7 +54,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Quotes count only at the start. A `#` is part of the value.
+    /// Reads a value. Quotes are special only at its start, and `#` does not start a comment.
     fn value(&mut self) -> Option<String> {
         let mut value = String::new();
         self.skip_blanks();
@@ -70,7 +70,7 @@ impl Reader<'_> {
     }
 }
 
-/// In the file's order. Of two with one name, the later counts.
+/// The assignments in file order. If a name repeats, the later one takes effect.
 pub(crate) fn parse(content: &str) -> Result<Vec<Assignment>, OpenQuote> {
     let content = content.replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = Reader { rest: content.chars().peekable(), line: 1 };

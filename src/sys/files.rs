@@ -1,4 +1,4 @@
-//! Bounded reads.
+//! File reads with a size limit.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -27,7 +27,7 @@ pub(crate) fn read_named(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     }
 }
 
-/// An error's cause without its number: "No space left on device".
+/// An error's message without the errno or path: "No space left on device".
 pub(crate) fn cause(error: &io::Error) -> String {
     let text = error.to_string();
     let end = [" (os error", " at path "].iter().filter_map(|tail| text.find(tail)).min();

@@ -37,8 +37,8 @@ pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
     std::fs::read_to_string("/proc/stat").unwrap_or_default().lines().filter_map(steal).collect()
 }
 
-/// Moves the threads whose names start so to the calling thread's CPU. One that a real-time task holds off its own
-/// could not even end, and would keep the process from exiting.
+/// Moves the threads whose names start with `name` to the calling thread's CPU. A thread that a real-time task starves
+/// on its own CPU cannot even end, and would keep the process from exiting.
 pub fn recall(name: &str) {
     let mut here = nix::sched::CpuSet::new();
     if nix::sched::sched_getcpu().and_then(|cpu| here.set(cpu)).is_err() {

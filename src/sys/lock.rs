@@ -1,4 +1,4 @@
-//! Locks between runs of truehz. They die with the process.
+//! File locks between runs of truehz. They are released when the process exits.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -11,7 +11,7 @@ pub(crate) struct Lock {
     _file: File,
 }
 
-/// `TimedOut` if another run has it for too long.
+/// Locks the file. Fails with `TimedOut` if another run holds it for longer than `wait`.
 fn take(file: File, wait: Duration) -> io::Result<Lock> {
     let began = Instant::now();
     loop {
@@ -28,19 +28,20 @@ fn take(file: File, wait: Duration) -> io::Result<Lock> {
 
 fn lock_file(path: &Path) -> io::Result<File> {
     match File::options().append(true).create(true).open(path) {
-        // Another user made it. Reading is enough for a lock, except over NFS.
+        // Another user created the file. Read access is enough to lock it, except over NFS.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied && path.exists() => File::open(path),
         opened => opened,
     }
 }
 
 impl Lock {
-    /// On Unix the lock is on the folder itself, and leaves no file behind.
+    /// Locks a folder. On Unix the lock is on the folder itself, and leaves no file behind.
     pub(crate) fn on_folder(folder: &Path, wait: Duration) -> io::Result<Self> {
         take(if cfg!(unix) { File::open(folder)? } else { lock_file(&folder.join(".truehz.lock"))? }, wait)
     }
 
-    /// For a file that is replaced by renaming, and may be shared over NFS, which locks only files open for writing.
+    /// Locks a hidden file next to `file`, since `file` is replaced by renaming and may be on NFS, which locks
+    /// only files that are open for writing.
     pub(crate) fn beside(file: &Path, wait: Duration) -> io::Result<Self> {
         let mut name = PathBuf::from(".").into_os_string();
         name.extend([file.file_name().unwrap_or_default(), ".lock".as_ref()]);

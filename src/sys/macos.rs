@@ -8,7 +8,7 @@ use crate::model::cpuset::{CpuId, CpuSet};
 
 pub const CAN_PIN: bool = false;
 
-/// A thread of the background class, as under launchd, would be kept on the efficiency cores.
+/// Raises the thread's QoS class instead of pinning. A background thread, as under launchd, gets only efficiency cores.
 #[allow(unsafe_code)]
 pub fn pin(_: CpuId) -> bool {
     // SAFETY: it takes two plain values, and changes only the calling thread.

@@ -26,7 +26,7 @@ pub(crate) use native::*;
 
 use crate::model::cpuset::{CpuSet, MAX_CPUS};
 
-/// For systems whose CPUs have no lasting numbers: as many as there are, from 0.
+/// The CPU ids 0 to N-1, for systems that have no stable CPU ids.
 #[cfg_attr(any(target_os = "linux", windows), allow(dead_code))]
 fn numbered_from_zero() -> Option<CpuSet> {
     let count = std::thread::available_parallelism().ok()?.get();

@@ -1,4 +1,4 @@
-//! Systems without a probe, on which truehz reads other machines and talks to Nomad.
+//! Systems on which truehz cannot measure. It can still read other machines' files and talk to Nomad.
 
 use std::collections::BTreeMap;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
-/// Time that NTP does not stretch.
+/// The raw monotonic clock, which NTP does not adjust.
 pub(crate) fn monotonic() -> Duration {
     read(ClockId::from_raw(libc::CLOCK_MONOTONIC_RAW))
 }
@@ -14,7 +14,7 @@ pub(crate) fn thread_time() -> Duration {
     read(ClockId::CLOCK_THREAD_CPUTIME_ID)
 }
 
-/// A clock that cannot be read stands still, which calibration reports.
+/// Reads a clock. An error gives zero, so the clock appears stopped and calibration reports it.
 fn read(clock: ClockId) -> Duration {
     clock_gettime(clock).map(Duration::from).unwrap_or_default()
 }

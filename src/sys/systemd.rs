@@ -1,4 +1,4 @@
-//! The running service manager.
+//! Calls to the running systemd.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -19,7 +19,7 @@ pub(crate) fn default_path() -> Option<String> {
     systemctl("show-environment")?.lines().find_map(|line| line.strip_prefix("PATH=/")).map(|rest| format!("/{rest}"))
 }
 
-/// Whether systemd has read its units again.
+/// Runs `systemctl daemon-reload`, and returns whether it succeeded.
 pub(crate) fn reload() -> bool {
     systemctl("daemon-reload").is_some()
 }

@@ -30,7 +30,7 @@ fn size<T>(value: &T) -> u32 {
     u32::try_from(size_of_val(value)).expect("these structs are small")
 }
 
-/// A service's threads may else be run at an economical clock. Windows before 10 does not know this, or need it.
+/// Turns off power throttling, which may slow a service's threads. Windows before 10 neither has nor needs this.
 fn ask_for_full_speed() {
     let state = THREAD_POWER_THROTTLING_STATE {
         Version: THREAD_POWER_THROTTLING_CURRENT_VERSION,
@@ -58,13 +58,13 @@ pub fn is_on(cpu: CpuId) -> bool {
     (here.Group, CpuId::from(here.Number)) == (cpu / GROUP_SIZE, cpu % GROUP_SIZE)
 }
 
-/// The performance counter, which time synchronisation does not stretch.
+/// The performance counter, which time synchronisation does not adjust.
 pub fn monotonic() -> Duration {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed()
 }
 
-/// Windows counts it in steps of 16 ms.
+/// How long the calling thread has run. Windows counts this in steps of 16 ms.
 pub fn thread_time() -> Duration {
     let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: it fills those four structs.
@@ -122,7 +122,7 @@ pub(crate) fn facts() -> Facts {
     Facts { processor_records: processor_records(), smbios: smbios(), job_rate: job_rate() }
 }
 
-/// A mask can narrow only a machine of one group. With more, a process may use them all.
+/// The CPUs that this process may use. The mask applies only with one processor group; with more, all are allowed.
 pub fn affinity() -> Option<CpuSet> {
     let (mut own, mut all) = (0, 0);
     // SAFETY: the first takes nothing, and the second fills two integers.

@@ -1,4 +1,4 @@
-//! What Windows tells of a machine, as plain data, so that it can be read and tested on any system.
+//! What Windows reports about a machine, as plain data, so that it can be parsed and tested on any system.
 
 #![cfg_attr(not(windows), allow(dead_code))]
 
@@ -6,7 +6,7 @@ use crate::model::cpuset::{CpuId, CpuSet, MAX_CPUS};
 
 pub(super) const GROUP_SIZE: CpuId = 64;
 
-// In a SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX of a 64-bit process: two relationships, and offsets.
+// Two relationship values, and then field offsets, of SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX in a 64-bit process.
 const CORE: u32 = 0;
 const PACKAGE: u32 = 3;
 const SIZE: usize = 4;
@@ -33,7 +33,7 @@ pub(crate) struct Facts {
 /// A core or a package.
 pub(crate) struct Unit {
     pub cpus: CpuSet,
-    /// Higher is faster. All are 0 on a processor that is no hybrid.
+    /// Higher is faster. It is 0 for all cores unless the processor is a hybrid.
     pub efficiency_class: u8,
 }
 
@@ -87,7 +87,7 @@ impl Facts {
         units(&self.processor_records, PACKAGE)
     }
 
-    /// The most of the whole machine that the job may use, in ten-thousandths. A weight is no cap.
+    /// The job object's CPU cap, in ten-thousandths of the whole machine. `None` if the job has only a weight.
     pub(crate) fn cap(&self) -> Option<u32> {
         let [flags, rate] = self.job_rate;
         match (flags & RATE_CONTROL != 0, flags & MIN_MAX_RATE != 0, flags & HARD_CAP != 0) {

@@ -12,7 +12,7 @@ use crate::sys::files::MIB;
 pub(crate) const TABLE_PATH: &str = "sys/firmware/dmi/tables/DMI";
 pub(crate) const FILE_LIMIT: u64 = 8 * MIB;
 
-/// Captures store this type.
+/// Why there is no SMBIOS data. This type is part of the capture format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum SmbiosError {
@@ -43,7 +43,7 @@ pub(crate) enum SmbiosError {
 }
 
 impl SmbiosError {
-    /// As a report gives it, with the remedy.
+    /// The error message for a report, including how to fix it.
     pub(crate) fn reason(&self) -> String {
         match self {
             Self::NeedsRoot => format!("{self}; or pipe `sudo dmidecode` into `--dmidecode -`"),
@@ -54,7 +54,7 @@ impl SmbiosError {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
-    /// Enabled, idle or unknown: running processors are marked in all these ways.
+    /// Enabled, idle or unknown: firmware uses all three for running processors.
     #[default]
     Populated,
     Disabled,
@@ -78,11 +78,11 @@ pub(crate) struct Smbios {
     pub vendor: Option<String>,
     pub product: Option<String>,
     pub processors: Vec<Processor>,
-    /// The table broke off after these records.
+    /// The table was cut off after these records.
     pub is_truncated: bool,
 }
 
-/// Firmware fills the strings that it has nothing for.
+/// Cleans up an SMBIOS string. `None` if it is blank or the firmware's filler, "Not Specified".
 fn meaningful(value: &str) -> Option<String> {
     crate::model::text::name(value).filter(|name| name != "Not Specified")
 }
@@ -98,7 +98,7 @@ impl Smbios {
         }
     }
 
-    /// Takes dmidecode's text, its `--dump-bin` file, or a raw table.
+    /// Parses dmidecode's text, its `--dump-bin` file, or a raw table.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, SmbiosError> {
         let content = crate::model::text::decode(bytes);
         // Every record of a table ends in two NULs. Text has them only as padding at its end.
@@ -111,12 +111,12 @@ impl Smbios {
         }
     }
 
-    /// A table of just the fields above, and so of no serial number, UUID or asset tag.
+    /// Encodes a binary table with only the parsed fields, so it has no serial number, UUID or asset tag.
     pub(crate) fn to_table(&self) -> Vec<u8> {
         table::encode(self)
     }
 
-    /// The records that best describe running processors: those of the best status that there is.
+    /// The records of running processors: the populated ones, or else the disabled ones, or else the rest.
     pub(crate) fn running(&self) -> impl Iterator<Item = &Processor> {
         let best = self.processors.iter().map(|processor| processor.status).min();
         self.processors.iter().filter(move |processor| Some(processor.status) == best)

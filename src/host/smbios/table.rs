@@ -1,4 +1,4 @@
-//! The binary table.
+//! Parses and encodes the binary SMBIOS table.
 
 use super::{Processor, Smbios, SmbiosError, Status, meaningful};
 use crate::model::units::Mhz;
@@ -11,7 +11,7 @@ const HEADER_LENGTH: usize = 4;
 // Offsets in a system record.
 const VENDOR: usize = 0x04;
 const PRODUCT: usize = 0x05;
-// Offsets in a processor record. A count of 255 or more stands in a second, wider field.
+// Offsets in a processor record. A count of 255 or more is stored in a second, 16-bit field.
 const MANUFACTURER: usize = 0x07;
 const VERSION: usize = 0x10;
 const MAX_SPEED: usize = 0x14;
@@ -30,17 +30,17 @@ fn is_dump(bytes: &[u8]) -> bool {
     [&b"_SM_"[..], b"_SM3_", b"_DMI_"].iter().any(|anchor| bytes.starts_with(anchor))
 }
 
-/// Tables begin with a low record type, which in text would be a control character.
+/// Whether this looks like a binary table. One starts with a low record type, which in text is a control character.
 pub(super) fn starts_like_table(bytes: &[u8]) -> bool {
     is_dump(bytes) || bytes.first().is_some_and(|kind| *kind <= PROCESSOR)
 }
 
-/// A table, with or without the header that dmidecode or Windows puts before it.
+/// Parses a table, with or without the header that dmidecode or Windows puts before it.
 pub(super) fn parse_file(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     if is_dump(bytes) {
         return parse(bytes.get(DUMP_OFFSET..).unwrap_or_default());
     }
-    // Windows puts four bytes of version, and the table's length, before it. No record is as short as a major version.
+    // Windows's header is 4 version bytes and the table's length. Byte 1 is at most 3, too short for a record's length.
     if let Some((&[_, ..=3, _, _, a, b, c, d], table)) = bytes.split_first_chunk()
         && u64::from(u32::from_le_bytes([a, b, c, d])) == table.len() as u64
     {
@@ -55,14 +55,14 @@ pub(super) fn parse_file(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     }
 }
 
-/// Fixed fields, which begin with the type and their own length, and then strings that end in NUL.
+/// One SMBIOS record: fixed fields, which start with the type and length, and then NUL-terminated strings.
 struct Record<'a> {
     fields: &'a [u8],
     strings: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    /// The record that `bytes` begin with, and what follows it. `None` if it is cut short or damaged.
+    /// Splits `bytes` into the first record and the rest. `None` if the record is truncated or damaged.
     fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let length = usize::from(*bytes.get(1)?);
         if length < HEADER_LENGTH {
@@ -81,7 +81,7 @@ impl<'a> Record<'a> {
         Some(u16::from_le_bytes([self.byte(offset)?, self.byte(offset + 1)?]))
     }
 
-    /// The field holds the string's number, counted from 1.
+    /// The string that the field at `offset` refers to. The field holds a 1-based index.
     fn string(&self, offset: usize) -> Option<String> {
         let index = self.byte(offset)?.checked_sub(1)?;
         meaningful(&String::from_utf8_lossy(self.strings.split(|byte| *byte == 0).nth(index.into())?))
@@ -126,7 +126,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
     if table.processors.is_empty() {
         return Err(SmbiosError::Truncated(bytes.len() - rest.len()));
     }
-    // Some firmware writes no end marker. Its table is whole if only padding follows a processor record.
+    // Some firmware writes no end marker. The table is complete if it has a processor and only padding is left.
     table.is_truncated = rest.iter().any(|byte| *byte != 0);
     Ok(table)
 }
@@ -172,7 +172,7 @@ fn encode_processor(processor: &Processor) -> Vec<u8> {
 
 pub(super) fn encode(table: &Smbios) -> Vec<u8> {
     let system = record(SYSTEM, 8, [(VENDOR, &table.vendor), (PRODUCT, &table.product)], |_| ());
-    // A table that broke off still does, so that a replay says the same of it.
+    // A truncated table stays truncated, so that replaying a capture reports it too.
     let end: &[u8] = if table.is_truncated { &[END] } else { &[END, 4, 0, 0, 0, 0] };
     system.into_iter().chain(table.processors.iter().flat_map(encode_processor)).chain(end.iter().copied()).collect()
 }

@@ -100,7 +100,7 @@ fn a_prefix_makes_no_difference_unless_it_names_several_machines() {
 
 #[test]
 fn a_first_record_that_looks_like_a_length_is_not_taken_for_the_header_of_windows() {
-    // Its strings are numbers 1 and 2, which read as 513.
+    // The first record's string indexes are 1 and 2, which read as a length of 513.
     let table = Smbios { vendor: Some("a".into()), product: Some("b".into()), ..clean() };
     let mut bytes = table.to_table();
     bytes.resize(8 + 513, 0);

@@ -1,4 +1,4 @@
-//! dmidecode's text. Indentation, `Handle` lines and headings get lost in pasting, so none of them is relied on.
+//! Parses dmidecode's text. It does not rely on indentation, `Handle` lines or headings, which get lost in pasting.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ const LANDMARKS: [&str; 5] =
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
-    /// No heading has been seen: these may be just the relevant lines.
+    /// No heading has been seen yet: the input may be only the relevant lines.
     Unknown,
     System,
     Processor,
@@ -35,7 +35,7 @@ fn heading(line: &str) -> Option<Section> {
     }
 }
 
-/// `Ok(None)` for "Unknown".
+/// Parses a speed in MHz. Returns `Ok(None)` for "Unknown".
 fn speed(value: &str, line: usize) -> Result<Option<Mhz>, SmbiosError> {
     let value = value.to_ascii_lowercase();
     let number = value.split_once("mhz").and_then(|(number, _)| number.trim().parse::<u16>().ok());
@@ -54,7 +54,7 @@ fn status(value: &str) -> Status {
     }
 }
 
-/// A processor record as its lines come in.
+/// A processor record that is still being parsed.
 #[derive(Default)]
 struct Draft {
     processor: Processor,
@@ -85,7 +85,7 @@ impl Draft {
         if !KEYS.contains(&key) || (key == "current speed" && value.ends_with(" ns")) {
             return Ok(());
         }
-        // Without headings, a line that comes again begins the next record.
+        // Without headings, a repeated key starts the next record.
         if self.keys.contains(key) {
             self.finish(table);
         }
@@ -119,7 +119,7 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
         if let Some(next) = heading(&lower) {
             draft.finish(&mut table);
             has_other_records |= lower.contains("dmi type ");
-            // A sentence that happens to end like a heading does not make what follows it another record.
+            // Prose can end like a heading, so an unknown heading counts only after a "DMI type" line.
             section = if next == Section::Other && !has_other_records { Section::Unknown } else { next };
         } else if let Some((key, value)) = line.split_once(':') {
             let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
@@ -127,7 +127,7 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
                 (Section::System, "manufacturer") if table.vendor.is_none() => table.vendor = meaningful(value),
                 (Section::System, "product name") if table.product.is_none() => table.product = meaningful(value),
                 (Section::Processor | Section::Unknown, _) => draft.note(&key, value, number, &mut table)?,
-                // Only processors have these in MHz, whatever heading was left above them.
+                // Only processors have these keys in MHz, so accept them under any heading.
                 (_, "max speed" | "current speed") if lower.ends_with("mhz") => {
                     draft.note(&key, value, number, &mut table)?
                 }

@@ -1,4 +1,4 @@
-//! Captures: a `.tar.gz` of the files that were read, and a manifest of all that was not a file.
+//! Captures: a `.tar.gz` of the files that truehz read, with a manifest for everything that did not come from a file.
 
 mod scrub;
 
@@ -19,7 +19,7 @@ use crate::sys::files::{self, MIB};
 
 const FORMAT: u64 = 1;
 pub(crate) const MANIFEST: &str = "truehz-capture.json";
-/// Unpacked. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
+/// The limit on a capture's unpacked size. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
 const SIZE_LIMIT: u64 = 192 * MIB;
 const ENTRY_LIMIT: usize = 200_000;
 const ONLY_CLAIMS: &str = "this root holds only claims. Run `truehz capture` on that machine, or give --assume-mhz";
@@ -31,7 +31,7 @@ struct Manifest {
     /// The CPUs that were counted.
     cpus: CpuSet,
     measurement: Option<Measurement>,
-    /// What a command that measures again is given.
+    /// The results to replay, in order, when a command measures more than once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     later_measurements: Vec<Measurement>,
     /// Why there is no measurement, if there is none.
@@ -59,7 +59,7 @@ pub(crate) enum CaptureError {
     Newer(u64),
 }
 
-/// Another machine: its files, and what a capture adds to them.
+/// Another machine, loaded from a folder or a capture: its files, and the data in the manifest.
 pub(crate) struct Replay {
     pub root: Root,
     pub cpus: Option<CpuSet>,
@@ -85,7 +85,7 @@ pub(crate) fn open(path: &Path) -> Result<Replay, CaptureError> {
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
-/// Some browsers take the gzip off a download, with or without changing its name.
+/// Whether these bytes start a gzip or tar file. Some browsers decompress a download, and may keep its name.
 pub(crate) fn is_archive(start: &[u8]) -> bool {
     start.starts_with(&GZIP) || start.get(257..262) == Some(b"ustar")
 }

@@ -1,11 +1,12 @@
-//! Takes out of the recorded files whatever could identify a machine.
+//! Removes from the recorded files anything that could identify a machine.
 
 use std::collections::BTreeMap;
 
 use crate::host::{Tree, cgroup, cpuinfo, instance};
 use crate::model::text;
 
-/// Cgroup names hold container ids, pod UUIDs and host names. These few do not, and mount points are made of them.
+/// Path components that are kept, since mount points consist of them. Other cgroup names are replaced, because they can
+/// hold container ids, pod UUIDs and host names.
 const PUBLIC_NAMES: [&str; 10] =
     ["", "..", "sys", "fs", "cgroup", "unified", "cpu", "cpuset", "cpu,cpuacct", "cpuacct,cpu"];
 
@@ -51,7 +52,7 @@ fn cpuinfo_line(line: &str) -> Option<String> {
 pub(super) fn scrub(tree: &mut Tree) {
     let starting_with =
         |keys: &'static [&str]| move |line: &str| keys.iter().any(|key| line.starts_with(key)).then(|| line.to_owned());
-    // A prefix may be a host's name.
+    // Strip the line prefixes of pasted text, which may hold a host name.
     replace(tree, "proc/cpuinfo", |content| cpuinfo::unwrapped(content).unwrap_or_default().into_owned());
     replace(tree, instance::CLOUD_INIT, instance::only_type);
     rewrite(tree, "proc/cpuinfo", cpuinfo_line);

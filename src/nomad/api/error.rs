@@ -64,7 +64,7 @@ impl Advise for ApiError {
 }
 
 impl ApiError {
-    /// A rate limit, or an election.
+    /// Whether the error is temporary and worth a retry: a rate limit, or a leader election.
     pub(super) fn will_pass(&self) -> bool {
         match self {
             Self::Status { status: 429, .. } => true,

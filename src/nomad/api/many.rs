@@ -1,4 +1,4 @@
-//! Lists that come in pages, and a request for each of many things.
+//! Paginated lists, and concurrent requests for many items.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -12,10 +12,10 @@ use crate::sys::files::MIB;
 
 const PAGE_SIZE: &str = "250";
 const MAX_PAGES: usize = 20_000;
-/// For a list that has to come in one piece: about 200,000 allocations.
+/// The size limit for a list fetched without pagination: about 200,000 allocations.
 const UNPAGED_LIMIT: u64 = 512 * MIB;
 
-/// Tells when a server has stopped answering, so that thousands of requests need not each find out.
+/// A circuit breaker. It trips when the server stops answering, so that thousands of requests need not each fail.
 #[derive(Default)]
 struct Breaker {
     failures_in_a_row: usize,
@@ -34,10 +34,10 @@ impl Breaker {
 }
 
 impl Client {
-    /// Hands over every row of a list, once.
+    /// Calls `take` exactly once for each row of a paginated list.
     ///
-    /// Nomad 1.3 to 1.10.1 compare page tokens as text, so a page can begin too early, or come back for ever. Then the
-    /// list is asked for in one piece.
+    /// Nomad 1.3 to 1.10.1 compare page tokens as text, so a page can start too early, or repeat for ever. If one
+    /// repeats, the list is fetched without pagination.
     pub(crate) fn each<T: DeserializeOwned + Row>(
         &self,
         path: &str,
@@ -65,7 +65,7 @@ impl Client {
         Ok(())
     }
 
-    /// Runs a request for each item, a few at a time. Once the server has stopped answering, the rest fail unasked.
+    /// Runs a request for each item, a few at a time. Once the server stops answering, the rest fail unsent.
     pub(crate) fn for_all<T: Sync, R: Send>(
         &self,
         items: &[T],

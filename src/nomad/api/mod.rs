@@ -20,10 +20,10 @@ pub(crate) use settings::Settings;
 use crate::model::text;
 use crate::sys::files::{self, MIB};
 
-/// Nomad allows 100 connections from one address by default.
+/// The most requests in flight at once. Nomad allows 100 connections from one address by default.
 const CONCURRENCY: usize = 16;
 const BODY_LIMIT: u64 = 64 * MIB;
-/// Before each new try after a rate limit or during an election. Each is stretched by up to half, at random.
+/// The delay before each retry after a rate limit or during a leader election. Each gets up to 50% random jitter.
 const PAUSES_MS: [u64; 4] = [200, 400, 800, 1600];
 const CANCEL_POLL: Duration = Duration::from_millis(20);
 
@@ -57,7 +57,7 @@ pub(crate) struct Client {
     pub region: Option<String>,
 }
 
-/// One segment of a path, or one value of a query.
+/// Percent-encodes one path segment or one query value.
 pub(crate) fn encoded(part: &str) -> String {
     const RESERVED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'*');
@@ -118,7 +118,7 @@ impl Client {
         Ok(())
     }
 
-    /// Short, printable, and free of the token even if the server repeats it.
+    /// Makes a server's text safe to show: short, printable, and without the token even if the server echoes it.
     pub(crate) fn quoted(&self, outside: &str) -> String {
         let hidden = self.secrets.iter().fold(outside.to_owned(), |text, secret| text.replace(secret, "[hidden]"));
         text::printable(&hidden).chars().take(300).collect()

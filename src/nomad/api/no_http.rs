@@ -1,4 +1,4 @@
-//! Stands for `http` in a build without the `nomad-api` feature, in which no client can be made.
+//! A stub that replaces `http` in a build without the `nomad-api` feature. Creating a client always fails.
 
 use super::{ApiError, Call, Reply, Settings, SettingsError};
 

@@ -1,4 +1,4 @@
-//! The settings that the `nomad` command takes.
+//! The connection settings, which are the same as those of the `nomad` command.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub(crate) struct Settings {
     pub region: Option<String>,
     pub namespace: Option<String>,
     pub token: Option<String>,
-    /// It comes before `token`.
+    /// A file that holds the token. It takes precedence over `token`.
     pub token_file: Option<PathBuf>,
     /// `user[:password]`.
     pub http_auth: Option<String>,
@@ -63,7 +63,7 @@ impl Settings {
         }))
     }
 
-    /// `*` stands for all, which is no place to put anything.
+    /// The namespace to write to. It is "default" if the setting is absent or `*`, which means all namespaces.
     pub(crate) fn own_namespace(&self) -> &str {
         self.namespace.as_deref().filter(|name| *name != "*").unwrap_or("default")
     }

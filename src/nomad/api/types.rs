@@ -8,7 +8,7 @@ pub(crate) trait Row {
     fn id(&self) -> &str;
 }
 
-/// A value for which null, like absence, means empty.
+/// A value that deserialises to its default when it is null or absent.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct OrEmpty<T>(pub T);
 
@@ -52,7 +52,7 @@ pub(crate) struct Driver {
     pub healthy: bool,
 }
 
-/// Of a node, or of one task of an allocation.
+/// The resources of a node, or of one task of an allocation.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Resources {
@@ -100,7 +100,7 @@ pub(crate) struct Core {
     pub guess_speed: u32,
 }
 
-/// A node lists `instances`; an allocation, `ids`.
+/// A group of devices. A node fills in `instances`, and an allocation fills in `ids`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Device {
@@ -200,7 +200,7 @@ impl Row for Allocation {
 }
 
 impl Allocation {
-    /// Finished allocations are listed too, but hold nothing.
+    /// Whether the allocation has finished. Nomad still lists those, but they hold no resources.
     pub(crate) fn has_ended(&self) -> bool {
         matches!(self.client_status.as_str(), "complete" | "failed" | "lost")
     }

@@ -1,4 +1,4 @@
-//! Holds use against a limit.
+//! Compares resource usage with a quota limit.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -18,7 +18,7 @@ pub(crate) struct Finding {
     pub over: bool,
 }
 
-/// With a job, only the use after it counts, so an update that shrinks a namespace back under its quota passes.
+/// Compares usage with each limit. With a job only `with_job` counts, so an update that gets back under quota passes.
 pub(crate) fn check(limit: &Limit, used: &Demand, with_job: Option<&Demand>) -> Vec<Finding> {
     let finding = |resource: String, allowed: Option<u64>, amount: &dyn Fn(&Demand) -> u64| Finding {
         region: limit.region.clone(),
@@ -39,7 +39,7 @@ pub(crate) fn check(limit: &Limit, used: &Demand, with_job: Option<&Demand>) -> 
         allowed(limit.memory_max).map(|max| finding("memory_max".into(), Some(max), &|demand| demand.memory_max_mb)),
     );
     for (label, count) in &limit.devices {
-        // A request for any GPU may be given this model, so it counts.
+        // A request for any GPU may be given this model, so it counts against this limit.
         let matching = |demand: &Demand| {
             demand
                 .devices

@@ -25,7 +25,7 @@ pub(crate) struct CheckReport {
     pub notes: Vec<String>,
 }
 
-/// The job's own comes before the environment's. In a job file, "default" may also be Nomad's word for unset.
+/// The namespace to check. The job's overrides the environment's, unless it is "default", which may mean unset.
 pub(crate) fn namespace(asked: Option<&str>, ambient: Option<&str>, job: Option<&Job>) -> Result<String, QuotaError> {
     let is_one = |name: &&str| !["", "*"].contains(name);
     let (asked, ambient) = (asked.filter(is_one), ambient.filter(is_one));
@@ -38,7 +38,7 @@ pub(crate) fn namespace(asked: Option<&str>, ambient: Option<&str>, job: Option<
     }
 }
 
-/// The limits of the regions in which the job runs; with no job, of the one asked for, or else all.
+/// The limits for the job's regions. Without a job: the limit for the region `asked`, or else all limits.
 fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<Vec<&'a Limit>, QuotaError> {
     let mut regions = job.map(Job::regions).unwrap_or_default();
     if regions.is_empty() {

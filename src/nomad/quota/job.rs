@@ -1,4 +1,4 @@
-//! What a job would hold, from the output of `nomad job run -output`. Where that is open, the larger amount counts.
+//! The resources that a job would hold, from `nomad job run -output`. Where an amount is uncertain, the larger counts.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -27,7 +27,7 @@ pub(crate) enum JobError {
     NoNode(u64),
 }
 
-/// Go matches keys in any case, so they are put in lower case first.
+/// A job's JSON. `parse` lower-cases the keys first, because Go matches them in any case.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Job {
@@ -100,7 +100,7 @@ struct Lifecycle {
     sidecar: OrEmpty<bool>,
 }
 
-/// An unknown key here may be an amount, and is refused.
+/// A task's resources. An unknown key is an error, because it may be a resource that truehz would fail to count.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Resources {
@@ -133,7 +133,8 @@ fn in_lower_case(value: Value) -> Value {
     }
 }
 
-/// From 1.7 a node charges the detected speeds, whatever its total. Which cores a task gets is open.
+/// The MHz that a node charges for reserved cores. From Nomad 1.7 that is their detected speeds, whatever the node's
+/// CPU total. Which cores a task gets is not known in advance.
 fn cost_of_cores(node: &Node, cores: u64) -> Option<u64> {
     let cpus = node.cpus.filter(|cpus| *cpus >= cores)?;
     if node.core_speeds.is_empty() {
@@ -176,7 +177,7 @@ impl Group {
                 resources.demand(TASK_DEFAULTS, nodes)?,
             ));
         }
-        // Nomad adds a task for each proxy: before the others for a service's own, and among them for a gateway.
+        // Nomad adds a task for each Connect proxy: a prestart sidecar for a service, and a main task for a gateway.
         for Service { connect } in self.services.iter() {
             let phase = match (connect.sidecarservice, connect.gateway) {
                 (Some(_), _) => Phase::PrestartAndMain,
@@ -188,7 +189,7 @@ impl Group {
         Ok(cost::of_allocation(tasks, scheduler))
     }
 
-    /// A region's count is for the groups that have none of their own.
+    /// The group's count. The region's count applies only if the group has none of its own.
     fn count_in(&self, region: Option<&Region>) -> u64 {
         let regional = region.and_then(|region| region.count).filter(|_| self.count.unwrap_or(0) == 0);
         regional.or(self.count).or(self.scaling.min).unwrap_or(1)
@@ -216,7 +217,7 @@ impl Job {
         matches!(self.kind.as_str(), "system" | "sysbatch")
     }
 
-    /// Empty unless it is a multiregion job.
+    /// The names of the job's regions. Empty unless it is a multiregion job.
     pub(super) fn regions(&self) -> Vec<&str> {
         self.multiregion.regions.iter().map(|region| region.name.as_str()).collect()
     }
@@ -229,7 +230,7 @@ impl Job {
         self.runs_on_every_node() || tasks.any(|task| *task.resources.cores > 0)
     }
 
-    /// Constraints are not evaluated: it may use any open node of its datacenters and pool.
+    /// Whether the job may run on a node: any ready, eligible one in its datacenters and pool. Ignores constraints.
     fn may_use(&self, region: Option<&Region>, node: &Node) -> bool {
         let datacenters =
             region.map(|region| &region.datacenters).filter(|own| !own.is_empty()).unwrap_or(&self.datacenters);
@@ -240,7 +241,7 @@ impl Job {
             && (pool == "all" || node.pool() == pool)
     }
 
-    /// In one region, whose nodes these are.
+    /// The resources that the job would hold in one region. `nodes` are that region's nodes.
     pub(crate) fn demand(&self, region: &str, nodes: &[Node], scheduler: Version) -> Result<Demand, JobError> {
         let own = self.multiregion.regions.iter().find(|own| own.name == region);
         if own.is_none() && !self.multiregion.regions.is_empty() {

@@ -1,4 +1,4 @@
-//! Which Nomad schedules a region, since its versions count lifecycle tasks differently.
+//! Finds the Nomad version that schedules a region, since versions count lifecycle tasks differently.
 
 use serde::Deserialize;
 
@@ -25,7 +25,7 @@ struct Tags {
     region: String,
 }
 
-/// That of its oldest live server. Where the token may not see them, it is taken to be current.
+/// The oldest version among the region's live servers. If the token may not list them, the current one is assumed.
 pub(super) fn version(client: &Client) -> Version {
     let Ok(servers) = client.get::<Servers>("/v1/agent/members", &[]) else { return Version::CURRENT };
     let region = client.region.as_ref().unwrap_or(&servers.server_region);

@@ -1,4 +1,4 @@
-//! Sizes a limit from the fleet.
+//! Computes a quota limit from the capacity of the cluster's nodes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use crate::model::units::nearest;
 use crate::nomad::api::{ApiError, Client, Settings};
 use crate::nomad::fleet::{self, GpuGroup, Node};
 
-/// A part of what jobs can use on the open nodes: their totals less their reservations. It rounds down.
+/// A limit that is `share` of the ready, eligible nodes' usable capacity (totals minus reservations), rounded down.
 fn share_of(nodes: &[Node], share: f64) -> Limit {
     let open = || nodes.iter().filter(|node| node.is_open());
     // The small addend keeps 29% of 100 from becoming 28.
@@ -41,7 +41,7 @@ impl std::fmt::Display for Unit {
     }
 }
 
-/// An amount of CUDA cores or GPU memory, and what one device has if the operator said so.
+/// A total of CUDA cores or GPU memory to allow, and the amount per device if the operator gave it.
 pub(crate) struct Budget {
     pub unit: Unit,
     pub total: u64,
@@ -119,9 +119,9 @@ pub(crate) struct LimitRequest {
     pub cpu: Option<i64>,
     pub memory: Option<i64>,
     pub devices: Vec<(DeviceLabel, u64)>,
-    /// Of the fleet, for each amount not given.
+    /// The fraction of the cluster's capacity to allow, for each amount that is not given.
     pub share: Option<f64>,
-    /// The model that the budgets are spent on.
+    /// The GPU model whose device count is computed from `budgets`.
     pub model: Option<DeviceLabel>,
     pub budgets: Vec<Budget>,
 }
@@ -160,7 +160,7 @@ impl LimitRequest {
         })
     }
 
-    /// Nomad is asked only if some number has to come from it.
+    /// Computes the limit. Nomad is contacted only if some number has to come from it.
     pub(crate) fn limit(&self, nomad: &Settings) -> Result<Limit, SizingError> {
         if self.share.is_none() && self.budgets.iter().all(|budget| budget.each.is_some()) {
             return self.limit_among(&[], nomad.region.clone());
@@ -168,11 +168,11 @@ impl LimitRequest {
         let client = Client::new(nomad)?;
         let (mut with_gpus, others): (Vec<Node>, Vec<Node>) =
             fleet::list(&client)?.into_iter().partition(|node| !node.gpus.is_empty());
-        // CUDA cores are in the meta, which the list lacks.
+        // CUDA core counts are in a node's meta, which the node list leaves out.
         if self.budgets.iter().any(|budget| budget.unit == Unit::CudaCores) {
             with_gpus = fleet::detail(&client, with_gpus);
         }
-        // With one region there is no doubt which these nodes are in.
+        // If the cluster has only one region, these nodes must be in it.
         let only_region =
             || client.get::<Vec<String>>("/v1/regions", &[]).ok().filter(|regions| regions.len() == 1)?.pop();
         self.limit_among(&[with_gpus, others].concat(), nomad.region.clone().or_else(only_region))

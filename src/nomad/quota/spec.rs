@@ -28,7 +28,7 @@ pub(crate) enum SpecError {
     NoLimit,
 }
 
-/// `type`, `vendor/type` or `vendor/type/model`.
+/// A device name in Nomad's form: `type`, `vendor/type` or `vendor/type/model`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct DeviceLabel(String);
 
@@ -42,7 +42,7 @@ impl DeviceLabel {
         }
     }
 
-    /// Whether one device could answer to both labels.
+    /// Whether one device could match both labels.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         self.parts()
             .into_iter()
@@ -54,7 +54,7 @@ impl DeviceLabel {
         self.parts()[1] == Some("gpu")
     }
 
-    /// For names that Nomad itself gave.
+    /// Wraps a name without validating it, for names that came from Nomad.
     pub(crate) fn of(name: String) -> Self {
         Self(name)
     }
@@ -75,8 +75,8 @@ impl fmt::Display for DeviceLabel {
     }
 }
 
-/// For the four amounts, absent and 0 mean unlimited, and a negative one forbids any use.
-/// For a device, 0 forbids, and unlimited is having no entry.
+/// One region's limits. For CPU, cores and memory, absent or 0 means unlimited, and a negative value forbids any use.
+/// For a device, 0 forbids any use, and no entry means unlimited.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Limit {
     pub region: String,
@@ -96,7 +96,7 @@ pub(crate) struct Spec {
     pub limits: Vec<Limit>,
 }
 
-/// The HCL and the JSON names of a key differ by case, underscores and a unit.
+/// Normalises a key, whose HCL and JSON names differ in case, underscores and a unit suffix.
 fn plain(key: &str) -> String {
     let key = key.to_ascii_lowercase().replace('_', "");
     if key == "cores" {
@@ -114,7 +114,7 @@ fn unknown(key: &str, place: &'static str) -> SpecError {
     SpecError::UnknownKey { key: key.into(), place }
 }
 
-/// Nomad's JSON spells out every key, with zeros and nulls.
+/// Whether a value holds only zeros and nulls, which Nomad's JSON writes for every unset key.
 fn is_unset(value: &Value) -> bool {
     match value.text() {
         Some(text) => text == "0" || text.is_empty(),
@@ -163,12 +163,12 @@ impl Limit {
         Ok(())
     }
 
-    /// Whether a job could break one of the limits that are not counted. Storage is not taken by jobs.
+    /// Whether a job could exceed a limit that truehz does not check. Storage limits do not apply to jobs.
     pub(super) fn binds_jobs_unchecked(&self) -> bool {
         self.unchecked.iter().any(|key| !["storage", "variableslimit"].contains(&plain(key).as_str()))
     }
 
-    /// By their names in HCL and in JSON.
+    /// The amounts that are set, as (HCL key, JSON key, value).
     fn amounts(&self) -> impl Iterator<Item = (&'static str, &'static str, i64)> {
         let all = [
             ("cpu", "CPU", self.cpu),
@@ -181,7 +181,7 @@ impl Limit {
 }
 
 impl Spec {
-    /// Takes HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise be no limit.
+    /// Parses HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise mean unlimited.
     pub(crate) fn parse(source: &str) -> Result<Self, SpecError> {
         let mut spec = Self { name: String::new(), description: None, limits: Vec::new() };
         for (key, value) in Value::parse(source)?.entries() {

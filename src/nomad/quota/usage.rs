@@ -1,4 +1,4 @@
-//! What each namespace's allocations hold.
+//! Sums the resources that each namespace's allocations hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,12 +13,12 @@ use crate::nomad::api::types::Allocation;
 use crate::nomad::api::{ApiError, Client};
 use crate::nomad::fleet::{self, GpuGroup, device_name};
 
-/// Sums allocations. A device that several tasks name is one device.
+/// A running total of allocations' resources. A device that several tasks use is counted once.
 #[derive(Default)]
 struct Tally {
     allocations: u64,
     demand: Demand,
-    /// The node, the device's name and its id.
+    /// The devices counted so far, as (node id, device name, device id).
     devices: BTreeSet<(String, String, String)>,
 }
 
@@ -39,7 +39,7 @@ impl Tally {
                     *demand.devices.entry(DeviceLabel::of(device_name(device))).or_default() += 1;
                 }
             }
-            // A hook of some later Nomad's counts with the main tasks.
+            // A task with an unknown lifecycle hook, from a newer Nomad, counts as a main task.
             let phase = allocated
                 .task_lifecycles
                 .get(name)
@@ -59,7 +59,7 @@ fn each_live(client: &Client, namespace: &str, mut take: impl FnMut(&Allocation)
     })
 }
 
-/// One namespace's present use, and the same without one job's.
+/// A namespace's current usage, and its usage without the job `without_job`.
 pub(super) fn demand_of(
     client: &Client,
     namespace: &str,
@@ -92,7 +92,7 @@ pub(crate) struct NamespaceUsage {
     pub devices: BTreeMap<String, u64>,
 }
 
-/// The second result is why nodes could not be read, which costs only the GPUs' details.
+/// Each namespace's usage, and the error if nodes could not be read. That error leaves only GPU details unknown.
 fn rows(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUsage>, Option<String>), ApiError> {
     let scheduler = super::scheduler::version(client);
     let mut tallies: BTreeMap<String, Tally> =
@@ -141,7 +141,7 @@ pub(crate) struct UsageReport {
     pub notes: Vec<String>,
 }
 
-/// `namespace` may be `*`.
+/// Reports the usage of one namespace, or of all if `namespace` is `*`.
 pub(crate) fn usage(client: &Client, namespace: &str) -> Result<UsageReport, QuotaError> {
     if namespace != "*" {
         super::require_namespace(client, namespace)?;

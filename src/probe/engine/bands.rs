@@ -1,7 +1,7 @@
-//! Each core type's clock where threads cannot be pinned.
+//! Estimates each core type's clock on systems where threads cannot be pinned.
 //!
 //! Such threads move between core types, so no thread's mean is a core's clock. But with every core busy, each type
-//! runs its share of all slices, and its clock is in the middle of its band of their distribution.
+//! fills one band (a range of quantiles) in the distribution of all slices. Its clock is the middle of that band.
 
 use super::CpuClock;
 use super::distribution::Distribution;
@@ -9,19 +9,19 @@ use super::summary::clock;
 use crate::model::stats;
 use crate::model::units::Mhz;
 
-/// In the middle of a type's band, where each core's share of the slices is its type's weight.
+/// The clock in the middle of type `index`'s band. `weights` is the relative number of slices per core of each type.
 fn middle(all: &Distribution, counts: &[usize], index: usize, weights: &[f64]) -> Option<f64> {
     let weight = |types: std::ops::Range<usize>| types.map(|other| counts[other] as f64 * weights[other]).sum::<f64>();
     all.quantile(1.0 - (weight(0..index) + weight(index..index + 1) / 2.0) / weight(0..counts.len()))
 }
 
-/// `counts` has the number of CPUs of each type, fastest first.
+/// Gives each CPU the clock of its core type. `counts` has the number of CPUs of each type, fastest first.
 pub(super) fn assign(cpus: &mut [CpuClock], all: &Distribution, counts: &[usize]) {
     if counts.len() < 2 || counts.iter().sum::<usize>() != cpus.len() {
         return;
     }
-    // After a move, a slice keeps its length for a while. So a core's share of the slices lies between an equal one and
-    // its share of the cycles, and the root of its rough clock is halfway.
+    // After a thread moves, its slices keep their instruction count for a while. So a core's share of the slices is
+    // between equal and proportional to its clock. The square root of its approximate clock is halfway.
     let Some((slow, fast)) = all.quantile(0.03).zip(all.quantile(0.9)) else { return };
     let rough: Vec<f64> =
         (0..counts.len()).map(|index| if index + 1 == counts.len() { slow.sqrt() } else { fast.sqrt() }).collect();
@@ -29,7 +29,7 @@ pub(super) fn assign(cpus: &mut [CpuClock], all: &Distribution, counts: &[usize]
     else {
         return;
     };
-    // Work cannot be told apart in this way, so every CPU has the mean. The total is the same.
+    // Work cannot be split by core type in this way, so every CPU gets the mean. The total is unchanged.
     let work = stats::mean(cpus.iter().filter_map(|cpu| Some(cpu.work?.get()))).and_then(Mhz::new);
     let mut rest = cpus;
     for (count, mhz) in counts.iter().zip(clocks) {
@@ -52,8 +52,8 @@ mod tests {
     use crate::probe::engine::estimator::{Estimator, Sample, Slice};
     use crate::probe::engine::summary::reading;
 
-    /// One thread for each core, through the real estimator. Every few milliseconds two threads change places. With
-    /// `fits`, a slice takes the same time on every core; without, the same number of instructions.
+    /// Simulates one thread per core, with the real estimator. Every few milliseconds two threads swap cores. With
+    /// `fits`, a slice takes the same time on every core; without, it has the same number of instructions.
     fn readings(layout: &[(usize, f64)], fits: bool, rng: &mut fastrand::Rng) -> Vec<CpuClock> {
         let counter = Counter { hz: 24e6, step: 1, read_cost: 0 };
         let mut clocks: Vec<f64> = layout.iter().flat_map(|(count, mhz)| std::iter::repeat_n(*mhz, *count)).collect();

@@ -1,4 +1,4 @@
-//! Finds the counter's rate, step and read cost. What firmware says of the rate is only a claim.
+//! Measures the timing counter's rate, resolution and read cost. The rate that firmware states is not trusted.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use super::{ProbeError, arch};
 use crate::model::stats::lower_median;
 use crate::sys;
 
-/// With a reading good to 100 ns, this gives the rate to 0.005%.
+/// How long calibration takes. With readings accurate to 100 ns, this gives the rate to 0.005%.
 const BASELINE: Duration = Duration::from_millis(4);
 const BRACKETS: usize = 8;
-/// Bounds each wait for a clock to move. It is over 10 ms of reads, which is the coarsest kernel tick.
+/// The most reads to wait for a clock to advance. They take over 10 ms, which is the coarsest kernel tick.
 const MAX_READS: usize = 2_000_000;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -19,21 +19,21 @@ pub(super) struct Counter {
     pub hz: f64,
     /// The smallest advance seen, in ticks. Apple's 1 GHz counter moves by about 42.
     pub step: u64,
-    /// The ticks that a timed interval has in it when it holds nothing.
+    /// The overhead of timing: the ticks measured for an empty interval.
     pub read_cost: u64,
 }
 
-/// The counter and the monotonic clock at one moment.
+/// A simultaneous reading of the counter and the monotonic clock.
 #[derive(Clone, Copy)]
 pub(super) struct Fix {
     ticks: u64,
     time: Duration,
-    /// How far apart the two may have been, in ticks.
+    /// The uncertainty: how far apart the two reads may have been, in ticks.
     width: u64,
 }
 
 impl Fix {
-    /// The narrowest of a few brackets, each around a moment at which the clock moved.
+    /// Reads the counter before and after a step of the monotonic clock. Tries a few times, and keeps the tightest.
     pub(super) fn take() -> Option<Self> {
         let bracket = || {
             let (mut earlier, mut last) = (arch::counter(), sys::monotonic());
@@ -50,7 +50,7 @@ impl Fix {
         (0..BRACKETS).map_while(|_| bracket()).min_by_key(|fix| fix.width)
     }
 
-    /// By what part a rate taken between the two may be off.
+    /// The relative uncertainty of a rate computed between the two readings.
     pub(super) fn blur_since(self, earlier: Self) -> f64 {
         (self.width as f64 + earlier.width as f64) / self.ticks.wrapping_sub(earlier.ticks) as f64
     }
@@ -63,7 +63,7 @@ impl Fix {
 }
 
 impl Counter {
-    /// Runs on the CPU to be measured, since counters can differ between CPUs. Also returns its first fix.
+    /// Calibrates on the CPU to be measured, since counters can differ between CPUs. Also returns the first reading.
     pub(super) fn calibrate() -> Result<(Self, Fix), ProbeError> {
         let start = Fix::take().ok_or(ProbeError::Counter)?;
         let advance = |_| {
@@ -81,8 +81,8 @@ impl Counter {
         Ok((Self { hz, step, read_cost }, start))
     }
 
-    /// How long a slice should be for one step, or one read, to be a six-hundredth of it. Shorter is better
-    /// otherwise: a host's SMT sibling takes about 100 ns whenever it wakes or halts, which few slices of 40 µs escape.
+    /// The slice length in ticks: 600 times the counter's step or read cost. Longer slices are disturbed more: an SMT
+    /// sibling on the host takes about 100 ns whenever it wakes or halts, which hits most slices of 40 µs.
     pub(super) fn slice_ticks(self) -> f64 {
         const SHORTEST: f64 = 10e-6;
         const LONGEST: f64 = 1e-3;

@@ -1,4 +1,4 @@
-//! A second reading of the clock, from the processor's own cycle counter. Most guests have none.
+//! An independent reading of the clock, from the hardware cycle counter. Most VMs have none.
 
 use std::num::NonZeroU32;
 
@@ -21,7 +21,7 @@ fn count(event: impl perf_event::events::Event) -> Option<ReadCycles> {
 }
 
 impl CycleCounter {
-    /// For the calling thread.
+    /// Opens the hardware cycle counter for the calling thread.
     pub(super) fn open() -> Option<Self> {
         let read = cfg_select! {
             can_count_cycles => count(perf_event::events::Hardware::CPU_CYCLES),
@@ -39,13 +39,13 @@ impl CycleCounter {
         let before = (self.read)();
         let ticks = timed(|| arch::multiply_chain(rounds));
         let cycles = (self.read)().zip(before).and_then(|(after, before)| after.checked_sub(before));
-        // A counter that belongs to the other core type of a hybrid stands still.
+        // On a hybrid processor, a counter that belongs to the other core type does not advance.
         if let Some(cycles) = cycles.filter(|cycles| *cycles > 0 && ticks > 0) {
             self.clocks.record(cycles as f64 * counter.hz / ticks as f64 / 1e6);
         }
     }
 
-    /// In MHz.
+    /// The median clock, in MHz.
     pub(super) fn clock(&self) -> Option<f64> {
         self.clocks.quantile(0.5)
     }

@@ -19,7 +19,7 @@ impl Distribution {
         Self { histogram, unit }
     }
 
-    /// Millions of instructions, or of cycles, a second.
+    /// A histogram for rates, in millions of instructions or cycles per second.
     pub(super) fn of_rates() -> Self {
         Self::new(0.02, 10_000.0, 3)
     }
@@ -36,7 +36,7 @@ impl Distribution {
         self.histogram.saturating_record(nearest(value / self.unit));
     }
 
-    /// Adds another's values, each multiplied by `factor`.
+    /// Adds another histogram's values, each multiplied by `factor`, with their counts divided by `thinning`.
     pub(super) fn absorb(&mut self, other: &Self, factor: f64, thinning: u32) {
         for bucket in other.histogram.iter_recorded() {
             let value = other.histogram.median_equivalent(bucket.value_iterated_to()) as f64 * other.unit * factor;

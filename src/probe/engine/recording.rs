@@ -1,4 +1,4 @@
-//! A run's raw samples, kept so that the estimator can be tried on them again. The file is gzipped JSON.
+//! A run's raw samples, saved as gzipped JSON so that they can be replayed through the estimator.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::model::text::printable;
 use crate::sys::files::{self, MIB};
 
 const FORMAT: u64 = 1;
-/// Unpacked: 10 s of about 16 CPUs.
+/// The limit on a recording's unpacked size: enough for 10 s of about 16 CPUs.
 pub(crate) const SIZE_LIMIT: u64 = 256 * MIB;
 pub(crate) const MOST_CPUS: usize = 16;
 
@@ -26,7 +26,7 @@ pub(crate) enum RecordingError {
     Newer(u64),
 }
 
-/// Microseconds since the sample before; the multiplies in a slice, and the ticks of the two; the adds, and their ticks.
+/// One sample: µs since the previous one, multiplies per slice, ticks of each multiply slice, adds, ticks of the adds.
 type Row = (u32, u32, i32, i32, u32, i32);
 
 #[derive(Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl Recording {
         packer.finish()
     }
 
-    /// With or without its gzip.
+    /// Parses a recording, gzipped or not.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, RecordingError> {
         let wrong = |cause: &dyn std::fmt::Display| RecordingError::NotRecording(cause.to_string());
         let json = if bytes.starts_with(b"{") {
@@ -103,7 +103,7 @@ impl Recording {
         Ok(recording)
     }
 
-    /// What the estimator makes of all of it.
+    /// Runs the estimator over all the samples, and returns each CPU's result.
     pub(crate) fn replay(&self) -> Vec<CpuClock> {
         let read = |track: &Track| {
             let (mut estimator, mut at) = (Estimator::new(track.counter, self.add_cycles), Duration::ZERO);
@@ -126,7 +126,7 @@ impl Recording {
 mod tests {
     use super::*;
 
-    /// Each CPU's clock, to the nearest 10 MHz, its spread in percent, and whether it is sure.
+    /// Each CPU's clock, to the nearest 10 MHz, its spread in percent, and whether it has high confidence.
     fn read(bytes: &[u8]) -> Vec<(u64, f64, bool)> {
         let summary = |cpu: &CpuClock| {
             (
@@ -154,7 +154,7 @@ mod tests {
     }
 
     /// From a Skylake guest whose clock fell from 2390 MHz to 1790 halfway. Its faster slices have a mean of 2064.
-    /// The doubt that such a spread earns is added by the rating.
+    /// The rating, not the estimator, marks such a spread as low confidence.
     #[test]
     fn a_real_jump_reads_as_its_mean() {
         assert_eq!(read(include_bytes!("../../../tests/fixtures/samples/jumping.json.gz")), [(2070, 30.0, true)]);

@@ -1,4 +1,4 @@
-//! Starts one thread on each CPU, starts them together, and never waits for them past a deadline.
+//! Spawns one thread on each CPU, starts them at the same moment, and never waits for them past a deadline.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -26,10 +26,10 @@ enum Message {
     Failed(ProbeError),
 }
 
-/// Releases and stops the threads on every way out.
+/// The handle on the measuring threads. Dropping it unblocks and stops them, on every return path.
 struct Crew {
     team: Arc<Team>,
-    /// When the run began, by the monotonic clock; `None` if it was called off.
+    /// When the run began, by the monotonic clock; `None` if it was cancelled.
     start: Arc<OnceLock<Option<Duration>>>,
     messages: Receiver<Message>,
 }
@@ -44,7 +44,7 @@ impl Drop for Crew {
 impl Crew {
     fn spawn(&self, cpu: CpuId, sender: Sender<Message>) -> Result<(), ProbeError> {
         let (team, start) = (Arc::clone(&self.team), Arc::clone(&self.start));
-        // Sending fails only when the run has been given up.
+        // Sending fails only if the run has been abandoned.
         let work = move || {
             if !sys::pin(cpu) {
                 return sender.send(Message::Failed(ProbeError::Pin(cpu)));
@@ -91,11 +91,11 @@ pub(super) struct Sampled {
     pub outcomes: Vec<(CpuId, Outcome)>,
     pub interrupted: bool,
     pub kernel: Option<&'static str>,
-    /// By the kernel, as a mean over the CPUs. Only a long run has it.
+    /// Steal time as the kernel reports it, averaged over the CPUs. Only a long run records it.
     pub steal: Timeline,
 }
 
-/// The kernel counts steal in steps of 10 ms, so looking more often would show only those.
+/// How often steal time is read. The kernel counts it in 10 ms steps, so faster polling would show only the steps.
 const STEAL_POLL: Duration = Duration::from_millis(250);
 
 struct StealWatch {
@@ -149,7 +149,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
         if plan.request.is_long && elapsed >= steal.at + STEAL_POLL {
             steal.look(elapsed, &plan.cpus);
         }
-        // Counted in polls, so that a process which was suspended as a whole does not blame its threads.
+        // Count polls, not wall time, so that suspending the whole process does not make its threads look starved.
         if elapsed >= team.request.span.most || team.stop.load(Relaxed) || team.has_converged.load(Relaxed) {
             waited_past_end += POLL;
         }

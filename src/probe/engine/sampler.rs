@@ -1,4 +1,4 @@
-//! The work of one measuring thread.
+//! The sampling loop that each measuring thread runs.
 
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -15,20 +15,20 @@ use crate::model::cpuset::CpuId;
 use crate::model::units::nearest;
 use crate::sys;
 
-/// A heavy burst lasts this many slices, which keeps the vector units busy four fifths of the time.
+/// The length of a heavy-load burst, in slices. It keeps the vector units busy 80% of the time.
 const BURST_SLICES: f64 = 12.0;
 const TURNS_PER_CHECK: u32 = 128;
-/// Calibration and the whole run may differ this much on the counter's rate.
+/// The largest allowed relative difference between the counter's calibrated rate and its rate over the whole run.
 const COUNTER_DRIFT: f64 = 0.003;
 
-/// Ten seconds of the shortest slices.
+/// The limit on recorded samples: enough for 10 s of the shortest slices.
 const MOST_SAMPLES_KEPT: usize = 350_000;
 
 /// What all threads share.
 pub(super) struct Team {
     pub request: Request,
     pub kernel: Option<HeavyKernel>,
-    /// CPUs whose estimate has yet to converge. Every thread keeps its load on until this is zero.
+    /// The number of CPUs whose estimate has not converged. Every thread keeps its CPU loaded until this is zero.
     pub unconverged: AtomicUsize,
     pub has_converged: AtomicBool,
     pub stop: AtomicBool,
@@ -43,24 +43,24 @@ pub(super) struct Outcome {
     pub counter_hz: Option<f64>,
     pub witness: Option<f64>,
     pub worker: Option<Worker>,
-    /// Only where the request asks to keep them.
+    /// The raw samples. Empty unless the request asks to keep them.
     pub samples: Vec<Sample>,
     pub counter: Counter,
-    /// The thread was taken off its CPU, and the rest is from before that.
+    /// The thread was moved off its CPU. The other fields cover the time before that.
     pub is_lost: bool,
 }
 
-/// Keeps a loop at the wanted length, whatever the clock does.
+/// Adjusts a loop's iteration count so that the loop takes a target time at any clock.
 struct Sizer {
     rounds: NonZeroU32,
     ticks: f64,
-    /// A stalled counter must not make the loop endless.
+    /// The upper limit on `rounds`, so that a stopped counter cannot make the loop endless.
     most: f64,
     long_turns: u32,
 }
 
 impl Sizer {
-    /// `fastest` is a bound on rounds per second.
+    /// `ticks` is the target time, and `fastest` an upper bound on rounds per second.
     fn new(ticks: f64, counter: Counter, fastest: f64) -> Self {
         Self {
             rounds: NonZeroU32::new(16).expect("not zero"),
@@ -70,7 +70,7 @@ impl Sizer {
         }
     }
 
-    /// A short slice means that the loop is short. A long one may only have been disturbed, so it takes several.
+    /// Grows the loop after one short slice. Shrinks it only after several long ones, since one may be an interruption.
     fn adjust(&mut self, took: i64) {
         let fill = took as f64 / self.ticks;
         self.long_turns = if fill > 1.5 { self.long_turns + 1 } else { 0 };
@@ -81,14 +81,14 @@ impl Sizer {
         }
     }
 
-    /// The timed part: no allocation, lock or system call.
+    /// Times one slice. It must not allocate, lock or make a system call.
     fn time(&self, chain: fn(NonZeroU32) -> usize) -> Slice {
         let rounds = self.rounds;
         Slice { ticks: timed(|| chain(rounds)), instructions: rounds.get() * CHAIN_LENGTH }
     }
 }
 
-/// The two chains, each at its length.
+/// The loop lengths of the multiply chain and the add chain.
 struct Chains {
     multiplies: Sizer,
     adds: Sizer,
@@ -111,7 +111,7 @@ impl Chains {
 }
 
 impl Team {
-    /// A thread that had converged may come to doubt again while it waits for the others.
+    /// Updates the count of unconverged CPUs. An estimate can lose convergence while its thread waits for the others.
     fn note_convergence(&self, was: &mut bool, is: bool) {
         match (std::mem::replace(was, is), is) {
             (false, true) => self.unconverged.fetch_sub(1, Relaxed),
@@ -128,7 +128,7 @@ impl Team {
     }
 }
 
-/// Samples on the calling thread, which is already pinned, until the team stops. `began` is by the monotonic clock.
+/// Samples on the calling thread, which is already pinned, until all threads stop. `began` is monotonic clock time.
 pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome, ProbeError> {
     let (request, ran_before) = (team.request, sys::thread_time());
     let now = || sys::monotonic().saturating_sub(began);

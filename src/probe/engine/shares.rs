@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::Shares;
 use super::distribution::Distribution;
 
-/// Shorter delays are interrupts, which every workload pays for.
+/// The shortest stall that counts as lost time. Shorter delays are interrupts, which every workload pays for.
 const LONG_STALL: Duration = Duration::from_micros(500);
 const SHORTEST_STALL: Duration = Duration::from_micros(10);
 
-/// Finds stalls by how much longer than usual one turn of the sampler takes.
+/// Detects stalls: turns (iterations of the sampling loop) that take longer than usual.
 pub(super) struct Stalls {
     last: Option<Duration>,
     /// The shortest turn of the previous group of turns, and of this one.
@@ -31,7 +31,7 @@ impl Stalls {
         self.last = Some(at);
     }
 
-    /// For a turn of another sort, whose usual length the caller knows.
+    /// Like `note_turn`, for an iteration of another loop, whose usual length the caller gives.
     pub(super) fn note_other_turn(&mut self, at: Duration, usual: Duration) {
         let Some(turn) = self.last.replace(at).map(|last| at.saturating_sub(last)) else { return };
         let stall = turn.saturating_sub(usual);
@@ -45,7 +45,7 @@ impl Stalls {
         let Some(turn) = self.last.replace(at).map(|last| at.saturating_sub(last)) else { return };
         if let Some(usual) = self.usual {
             let stall = turn.saturating_sub(usual);
-            // A turn may also be slower because the clock is.
+            // Allow a 25% margin, because a lower clock also makes a turn longer.
             if stall > SHORTEST_STALL + usual / 4 {
                 self.microseconds.record(stall.as_secs_f64() * 1e6);
                 self.long_total += if stall >= LONG_STALL.max(usual) { stall } else { Duration::ZERO };
@@ -67,7 +67,7 @@ pub(super) struct Times {
     pub running: Duration,
     /// Long stalls, as the thread itself saw them.
     pub stalled: Duration,
-    /// What the kernel says of steal and of the quota.
+    /// Steal time and cgroup throttling, as the kernel reports them.
     pub stolen: Duration,
     pub throttled: Duration,
 }
@@ -76,7 +76,7 @@ impl Times {
     pub(super) fn shares(self) -> Option<Shares> {
         let descheduled = self.wall.saturating_sub(self.running);
         let lost = descheduled.max(self.stalled).min(self.wall);
-        // A stall in which the kernel believed the thread to be running was taken from below the kernel.
+        // Stalls during which the kernel counted the thread as running also count as steal time.
         let steal = self.stolen.max(self.stalled.saturating_sub(descheduled)).min(lost);
         let quota = self.throttled.min(lost - steal);
         let share = |time: Duration| time.div_duration_f64(self.wall).into();
@@ -93,7 +93,7 @@ impl Times {
 mod tests {
     use super::*;
 
-    /// Delivered, other processes, quota and steal, from milliseconds of a one-second run.
+    /// The shares (delivered, other processes, quota, steal) of a 1 s run, given its times in milliseconds.
     fn split(running: u64, stalled: u64, stolen: u64, throttled: u64) -> [f64; 4] {
         let [wall, running, stalled, stolen, throttled] =
             [1000, running, stalled, stolen, throttled].map(Duration::from_millis);

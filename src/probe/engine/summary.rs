@@ -14,7 +14,7 @@ use crate::model::stats;
 use crate::model::units::{Mhz, Share, tidy};
 use crate::sys;
 
-/// What the estimator alone says of one CPU.
+/// One CPU's result from the estimator alone, without time shares or work.
 pub(super) fn reading(id: CpuId, estimator: &Estimator) -> CpuClock {
     let estimate = estimator.estimate();
     let estimate = estimate.as_ref();
@@ -70,7 +70,7 @@ fn history(outcome: &mut Outcome, end: Duration) -> History {
 pub(super) fn summarise(plan: &Plan, Sampled { mut outcomes, interrupted, kernel, mut steal }: Sampled) -> Run {
     let end = outcomes.iter().map(|(_, outcome)| outcome.times.wall).max().unwrap_or_default();
     let counter_hz = stats::median(outcomes.iter().filter_map(|(_, outcome)| outcome.counter_hz));
-    // A bucket counts to 2^32, which all CPUs of a large machine reach together within hours.
+    // Scale the counts down: a histogram bucket holds 2^32, which a large machine's CPUs together reach within hours.
     let samples: u64 = outcomes.iter().map(|(_, outcome)| outcome.estimator.rates.len()).sum();
     let thinning = u32::try_from(samples >> 31).unwrap_or(u32::MAX).saturating_add(1);
     let (mut clocks, mut stalls) = (Distribution::of_rates(), Distribution::of_microseconds());
@@ -107,7 +107,7 @@ pub(super) fn summarise(plan: &Plan, Sampled { mut outcomes, interrupted, kernel
     }
 }
 
-/// To 0.1 MHz: finer digits are noise.
+/// Rounds a clock to 0.1 MHz, since finer digits are noise.
 pub(super) fn clock(mhz: f64) -> Option<Mhz> {
     Mhz::new(mhz)?.rounded_to(0.1)
 }

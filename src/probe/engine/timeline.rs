@@ -1,4 +1,4 @@
-//! A rate over time in constant memory: when the intervals run out, each two become one.
+//! A time series in constant memory: when the intervals run out, adjacent pairs are merged.
 
 use std::time::Duration;
 
@@ -40,7 +40,7 @@ impl Timeline {
         self.intervals[index].1 += 1.0;
     }
 
-    /// A value that held for a stretch of time, which may cover many intervals.
+    /// Records a value that held from `from` to `to`, which may cover many intervals.
     pub(super) fn record_over(&mut self, from: Duration, to: Duration, value: f64) {
         let last = self.index_of(to);
         for index in self.index_of(from)..=last {
@@ -51,7 +51,7 @@ impl Timeline {
         }
     }
 
-    /// The width of an interval, and each one's mean. Timelines that share an `end` share their intervals.
+    /// The interval width, and the mean of each interval up to `end`. The same `end` always gives the same intervals.
     pub(super) fn until(&mut self, end: Duration) -> (Duration, Vec<Option<f64>>) {
         let last = self.index_of(end);
         let means = self.intervals[..=last].iter().map(|&(sum, count)| (count > 0.0).then(|| sum / count));

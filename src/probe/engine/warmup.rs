@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-/// A governor can wait 100 ms before each step up, and schedutil needs 75 ms to reach the top.
+/// The minimum run length. A governor can wait 100 ms before each step up, and schedutil needs 75 ms to reach the top.
 const SHORTEST_RUN: Duration = Duration::from_millis(240);
 const QUIET_TO_SETTLE: Duration = Duration::from_millis(140);
 /// A run of fixed length that ends before settling is still trusted after this long without a rise.
 const QUIET_TO_TRUST: Duration = Duration::from_millis(75);
 const RISE: f64 = 0.004;
-/// A ramp never goes down. A clock that has is wandering, and only a large rise counts from then on.
+/// A drop by this fraction means that the clock is fluctuating, not ramping up. After that only a large rise counts.
 const FALL: f64 = 0.006;
 const RISE_WHILE_WANDERING: f64 = 0.06;
-/// Falls before this are other CPUs waking up.
+/// Drops before this time are ignored: they come from other CPUs waking up.
 const FALLS_COUNT_FROM: Duration = Duration::from_millis(40);
 
-/// A ramp is over when it is this near the level that it settles at.
+/// The ramp-up counts as over when the clock reaches this fraction of its final level.
 const RAMP_ENDS_AT: f64 = 0.97;
 const MAX_MILESTONES: usize = 256;
 
@@ -24,7 +24,7 @@ pub(super) struct Warmup {
     wandering: bool,
     has_wandered: bool,
     settled: bool,
-    /// When each rate, 1% above the one before, was first reached.
+    /// The time and rate of each new high that is at least 1% above the previous one.
     milestones: Vec<(Duration, f64)>,
 }
 
@@ -34,7 +34,7 @@ impl Warmup {
         Self { level: 0.0, rose_at: Duration::ZERO, wandering: false, has_wandered: false, settled: false, milestones }
     }
 
-    /// Takes every undisturbed slice, to time the ramp more finely than windows can.
+    /// Records an undisturbed slice. Slices time the ramp-up more finely than windows can.
     pub(super) fn note_slice(&mut self, at: Duration, rate: f64) {
         let is_new_high = self.milestones.last().is_none_or(|(_, high)| rate > high * 1.01);
         if is_new_high && !self.settled && self.milestones.len() < MAX_MILESTONES {
@@ -42,7 +42,7 @@ impl Warmup {
         }
     }
 
-    /// Takes each window's median. Returns whether the clock rose, which makes all that came before warm-up.
+    /// Records a window's median. Returns whether the clock rose, in which case all earlier windows were warm-up.
     pub(super) fn note_window(&mut self, at: Duration, rate: f64) -> bool {
         if self.settled {
             return false;
@@ -58,13 +58,13 @@ impl Warmup {
         rose
     }
 
-    /// Windows below this, at the start of the run, were a ramp. Of a clock that wanders, a small rise is no ramp, and
-    /// leaving it out would favour the fast moments.
+    /// The rate below which the run's first windows count as ramp-up. It is lower for a fluctuating clock, where a
+    /// small rise is not a ramp, and dropping the windows before it would bias the result upwards.
     pub(super) fn floor(&self) -> f64 {
         self.level * (1.0 - if self.has_wandered { RISE_WHILE_WANDERING } else { RISE })
     }
 
-    /// Since the last large rise.
+    /// Whether the clock has fluctuated since the last large rise.
     pub(super) fn has_wandered(&self) -> bool {
         self.has_wandered
     }

@@ -1,4 +1,4 @@
-//! The work phases of one measuring thread, and its account of time from phase to phase.
+//! Runs one measuring thread's benchmark (work) phases, and tracks where its time went between phases.
 
 use std::time::Duration;
 
@@ -7,10 +7,10 @@ use super::timeline::Timeline;
 use super::work::{Tally, Workload};
 use crate::sys;
 
-/// All threads go by one clock, so that siblings time their chains together, and do their work together.
+/// One clock phase plus one work phase. All threads share the schedule, so SMT siblings are in the same phase.
 const PERIOD: Duration = Duration::from_millis(25);
 const CLOCK_PART: Duration = Duration::from_millis(10);
-/// Work from before the clock rose this much was warm-up.
+/// If the clock rises by this factor, earlier work results are discarded as warm-up.
 const RISE: f64 = 1.08;
 
 pub(super) fn is_work_phase(at: Duration) -> bool {
@@ -46,7 +46,7 @@ impl Worker {
         }
     }
 
-    /// `None` unless there was enough of it, and every result was right.
+    /// The work in reference MHz; `None` unless there were enough windows and every checksum was right.
     pub(super) fn reading(&self) -> Option<f64> {
         self.tally.work().filter(|_| self.workload.is_right == Some(true))
     }
@@ -71,7 +71,7 @@ impl Worker {
         }
     }
 
-    /// Works from `at` to the end of the phase, and tells when that was. `multiplies` is the clock's latest rate.
+    /// Runs the benchmark until the phase ends, and returns that time. `multiplies` is the latest multiply rate.
     pub(super) fn phase(
         &mut self,
         mut at: Duration,

@@ -1,4 +1,4 @@
-//! One exchange with the one address given: no proxy, and no redirect.
+//! Sends HTTP requests to the configured address only. It uses no proxy and follows no redirect.
 
 #[cfg(unix)]
 mod socket;
@@ -14,7 +14,7 @@ use super::{ApiError, CONCURRENCY, Call, Reply, Settings, SettingsError};
 use crate::model::text::printable;
 use crate::sys::files;
 
-/// Connects to the configured address whatever the URL's host, which lets that be the name on the certificate.
+/// A resolver that always gives the configured address, so that the URL's host can be the name on the certificate.
 #[derive(Debug)]
 struct OneAddress(Uri);
 
@@ -33,12 +33,12 @@ impl Resolver for OneAddress {
 
 pub(super) struct Http {
     agent: ureq::Agent,
-    /// What requests are sent to, and what messages call it. They differ when a TLS server name is set.
+    /// The base URL of requests, and the address shown in messages. They differ when a TLS server name is set.
     base: String,
     address: String,
 }
 
-/// Like Nomad, it keeps only the scheme, the host and the port.
+/// Parses the address. Like Nomad, it keeps only the scheme, the host and the port.
 fn origin(address: &str) -> Result<Uri, SettingsError> {
     if address.contains('@') {
         return Err(SettingsError::UserInAddress);
@@ -117,7 +117,7 @@ impl Http {
             self.agent.run(self.agent.configure_request(request).timeout_global(Some(call.timeout)).build())?;
         let token = response.headers().get("X-Nomad-NextToken").and_then(|token| token.to_str().ok());
         let next_token = token.filter(|token| !token.is_empty()).map(str::to_owned);
-        // The limit is on what the body unpacks to.
+        // The limit applies to the decompressed body.
         let body = files::read_limited(response.body_mut().as_reader(), call.body_limit)?;
         Ok(Reply { status: response.status().as_u16(), body, next_token })
     }

@@ -45,7 +45,7 @@ impl Transport for Connection {
         Ok(amount > 0)
     }
 
-    /// A new connection costs next to nothing, so none is used again.
+    /// Always false, so connections are never reused: a new one costs next to nothing.
     fn is_open(&mut self) -> bool {
         false
     }

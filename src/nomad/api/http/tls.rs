@@ -1,4 +1,4 @@
-//! Whom to trust, and who to be.
+//! TLS configuration: the trusted certificate authorities and the client certificate.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ fn system_authorities() -> Vec<Certificate<'static>> {
     rustls_native_certs::load_native_certs().certs.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
 }
 
-/// The keychain needs Apple's SDK to link, so this is the bundle that macOS ships.
+/// The CA bundle that macOS ships. The keychain is not used, because linking to it needs Apple's SDK.
 #[cfg(target_os = "macos")]
 fn system_authorities() -> Vec<Certificate<'static>> {
     certificates("the system's bundle", Path::new("/etc/ssl/cert.pem")).unwrap_or_default()
@@ -55,7 +55,7 @@ fn authorities(settings: &Settings, is_secure: bool) -> Result<RootCerts, Settin
         (None, None) if is_secure => system_authorities(),
         (None, None) => Vec::new(),
     };
-    // A minimal image has no store.
+    // A minimal container image has no CA store, so fall back on the built-in roots.
     Ok(if found.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&found) })
 }
 
@@ -69,7 +69,7 @@ fn identity(settings: &Settings, provider: &CryptoProvider) -> Result<Option<Cli
     let no_key = || SettingsError::Lacks { what, path: path.clone(), wanted: "unencrypted PEM key" };
     let chain = certificates("NOMAD_CLIENT_CERT", certificate)?;
     let key = PrivateKey::from_pem(read(what, path)?.as_bytes()).map_err(|_| no_key())?;
-    // ureq panics on a pair that rustls rejects.
+    // Check the certificate and key here, because ureq panics on a pair that rustls rejects.
     let der_chain = chain.iter().map(|certificate| CertificateDer::from(certificate.der().to_vec())).collect();
     let der_key = PrivateKeyDer::try_from(key.der().to_vec()).map_err(|_| no_key())?;
     rustls::sign::CertifiedKey::from_der(der_chain, der_key, provider)

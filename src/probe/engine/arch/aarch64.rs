@@ -1,4 +1,4 @@
-//! 64-bit Arm. The chain runs through a factor: an accumulator would be forwarded early.
+//! 64-bit Arm. The multiply chain depends on a factor, not on an accumulator, which the core would forward early.
 
 use std::arch::asm;
 use std::num::NonZeroU32;
@@ -27,7 +27,7 @@ pub fn heavy_kernel() -> HeavyKernel {
     HeavyKernel { name: "NEON FMA", run: fma }
 }
 
-/// Sixteen sums fill four units with a latency of four. Assembly, so that the load is the same in every build profile.
+/// The heavy load. 16 sums fill four FMA units of 4-cycle latency. In assembly, so the build profile cannot change it.
 #[inline(never)]
 fn fma(rounds: NonZeroU32) {
     // SAFETY: NEON is in the baseline of every target that this is built for. The C ABI clobbers every register written.

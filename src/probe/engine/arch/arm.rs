@@ -30,7 +30,7 @@ pub fn heavy_kernel() -> HeavyKernel {
     HeavyKernel { name: "NEON multiply-add", run: multiply_add_neon }
 }
 
-/// Assembly, because the NEON intrinsics are not stable on this architecture.
+/// The heavy load. It is in assembly because the NEON intrinsics are not stable on this architecture.
 #[inline(never)]
 fn multiply_add_neon(rounds: NonZeroU32) {
     // SAFETY: the kernel reported NEON. Only q0, q1 and q8 to q15 are written, which the C ABI lets a callee clobber.

@@ -3,7 +3,7 @@
 //! - `counter()`: a steady counter, read only after earlier instructions have finished.
 //! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
 //!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
-//! - `add_cycles()`: the latency of that add, which is the one fact taken on trust.
+//! - `add_cycles()`: the latency of that add in cycles, the only value that is assumed and not measured.
 //! - `heavy_kernel()`: the widest vector load that this processor can run.
 //!
 //! `scripts/check-chains` finds the chains in the disassembly by their names, so they are never inlined.
@@ -50,10 +50,10 @@ use std::num::NonZeroU32;
 
 pub(super) use native::{add_chain, add_cycles, counter, heavy_kernel, multiply_chain};
 
-/// Long enough that the loop's own two instructions cost under 1% on a single-issue core.
+/// Instructions per loop iteration: enough that the loop's own two instructions cost under 1% on a single-issue core.
 pub(super) const CHAIN_LENGTH: u32 = 256;
 
-/// Large and odd, so that a product never becomes zero and no multiplier can finish early.
+/// The chains' start value and operand. Large and odd, so that no product is zero and no multiplier can finish early.
 const SEED: usize = usize::MAX / 7 * 4 + 1;
 const OPERAND: usize = (usize::MAX / 11 * 8) | 1;
 
@@ -68,7 +68,7 @@ pub(super) struct HeavyKernel {
     pub run: fn(NonZeroU32),
 }
 
-/// For processors without a kernel of their own: whatever the compiler makes of the target's baseline.
+/// The heavy load for processors without an assembly kernel: plain Rust, compiled for the target's baseline features.
 #[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "NEON is always there"))]
 const PORTABLE_KERNEL: HeavyKernel = HeavyKernel {
     name: "floating point",

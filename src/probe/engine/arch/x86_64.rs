@@ -34,7 +34,7 @@ pub fn heavy_kernel() -> HeavyKernel {
     }
 }
 
-/// Twelve sums fill two units with a latency of five. Assembly, so that the load is the same in every build profile.
+/// The heavy load. 12 sums fill two FMA units of 5-cycle latency. In assembly, so the build profile cannot change it.
 #[inline(never)]
 fn fma<const IS_512: bool>(rounds: NonZeroU32) {
     macro_rules! with_registers {

@@ -18,7 +18,7 @@ pub(super) struct Data {
     pub table: Vec<u32>,
 }
 
-/// Marsaglia's xorshift. It is written out, since a crate's generator may change between versions.
+/// Marsaglia's xorshift random generator. It is not from a crate, whose output may change between versions.
 pub(super) struct Draws(pub u32);
 
 impl Draws {
@@ -29,7 +29,7 @@ impl Draws {
         self.0
     }
 
-    /// Below `limit`, and mostly far below.
+    /// A random number below `limit`, biased towards small values.
     fn skewed(&mut self, limit: u32) -> usize {
         let bound = 1 + self.next() % limit;
         (self.next() % bound) as usize

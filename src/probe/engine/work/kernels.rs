@@ -1,5 +1,5 @@
-//! The five kernels. They are assembly, so that no compiler and no build profile can move the unit. Each is written
-//! once, in the 18 plain instructions that every file of `isa/` spells for its processor.
+//! The five benchmark kernels. They are assembly, so that no compiler or build profile can change the score. Each is
+//! written once, in 18 generic instructions that each file in `isa/` translates for its processor.
 //!
 //! Values have 32 bits, and offsets count bytes. A kernel starts with its seed in `s`, a large odd number in `k` and 0
 //! in `r`, which is its result. A load or a store may use `t`. `reference.rs` has the same five in Rust.
@@ -33,7 +33,7 @@ macro_rules! assemble {
         let result: usize;
         std::arch::asm!(
             "/* {data} {own} {r} {s} {k} {n} {w} {x} {y} {z} {t} */",
-            // Every processor then has them in its own form of 32 bits.
+            // Adding 0 puts the inputs in the form in which this processor keeps 32-bit values.
             instruction!(plus s, 0),
             instruction!(plus k, 0),
             instruction!(set r, 0),
@@ -141,8 +141,8 @@ pub(super) fn search_table(data: &Data, scratch: &mut Scratch, seed: u32) -> u32
     ) }
 }
 
-/// Sums and counts the lines of 12288 bytes, with code of its own for each of 768 bytes in a row. Like a large program,
-/// it lives on the instruction caches and on the branch predictor's room.
+/// Sums and counts the lines of 12288 bytes, in a loop unrolled 768 times. Like a large program, it depends on the
+/// capacity of the instruction caches and the branch predictor.
 #[inline(never)]
 #[rustfmt::skip]
 pub(super) fn scan_lines(data: &Data, scratch: &mut Scratch, seed: u32) -> u32 {

@@ -1,4 +1,4 @@
-//! Work done, in reference MHz. `docs/work.md` explains the unit.
+//! The benchmark that measures work done, in reference MHz. `docs/work.md` explains the unit.
 
 #[macro_use]
 #[cfg_attr(target_arch = "x86_64", path = "isa/x86_64.rs")]
@@ -20,15 +20,15 @@ pub(super) use tally::Tally;
 use super::counter::timed;
 use data::{DATA, Data, Draws, Scratch};
 
-/// Each kernel goes round this many seeds. That is about 300,000 branches that could go either way, which is beyond
-/// what any predictor remembers.
+/// The number of seeds that each kernel cycles through. That makes about 300,000 data-dependent branches, more than any
+/// branch predictor can memorise.
 const TASKS: u32 = 64;
 const KERNEL_COUNT: usize = 5;
 
 #[derive(Clone, Copy)]
 struct Kernel {
     run: fn(&Data, &mut Scratch, u32) -> u32,
-    /// Of its results for all tasks.
+    /// The expected checksum of the kernel's results over all tasks.
     checksum: u32,
 }
 
@@ -48,13 +48,13 @@ fn folded(sum: u32, result: u32) -> u32 {
     sum.rotate_left(5).wrapping_add(result)
 }
 
-/// One thread's way through the tasks.
+/// One thread's progress through the tasks.
 pub(super) struct Workload {
     data: &'static Data,
     scratch: Vec<Scratch>,
     task: u32,
     sums: [u32; KERNEL_COUNT],
-    /// Whether the results were right each time that all tasks had been done; `None` before the first time.
+    /// Whether the checksums matched after every full pass over the tasks; `None` until the first pass ends.
     pub is_right: Option<bool>,
 }
 

@@ -1,4 +1,4 @@
-//! The kernels in plain Rust, to show that the assembly of each processor does what it is said to.
+//! The benchmark kernels in plain Rust, to test each processor's assembly against.
 
 use super::data::{DATA, Data, MULTIPLIER, Scratch};
 use super::{KERNELS, TASKS, seed_of};

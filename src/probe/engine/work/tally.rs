@@ -1,4 +1,4 @@
-//! Turns the kernels' times into reference MHz. It reads nothing but its arguments, and allocates only when made.
+//! Converts the benchmark kernels' times into reference MHz. It does no I/O, and allocates only in `new`.
 
 use super::KERNEL_COUNT;
 use crate::model::stats;
@@ -7,7 +7,7 @@ use crate::probe::engine::distribution::Distribution;
 /// The geometric mean of the cycles that the kernels take on the reference: a Skylake server thread whose sibling is
 /// busy. `docs/work.md` says where it comes from. It is the unit, and never changes within a `WORK_VERSION`.
 const REFERENCE_CYCLES: f64 = 61_000.0;
-/// A slice this much longer than its neighbours was held up. A busy sibling slows all of them, and so still counts.
+/// A slice this many times longer than the median was interrupted. A busy SMT sibling slows all, so it still counts.
 const HELD_UP: f64 = 1.3;
 const WINDOW_ROUNDS: std::ops::RangeInclusive<usize> = 8..=512;
 const WINDOWS_TO_TRUST: u32 = 4;
@@ -18,7 +18,7 @@ pub(crate) struct Tally {
     window: [Vec<f64>; KERNEL_COUNT],
     sum: f64,
     windows: u32,
-    /// Work for each multiply of the clock's chain, window by window.
+    /// Each window's work divided by the multiply rate, which is proportional to work per cycle.
     against_clock: Distribution,
 }
 
@@ -40,7 +40,7 @@ impl Tally {
         }
     }
 
-    /// The window's work, unless it has too few rounds yet. `multiplies` is the clock's rate at about the same time.
+    /// Ends the window and returns its work, unless it has too few rounds. `multiplies` is the latest multiply rate.
     pub(crate) fn close_window(&mut self, multiplies: Option<f64>) -> Option<f64> {
         if self.window[0].len() < *WINDOW_ROUNDS.start() {
             return None;
@@ -57,17 +57,17 @@ impl Tally {
         Some(work)
     }
 
-    /// For when all that came before was warm-up.
+    /// Discards the work measured so far as warm-up.
     pub(crate) fn restart(&mut self) {
         (self.sum, self.windows) = (0.0, 0);
     }
 
-    /// The mean over time.
+    /// The mean work over all windows, in reference MHz; `None` if there are too few.
     pub(crate) fn work(&self) -> Option<f64> {
         (self.windows >= WINDOWS_TO_TRUST).then(|| self.sum / f64::from(self.windows))
     }
 
-    /// How far work for each cycle moved.
+    /// The range of work per cycle from the 5th to the 95th percentile, as a share of the median.
     pub(crate) fn spread(&self) -> Option<f64> {
         let at = |quantile| self.against_clock.quantile(quantile);
         Some((at(0.95)? - at(0.05)?) / at(0.5)?)
@@ -78,7 +78,7 @@ impl Tally {
 mod tests {
     use super::*;
 
-    /// Of 20 windows on a 1 GHz counter, relative to a core on which every kernel takes 20 µs.
+    /// The work of 20 windows on a 1 GHz counter, relative to a core on which every kernel takes 20 µs.
     fn relative(slowed: impl Fn(usize, usize, usize) -> i64) -> (f64, f64) {
         let mut tally = Tally::new(1e9);
         for window in 0..20 {

@@ -1,4 +1,4 @@
-//! 64-bit POWER. The upper half of a value is left as it falls, and cleared for an offset.
+//! 64-bit POWER. A register's upper half may hold garbage, so it is cleared before use as an offset.
 
 #[rustfmt::skip]
 macro_rules! instruction {

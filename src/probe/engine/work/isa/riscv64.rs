@@ -1,4 +1,4 @@
-//! 64-bit RISC-V. Values are kept sign-extended, which leaves their order as it is.
+//! 64-bit RISC-V. Values are kept sign-extended, which does not change how they compare.
 
 #[rustfmt::skip]
 macro_rules! instruction {
