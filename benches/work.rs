@@ -166,12 +166,15 @@ fn main() {
     );
 
     let (change, seconds) = (change_under_load(&cpus), median(work.seconds.iter().copied()));
-    conclude(&[
-        (
-            "where real programs vary, the error of work over 4 runs is at most two thirds of the clock's".into(),
-            real < VARIES || work.error(BLOCK) <= clock.error(BLOCK) * 2.0 / 3.0,
-        ),
+    let mut targets = vec![
         (format!("3 busy loops a CPU move work by under 5% ({change:+.1}%)"), change.abs() < 5.0),
         (format!("a reading takes at most 0.6 s ({seconds:.2} s)"), seconds <= 0.6),
-    ]);
+    ];
+    let follows_programs = "the error of work over 4 runs is at most two thirds of the clock's";
+    if real < VARIES {
+        println!("\nnot tested: {follows_programs}. On this host the real programs vary by only {real:.2}.");
+    } else {
+        targets.push((follows_programs.into(), work.error(BLOCK) <= clock.error(BLOCK) * 2.0 / 3.0));
+    }
+    conclude(&targets);
 }

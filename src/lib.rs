@@ -23,9 +23,6 @@
 //! - On a shared host the clock moves with the neighbours, so two runs differ by what the host did between them.
 //! - Under an emulator, and on a target without a probe, the figure rests on claims and has low confidence.
 
-// Much of what is gathered is shown only by the command.
-#![cfg_attr(not(all(feature = "cli", feature = "nomad-api", feature = "gpu")), allow(dead_code, unused_imports))]
-
 #[cfg(feature = "cli")]
 mod bench;
 #[cfg(feature = "cli")]
@@ -41,6 +38,7 @@ mod library;
 mod machine;
 mod model;
 mod nomad;
+#[cfg_attr(not(can_measure), allow(dead_code, reason = "this target has no probe to take a request"))]
 mod probe;
 mod rating;
 #[cfg(feature = "cli")]

@@ -65,7 +65,7 @@ pub fn is_on_path(name: &str) -> bool {
     std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(name).is_file())
 }
 
-/// Prints each mark, and ends the process with a failure if any was missed.
+/// Prints each target, and ends the process with a failure if any was missed.
 pub fn conclude(marks: &[(String, bool)]) {
     println!();
     for (mark, is_met) in marks {

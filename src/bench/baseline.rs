@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::bench::trend::{Difference, Trend};
 use crate::model::advice::advice_in_message;
 use crate::model::measurement::Load;
 use crate::model::units::{Mhz, Share, tidy};
 use crate::rating::Basis;
-use crate::rating::trend::{Difference, Trend};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BaselineError {

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod timeline;
+pub(crate) mod trend;
 
 use std::time::{Duration, SystemTime};
 
@@ -18,13 +19,13 @@ use crate::model::units::{Mhz, Share, signed_percent, tidy};
 use crate::model::warning::{Code, Warning};
 use crate::probe::{ProbeError, Progress, Request, Span, Watch};
 use crate::rating::Basis;
-use crate::rating::trend::{self, Trend};
 use crate::sys;
+use trend::Trend;
 
 /// The run of one core alone takes a tenth of the time, within these bounds.
 const ALONE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
 /// The cycle counter and the probe may differ this much: the counter's readings include the calls around a slice.
-const WITNESS_TOLERANCE: f64 = 0.02;
+const CYCLE_COUNTER_TOLERANCE: f64 = 0.02;
 
 /// Clocks are the mean over CPUs, unless they are one CPU's.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -94,9 +95,9 @@ pub(crate) struct SingleCore {
 fn disagreement(run: &Run) -> Option<Disagreement> {
     let cpus = run.measurement.cpus.iter().zip(&run.histories);
     let mut both = cpus.filter_map(|(cpu, history)| {
-        Some(Disagreement { cpu: cpu.id, probe: cpu.sustained?, counter: history.witness? })
+        Some(Disagreement { cpu: cpu.id, probe: cpu.sustained?, counter: history.counted_clock? })
     });
-    both.find(|both| !both.counter.is_within(WITNESS_TOLERANCE, both.probe))
+    both.find(|both| !both.counter.is_within(CYCLE_COUNTER_TOLERANCE, both.probe))
 }
 
 impl Bench {
@@ -145,7 +146,7 @@ impl Bench {
                 .zip(cpu_time_share)
                 .and_then(|(work, share)| work.times(share.get())?.rounded_to(1.0)),
             single_core,
-            witness_mhz: mean(run.histories.iter().filter_map(|history| history.witness)),
+            witness_mhz: mean(run.histories.iter().filter_map(|history| history.counted_clock)),
             baseline,
             timeline,
             lost_cpu: steady

@@ -29,6 +29,8 @@ use std::process::ExitCode;
 use clap::{FromArgMatches, Parser, Subcommand};
 
 use settings::Settings;
+#[cfg(any(test, fuzzing))]
+pub(crate) use settings::secrets;
 use stop::{Outcome, Stop};
 
 /// Measure the clock that each CPU really sustains, and give Nomad one compute figure.

@@ -28,7 +28,7 @@ pub(super) struct SettingsArgs {
 
 #[derive(Args)]
 pub(super) struct ToleranceArgs {
-    /// How far a reading may be from the stored or the agreed rating without replacing it [default: 15%; 25% for work]
+    /// How far a reading may be from the stored or the agreed rating without replacing it [default: 15%; 28% for work]
     #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", value_parser = values::percent)]
     tolerance: Option<f64>,
 }

@@ -105,6 +105,7 @@ fn windows_records(bytes: &[u8]) {
 
 fn settings(bytes: &[u8]) {
     env_file::parse(&text::decode(bytes)).ok();
+    crate::cli::secrets::slip_in("TRUEHZ_SHEET", &text::decode(bytes));
     unit_path::directives(&text::decode(bytes));
 }
 

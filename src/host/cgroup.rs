@@ -24,6 +24,7 @@ pub(crate) struct Cgroup {
     pub outer_cpuset: Option<CpuSet>,
     pub outer_quota: Option<f64>,
     /// The last part of this process's cgroup path in each hierarchy. Under systemd it is the unit's name.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub names: Vec<String>,
     /// The path of `cpu.stat` for each cgroup that has a quota.
     stats: Vec<String>,

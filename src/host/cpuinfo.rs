@@ -26,8 +26,8 @@ pub(crate) enum Flaw {
 }
 
 /// Strips the prefix that an email or a log has put before each line.
-pub(crate) fn unwrapped(content: &str) -> Result<Cow<'_, str>, SeveralSources> {
-    pasted::unwrapped(content, &LANDMARKS)
+pub(crate) fn without_line_prefixes(content: &str) -> Result<Cow<'_, str>, SeveralSources> {
+    pasted::without_line_prefixes(content, &LANDMARKS)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -108,7 +108,7 @@ impl Entry {
 impl CpuInfo {
     /// Parses the file. Fails only if a CPU id is beyond `MAX_CPUS`.
     pub(crate) fn parse(content: &str) -> Result<Self, CpuListError> {
-        let content = match unwrapped(content) {
+        let content = match without_line_prefixes(content) {
             Ok(content) => content,
             Err(sources) => return Ok(Self { flaw: Some(Flaw::SeveralSources(sources)), ..Self::default() }),
         };

@@ -20,6 +20,7 @@ pub(crate) fn in_cloud_init(content: &str) -> Option<String> {
 }
 
 /// Reduces cloud-init's file to only the instance type, for a capture.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) fn only_type(content: &str) -> String {
     json!({ "ds": { "meta_data": { "instance-type": in_cloud_init(content) } } }).to_string()
 }

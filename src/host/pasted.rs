@@ -68,7 +68,7 @@ fn unquoted(line: &str) -> &str {
 }
 
 /// Strips the prefix from each line. `landmarks` are lower case. Line numbers are preserved, for error messages.
-pub(crate) fn unwrapped<'a>(content: &'a str, landmarks: &[&str]) -> Result<Cow<'a, str>, SeveralSources> {
+pub(crate) fn without_line_prefixes<'a>(content: &'a str, landmarks: &[&str]) -> Result<Cow<'a, str>, SeveralSources> {
     let lines = || content.lines().flat_map(|line| line.split('\r'));
     let prefixes = || lines().filter_map(|line| prefix_of(unquoted(line), landmarks));
     let mut shapes: BTreeMap<Vec<Part>, usize> = BTreeMap::new();

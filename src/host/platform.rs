@@ -20,7 +20,7 @@ pub(crate) struct Platform {
 
 /// Prefixes of vendor, product or processor names, each with the hypervisor that it identifies. No real hardware has
 /// these names, and some of these hypervisors can hide from cpuid.
-const SURE_SIGNS: [(&str, &str); 17] = [
+const HYPERVISOR_PREFIXES: [(&str, &str); 17] = [
     ("VirtualBox", "VirtualBox"),
     ("innotek", "VirtualBox"),
     ("VMware", "VMware"),
@@ -39,8 +39,8 @@ const SURE_SIGNS: [(&str, &str); 17] = [
     ("IBM pSeries (emulated by qemu)", "QEMU"),
     ("linux,dummy-virt", "QEMU"),
 ];
-/// Like `SURE_SIGNS`, but the whole name must match.
-const SURE_NAMES: [(&str, &str); 2] = [("KVM", "KVM"), ("Xen", "Xen")];
+/// Like `HYPERVISOR_PREFIXES`, but the whole name must match.
+const HYPERVISOR_NAMES: [(&str, &str); 2] = [("KVM", "KVM"), ("Xen", "Xen")];
 /// Cloud names, each with its hypervisor. They do not prove a VM: these clouds' bare metal has the same names.
 const CLOUDS: [(&str, &str); 2] = [("Amazon EC2", "AWS Nitro"), ("Google Compute Engine", "KVM")];
 
@@ -48,7 +48,10 @@ fn by_name(names: &[&str], may_be_guest: bool) -> Option<&'static str> {
     let begins = |(start, _): &&(&str, &str)| names.iter().any(|name| name.starts_with(start));
     let is_whole = |(whole, _): &&(&str, &str)| names.contains(whole);
     let cloud = CLOUDS.iter().find(is_whole).filter(|_| may_be_guest);
-    cloud.or(SURE_NAMES.iter().find(is_whole)).or(SURE_SIGNS.iter().find(begins)).map(|(_, hypervisor)| *hypervisor)
+    cloud
+        .or(HYPERVISOR_NAMES.iter().find(is_whole))
+        .or(HYPERVISOR_PREFIXES.iter().find(begins))
+        .map(|(_, hypervisor)| *hypervisor)
 }
 
 /// The hypervisor according to the kernel, for machines without DMI.

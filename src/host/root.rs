@@ -96,6 +96,7 @@ impl Root {
         self.record = Some(RefCell::default());
     }
 
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn recorded(&self) -> Tree {
         self.record.as_ref().map(|record| record.borrow().clone()).unwrap_or_default()
     }

@@ -69,7 +69,7 @@ fn affinity(root: &Root, online: Option<&CpuSet>) -> Result<Option<CpuSet>, Host
 }
 
 /// The lowest CPU that shares `unit` with this one, and how many do.
-fn sharers(root: &Root, cpu: CpuId, unit: &str) -> Option<(CpuId, usize)> {
+fn siblings(root: &Root, cpu: CpuId, unit: &str) -> Option<(CpuId, usize)> {
     let path = format!("{CPU_FOLDER}/cpu{cpu}/topology/{unit}_siblings");
     if let Some(ranges) = root.value(&format!("{path}_list")).ok().and_then(|list| parse_ranges(&list).ok()) {
         return Some((*ranges[0].start(), ranges.iter().map(ExactSizeIterator::len).sum()));
@@ -91,7 +91,7 @@ fn in_numa_nodes(root: &Root) -> Option<CpuSet> {
 }
 
 /// The CPUs that this process may use, by their real ids.
-struct Reach {
+struct UsableCpus {
     allowed: CpuSet,
     affinity: CpuSet,
     /// Maps a CPU's real id to the id that the files show, if lxcfs renumbered them.
@@ -106,7 +106,7 @@ fn allowed_when_renumbered(online: &CpuSet, mask: &CpuSet, cpuset: Option<&CpuSe
     }
 }
 
-impl Reach {
+impl UsableCpus {
     /// `is_exact` means that the mask came from the system call. A copied file may be stale, or another process's.
     fn of(online: &CpuSet, cpuset: Option<&CpuSet>, mask: Option<CpuSet>, is_exact: bool) -> Self {
         let mut allowed = cpuset.and_then(|set| set.within(online)).unwrap_or_else(|| online.clone());
@@ -130,7 +130,7 @@ enum Package {
 }
 
 fn package(root: &Root, cpu: CpuId) -> Option<Package> {
-    if let Some((first, _)) = sharers(root, cpu, "core") {
+    if let Some((first, _)) = siblings(root, cpu, "core") {
         return Some(Package::WithFirstCpu(first));
     }
     root.parsed(&format!("{CPU_FOLDER}/cpu{cpu}/topology/physical_package_id")).map(Package::WithId)
@@ -156,11 +156,12 @@ impl Topology {
         let mask = affinity(root, online.as_ref())?;
         let Some(online) = online.or_else(|| mask.clone()) else { return Ok(None) };
 
-        let Reach { allowed, affinity, shown_ids } = Reach::of(&online, cpuset, mask, root.live.affinity.is_some());
+        let UsableCpus { allowed, affinity, shown_ids } =
+            UsableCpus::of(&online, cpuset, mask, root.live.affinity.is_some());
         let real: CpuSet = if shown_ids.is_empty() { online.clone() } else { shown_ids.keys().copied().collect() };
         let (mut first_threads, mut threads) = (Vec::new(), BTreeMap::new());
         for cpu in real.iter() {
-            let core = sharers(root, cpu, "thread");
+            let core = siblings(root, cpu, "thread");
             first_threads.push(core.map(|(first, _)| first));
             threads.extend(core.map(|(_, count)| (cpu, count)));
         }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Host, HostError, Root};
-use crate::model::advice::{Advice, Advise};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::{Measured, Measurement, Run};
 use crate::model::units::Mhz;
@@ -26,24 +25,12 @@ pub(crate) enum OpenError {
     Tree { path: PathBuf, cause: HostError },
 }
 
-impl Advise for OpenError {
-    fn advice(&self) -> Advice {
-        Advice::InMessage
-    }
-}
-
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SelectError {
     #[error("CPU {cpus} is offline or does not exist. Choose from {allowed}")]
     Unknown { cpus: CpuSet, allowed: CpuSet },
     #[error("CPU {cpus} is outside this process's cpuset. Choose from {allowed}")]
     Forbidden { cpus: CpuSet, allowed: CpuSet },
-}
-
-impl Advise for SelectError {
-    fn advice(&self) -> Advice {
-        Advice::Usage(Some("Give those to --cpus".into()))
-    }
 }
 
 /// Where measurements come from. Whole commands run on any of these, so they can be tested without timing anything.
@@ -115,10 +102,12 @@ impl Machine {
         Ok(machine)
     }
 
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn assume(&mut self, clock: Mhz) {
         self.meter = Meter::Assumed(clock);
     }
 
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn is_local(&self) -> bool {
         matches!(self.meter, Meter::Probe)
     }

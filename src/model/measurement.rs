@@ -146,6 +146,7 @@ pub(crate) struct Percentiles {
 
 /// One CPU's time series and other details from a long run.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) struct History {
     /// The clock in each interval of `Run::interval`; `None` where the CPU ran no undisturbed slice.
     pub clocks: Vec<Option<Mhz>>,
@@ -157,11 +158,12 @@ pub(crate) struct History {
     pub is_lost: bool,
     pub ramp: Option<Duration>,
     /// The clock according to the hardware cycle counter.
-    pub witness: Option<Mhz>,
+    pub counted_clock: Option<Mhz>,
 }
 
 /// A measurement, with the detail that is not stored.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) struct Run {
     pub measurement: Measurement,
     pub interrupted: bool,

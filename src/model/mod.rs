@@ -1,5 +1,6 @@
 //! Plain data, which every other module may use.
 
+#[cfg(feature = "cli")]
 pub(crate) mod advice;
 pub(crate) mod cpuset;
 pub(crate) mod measurement;

@@ -26,6 +26,7 @@ pub(crate) fn name(text: &str) -> Option<String> {
 }
 
 /// Whether a name fits a pattern in which `*` stands for anything.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));

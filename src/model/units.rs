@@ -50,6 +50,7 @@ impl Mhz {
         self.khz / 1000
     }
 
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn hz(self) -> f64 {
         self.khz as f64 * 1000.0
     }
@@ -76,6 +77,7 @@ impl Mhz {
     }
 
     /// Whether neither of the two is more than `factor` times the other.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn is_within_factor(self, factor: f64, other: Self) -> bool {
         self.max(other).get() <= self.min(other).get() * factor
     }

@@ -2,6 +2,7 @@
 //! work on a node or a cluster.
 
 #[cfg(feature = "cli")]
+#[cfg_attr(not(feature = "nomad-api"), expect(dead_code, reason = "no request can be sent"))]
 pub(crate) mod api;
 pub(crate) mod detect;
 mod diagnosis;
@@ -19,6 +20,7 @@ pub(crate) mod quota;
 pub(crate) mod stored_policy;
 #[cfg(feature = "cli")]
 pub(crate) mod variables;
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 mod version;
 
 pub(crate) use detect::report;

@@ -10,7 +10,6 @@ use std::time::Duration;
 pub(crate) use engine::recording;
 pub(crate) use engine::run;
 
-use crate::model::advice::{Advice, Advise};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::measurement::Load;
 
@@ -91,6 +90,7 @@ pub(crate) struct Plan<'a> {
 
 /// Passed to the caller about every 20 ms, from a thread that is not measuring.
 pub(crate) struct Progress {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub elapsed: Duration,
 }
 
@@ -123,16 +123,4 @@ pub(crate) enum ProbeError {
     Counter,
     #[error("the run was cancelled")]
     Cancelled,
-}
-
-impl Advise for ProbeError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Spawn(..) => Advice::to_try("Or narrow --cpus"),
-            Self::Pin(_) => Advice::to_try("Choose others with --cpus"),
-            Self::Starved(_) => Advice::to_try("Or leave it out with --cpus"),
-            Self::Cancelled => Advice::Interrupted,
-            Self::Unsupported | Self::Lost(_) | Self::Counter => Advice::InMessage,
-        }
-    }
 }

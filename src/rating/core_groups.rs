@@ -159,15 +159,6 @@ fn less_steal(rating: Mhz, clock: Mhz, readings: &[&CpuClock]) -> Option<Mhz> {
 }
 
 impl CoreGroup {
-    /// Its own rating on a basis before that was rounded.
-    pub(crate) fn unrounded(&self, basis: Basis) -> Option<Mhz> {
-        match basis {
-            Basis::Measured => self.clock,
-            Basis::Work => self.work,
-            _ => self.own.on(basis),
-        }
-    }
-
     pub(crate) fn is_confident_on(&self, basis: Basis) -> bool {
         if basis == Basis::Work { self.is_work_confident } else { self.is_clock_confident }
     }

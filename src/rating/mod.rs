@@ -10,7 +10,8 @@ mod raw_claims;
 mod review;
 #[cfg(test)]
 mod tests;
-pub(crate) mod trend;
+#[cfg(feature = "cli")]
+mod usage;
 pub(crate) mod warnings;
 
 use schemars::JsonSchema;
@@ -18,15 +19,20 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 pub use claim::{Claim, Verdict};
-pub(crate) use core_groups::{CoreGroup, RATING_STEP};
+pub(crate) use core_groups::CoreGroup;
 pub(crate) use digest::digest;
-pub(crate) use kind::{ALL_CORES, Kind};
+pub(crate) use kind::Kind;
 pub use policy::{Basis, Source};
-pub(crate) use policy::{CLOCK_TOLERANCE, Override, Policy, Tolerance};
-pub(crate) use raw_claims::QEMU_MHZ;
+pub(crate) use policy::{Override, Policy};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    core_groups::RATING_STEP,
+    kind::ALL_CORES,
+    raw_claims::QEMU_MHZ,
+    usage::{CLOCK_TOLERANCE, Tolerance, Unusable},
+};
 
 use crate::machine::Evidence;
-use crate::model::advice::{Advice, Advise};
 use crate::model::measurement::Measurement;
 use crate::model::units::{Mhz, in_mhz};
 
@@ -79,6 +85,7 @@ impl Totals {
 
 /// A machine's CPU total, and all that it was worked out from.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) struct Rating {
     pub total: Option<Mhz>,
     /// What the total rests on. It is the policy's basis, unless the operator gave a value or nothing was measured.
@@ -98,24 +105,6 @@ pub(crate) struct Rating {
     pub measurement: Option<Measurement>,
     /// The part of the counted CPUs that a cgroup quota allows.
     quota_share: f64,
-}
-
-/// Why a CPU total may not be used.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Unusable {
-    #[error("no CPU total: nothing was measured, and the machine reports no credible clock")]
-    NoTotal,
-    #[error("the confidence is low")]
-    LowConfidence,
-}
-
-impl Advise for Unusable {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::NoTotal => Advice::to_try("Give --mhz-per-cpu or --total-mhz"),
-            Self::LowConfidence => Advice::to_try("With --strict that is a failure"),
-        }
-    }
 }
 
 pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
@@ -208,11 +197,6 @@ impl Rating {
         Mhz::mean_over_cpus(self.groups.iter().map(|group| (per_cpu(group), group.cpus.len())))
     }
 
-    /// The same mean, not cut to whole MHz.
-    pub(crate) fn exact_mean_of(&self, per_cpu: impl Fn(&CoreGroup) -> Option<Mhz>) -> Option<Mhz> {
-        self.sum_of(per_cpu)?.times(1.0 / self.groups.iter().map(|group| group.cpus.len() as f64).sum::<f64>())
-    }
-
     pub(crate) fn mean_per_cpu(&self) -> Option<Mhz> {
         self.mean_of(|group| group.rated)
     }
@@ -225,22 +209,5 @@ impl Rating {
     /// Whether the machine's own measurement has high confidence, wherever the total came from.
     pub(crate) fn is_confident(&self) -> bool {
         self.groups.iter().all(|group| group.is_confident_on(self.policy.basis))
-    }
-
-    /// Replaces each group's rating with a sheet's.
-    pub(crate) fn adopt(&mut self, per_group: Vec<Option<Mhz>>) {
-        for (group, rated) in self.groups.iter_mut().zip(per_group) {
-            group.rated = rated;
-        }
-        self.total = self.total_of(|group| group.rated);
-        self.basis = self.policy.basis;
-        self.confidence = Confidence::High;
-        self.is_from_sheet = true;
-    }
-
-    /// The total, if it may be used. With `is_strict`, one of low confidence may not.
-    pub(crate) fn usable_total(&self, is_strict: bool) -> Result<Mhz, Unusable> {
-        let total = self.total.ok_or(Unusable::NoTotal)?;
-        if is_strict && self.confidence == Confidence::Low { Err(Unusable::LowConfidence) } else { Ok(total) }
     }
 }

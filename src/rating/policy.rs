@@ -66,23 +66,9 @@ impl Source {
     }
 }
 
-pub(crate) const CLOCK_TOLERANCE: f64 = 0.15;
-/// On a shared host, work varies about twice as much as the clock. `docs/figures.md` has the measurements.
-const WORK_TOLERANCE: f64 = 0.25;
-
-/// How far a reading may be from a stored or an agreed rating without replacing it, as a fraction of that rating.
-/// `None` is the default of each basis.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tolerance(pub Option<f64>);
-
-impl Tolerance {
-    pub(crate) fn on(self, basis: Basis) -> f64 {
-        self.0.unwrap_or(if basis == Basis::Work { WORK_TOLERANCE } else { CLOCK_TOLERANCE })
-    }
-}
-
 /// A value that the operator gave, which wins over any measurement.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) enum Override {
     PerCpu(Mhz),
     Total(Mhz),

@@ -4,11 +4,11 @@ pub(crate) use super::csv::render as csv;
 use super::layout::{Grid, PLAIN, Page, or_dash};
 pub(crate) use super::svg::render as svg;
 use super::{chart, table};
+use crate::bench::trend::Difference;
 use crate::bench::{Baseline, Bench, SingleCore};
 use crate::model::measurement::Load;
 use crate::model::text::{self, counted};
 use crate::model::units::{Share, signed_percent};
-use crate::rating::trend::Difference;
 use crate::report::bench::BenchReport;
 
 impl BenchReport {

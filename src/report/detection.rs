@@ -40,5 +40,6 @@ pub(crate) struct Detection {
     pub is_uniform: bool,
     /// Why its total differs from truehz's, in words.
     #[serde(skip)]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub differences: Vec<String>,
 }

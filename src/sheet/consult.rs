@@ -58,7 +58,13 @@ impl<'a> Lookup<'a> {
         }
         let before = sheet.entries.get(key).cloned();
         let mean_of = |ratings: &Ratings| rating.mean_of(|group| ratings.of(&group.label));
-        let after = vote::with_vote(before.as_ref(), own, earlier_vote, mean_of, self.tolerance)?;
+        let after = vote::with_vote(
+            before.as_ref(),
+            own,
+            earlier_vote,
+            mean_of,
+            vote::Margins::new(self.basis, self.tolerance),
+        )?;
         sheet.put(key, Some(after.clone()));
         Some(Vote { before, after })
     }

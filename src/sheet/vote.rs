@@ -5,6 +5,26 @@
 use super::entry::ENOUGH_READINGS;
 use super::{Authority, Entry, Ratings, agreed};
 use crate::model::units::Mhz;
+use crate::rating::Basis;
+
+/// On the work basis, readings confirm an entry only within this part of the tolerance. Sound nodes there use up the whole
+/// tolerance, so an entry that is even a little above the fastest of them would lose the slowest.
+const WORK_AGREEMENT: f64 = 1.0 / 3.0;
+
+/// How near each other readings must be.
+#[derive(Clone, Copy)]
+pub(super) struct Margins {
+    /// To confirm the entry's value.
+    confirming: f64,
+    /// To count as readings of sound nodes.
+    tolerance: f64,
+}
+
+impl Margins {
+    pub(super) fn new(basis: Basis, tolerance: f64) -> Self {
+        Self { confirming: if basis == Basis::Work { tolerance * WORK_AGREEMENT } else { tolerance }, tolerance }
+    }
+}
 
 /// The node's own ratings, scaled so that their mean over its CPUs becomes `mean`.
 fn scaled_to(own: &Entry, mean: Mhz) -> Option<Ratings> {
@@ -14,14 +34,14 @@ fn scaled_to(own: &Entry, mean: Mhz) -> Option<Ratings> {
 }
 
 /// The entry after the third reading. `value` is its rating so far, as a mean over the CPUs.
-fn settled(entry: Entry, value: Mhz, readings: [Mhz; 3], own: &Entry, tolerance: f64) -> Option<Entry> {
-    if readings.iter().filter(|reading| reading.is_within(tolerance, value)).count() >= 2 {
+fn settled(entry: Entry, value: Mhz, readings: [Mhz; 3], own: &Entry, margins: Margins) -> Option<Entry> {
+    if readings.iter().filter(|reading| reading.is_within(margins.confirming, value)).count() >= 2 {
         return Some(entry);
     }
-    let winner = agreed(readings, tolerance)?;
+    let winner = agreed(readings, margins.confirming)?;
     let replaced =
         Entry { mhz_per_cpu: scaled_to(own, winner)?, clock_mhz: own.clock_mhz, work_mhz: own.work_mhz, ..entry };
-    if readings.iter().filter(|reading| reading.is_within(tolerance, winner)).count() >= 2 {
+    if readings.iter().filter(|reading| reading.is_within(margins.tolerance, winner)).count() >= 2 {
         return Some(replaced);
     }
     // No two agree, so the vote stays open. The slowest reading is dropped, since most faults make a node slower.
@@ -37,7 +57,7 @@ pub(super) fn with_vote(
     own: &Entry,
     earlier_vote: Option<Mhz>,
     mean_of: impl Fn(&Ratings) -> Option<Mhz>,
-    tolerance: f64,
+    margins: Margins,
 ) -> Option<Entry> {
     let Some(entry) = entry else { return Some(own.clone()) };
     if entry.authority() == Authority::Chosen {
@@ -63,7 +83,7 @@ pub(super) fn with_vote(
     if count < ENOUGH_READINGS {
         return Some(counted);
     }
-    settled(counted, value, [lowest, highest, reading], own, tolerance).filter(|settled| settled != entry)
+    settled(counted, value, [lowest, highest, reading], own, margins).filter(|settled| settled != entry)
 }
 
 #[cfg(test)]
@@ -82,7 +102,8 @@ mod tests {
                 readings: Some(1),
                 ..Entry::default()
             };
-            entry = with_vote(entry.as_ref(), &own, None, Ratings::single, 0.15).or(entry);
+            entry =
+                with_vote(entry.as_ref(), &own, None, Ratings::single, Margins::new(Basis::Measured, 0.15)).or(entry);
         }
         entry.unwrap()
     }

@@ -19,6 +19,7 @@ pub(crate) fn read_limited(source: impl Read, limit: u64) -> io::Result<Vec<u8>>
 }
 
 /// Reads a file that the user named; `-` is standard input.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) fn read_named(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if path == Path::new("-") {
         read_limited(io::stdin().lock(), limit)

@@ -39,7 +39,7 @@ pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
 
 /// Moves the threads whose names start with `name` to the calling thread's CPU. A thread that a real-time task starves
 /// on its own CPU cannot even end, and would keep the process from exiting.
-pub fn recall(name: &str) {
+pub fn move_threads_here(name: &str) {
     let mut here = nix::sched::CpuSet::new();
     if nix::sched::sched_getcpu().and_then(|cpu| here.set(cpu)).is_err() {
         return;

@@ -24,7 +24,7 @@ pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
     BTreeMap::new()
 }
 
-pub fn recall(_: &str) {}
+pub fn move_threads_here(_: &str) {}
 
 pub fn affinity() -> Option<CpuSet> {
     super::numbered_from_zero()

@@ -79,7 +79,7 @@ pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
     BTreeMap::new()
 }
 
-pub fn recall(_: &str) {}
+pub fn move_threads_here(_: &str) {}
 
 fn processor_records() -> Vec<u8> {
     let mut length = 0;

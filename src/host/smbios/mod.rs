@@ -10,6 +10,7 @@ use crate::model::units::Mhz;
 use crate::sys::files::MIB;
 
 pub(crate) const TABLE_PATH: &str = "sys/firmware/dmi/tables/DMI";
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) const FILE_LIMIT: u64 = 8 * MIB;
 
 /// Why there is no SMBIOS data. This type is part of the capture format.

@@ -111,8 +111,8 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
     let (mut section, mut has_other_records) = (Section::Unknown, false);
     let mut bare_speeds = Vec::new();
 
-    let content =
-        pasted::unwrapped(content, &LANDMARKS).map_err(|sources| SmbiosError::SeveralSources(sources.to_string()))?;
+    let content = pasted::without_line_prefixes(content, &LANDMARKS)
+        .map_err(|sources| SmbiosError::SeveralSources(sources.to_string()))?;
     for (number, line) in (1..).zip(content.lines()) {
         let line = &*crate::model::text::printable(line);
         let lower = line.to_ascii_lowercase();

@@ -1,17 +1,18 @@
 //! Captures: a `.tar.gz` of the files that truehz read, with a manifest for everything that did not come from a file.
 
-mod scrub;
+#[cfg(feature = "cli")]
+pub(crate) mod pack;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
+use flate2::bufread::GzDecoder;
 use serde::{Deserialize, Serialize};
 
-use crate::host::smbios::{Smbios, SmbiosError, TABLE_PATH};
-use crate::host::{Host, Live, ReadError, Root, Tree};
+use crate::host::smbios::{Smbios, SmbiosError};
+use crate::host::{Live, ReadError, Root, Tree};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::{Measured, Measurement};
 use crate::model::text;
@@ -160,47 +161,4 @@ fn unpack(source: impl Read) -> Result<Tree, CaptureError> {
     }
     checked.map_err(CaptureError::Damaged)?;
     tree
-}
-
-/// Packs what `root` recorded while `host` was read from it.
-pub(crate) fn pack(root: &Root, host: &Host, cpus: &CpuSet, measurement: &Measured) -> io::Result<Vec<u8>> {
-    let mut tree = root.recorded();
-    scrub::scrub(&mut tree);
-    tree.files.remove(TABLE_PATH);
-    tree.files.extend(host.smbios.iter().map(|table| (TABLE_PATH.to_owned(), Ok(table.to_table()))));
-    let manifest = Manifest {
-        format: FORMAT,
-        live: root.live.clone(),
-        cpus: cpus.clone(),
-        measurement: measurement.as_ref().ok().cloned(),
-        later_measurements: Vec::new(),
-        not_measured: measurement.as_ref().err().cloned(),
-        smbios_error: host.smbios.as_ref().err().cloned(),
-        unreadable: tree
-            .files
-            .iter()
-            .filter_map(|(path, content)| Some((path.clone(), content.as_ref().err()?.clone())))
-            .collect(),
-    };
-
-    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
-    // Headers name no owner and no time.
-    let mut append = |path: &str, kind: tar::EntryType, bytes: &[u8]| {
-        let mut header = tar::Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(if kind.is_dir() { 0o755 } else { 0o644 });
-        header.set_size(bytes.len() as u64);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(0);
-        archive.append_data(&mut header, path, bytes)
-    };
-    append(MANIFEST, tar::EntryType::Regular, &serde_json::to_vec_pretty(&manifest)?)?;
-    for folder in &tree.folders {
-        append(folder, tar::EntryType::Directory, &[])?;
-    }
-    for (path, bytes) in tree.files.iter().filter_map(|(path, content)| Some((path, content.as_ref().ok()?))) {
-        append(path, tar::EntryType::Regular, bytes)?;
-    }
-    archive.into_inner()?.finish()
 }

@@ -20,7 +20,7 @@ pub(crate) enum SettingsError {
     #[error("{what} {} holds no {wanted}", .path.display())]
     Lacks { what: &'static str, path: PathBuf, wanted: &'static str },
     #[error("NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY must be set together")]
-    HalfIdentity,
+    CertificateOrKeyAlone,
     #[error("NOMAD_CLIENT_KEY does not go with NOMAD_CLIENT_CERT: {0}")]
     KeyMismatch(String),
     #[cfg(not(feature = "nomad-api"))]
@@ -65,7 +65,7 @@ impl Advise for ApiError {
 
 impl ApiError {
     /// Whether the error is temporary and worth a retry: a rate limit, or a leader election.
-    pub(super) fn will_pass(&self) -> bool {
+    pub(super) fn is_retryable(&self) -> bool {
         match self {
             Self::Status { status: 429, .. } => true,
             Self::Status { status: 500.., body, .. } => body.to_ascii_lowercase().contains("leader"),
@@ -74,7 +74,7 @@ impl ApiError {
     }
 
     /// Whether any other request would fail as well.
-    pub(super) fn is_general(&self) -> bool {
-        self.will_pass() || matches!(self, Self::Unreachable { .. } | Self::Timeout { .. })
+    pub(super) fn affects_all_requests(&self) -> bool {
+        self.is_retryable() || matches!(self, Self::Unreachable { .. } | Self::Timeout { .. })
     }
 }

@@ -28,7 +28,7 @@ impl Breaker {
     }
 
     fn note(&mut self, error: Option<&ApiError>) {
-        self.last = error.filter(|error| error.is_general()).cloned();
+        self.last = error.filter(|error| error.affects_all_requests()).cloned();
         self.failures_in_a_row = if self.last.is_some() { self.failures_in_a_row + 1 } else { 0 };
     }
 }

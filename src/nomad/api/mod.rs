@@ -119,7 +119,7 @@ impl Client {
     }
 
     /// Makes a server's text safe to show: short, printable, and without the token even if the server echoes it.
-    pub(crate) fn quoted(&self, outside: &str) -> String {
+    pub(crate) fn redacted(&self, outside: &str) -> String {
         let hidden = self.secrets.iter().fold(outside.to_owned(), |text, secret| text.replace(secret, "[hidden]"));
         text::printable(&hidden).chars().take(300).collect()
     }
@@ -161,7 +161,7 @@ impl Client {
                 status,
                 body: "a redirect, which is not followed. Set NOMAD_ADDR to the final address".into(),
             }),
-            status => Err(ApiError::Status { path, status, body: self.quoted(&text::decode(&reply.body)) }),
+            status => Err(ApiError::Status { path, status, body: self.redacted(&text::decode(&reply.body)) }),
         }
     }
 
@@ -183,7 +183,7 @@ impl Client {
             let reply = self.exchange(call)?;
             log::debug!("Nomad: {method} {path}: {}", reply.status);
             match (self.accepted(path, reply), pauses.next()) {
-                (Err(error), Some(pause)) if error.will_pass() && pause < self.time_left() => self.pause(pause)?,
+                (Err(error), Some(pause)) if error.is_retryable() && pause < self.time_left() => self.pause(pause)?,
                 (result, _) => return result,
             }
         }
@@ -191,7 +191,7 @@ impl Client {
 
     fn parsed<T: DeserializeOwned>(&self, path: &str, body: &[u8]) -> Result<T, ApiError> {
         serde_json::from_slice(body)
-            .map_err(|error| ApiError::Malformed { path: path.into(), cause: self.quoted(&error.to_string()) })
+            .map_err(|error| ApiError::Malformed { path: path.into(), cause: self.redacted(&error.to_string()) })
     }
 
     pub(crate) fn get_bytes(&self, path: &str, query: Query) -> Result<Vec<u8>, ApiError> {

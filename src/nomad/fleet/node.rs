@@ -229,7 +229,7 @@ impl Node {
     }
 
     /// Whether new work can be placed on it.
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn is_schedulable(&self) -> bool {
         self.status == "ready" && self.eligible
     }
 

@@ -26,15 +26,19 @@ pub(crate) struct CheckReport {
 }
 
 /// The namespace to check. The job's overrides the environment's, unless it is "default", which may mean unset.
-pub(crate) fn namespace(asked: Option<&str>, ambient: Option<&str>, job: Option<&Job>) -> Result<String, QuotaError> {
+pub(crate) fn namespace(
+    asked: Option<&str>,
+    from_variable: Option<&str>,
+    job: Option<&Job>,
+) -> Result<String, QuotaError> {
     let is_one = |name: &&str| !["", "*"].contains(name);
-    let (asked, ambient) = (asked.filter(is_one), ambient.filter(is_one));
+    let (asked, from_variable) = (asked.filter(is_one), from_variable.filter(is_one));
     let jobs = job.and_then(|job| job.namespace.as_deref()).filter(is_one);
     match (jobs.filter(|name| *name != "default"), asked) {
         (Some(job), Some(asked)) if job != asked => {
             Err(QuotaError::OtherNamespace { job: job.into(), asked: asked.into() })
         }
-        (named, _) => named.or(asked).or(ambient).or(jobs).map(str::to_owned).ok_or(QuotaError::NoNamespace),
+        (named, _) => named.or(asked).or(from_variable).or(jobs).map(str::to_owned).ok_or(QuotaError::NoNamespace),
     }
 }
 
@@ -75,7 +79,7 @@ pub(crate) fn run(
         if !limit.unchecked.is_empty() {
             notes.push(format!("Not checked in region {}: {}.", limit.region, limit.unchecked.join(", ")));
         }
-        has_uncounted |= limit.binds_jobs_unchecked();
+        has_uncounted |= limit.has_unchecked_job_limit();
     }
     notes.push(ADVICE.into());
     let over = findings.iter().any(|finding| finding.over);

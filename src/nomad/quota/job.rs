@@ -236,7 +236,7 @@ impl Job {
             region.map(|region| &region.datacenters).filter(|own| !own.is_empty()).unwrap_or(&self.datacenters);
         let pool = region.map(|region| &region.nodepool).filter(|own| !own.is_empty()).unwrap_or(&self.nodepool);
         let pool = if pool.is_empty() { "default" } else { pool };
-        node.is_open()
+        node.is_schedulable()
             && (datacenters.is_empty() || datacenters.iter().any(|pattern| text::matches(pattern, &node.datacenter)))
             && (pool == "all" || node.pool() == pool)
     }

@@ -10,7 +10,7 @@ use crate::nomad::fleet::{self, GpuGroup, Node};
 
 /// A limit that is `share` of the ready, eligible nodes' usable capacity (totals minus reservations), rounded down.
 fn share_of(nodes: &[Node], share: f64) -> Limit {
-    let open = || nodes.iter().filter(|node| node.is_open());
+    let open = || nodes.iter().filter(|node| node.is_schedulable());
     // The small addend keeps 29% of 100 from becoming 28.
     let part = |whole: f64| nearest((whole * share + 1e-6).floor());
     let amount = |free: fn(&Node) -> Option<u64>| {

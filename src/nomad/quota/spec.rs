@@ -164,7 +164,7 @@ impl Limit {
     }
 
     /// Whether a job could exceed a limit that truehz does not check. Storage limits do not apply to jobs.
-    pub(super) fn binds_jobs_unchecked(&self) -> bool {
+    pub(super) fn has_unchecked_job_limit(&self) -> bool {
         self.unchecked.iter().any(|key| !["storage", "variableslimit"].contains(&plain(key).as_str()))
     }
 

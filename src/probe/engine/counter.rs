@@ -9,7 +9,7 @@ use crate::model::stats::lower_median;
 use crate::sys;
 
 /// How long calibration takes. With readings accurate to 100 ns, this gives the rate to 0.005%.
-const BASELINE: Duration = Duration::from_millis(4);
+const CALIBRATION_TIME: Duration = Duration::from_millis(4);
 const BRACKETS: usize = 8;
 /// The most reads to wait for a clock to advance. They take over 10 ms, which is the coarsest kernel tick.
 const MAX_READS: usize = 2_000_000;
@@ -25,14 +25,14 @@ pub(super) struct Counter {
 
 /// A simultaneous reading of the counter and the monotonic clock.
 #[derive(Clone, Copy)]
-pub(super) struct Fix {
+pub(super) struct ClockPair {
     ticks: u64,
     time: Duration,
     /// The uncertainty: how far apart the two reads may have been, in ticks.
     width: u64,
 }
 
-impl Fix {
+impl ClockPair {
     /// Reads the counter before and after a step of the monotonic clock. Tries a few times, and keeps the tightest.
     pub(super) fn take() -> Option<Self> {
         let bracket = || {
@@ -47,11 +47,11 @@ impl Fix {
             }
             None
         };
-        (0..BRACKETS).map_while(|_| bracket()).min_by_key(|fix| fix.width)
+        (0..BRACKETS).map_while(|_| bracket()).min_by_key(|pair| pair.width)
     }
 
     /// The relative uncertainty of a rate computed between the two readings.
-    pub(super) fn blur_since(self, earlier: Self) -> f64 {
+    pub(super) fn uncertainty_since(self, earlier: Self) -> f64 {
         (self.width as f64 + earlier.width as f64) / self.ticks.wrapping_sub(earlier.ticks) as f64
     }
 
@@ -64,8 +64,8 @@ impl Fix {
 
 impl Counter {
     /// Calibrates on the CPU to be measured, since counters can differ between CPUs. Also returns the first reading.
-    pub(super) fn calibrate() -> Result<(Self, Fix), ProbeError> {
-        let start = Fix::take().ok_or(ProbeError::Counter)?;
+    pub(super) fn calibrate() -> Result<(Self, ClockPair), ProbeError> {
+        let start = ClockPair::take().ok_or(ProbeError::Counter)?;
         let advance = |_| {
             let before = arch::counter();
             (0..MAX_READS).map(|_| arch::counter().wrapping_sub(before)).find(|ticks| *ticks > 0)
@@ -74,10 +74,10 @@ impl Counter {
         let empty: [u64; 63] = std::array::from_fn(|_| timed(|| ()).unsigned_abs());
         let read_cost = lower_median(empty).unwrap_or(0);
 
-        while sys::monotonic().saturating_sub(start.time) < BASELINE {
+        while sys::monotonic().saturating_sub(start.time) < CALIBRATION_TIME {
             std::hint::black_box(arch::counter());
         }
-        let hz = Fix::take().and_then(|end| end.rate_since(start)).ok_or(ProbeError::Counter)?;
+        let hz = ClockPair::take().and_then(|end| end.rate_since(start)).ok_or(ProbeError::Counter)?;
         Ok((Self { hz, step, read_cost }, start))
     }
 

@@ -56,10 +56,10 @@ mod tests {
     use super::*;
 
     fn reading_of(read: ReadCycles) -> Option<f64> {
-        let mut witness = CycleCounter::over(read);
+        let mut cycles_seen = CycleCounter::over(read);
         let counter = Counter::calibrate().unwrap().0;
-        (0..3).for_each(|_| witness.observe(counter, NonZeroU32::new(200).unwrap()));
-        witness.clock()
+        (0..3).for_each(|_| cycles_seen.observe(counter, NonZeroU32::new(200).unwrap()));
+        cycles_seen.clock()
     }
 
     #[test]

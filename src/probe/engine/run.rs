@@ -8,14 +8,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Watch;
-use super::sampler::{self, Outcome, Team};
+use super::sampler::{self, Outcome, SharedState};
 use super::timeline::Timeline;
 use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::sys;
 
 /// How long a thread may take to start, or to end. A quota can hold it back for a period, which is at most 1 s.
-const GRACE: Duration = Duration::from_secs(3);
+const THREAD_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
 const THREAD_NAME: &str = "truehz-cpu";
 const STACK_BYTES: usize = 256 << 10;
@@ -27,23 +27,23 @@ enum Message {
 }
 
 /// The handle on the measuring threads. Dropping it unblocks and stops them, on every return path.
-struct Crew {
-    team: Arc<Team>,
+struct ThreadGroup {
+    shared: Arc<SharedState>,
     /// When the run began, by the monotonic clock; `None` if it was cancelled.
     start: Arc<OnceLock<Option<Duration>>>,
     messages: Receiver<Message>,
 }
 
-impl Drop for Crew {
+impl Drop for ThreadGroup {
     fn drop(&mut self) {
-        self.team.stop.store(true, Relaxed);
+        self.shared.stop.store(true, Relaxed);
         self.start.get_or_init(|| None);
     }
 }
 
-impl Crew {
+impl ThreadGroup {
     fn spawn(&self, cpu: CpuId, sender: Sender<Message>) -> Result<(), ProbeError> {
-        let (team, start) = (Arc::clone(&self.team), Arc::clone(&self.start));
+        let (shared, start) = (Arc::clone(&self.shared), Arc::clone(&self.start));
         // Sending fails only if the run has been abandoned.
         let work = move || {
             if !sys::pin(cpu) {
@@ -51,7 +51,7 @@ impl Crew {
             }
             sender.send(Message::Ready(cpu))?;
             let Some(began) = *start.wait() else { return Ok(()) };
-            let outcome = sampler::sample(cpu, &team, began);
+            let outcome = sampler::sample(cpu, &shared, began);
             sender.send(outcome.map_or_else(Message::Failed, |outcome| Message::Done(cpu, Box::new(outcome))))
         };
         let builder = thread::Builder::new().name(format!("{THREAD_NAME}{cpu}")).stack_size(STACK_BYTES);
@@ -72,7 +72,7 @@ impl Crew {
                 Ok(Message::Failed(error)) => return Err(error),
                 Err(RecvTimeoutError::Timeout) if !is_late() => None,
                 Err(_) => {
-                    sys::recall(THREAD_NAME);
+                    sys::move_threads_here(THREAD_NAME);
                     return Err(ProbeError::Starved(cpus.iter().filter(|cpu| !heard.contains_key(cpu)).collect()));
                 }
             };
@@ -118,7 +118,7 @@ impl StealWatch {
 }
 
 pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeError> {
-    let team = Arc::new(Team {
+    let shared = Arc::new(SharedState {
         request: plan.request,
         kernel: (plan.request.load == Load::Heavy).then(arch::heavy_kernel),
         unconverged: AtomicUsize::new(plan.cpus.len()),
@@ -126,36 +126,36 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
         stop: AtomicBool::new(false),
     });
     let (sender, messages) = mpsc::channel();
-    let crew = Crew { team: Arc::clone(&team), start: Arc::default(), messages };
-    plan.cpus.iter().try_for_each(|cpu| crew.spawn(cpu, sender.clone()))?;
+    let threads = ThreadGroup { shared: Arc::clone(&shared), start: Arc::default(), messages };
+    plan.cpus.iter().try_for_each(|cpu| threads.spawn(cpu, sender.clone()))?;
     drop(sender);
     let spawned = Instant::now();
-    crew.gather(&plan.cpus, || spawned.elapsed() > GRACE)?;
+    threads.gather(&plan.cpus, || spawned.elapsed() > THREAD_TIMEOUT)?;
 
     let (stolen_before, throttled_before) = (sys::steal_by_cpu(), (plan.throttled)());
     let began = Instant::now();
-    crew.start.get_or_init(|| Some(sys::monotonic()));
+    threads.start.get_or_init(|| Some(sys::monotonic()));
     let mut steal = StealWatch {
         timeline: Timeline::new(),
         at: Duration::ZERO,
         stolen: StealWatch::mean(&stolen_before, &plan.cpus),
     };
     let mut waited_past_end = Duration::ZERO;
-    let heard = crew.gather(&plan.cpus, || {
+    let heard = threads.gather(&plan.cpus, || {
         let elapsed = began.elapsed();
         if watch(Progress { elapsed }) == Flow::Stop {
-            team.stop.store(true, Relaxed);
+            shared.stop.store(true, Relaxed);
         }
         if plan.request.is_long && elapsed >= steal.at + STEAL_POLL {
             steal.look(elapsed, &plan.cpus);
         }
         // Count polls, not wall time, so that suspending the whole process does not make its threads look starved.
-        if elapsed >= team.request.span.most || team.stop.load(Relaxed) || team.has_converged.load(Relaxed) {
+        if elapsed >= shared.request.span.most || shared.stop.load(Relaxed) || shared.has_converged.load(Relaxed) {
             waited_past_end += POLL;
         }
-        waited_past_end > GRACE
+        waited_past_end > THREAD_TIMEOUT
     })?;
-    let interrupted = team.stop.load(Relaxed);
+    let interrupted = shared.stop.load(Relaxed);
 
     let stolen_after = sys::steal_by_cpu();
     let throttled = (plan.throttled)().zip(throttled_before).map(|(after, before)| after.saturating_sub(before));
@@ -167,7 +167,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
         outcome.times.stolen = stolen.unwrap_or_default();
         outcome.times.throttled = throttled.unwrap_or_default().div_f64(plan.cpus.len() as f64);
     }
-    Ok(Sampled { outcomes, interrupted, kernel: team.kernel.map(|kernel| kernel.name), steal: steal.timeline })
+    Ok(Sampled { outcomes, interrupted, kernel: shared.kernel.map(|kernel| kernel.name), steal: steal.timeline })
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::arch::{self, CHAIN_LENGTH, HeavyKernel};
-use super::counter::{Counter, Fix, timed};
+use super::counter::{ClockPair, Counter, timed};
 use super::cycle_counter::CycleCounter;
 use super::estimator::{Estimator, Sample, Slice};
 use super::shares::{Stalls, Times};
@@ -25,7 +25,7 @@ const COUNTER_DRIFT: f64 = 0.003;
 const MOST_SAMPLES_KEPT: usize = 350_000;
 
 /// What all threads share.
-pub(super) struct Team {
+pub(super) struct SharedState {
     pub request: Request,
     pub kernel: Option<HeavyKernel>,
     /// The number of CPUs whose estimate has not converged. Every thread keeps its CPU loaded until this is zero.
@@ -35,13 +35,14 @@ pub(super) struct Team {
 }
 
 /// What one thread hands back.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(super) struct Outcome {
     pub estimator: Estimator,
     pub stalls: Stalls,
     pub times: Times,
     /// The counter's rate over the whole run, if it kept the rate that it was calibrated at.
     pub counter_hz: Option<f64>,
-    pub witness: Option<f64>,
+    pub counted_clock: Option<f64>,
     pub worker: Option<Worker>,
     /// The raw samples. Empty unless the request asks to keep them.
     pub samples: Vec<Sample>,
@@ -51,7 +52,7 @@ pub(super) struct Outcome {
 }
 
 /// Adjusts a loop's iteration count so that the loop takes a target time at any clock.
-struct Sizer {
+struct LoopSizer {
     rounds: NonZeroU32,
     ticks: f64,
     /// The upper limit on `rounds`, so that a stopped counter cannot make the loop endless.
@@ -59,7 +60,7 @@ struct Sizer {
     long_turns: u32,
 }
 
-impl Sizer {
+impl LoopSizer {
     /// `ticks` is the target time, and `fastest` an upper bound on rounds per second.
     fn new(ticks: f64, counter: Counter, fastest: f64) -> Self {
         Self {
@@ -90,13 +91,13 @@ impl Sizer {
 
 /// The loop lengths of the multiply chain and the add chain.
 struct Chains {
-    multiplies: Sizer,
-    adds: Sizer,
+    multiplies: LoopSizer,
+    adds: LoopSizer,
 }
 
 impl Chains {
     fn new(counter: Counter, slice_ticks: f64) -> Self {
-        let sizer = || Sizer::new(slice_ticks, counter, 10e9 / f64::from(CHAIN_LENGTH));
+        let sizer = || LoopSizer::new(slice_ticks, counter, 10e9 / f64::from(CHAIN_LENGTH));
         Self { multiplies: sizer(), adds: sizer() }
     }
 
@@ -110,7 +111,7 @@ impl Chains {
     }
 }
 
-impl Team {
+impl SharedState {
     /// Updates the count of unconverged CPUs. An estimate can lose convergence while its thread waits for the others.
     fn note_convergence(&self, was: &mut bool, is: bool) {
         match (std::mem::replace(was, is), is) {
@@ -129,23 +130,23 @@ impl Team {
 }
 
 /// Samples on the calling thread, which is already pinned, until all threads stop. `began` is monotonic clock time.
-pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome, ProbeError> {
-    let (request, ran_before) = (team.request, sys::thread_time());
+pub(super) fn sample(cpu: CpuId, shared: &SharedState, began: Duration) -> Result<Outcome, ProbeError> {
+    let (request, ran_before) = (shared.request, sys::thread_time());
     let now = || sys::monotonic().saturating_sub(began);
-    let (counter, first_fix) = Counter::calibrate()?;
+    let (counter, first_pair) = Counter::calibrate()?;
     let mut estimator = Estimator::new(counter, arch::add_cycles());
     let mut stalls = Stalls::new();
-    let mut witness = request.is_long.then(CycleCounter::open).flatten();
+    let mut counted_clock = request.is_long.then(CycleCounter::open).flatten();
     let mut worker = request.work.then(|| Worker::new(counter.hz, ran_before));
     let mut samples = Vec::with_capacity(if request.kept_slice.is_some() { MOST_SAMPLES_KEPT } else { 0 });
 
     let slice_ticks = counter.slice_ticks().max(request.kept_slice.unwrap_or_default().as_secs_f64() * counter.hz);
     let mut chains = Chains::new(counter, slice_ticks);
-    let mut bursts = Sizer::new(slice_ticks * BURST_SLICES, counter, 3e9);
+    let mut bursts = LoopSizer::new(slice_ticks * BURST_SLICES, counter, 3e9);
     let (mut at, mut has_converged, mut is_lost) = (Duration::ZERO, false, false);
 
     for turn in (0..TURNS_PER_CHECK).cycle() {
-        if let Some(kernel) = team.kernel {
+        if let Some(kernel) = shared.kernel {
             bursts.adjust(timed(|| (kernel.run)(bursts.rounds)));
         }
         let sample = chains.sample(now);
@@ -156,37 +157,37 @@ pub(super) fn sample(cpu: CpuId, team: &Team, began: Duration) -> Result<Outcome
         }
         if estimator.push(sample) && at >= request.least() {
             let has_work = worker.as_ref().is_none_or(|worker| worker.reading().is_some());
-            team.note_convergence(&mut has_converged, has_work && estimator.has_converged(request.aim));
+            shared.note_convergence(&mut has_converged, has_work && estimator.has_converged(request.aim));
             stalls.skip_until(now());
         }
-        if let Some(worker) = worker.as_mut().filter(|_| is_work_phase(at) && !team.is_over(at)) {
+        if let Some(worker) = worker.as_mut().filter(|_| is_work_phase(at) && !shared.is_over(at)) {
             at = worker.phase(at, now, estimator.level(), &mut stalls);
         }
 
-        let is_over = team.is_over(at);
+        let is_over = shared.is_over(at);
         is_lost = (turn == 0 || is_over) && !sys::is_on(cpu);
         if is_over || is_lost {
             break;
         }
-        if let Some(witness) = witness.as_mut().filter(|_| turn == TURNS_PER_CHECK - 1) {
-            witness.observe(counter, chains.multiplies.rounds.saturating_add(7 * chains.multiplies.rounds.get()));
+        if let Some(counted_clock) = counted_clock.as_mut().filter(|_| turn == TURNS_PER_CHECK - 1) {
+            counted_clock.observe(counter, chains.multiplies.rounds.saturating_add(7 * chains.multiplies.rounds.get()));
             stalls.skip_until(now());
         }
     }
     if is_lost && !request.is_long {
         return Err(ProbeError::Lost(cpu));
     }
-    team.stop.fetch_or(is_lost, Relaxed);
+    shared.stop.fetch_or(is_lost, Relaxed);
 
     worker.iter_mut().for_each(|worker| worker.account(at, &stalls));
     let running = sys::thread_time().saturating_sub(ran_before);
     let times = Times { wall: at, running, stalled: stalls.long_total, ..Times::default() };
-    let counter_hz = Fix::take().and_then(|last| {
-        last.rate_since(first_fix)
-            .filter(|hz| (hz / counter.hz - 1.0).abs() <= COUNTER_DRIFT + last.blur_since(first_fix))
+    let counter_hz = ClockPair::take().and_then(|last| {
+        last.rate_since(first_pair)
+            .filter(|hz| (hz / counter.hz - 1.0).abs() <= COUNTER_DRIFT + last.uncertainty_since(first_pair))
     });
-    let witness = witness.and_then(|witness| witness.clock());
-    Ok(Outcome { estimator, stalls, times, counter_hz, witness, worker, samples, counter, is_lost })
+    let counted_clock = counted_clock.and_then(|counted_clock| counted_clock.clock());
+    Ok(Outcome { estimator, stalls, times, counter_hz, counted_clock, worker, samples, counter, is_lost })
 }
 
 #[cfg(test)]
@@ -197,7 +198,7 @@ mod tests {
 
     #[test]
     fn slices_follow_the_clock_but_not_a_disturbance() {
-        let mut sizer = Sizer::new(40_000.0, COUNTER, 1e9);
+        let mut sizer = LoopSizer::new(40_000.0, COUNTER, 1e9);
         for ticks_per_round in [900, 100, 700] {
             (0..80).for_each(|_| sizer.adjust(i64::from(sizer.rounds.get()) * ticks_per_round));
             assert!((32_000..=60_000).contains(&(i64::from(sizer.rounds.get()) * ticks_per_round)));
@@ -209,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_stalled_counter_cannot_make_a_slice_endless() {
-        let mut sizer = Sizer::new(40_000.0, COUNTER, 1e8);
+        let mut sizer = LoopSizer::new(40_000.0, COUNTER, 1e8);
         (0..100).for_each(|_| sizer.adjust(0));
         assert_eq!(sizer.rounds.get(), 4000);
     }

@@ -53,7 +53,7 @@ fn history(outcome: &mut Outcome, end: Duration) -> History {
     let mut history = History {
         clocks: outcome.estimator.timeline.until(end).1.into_iter().map(|rate| clock(rate? * latency?)).collect(),
         ramp: outcome.estimator.warmup.ramp(),
-        witness: outcome.witness.and_then(clock),
+        counted_clock: outcome.counted_clock.and_then(clock),
         is_lost: outcome.is_lost,
         ..History::default()
     };

@@ -134,6 +134,7 @@ impl Kind {
     }
 
     /// What an entry under the former key calls this CPU's group of cores.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn former_label_of(&self, cpu: CpuId) -> &str {
         self.former.as_deref().unwrap_or(self).label_of(cpu)
     }

@@ -13,12 +13,12 @@ use crate::report::Report;
 use crate::report::saved::Saved;
 
 /// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
-fn drooping(cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
-    running_for(1.0, cpus, witness, saved)
+fn drooping(cpus: u16, counted_clock: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
+    running_for(1.0, cpus, counted_clock, saved)
 }
 
 /// The same, with this share of the time.
-fn running_for(share: f64, cpus: u16, witness: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
+fn running_for(share: f64, cpus: u16, counted_clock: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
     let entry =
         |id| format!("processor : {id}\nmodel name : <script>&\"x\" @ 2.00GHz\ncpu MHz : 2001\nflags : hypervisor\n");
     let host = Host::read(&Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())]), None).unwrap();
@@ -37,7 +37,7 @@ fn running_for(share: f64, cpus: u16, witness: Option<Mhz>, saved: Option<&Earli
             work: vec![Some(mhz(3000)); 375],
             delivered: vec![Some(share.into()); 375],
             hidden_steal: vec![Some(0.0.into()); 375],
-            witness,
+            counted_clock,
             ..History::default()
         }
     };
@@ -84,7 +84,7 @@ fn a_run_that_was_mostly_frozen_shows_what_a_workload_got() {
 
 #[test]
 fn only_a_witness_that_disagrees_is_warned_of() {
-    let disagrees = |witness| warns(&drooping(2, witness, None), Code::WitnessDisagrees);
+    let disagrees = |counted_clock| warns(&drooping(2, counted_clock, None), Code::WitnessDisagrees);
     assert_eq!([None, Some(mhz(2410)), Some(mhz(3200))].map(disagrees), [false, false, true]);
 }
 

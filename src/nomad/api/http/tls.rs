@@ -63,7 +63,7 @@ fn identity(settings: &Settings, provider: &CryptoProvider) -> Result<Option<Cli
     let (certificate, path) = match (&settings.client_cert, &settings.client_key) {
         (Some(certificate), Some(key)) => (certificate, key),
         (None, None) => return Ok(None),
-        _ => return Err(SettingsError::HalfIdentity),
+        _ => return Err(SettingsError::CertificateOrKeyAlone),
     };
     let what = "NOMAD_CLIENT_KEY";
     let no_key = || SettingsError::Lacks { what, path: path.clone(), wanted: "unencrypted PEM key" };

@@ -1,7 +1,25 @@
 //! The mean over time. Each window weighs the same however many of its slices counted, since fewer do when the host is
 //! busy, which is also when its clock is low.
 
+/// The most windows that are kept of the warm-up: 10 s of them.
 const MOST_EARLY: usize = 1024;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct RunningMean {
+    sum: f64,
+    count: f64,
+}
+
+impl RunningMean {
+    pub(super) fn add(&mut self, value: f64) {
+        self.sum += value;
+        self.count += 1.0;
+    }
+
+    pub(super) fn get(self) -> Option<f64> {
+        (self.count > 0.0).then(|| self.sum / self.count)
+    }
+}
 
 /// Two rates for one stretch of time.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,6 +1,7 @@
 //! Turns timed slices into a clock. It reads nothing but its arguments, and allocates only when made.
 
 mod level;
+mod limits;
 mod means;
 #[cfg(test)]
 mod tests;
@@ -15,44 +16,8 @@ use super::{Aim, Doubt};
 use crate::model::measurement::UNSTEADY_SPREAD;
 use crate::model::stats;
 use level::Level;
-use means::{Means, Rates};
-
-/// A disturbance has a random length, so two multiply slices that agree this well had none.
-const AGREEMENT: f64 = 0.0025;
-/// One step of the counter may be at most this part of a slice.
-const COARSEST_STEP: f64 = 0.003;
-const MAX_FAULTY_SHARE: f64 = 0.01;
-
-const WINDOW: Duration = Duration::from_millis(10);
-const WINDOW_SIZES: std::ops::RangeInclusive<usize> = 5..=512;
-
-/// A run that ends before this has had no time to stop rising.
-const YOUNG: Duration = Duration::from_millis(100);
-const SAMPLES_TO_TRUST: u64 = 40;
-const SAMPLES_TO_CONVERGE: u64 = 150;
-/// The mean must move less than this over `STEADY_WINDOWS` windows, unless it has had `PATIENCE` to do so.
-const CONVERGED: f64 = 0.002;
-const STEADY_WINDOWS: u32 = 3;
-const PATIENCE: Duration = Duration::from_millis(330);
-/// A clock that jumps between levels, as when a neighbour runs vector code in bursts, is watched for longer.
-const WIDE_SPREAD: f64 = 0.06;
-const PATIENCE_WHEN_WIDE: Duration = Duration::from_millis(1500);
-
-/// A sibling only ever slows the add chain, so a high quantile of the ratio is the undisturbed one.
-const RATIO_QUANTILE: f64 = 0.9;
-/// How far the ratio may be from its whole number. A busy SMT sibling slows adds by a few percent.
-const RATIO_ERRORS: std::ops::RangeInclusive<f64> = -0.045..=0.007;
-/// A clock that moves within a sample scatters the ratio to both sides instead: its median is this near a whole
-/// number, and its high quantile no further above that than the second.
-const SCATTERED_RATIO: (std::ops::RangeInclusive<f64>, f64) = (-0.025..=0.01, 0.06);
-/// A sibling takes from the multiplies at most this part of what it takes from the adds.
-const SIBLINGS_SHARE: f64 = 0.25;
-/// Adds that lose more than this show a sibling busy enough to make two slices agree by chance.
-const BUSY_SIBLING: f64 = 0.04;
-/// Adds lose this much to a sibling that costs the multiplies nothing.
-const HARMLESS_ADD_LOSS: f64 = 0.05;
-/// One add slice counts for no more than this, so that an interrupt in it is not taken for a sibling.
-const MOST_ADD_LOSS: f64 = 0.25;
+use limits::*;
+use means::{Means, Rates, RunningMean};
 
 /// One timed run of a chain.
 #[derive(Clone, Copy, Debug)]
@@ -103,15 +68,18 @@ pub(super) struct Estimator {
     /// Millions of multiplies a second, in agreeing samples since the clock last rose.
     pub rates: Distribution,
     ratios: Distribution,
-    /// The latency as of the last window, and what the adds have lost against it: the sum, and the count.
+    /// The multiply's latency in cycles, as of the last window.
     latency: Option<f64>,
-    add_losses: (f64, f64),
-    /// This window's agreeing samples; and the sum of its slices' times for each instruction, with their count.
+    /// The part of their speed that the adds lost, going by that latency.
+    add_loss: RunningMean,
+    /// The rates of this window's agreeing samples.
     window: Vec<f64>,
-    window_times: (f64, f64),
+    /// The time for each instruction, in all of this window's slices that were not held up.
+    window_time: RunningMean,
     window_began: Duration,
     means: Means,
     peak_rate: f64,
+    /// The mean as of the last window in which it moved, and the number of windows since.
     anchor: f64,
     steady_windows: u32,
     pub warmup: Warmup,
@@ -131,9 +99,9 @@ impl Estimator {
             rates: Distribution::of_rates(),
             ratios: Distribution::of_cycles(),
             latency: None,
-            add_losses: (0.0, 0.0),
+            add_loss: RunningMean::default(),
             window: Vec::with_capacity(*WINDOW_SIZES.end()),
-            window_times: (0.0, 0.0),
+            window_time: RunningMean::default(),
             window_began: Duration::ZERO,
             means: Means::new(),
             peak_rate: 0.0,
@@ -171,14 +139,13 @@ impl Estimator {
         let has_agreed = (first / second - 1.0).abs() <= agreement && self.level.follow(rate);
 
         for slice in [first, second].into_iter().filter(|slice| self.level.admits(*slice)) {
-            self.window_times = (self.window_times.0 + slice.recip(), self.window_times.1 + 1.0);
+            self.window_time.add(slice.recip());
         }
         if self.level.admits(first) && self.level.admits(second) {
             self.warm.near += 1.0;
             let loss = self.latency.map(|latency| 1.0 - ratio / latency).filter(|loss| loss.abs() <= MOST_ADD_LOSS);
             if let Some(loss) = loss {
-                self.add_losses.0 += if loss.abs() > HARMLESS_ADD_LOSS { loss } else { 0.0 };
-                self.add_losses.1 += 1.0;
+                self.add_loss.add(if loss.abs() > HARMLESS_ADD_LOSS { loss } else { 0.0 });
             }
         }
         if !has_agreed {
@@ -201,10 +168,7 @@ impl Estimator {
 
     fn window_rates(&self) -> Option<Rates> {
         let agreed = stats::mean(self.window.iter().copied())?;
-        Some(Rates {
-            all: if self.window_times.1 > 0.0 { self.window_times.1 / self.window_times.0 } else { agreed },
-            agreed,
-        })
+        Some(Rates { all: self.window_time.get().map_or(agreed, f64::recip), agreed })
     }
 
     fn close_window(&mut self) {
@@ -220,7 +184,8 @@ impl Estimator {
         }
         self.latency = self.ratio().map(|ratio| ratio.round().max(1.0));
         self.window.clear();
-        (self.window_times, self.window_began) = ((0.0, 0.0), self.now);
+        self.window_time = RunningMean::default();
+        self.window_began = self.now;
 
         let mean = self.means.from(self.warmup.floor()).unwrap_or(window).agreed;
         if (mean / self.anchor - 1.0).abs() <= CONVERGED {
@@ -232,10 +197,10 @@ impl Estimator {
 
     /// What the adds lost to a sibling thread. The clock slows both chains alike, so it has no part in this.
     fn add_loss(&self) -> f64 {
-        (self.add_losses.0 / self.add_losses.1.max(1.0)).max(0.0)
+        self.add_loss.get().unwrap_or(0.0).max(0.0)
     }
 
-    /// What the multiplies lost is the clock's, as far as the adds do not show it to be a sibling's.
+    /// The rate of all slices, plus the part of their loss that the adds show to be a sibling thread's.
     fn without_sibling(&self, rates: Rates) -> f64 {
         (rates.all * (1.0 + SIBLINGS_SHARE * self.add_loss())).min(rates.agreed.max(rates.all))
     }
@@ -244,9 +209,8 @@ impl Estimator {
     fn ratio(&self) -> Option<f64> {
         let (middle, high) = (self.ratios.quantile(0.5)?, self.ratios.quantile(RATIO_QUANTILE)?);
         let off = |ratio: f64| ratio / middle.round() - 1.0;
-        let is_scattered = off(high) > *RATIO_ERRORS.end()
-            && off(high) <= SCATTERED_RATIO.1
-            && SCATTERED_RATIO.0.contains(&off(middle));
+        let is_scattered =
+            off(high) > *RATIO_ERRORS.end() && off(high) <= SCATTERED_HIGH && SCATTERED_MEDIAN.contains(&off(middle));
         Some(if is_scattered { middle.min(middle.round() * (1.0 + RATIO_ERRORS.end() / 2.0)) } else { high })
     }
 
@@ -276,7 +240,7 @@ impl Estimator {
         samples >= SAMPLES_TO_TRUST as f64 && (agreed < 0.02 * samples || near < 0.1 * samples || is_by_chance)
     }
 
-    /// No processor multiplies as fast as it adds, but a translator may.
+    /// Whether the ratio is no whole number of cycles, or says that a multiply is as fast as an add, as only in an emulator.
     fn is_uneven(&self) -> bool {
         let Some(found) = self.estimate() else { return false };
         found.latency <= self.add_cycles || !RATIO_ERRORS.contains(&(found.ratio / found.latency - 1.0))

@@ -19,9 +19,9 @@ pub(super) struct Data {
 }
 
 /// Marsaglia's xorshift random generator. It is not from a crate, whose output may change between versions.
-pub(super) struct Draws(pub u32);
+pub(super) struct Xorshift(pub u32);
 
-impl Draws {
+impl Xorshift {
     pub(super) fn next(&mut self) -> u32 {
         self.0 ^= self.0 << 13;
         self.0 ^= self.0 >> 17;
@@ -36,7 +36,7 @@ impl Draws {
     }
 }
 
-fn text(draws: &mut Draws) -> Vec<u8> {
+fn text(draws: &mut Xorshift) -> Vec<u8> {
     const LETTERS: &[u8; 26] = b"etaoinshrdlcumwfgypbvkjxqz";
     let word = |_| (0..2 + draws.next() % 11).map(|_| LETTERS[draws.skewed(26)]).collect();
     let words: Vec<Vec<u8>> = (0..VOCABULARY).map(word).collect();
@@ -52,7 +52,7 @@ fn text(draws: &mut Draws) -> Vec<u8> {
 }
 
 pub(super) static DATA: LazyLock<Data> = LazyLock::new(|| {
-    let mut draws = Draws(1);
+    let mut draws = Xorshift(1);
     let text = text(&mut draws);
     let step = u32::MAX / (1 << 14);
     let table = (0..).take(TABLE_WORDS).map(|index: u32| index * step + draws.next() % step).collect();

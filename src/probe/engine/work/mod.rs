@@ -18,7 +18,7 @@ mod tally;
 pub(super) use tally::Tally;
 
 use super::counter::timed;
-use data::{DATA, Data, Draws, Scratch};
+use data::{DATA, Data, Scratch, Xorshift};
 
 /// The number of seeds that each kernel cycles through. That makes about 300,000 data-dependent branches, more than any
 /// branch predictor can memorise.
@@ -41,7 +41,7 @@ const KERNELS: [Kernel; KERNEL_COUNT] = [
 ];
 
 fn seed_of(task: u32) -> u32 {
-    Draws((task + 1).wrapping_mul(data::MULTIPLIER)).next()
+    Xorshift((task + 1).wrapping_mul(data::MULTIPLIER)).next()
 }
 
 fn folded(sum: u32, result: u32) -> u32 {

@@ -53,7 +53,7 @@ pub(super) fn scrub(tree: &mut Tree) {
     let starting_with =
         |keys: &'static [&str]| move |line: &str| keys.iter().any(|key| line.starts_with(key)).then(|| line.to_owned());
     // Strip the line prefixes of pasted text, which may hold a host name.
-    replace(tree, "proc/cpuinfo", |content| cpuinfo::unwrapped(content).unwrap_or_default().into_owned());
+    replace(tree, "proc/cpuinfo", |content| cpuinfo::without_line_prefixes(content).unwrap_or_default().into_owned());
     replace(tree, instance::CLOUD_INIT, instance::only_type);
     rewrite(tree, "proc/cpuinfo", cpuinfo_line);
     rewrite(tree, "proc/self/status", starting_with(&["Cpus_allowed_list:"]));
