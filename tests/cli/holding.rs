@@ -146,3 +146,29 @@ fn the_units_own_path_is_kept() {
     );
     feed(&mut node.command("", &machine, "--per-core"), b"").fails(1, "more.env");
 }
+
+#[test]
+fn a_total_from_another_workload_stays_until_it_is_forced_and_the_reason_says_so() {
+    let (node, machine) = (Node::new(), Machine::reading(&[3000.0], r#""work": 4200"#));
+    node.apply(&machine, "--basis work").exits(0);
+    let stored = node
+        .read("nomad.d/zz-truehz.json")
+        .replace("8400", "5000")
+        .replace("work_version\": \"1", "work_version\": \"2");
+    node.write("nomad.d/zz-truehz.json", stored);
+    node.apply(&machine, "--basis work").exits(0).shows("another version of the workload");
+    assert_eq!(node.step(&machine, "--basis work"), "5000 other-workload");
+    assert_eq!(node.step(&machine, "--basis work --force"), "8400 forced");
+}
+
+#[test]
+fn when_nothing_can_be_written_only_a_total_that_must_not_stay_is_removed() {
+    let node = Node::new();
+    let with_no_room =
+        |machine: &Machine, more| feed(&mut node.command("trap '' XFSZ; ulimit -f 0", machine, more), b"");
+    node.apply(&Machine::sure(3000.0), "").exits(0);
+    with_no_room(&Machine::sure(2000.0), "--force").fails(1, "cannot write");
+    assert_eq!(node.total(), Some(6000));
+    with_no_room(&Machine::qemu(4), "--assume-mhz 3000").fails(1, "The old drop-in was removed");
+    assert_eq!(node.total(), None);
+}

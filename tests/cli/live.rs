@@ -127,3 +127,14 @@ fn max_drop_fails_a_bench_that_is_far_below_its_baseline() {
     against(100.0).exits(0);
     against(60_000.0).exits(3);
 }
+
+#[test]
+fn recorded_samples_replay_to_the_same_estimate() {
+    let scratch = crate::support::machine::Machine::empty();
+    let file = &scratch.beside("run.json.gz");
+    let recorded = truehz(&["samples", "record", file, "--duration", "50ms"]).exits(0);
+    assert!(!recorded.json()["cpus"].as_array().unwrap().is_empty());
+    assert_eq!(truehz(&["samples", "replay", file]).exits(0).stdout, recorded.stdout);
+    truehz(&["samples", "record", file, "--duration", "11s"]).fails(2, "at most 10s");
+    truehz(&["samples", "replay", &crate::support::fixture("dmidecode.txt")]).fails(1, "truehz samples record");
+}

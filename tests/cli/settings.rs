@@ -1,5 +1,6 @@
 //! One set of options, from flags, variables and the settings file.
 
+use crate::fleet::TOKEN;
 use crate::support::machine::Machine;
 use crate::support::node::Node;
 use crate::support::{Ran, feed};
@@ -40,4 +41,52 @@ fn a_run_by_hand_that_the_next_boot_will_undo_says_so() {
     let node = Node::new();
     apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis measured").shows("in --basis, so the next boot will undo that");
     assert!(!apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis nominal --force").stdout.contains("next boot"));
+}
+
+#[test]
+fn one_value_spelt_in_two_ways_is_one_setting() {
+    let file = "TRUEHZ_CPUS=0,1\nTRUEHZ_MHZ_PER_CPU=2400.0\nTRUEHZ_SHEET=./s.toml\nTRUEHZ_GPUS=no";
+    let ran = apply(&Node::new(), file, "", "--cpus 0-1 --mhz-per-cpu 2400 --sheet s.toml").exits(0);
+    assert!(!ran.stdout.contains("differs-from-settings"), "{ran:?}");
+}
+
+#[test]
+fn no_slip_in_the_settings_shows_the_token() {
+    for slip in [
+        "TRUEHZ_PUBLISH=true NOMAD_TOKEN=@",
+        "TRUEHZ_SHEET=s.toml NOMAD_TOKEN=@",
+        "NOMAD_ADDR=\"http://127.0.0.1:1\nNOMAD_TOKEN=\"@",
+        "TRUEHZ_CONFIG_DIR=/etc\\\nNOMAD_TOKEN=@",
+        "NOMAD_NAMESPACE=a\\\nNOMAD_TOKEN=@",
+        "TRUEHZ_TOKEN_FILE=@",
+        "TRUEHZ_TOKEN_FILE=/absent/@",
+        "TRUEHZ_BASIS=x@",
+        "NOMAD_CACERT=@",
+        "NOMAD_TOKEN @",
+        "TRUEHZ_TOKEN_FILE@",
+        "NOMAD_TOKEN=@",
+    ] {
+        let file = format!("NOMAD_ADDR=http://127.0.0.1:1\nTRUEHZ_SHEET=nomad:s\n{}\n", slip.replace('@', TOKEN));
+        let ran = apply(&Node::new(), &file, "", "--verbose");
+        assert!(!ran.stdout.contains(&TOKEN[9..]) && !ran.stderr.contains(&TOKEN[9..]), "{ran:?}");
+    }
+}
+
+#[test]
+fn verbose_logs_the_settings_the_readings_and_the_decision() {
+    let node = Node::new();
+    let ran = apply(&node, "TRUEHZ_BASIS=nominal\nTRUEHZ_VERBOSE=true", "", "--sheet s.toml --publish --format json")
+        .exits(0);
+    for line in [
+        "--basis nominal, from settings, line 1",
+        "CPU 1: clock 3000 MHz",
+        "has 2500 MHz (provisional)",
+        "decision: 5000 MHz, because",
+    ] {
+        assert!(ran.stderr.contains(line), "{line}: {ran:?}");
+    }
+    assert_eq!(
+        (ran.json()["total_compute_mhz"].as_u64(), apply(&node, "", "", "").stderr),
+        (Some(5000), String::new())
+    );
 }

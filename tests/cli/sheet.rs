@@ -12,31 +12,38 @@ use crate::support::mock::{Mock, ok, refusal};
 use crate::support::node::Node;
 use crate::support::{Ran, column, feed, finish, fixture, report, truehz, warns};
 
-fn stored_sheet() -> String {
+pub fn stored_sheet() -> String {
     fs::read_to_string(fixture("stored/sheet-1.toml")).unwrap()
 }
 
-fn node_with_sheet() -> Node {
+pub fn node_with_sheet() -> Node {
     let node = Node::new();
     node.write("sheet.toml", stored_sheet());
     node
 }
 
-fn build(sheet: &str, machines: &[Machine]) -> Ran {
+pub fn build(sheet: &str, machines: &[Machine]) -> Ran {
     let roots: Vec<&str> = machines.iter().map(Machine::root).collect();
     truehz(&[&["sheet", "build", "--output", sheet], &roots[..]].concat())
 }
 
-fn variables() -> Mock {
+pub fn variables() -> Mock {
     let kept = Mutex::new(BTreeMap::<String, Value>::new());
     Mock::start(move |request| {
         let mut kept = kept.lock().unwrap();
         let index = kept.get(&request.path).map_or(0, |variable| variable["ModifyIndex"].as_u64().unwrap());
+        if request.path == "/v1/vars" {
+            return ok(&kept.keys().map(|path| json!({"Path": path.strip_prefix("/v1/var/")})).collect());
+        }
         if request.method == "GET" {
             return kept.get(&request.path).map_or(refusal(404, "variable not found"), ok);
         }
         if request.parameter("cas") != Some(&index.to_string()) {
             return refusal(409, "{}");
+        }
+        if request.method == "DELETE" {
+            kept.remove(&request.path);
+            return refusal(204, "");
         }
         let mut variable: Value = serde_json::from_str(&request.body).unwrap();
         variable["ModifyIndex"] = (index + 1).into();
@@ -78,7 +85,7 @@ fn sound_and_disturbed_nodes_get_the_entry_and_a_slow_one_keeps_its_own() {
     assert_eq!(rated(Machine::sure(2700.0)), json!([5800, "high", false]));
     assert_eq!(rated(Machine::sure(3200.0)), json!([5800, "high", false]));
     assert_eq!(rated(Machine::disturbed(1500.0)), json!([5800, "high", false]));
-assert_eq!(rated(Machine::disturbed(900.0)), json!([1800, "low", true]));
+    assert_eq!(rated(Machine::disturbed(900.0)), json!([1800, "low", true]));
     assert_eq!(rated(Machine::sure(4000.0)), json!([5800, "high", true]));
     assert_eq!(rated(Machine::sure(1500.0)), json!([3000, "high", true]));
 }

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use crate::fleet::against;
-use crate::support::Ran;
 use crate::support::machine::Machine;
 use crate::support::mock::{self, Mock, ok, refusal};
 use crate::support::node::Node;
+use crate::support::{Ran, truehz};
 
 /// One that has this total, and the node's meta.
 fn agent(node: &Node, total: u64) -> Mock {
@@ -55,8 +55,28 @@ fn the_metrics_have_a_time_and_every_code_and_no_figure_that_is_not_in_force() {
     let in_force = metrics(6000).shows("truehz_applied_compute_hertz 6000000000").shows("timestamp_seconds").stdout;
     assert!(!metrics(4000).stdout.contains("truehz_applied_compute_hertz"));
 
-    let schema = crate::support::truehz(&["generate", "schema", "status"]).json();
+    let schema = truehz(&["generate", "schema", "status"]).json();
     for code in schema["$defs"]["Code"]["oneOf"].as_array().unwrap() {
         assert!(in_force.contains(&format!("code={}", code["const"])), "{code}");
     }
+}
+
+#[test]
+fn a_changed_or_mistyped_entry_is_drift_and_a_lost_sheet_hides_none() {
+    let (node, machine) = (crate::sheet::node_with_sheet(), Machine::sure(2900.0));
+    let (folder, sheet) = (node.path("nomad.d").display().to_string(), node.path("sheet.toml").display().to_string());
+    let offline =
+        || truehz(&["status", "--offline", "--config-dir", &folder, "--root", machine.root(), "--sheet", &sheet]);
+    let set = |mhz| truehz(&["sheet", "set", &sheet, "example", mhz, "--force"]).exits(0);
+    node.apply(&machine, "--sheet sheet.toml").exits(0);
+    offline().exits(0);
+    set("2800");
+    offline().exits(3).shows("drifted: the sheet now gives 5600 MHz");
+
+    set("290");
+    node.apply(&Machine::sure(300.0), "--sheet sheet.toml").exits(0);
+    offline().exits(3).shows("drifted").shows("mistyped");
+    node.apply(&Machine::sure(1700.0), "").exits(0);
+    std::fs::remove_file(&sheet).unwrap();
+    offline().exits(3).shows("drifted");
 }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::fleet::{against, nodes_api};
+use crate::support::machine::Machine;
 use crate::support::mock::{Mock, node, ok, refusal};
-use crate::support::{column, command, finish, fixture, signal, wait_until};
+use crate::support::{column, command, finish, fixture, report, signal, wait_until};
 
 /// The task on the first node has this status.
 fn cluster(status: &'static str) -> Mock {
@@ -90,4 +91,29 @@ fn a_survey_goes_in_batches_over_a_selection_or_a_sample() {
     assert_eq!(jobs(&["--sample", "1"]), ["id-a"]);
     assert_eq!(jobs(&["--node", "b"]), ["id-b"]);
     assert_eq!(jobs(&["--pool", "gpu"]), [""; 0]);
+}
+
+#[test]
+fn a_survey_that_most_nodes_did_not_answer_replaces_no_established_entry() {
+    let entry_after = |answers: usize, more: &[&str]| {
+        let nodes: Vec<Value> = (0..8).map(|index| node(&index.to_string(), "Guest", 2, [0, 0, 2000], 4000)).collect();
+        let report = report(Machine::sure(2100.0).root(), &[]);
+        let mock = Mock::start(move |request| match request.path.as_str() {
+            _ if request.method != "GET" => ok(&json!({})),
+            path if path.ends_with("/evaluations") => ok(&json!([{"Status": "complete"}])),
+            path if path.ends_with("/allocations") => ok(&(0..answers)
+                .map(|id| json!({"ID": "1", "NodeID": format!("id-{id}"), "ClientStatus": "complete"}))
+                .collect()),
+            "/v1/client/fs/logs/1" => ok(&report),
+            _ => nodes_api(request, &nodes),
+        });
+        let scratch = Machine::empty();
+        let sheet = &scratch.beside("sheet.toml");
+        crate::sheet::build(sheet, &[2900.0; 3].map(Machine::sure)).exits(0);
+        against(&mock, &[&["fleet", "survey", "--yes", "--save-sheet", sheet], more].concat(), "").exits(0);
+        crate::sheet_voting::summary(sheet)
+    };
+    assert_eq!(entry_after(3, &[]), "2900 3 established");
+    assert_eq!(entry_after(3, &["--force"]), "2100 3 established");
+    assert_eq!(entry_after(4, &[]), "2100 4 established");
 }
