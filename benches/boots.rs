@@ -1,7 +1,8 @@
-//! What provisioning does in the thousands, through the real command on made-up machines. It fails if a mark is missed.
+//! What provisioning does in the thousands, through the real command on made-up machines. It fails if a target is missed.
 //!
 //! - 1,000 boots of one kind, twenty at a time, with one sheet that starts empty. Their clocks float over 15%, and
-//!   2% run at half speed.
+//!   2% run at half speed. The first publisher is in turn sound, 30% slow and 25% fast. The same with work's spread.
+//! - 100 boots each of nodes near the edge of the tolerance.
 //! - `sheet build` from 5,000 reports.
 //! - `apply` killed at a random moment, 10,000 times, or `--kills N`.
 
@@ -17,7 +18,15 @@ use std::process::{Command, Stdio};
 use machine::Machine;
 use support::{TRUEHZ, conclude, median, number, run, run_with_peak};
 
-type Mark = (String, bool);
+type Target = (String, bool);
+
+/// Every twentieth quantile of 400 work readings, taken one after another on a sound Zen 3 guest.
+const MEASURED_WORK: [f64; 21] = [
+    3485.0, 3752.0, 3936.0, 4017.0, 4091.0, 4154.0, 4225.0, 4328.0, 4404.0, 4466.0, 4507.0, 4542.0, 4585.0, 4637.0,
+    4701.0, 4741.0, 4768.0, 4798.0, 4830.0, 4869.0, 4914.0,
+];
+/// The boots in which the vote may still be open.
+const SETTLING_BOOTS: usize = 10;
 
 fn guest(mhz: f64) -> Machine {
     let machine = Machine::qemu(2);
@@ -25,40 +34,94 @@ fn guest(mhz: f64) -> Machine {
     machine
 }
 
-fn boot(mhz: f64, sheet: &str) -> u64 {
-    let machine = guest(mhz);
-    let (config, unit) = (machine.beside("nomad.d"), machine.beside("unit"));
-    fs::create_dir(&config).unwrap();
-    let options = ["--config-dir", &config, "--unit-dir", &unit, "--sheet", sheet, "--publish", "--format", "json"];
-    run(&[&[TRUEHZ, "apply", "--root", machine.root()], &options[..]].concat()).json()["total_compute_mhz"]
-        .as_u64()
-        .unwrap()
+/// Sound nodes on one basis.
+#[derive(Clone, Copy)]
+struct Population {
+    basis: &'static str,
+    /// The reading at a quantile.
+    reading: fn(f64) -> f64,
+    /// The part of them that must get one rating.
+    target: f64,
 }
 
-fn boots(rng: &mut fastrand::Rng) -> Vec<Mark> {
+const POPULATIONS: [Population; 2] = [
+    Population { basis: "measured", reading: |quantile| 3250.0 * (1.0 + 0.15 * quantile), target: 1.0 },
+    Population { basis: "work", reading: measured_work, target: 0.98 },
+];
+
+fn measured_work(quantile: f64) -> f64 {
+    let mut steps = MEASURED_WORK.windows(2).zip(0..);
+    let (pair, index) = steps.find(|(_, index)| quantile * 20.0 < f64::from(index + 1)).unwrap();
+    pair[0] + (pair[1] - pair[0]) * (quantile * 20.0 - f64::from(index))
+}
+
+/// Boots the node whose files are in `node`, with these two readings, and returns its total.
+fn boot(node: &Machine, readings: [f64; 2], basis: &str, sheet: &str) -> u64 {
+    let machine = Machine::qemu(2);
+    if basis == "work" {
+        machine.measured(&[&[3000.0; 2]], &format!(r#""work": {}"#, readings[0]));
+    } else {
+        machine.measured(&[&[readings[0]; 2], &[readings[1]; 2]], "");
+    }
+    let options = ["--config-dir", node.root(), "--unit-dir", &node.beside("unit"), "--sheet", sheet, "--publish"];
+    let command = [TRUEHZ, "apply", "--root", machine.root(), "--basis", basis, "--format", "json"];
+    run(&[&command[..], &options].concat()).json()["total_compute_mhz"].as_u64().unwrap()
+}
+
+/// `first` is the first publisher's reading, as a part of a sound node's median.
+fn thousand_boots(rng: &mut fastrand::Rng, population: Population, first: f64) -> Target {
     let scratch = Machine::empty();
     let sheet = &scratch.beside("sheet.toml");
-    // The very first node is a slow one, which is the worst case.
-    let clock = |index: usize| 3250.0 * (1.0 + 0.15 * rng.f64()) * if index.is_multiple_of(50) { 0.5 } else { 1.0 };
-    let clocks: Vec<f64> = (0..1000).map(clock).collect();
-    let mut totals = vec![boot(clocks[0], sheet)];
-    for wave in clocks[1..].chunks(20) {
+    let first_boot = |mhz: f64| boot(&Machine::empty(), [mhz; 2], population.basis, sheet);
+    // Node 2 is a slow one, so it takes part in the vote.
+    let is_slow = |index: usize| index % 50 == 2;
+    let mut readings: Vec<f64> =
+        (0..1000).map(|index| (population.reading)(rng.f64()) * if is_slow(index) { 0.5 } else { 1.0 }).collect();
+    readings[0] = (population.reading)(0.5) * first;
+
+    let mut totals: Vec<u64> = readings[..SETTLING_BOOTS].iter().copied().map(first_boot).collect();
+    for wave in readings[SETTLING_BOOTS..].chunks(20) {
         std::thread::scope(|scope| {
-            let threads: Vec<_> = wave.iter().map(|mhz| scope.spawn(move || boot(*mhz, sheet))).collect();
+            let threads: Vec<_> = wave.iter().map(|mhz| scope.spawn(|| first_boot(*mhz))).collect();
             totals.extend(threads.into_iter().map(|thread| thread.join().unwrap()));
         });
     }
-    let (slow, sound): (Vec<_>, Vec<_>) = clocks.into_iter().zip(totals).partition(|(mhz, _)| *mhz < 3000.0);
-    let figures: BTreeSet<u64> = sound.iter().map(|(_, total)| *total).collect();
-    let overrated = slow.iter().filter(|(mhz, total)| *total as f64 > 2.0 * mhz * 1.02).count();
-    vec![
-        (format!("{} sound nodes have one figure ({figures:?})", sound.len()), figures.len() == 1),
-        (format!("none of {} slow nodes has more than its own ({overrated} do)", slow.len()), overrated == 0),
-        ("no slow node has the sound nodes' figure".into(), !slow.iter().any(|(_, total)| figures.contains(total))),
-    ]
+    let of =
+        |slow: bool| (SETTLING_BOOTS..1000).filter(move |index| is_slow(*index) == slow).map(|index| totals[index]);
+    let distinct: BTreeSet<u64> = of(false).collect();
+    let common = distinct.into_iter().max_by_key(|total| of(false).filter(|other| other == total).count()).unwrap();
+    let share = of(false).filter(|total| *total == common).count() as f64 / of(false).count() as f64;
+    let lifted = of(true).filter(|total| *total >= common).count();
+    (
+        format!(
+            "{} basis, first publisher at {:.0}%: {:.1}% of the sound nodes get {common} MHz, and {lifted} slow nodes do",
+            population.basis,
+            first * 100.0,
+            share * 100.0
+        ),
+        share >= population.target && lifted == 0,
+    )
 }
 
-fn build(rng: &mut fastrand::Rng) -> Mark {
+/// Nodes from 10% to 20% below their entry, whose readings float over 6%.
+fn reboots(rng: &mut fastrand::Rng) -> Target {
+    let scratch = Machine::empty();
+    let sheet = &scratch.beside("sheet.toml");
+    (0..3).for_each(|_| _ = boot(&Machine::empty(), [2900.0; 2], "measured", sheet));
+    let mut most_changes = 0;
+    for percent_below in 10..=20 {
+        let (node, middle) = (Machine::empty(), 29.0 * f64::from(100 - percent_below));
+        let mut reading = || middle * (0.97 + 0.06 * rng.f64());
+        let totals: Vec<u64> = (0..100).map(|_| boot(&node, [reading(), reading()], "measured", sheet)).collect();
+        most_changes = most_changes.max(totals.windows(2).filter(|pair| pair[0] != pair[1]).count());
+    }
+    (
+        format!("in 100 boots near the edge of the tolerance, a total changes at most twice ({most_changes})"),
+        most_changes <= 2,
+    )
+}
+
+fn build(rng: &mut fastrand::Rng) -> Target {
     let scratch = Machine::empty();
     let report = |index: usize| {
         let machine = Machine::x86(16, &format!("Model {}", index % 10), "hypervisor", |_| 2500.0);
@@ -100,7 +163,7 @@ fn state(config: &str, unit: &str) -> (String, Option<String>) {
     (stored["client"]["cpu_total_compute"].to_string(), speed)
 }
 
-fn kills(rng: &mut fastrand::Rng) -> Mark {
+fn kills(rng: &mut fastrand::Rng) -> Target {
     let machine = guest(3000.0);
     let (config, unit) = (machine.beside("nomad.d"), machine.beside("unit"));
     fs::create_dir(&config).unwrap();
@@ -132,7 +195,10 @@ fn kills(rng: &mut fastrand::Rng) -> Mark {
 
 fn main() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let mut marks = boots(&mut rng);
-    marks.extend([build(&mut rng), kills(&mut rng)]);
-    conclude(&marks);
+    let mut targets = Vec::new();
+    for population in POPULATIONS {
+        targets.extend([1.0, 0.7, 1.25].map(|first| thousand_boots(&mut rng, population, first)));
+    }
+    targets.extend([reboots(&mut rng), build(&mut rng), kills(&mut rng)]);
+    conclude(&targets);
 }

@@ -1,6 +1,7 @@
 """The three ways to one figure, on a real Nomad with ACLs and the policy that the package ships."""
 
 import json
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -14,7 +15,7 @@ OPERATOR = """node { policy = "read" }
 namespace "default" {
   capabilities = ["submit-job", "read-job", "read-logs"]
   variables {
-    path "truehz/sheet/*" { capabilities = ["list", "read", "write"] }
+    path "truehz/sheet/*" { capabilities = ["list", "read", "write", "destroy"] }
   }
 }"""
 SHEET = "nomad:truehz/sheet"
@@ -22,11 +23,11 @@ SHEET = "nomad:truehz/sheet"
 LIVE = ["--cpus", "all", "--tolerance", "60%"]
 
 
-def made_up(folder: Path, mhz: int) -> Path:
+def made_up(folder: Path, mhz: int, model: str = "Example") -> Path:
     """An unpacked capture of a guest that measured this clock, with a configuration folder in it."""
     (folder / "proc").mkdir(parents=True)
     (folder / "nomad.d").mkdir()
-    (folder / "proc/cpuinfo").write_text("processor : 0\nmodel name : Example\ncpu MHz : 2500\nflags : hypervisor\n")
+    (folder / "proc/cpuinfo").write_text(f"processor : 0\nmodel name : {model}\ncpu MHz : 2500\nflags : hypervisor\n")
     measurement = {"assumed": False, "load": "light", "cpus": [{"id": 0, "sustained": mhz, "doubts": []}]}
     (folder / "truehz-capture.json").write_text(json.dumps({"format": 1, "live": {}, "cpus": "0", "measurement": measurement, "unreadable": {}}))
     return folder
@@ -54,6 +55,39 @@ def check_with_nobody_there(folder: Path, node: Environment, nomad: Nomad) -> No
     check("the node's token outside its path", "403" in refused.stderr, True)
     kind = truehz_json("--root", roots[0])["machine"]["kind"]
     check("as Nomad shows it", {int(nomad.api(f"/v1/var/truehz/sheet/{kind}")["Items"]["mhz_per_cpu"])}, totals)
+
+
+def check_vote(folder: Path, node: Environment, operator: Environment) -> None:
+    """After a first publisher that is 30% slow, twenty nodes boot at once. Every fifth runs release 0.2.0."""
+    def boot(index: int) -> int:
+        binary, root = os.environ["TRUEHZ_0_2"] if index % 5 == 4 else TRUEHZ, roots[index]
+        options = ["--config-dir", root / "nomad.d", "--unit-dir", root / "unit", "--root", root, "--sheet", SHEET, "--publish"]
+        return int(run(binary, "apply", *options, "--format", "mhz", env=node).stdout)
+
+    roots = [made_up(folder / f"voter-{index}", 3200 + 20 * index if index else 2300, "Voter") for index in range(21)]
+    check("the first publisher's total", boot(0), 2300)
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(boot, range(1, 21)))
+    entry = next(row for row in truehz_json("sheet", "show", SHEET, env=operator)["kinds"] if row["kind"].startswith("voter"))
+    check("the entry after the vote", (entry["readings"], entry["authority"], entry["mhz_per_cpu"]["all"] >= 3200), (3, "established", True))
+    check("the totals at the next boot", [boot(0), {boot(index) for index in range(1, 21)}], [2300, {entry["mhz_per_cpu"]["all"]}])
+
+
+def check_editing(node: Environment, operator: Environment, nomad: Nomad) -> None:
+    kind = next(row["kind"] for row in truehz_json("sheet", "show", SHEET, env=operator)["kinds"] if row["kind"].startswith("voter"))
+    nomad("var", "put", "-force", f"truehz/sheet/{kind}", "mhz_per_cpu=3000")
+    shown = truehz_json("sheet", "show", SHEET, env=operator, code=1)
+    check("after `nomad var put`, the entries that can and cannot be read", (len(shown["kinds"]), len(shown["unreadable"])), (1, 1))
+    check("after `sheet set`", truehz_json("sheet", "set", SHEET, "voter", 3000, env=operator)["unreadable"], [])
+    check("the Variables after `sheet remove`", (len(truehz_json("sheet", "remove", SHEET, "voter", env=operator)["removed"]), len(nomad.api("/v1/vars"))), (1, 1))
+    reader = operator | {"NOMAD_TOKEN": nomad.token_for("reader", OPERATOR.replace(', "write", "destroy"', ""))}
+    for what, env, command, message in (
+        ("a list without rights", node, ["sheet", "show", "nomad:other"], "403"),
+        ("a namespace that does not exist", nomad.env | {"NOMAD_NAMESPACE": "typo"}, ["sheet", "set", SHEET, kind, "3000"], "no namespace"),
+        ("a survey that could not save", reader, ["fleet", "survey", "--yes", "--save-sheet", SHEET], "/v1/var/"),
+    ):
+        check(f"{what} is refused", message in run(TRUEHZ, *command, env=env, code=1).stderr, True)
+    check("evaluations after that survey", nomad.api("/v1/evaluations"), [])
 
 
 def check_from_a_running_fleet(config: Path, node: Environment, operator: Environment) -> int:
@@ -105,6 +139,8 @@ def main() -> None:
             node = {"NOMAD_ADDR": nomad.env["NOMAD_ADDR"], "TRUEHZ_TOKEN_FILE": str(token)}
             operator = nomad.env | {"NOMAD_TOKEN": nomad.token_for("operator", OPERATOR)}
             check_with_nobody_there(folder, node, nomad)
+            check_vote(folder, node, operator)
+            check_editing(node, operator, nomad)
             total = check_from_a_running_fleet(config, node, operator)
         with agent():
             check_in_force(total)
