@@ -43,7 +43,7 @@ pub fn variables() -> Mock {
         }
         if request.method == "DELETE" {
             kept.remove(&request.path);
-            return refusal(204, "");
+            return (204, "Content-Encoding: gzip\r\n".into(), String::new());
         }
         let mut variable: Value = serde_json::from_str(&request.body).unwrap();
         variable["ModifyIndex"] = (index + 1).into();

@@ -117,9 +117,14 @@ impl Http {
             self.agent.run(self.agent.configure_request(request).timeout_global(Some(call.timeout)).build())?;
         let token = response.headers().get("X-Nomad-NextToken").and_then(|token| token.to_str().ok());
         let next_token = token.filter(|token| !token.is_empty()).map(str::to_owned);
-        // The limit applies to the decompressed body.
-        let body = files::read_limited(response.body_mut().as_reader(), call.body_limit)?;
-        Ok(Reply { status: response.status().as_u16(), body, next_token })
+        let status = response.status().as_u16();
+        // Nomad marks even the empty body of a 204 as gzip, which it is not. The limit applies to the decompressed body.
+        let body = if status == 204 {
+            Vec::new()
+        } else {
+            files::read_limited(response.body_mut().as_reader(), call.body_limit)?
+        };
+        Ok(Reply { status, body, next_token })
     }
 
     fn try_exchange(&self, call: &Call) -> Result<Reply, ureq::Error> {
