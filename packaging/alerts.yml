@@ -6,12 +6,12 @@ groups:
         expr: truehz_state{state=~"not-applied|overridden|restart-pending"} == 1
         for: 30m
         annotations:
-          summary: "The compute figure is {{ $labels.state }}. Run truehz status on the node."
+          summary: "The CPU total is {{ $labels.state }}. Run truehz status on the node."
       - alert: TruehzDrifted
         expr: truehz_state{state="drifted"} == 1
         for: 45m
         annotations:
-          summary: "The compute figure is no longer true. Run truehz status on the node."
+          summary: "The CPU total is no longer true. Run truehz status on the node."
       - alert: TruehzAgentUnreachable
         expr: truehz_state{state="agent-unreachable"} == 1
         for: 45m

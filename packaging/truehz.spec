@@ -6,7 +6,7 @@
 Name: truehz
 Version: %{truehz_version}
 Release: 1
-Summary: Measure each CPU's real clock, and give Nomad one compute figure
+Summary: Measure each CPU's real clock, and give Nomad one CPU total
 License: MIT OR Apache-2.0
 AutoReqProv: no
 Requires: glibc >= 2.28

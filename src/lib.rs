@@ -1,5 +1,5 @@
 //! Measures the clock that each CPU really sustains, checks the machine's claims against it, and gives a scheduler
-//! one compute figure.
+//! one CPU total.
 //!
 //! ```no_run
 //! let figure = truehz::measure(None)?;
@@ -21,7 +21,7 @@
 //!
 //! - A measurement keeps every chosen CPU busy while it lasts.
 //! - On a shared host the clock moves with the neighbours, so two runs differ by what the host did between them.
-//! - Under an emulator, and on a target without a probe, the figure rests on claims and has low confidence.
+//! - Under an emulator, and on a target without a probe, the CPU total rests on claims and has low confidence.
 
 #[cfg(feature = "cli")]
 mod bench;

@@ -21,12 +21,12 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {instance: a, state: restart-pending}
-            exp_annotations: {summary: "The compute figure is restart-pending. Run truehz status on the node."}
+            exp_annotations: {summary: "The CPU total is restart-pending. Run truehz status on the node."}
       - alertname: TruehzDrifted
         eval_time: 50m
         exp_alerts:
           - exp_labels: {instance: b, state: drifted}
-            exp_annotations: {summary: "The compute figure is no longer true. Run truehz status on the node."}
+            exp_annotations: {summary: "The CPU total is no longer true. Run truehz status on the node."}
       - alertname: TruehzAgentUnreachable
         eval_time: 50m
         exp_alerts:

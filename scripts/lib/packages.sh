@@ -45,7 +45,7 @@ Installed-Size: $(du -sk --exclude DEBIAN "$to" | cut -f 1)
 Depends: libc6 (>= $(newest_glibc "$1"))
 Section: admin
 Priority: optional
-Description: measure each CPU's real clock, and give Nomad one compute figure
+Description: measure each CPU's real clock, and give Nomad one CPU total
  truehz measures the clock that each CPU sustains, checks cpuid, SMBIOS, cpufreq
  and /proc/cpuinfo against it, and writes Nomad's cpu_total_compute.
 END

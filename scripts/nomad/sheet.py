@@ -102,7 +102,7 @@ def check_from_a_running_fleet(config: Path, node: Environment, operator: Enviro
     flags = truehz_json("fleet", "--sheet", SHEET, "--check", env=operator, code=3)["nodes"][0]["flags"]
     check("a node that is not yet on its figure is flagged", bool({"off-sheet", "not-on-sheet"} & set(flags)), True)
     outcome = apply(config, "--sheet", SHEET, *LIVE, env=node)
-    check("it adopts the figure", (outcome["report"]["sheet"]["adopted"], outcome["report"]["sheet"]["mhz_per_cpu"]), (True, entry["mhz_per_cpu"]["all"]))
+    check("it adopts the CPU total", (outcome["report"]["sheet"]["adopted"], outcome["report"]["sheet"]["mhz_per_cpu"]), (True, entry["mhz_per_cpu"]["all"]))
     return int(outcome["total_compute_mhz"])
 
 

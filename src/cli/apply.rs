@@ -25,7 +25,7 @@ pub(super) struct Arguments {
     /// Nomad's configuration folder, where zz-truehz.json goes
     #[arg(long, env = "TRUEHZ_CONFIG_DIR", value_name = "DIR", default_value_os_t = places::config_dir())]
     config_dir: PathBuf,
-    /// Replace the stored figure even if this run is within the tolerance
+    /// Replace the stored total even if this run is within the tolerance
     #[arg(long)]
     force: bool,
     /// Write nothing: show what would change, and exit 3 if anything would
@@ -37,7 +37,7 @@ pub(super) struct Arguments {
     /// Add this machine's reading to the sheet, if its kind has fewer than three
     #[arg(long, env = "TRUEHZ_PUBLISH")]
     publish: bool,
-    /// Also set Nomad's per-core speed, through a stand-in for dmidecode on its unit's PATH
+    /// Also set Nomad's per-core speed, through a shim for dmidecode on its unit's PATH
     #[arg(long, env = "TRUEHZ_PER_CORE")]
     per_core: bool,
     /// The Nomad unit's drop-in folder, for --per-core
@@ -134,7 +134,7 @@ impl Arguments {
             Format::Table => return self.rate.destination.deliver(&render::apply::table(outcome)),
             Format::Json => return self.rate.destination.deliver(&render::json(outcome)),
             Format::Mhz => total.map(|total| format!("{total}\n")),
-            Format::Hcl => total.map(|total| render::hcl::render(total, "the stored figure")),
+            Format::Hcl => total.map(|total| render::hcl::render(total, "the stored total")),
             Format::Prometheus => Some(render::apply::prometheus(outcome)),
         };
         tell(&render::apply::summary(outcome));

@@ -16,7 +16,7 @@ pub(super) struct Arguments {
     rate: rate::Arguments,
 }
 
-/// A machine with no figure is worth capturing, so that is no failure here.
+/// A machine with no CPU total is worth capturing, so that is no failure here.
 pub(super) fn run(Arguments { file, rate }: &Arguments, settings: &Settings) -> Outcome {
     let is_piped = file == Path::new("-");
     if !is_piped {
@@ -32,5 +32,5 @@ pub(super) fn run(Arguments { file, rate }: &Arguments, settings: &Settings) -> 
     }
     output::save(file, &archive)?;
     output::tell(&format!("saved {0}. Replay it with `truehz compare --root {0}`", file.display()));
-    rate.deliver(&rate.rate(&machine, &measured, settings), rate::Page::Figure)
+    rate.deliver(&rate.rate(&machine, &measured, settings), rate::Page::Total)
 }

@@ -103,7 +103,7 @@ struct SurveyArguments {
     /// Make or update a sheet from the readings
     #[arg(long, value_name = "FILE|nomad:PATH")]
     save_sheet: Option<SheetPlace>,
-    /// What the saved sheet's figures rest on [default: the sheet's own, or measured]
+    /// What the saved sheet's ratings rest on [default: the sheet's own, or measured]
     #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
     basis: Option<Basis>,
     /// Replace an entry of that sheet even with too few readings or answers, or one that a person chose

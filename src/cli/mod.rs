@@ -33,14 +33,14 @@ use settings::Settings;
 pub(crate) use settings::secrets;
 use stop::{Outcome, Stop};
 
-/// Measure the clock that each CPU really sustains, and give Nomad one compute figure.
+/// Measure the clock that each CPU really sustains, and give Nomad one CPU total.
 ///
 /// With no command, truehz measures this machine and prints what to set, what Nomad would detect by itself, and why
 /// the two differ.
 #[derive(Parser)]
 #[command(name = "truehz", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
 #[command(
-    after_help = "Exit codes: 0 done; 1 failed, or no figure; 2 bad usage; 3 a check found a difference; 130 interrupted."
+    after_help = "Exit codes: 0 done; 1 failed, or no CPU total; 2 bad usage; 3 a check found a difference; 130 interrupted."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -59,18 +59,18 @@ enum Command {
     Compare(rate::Arguments),
     /// Save the machine's claims and its measurement as a .tar.gz that --root replays
     Capture(capture::Arguments),
-    /// Write the figure into Nomad's configuration folder, and hold it from boot to boot
+    /// Write the CPU total into Nomad's configuration folder, and hold it from boot to boot
     Apply(apply::Arguments),
-    /// Say whether the stored figure is in force and still true
+    /// Say whether the stored total is in force and still true
     Status(status::Arguments),
-    /// Make and show the sheet, which gives every identical node the same figure
+    /// Make and show the sheet, which gives every identical node the same rating
     #[command(subcommand)]
     Sheet(sheet::Command),
     /// Hold the load for minutes, and show the clock over time
     Bench(bench::Arguments),
     /// List the GPUs, with their cores, clocks and memory
     Gpu(gpu::Arguments),
-    /// Find the nodes of a Nomad cluster whose compute figure is wrong
+    /// Find the nodes of a Nomad cluster whose CPU total is wrong
     Fleet(fleet::Arguments),
     /// Write quota specifications, and check namespaces against them
     #[command(subcommand)]
@@ -92,7 +92,7 @@ fn run() -> Outcome {
     logger::start(arguments.verbose);
     settings.log();
     match arguments.command {
-        None => rate::run(&arguments.rate, &settings, rate::Page::Figure),
+        None => rate::run(&arguments.rate, &settings, rate::Page::Total),
         Some(Command::Compare(arguments)) => rate::run(&arguments, &settings, rate::Page::Claims),
         Some(Command::Capture(arguments)) => capture::run(&arguments, &settings),
         Some(Command::Apply(arguments)) => apply::run(&arguments, &settings),

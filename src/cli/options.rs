@@ -91,10 +91,10 @@ pub(super) struct ReplayArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Rating")]
 pub(super) struct PolicyArgs {
-    /// What the figure rests on
+    /// What the CPU total rests on
     #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t)]
     pub basis: Basis,
-    /// The claims that the nominal figure may use, in order [default: all but smbios-max]
+    /// The claims that the nominal rating may use, in order [default: all but smbios-max]
     #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_enum, value_delimiter = ',')]
     sources: Vec<Source>,
     /// Your own rating for each CPU, which always wins

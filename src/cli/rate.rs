@@ -19,7 +19,7 @@ use crate::sheet::consult::Lookup;
 
 #[derive(Clone, Copy)]
 pub(super) enum Page {
-    Figure,
+    Total,
     Claims,
 }
 
@@ -113,7 +113,7 @@ impl Arguments {
             rated.total.ok().filter(|_| rated.sheet_fault.is_none())
         };
         let result = match (self.format, page) {
-            (Format::Table, Page::Figure) => Some(render::table::render(report, &self.next_command(report))),
+            (Format::Table, Page::Total) => Some(render::table::render(report, &self.next_command(report))),
             (Format::Table, Page::Claims) => Some(render::compare::render(report)),
             (Format::Json, _) => Some(render::json(report)),
             (Format::Prometheus, _) => Some(render::prometheus::render(report)),

@@ -125,7 +125,7 @@ fn quota(bytes: &[u8]) {
     );
 }
 
-/// Whatever can be read can take a new kind and a new figure, and loses nothing by it.
+/// Whatever can be read can take a new kind and a new rating, and loses nothing by it.
 fn sheet(bytes: &[u8]) {
     let content = text::decode(bytes);
     let Ok(mut sheet) = Sheet::parse(&content) else {
@@ -133,16 +133,16 @@ fn sheet(bytes: &[u8]) {
             content.lines().filter_map(|line| line.split_once(" = ")).map(|(key, item)| (key.into(), item.into()));
         return drop(variables::sheet_of("kind", &items.collect()));
     };
-    let figures = Ratings::for_all(crate::model::units::Mhz::from_whole(2400).unwrap());
+    let ratings = Ratings::for_all(crate::model::units::Mhz::from_whole(2400).unwrap());
     sheet.basis.get_or_insert_default();
-    sheet.entries.values_mut().take(1).for_each(|entry| entry.mhz_per_cpu = figures.clone());
+    sheet.entries.values_mut().take(1).for_each(|entry| entry.mhz_per_cpu = ratings.clone());
     sheet.faults.remove("new");
-    sheet.entries.entry("new".into()).or_insert(Entry { mhz_per_cpu: figures, ..Entry::default() });
-    let figures_of =
+    sheet.entries.entry("new".into()).or_insert(Entry { mhz_per_cpu: ratings, ..Entry::default() });
+    let ratings_of =
         |sheet: Sheet| sheet.entries.into_iter().map(|(kind, entry)| (kind, entry.mhz_per_cpu)).collect::<Vec<_>>();
     let written = sheet.written_over(&content).unwrap();
     assert!(toml::comments(&content).count() <= toml::comments(&written).count(), "{written}");
-    assert_eq!(figures_of(Sheet::parse(&written).unwrap()), figures_of(sheet));
+    assert_eq!(ratings_of(Sheet::parse(&written).unwrap()), ratings_of(sheet));
 }
 
 fn node(bytes: &[u8]) {

@@ -44,7 +44,7 @@ pub struct CoreGroup {
 }
 
 impl Figure {
-    /// The figure for Nomad's `cpu_total_compute`; `None` with no measurement and no credible claim.
+    /// The CPU total for Nomad's `cpu_total_compute`; `None` with no measurement and no credible claim.
     pub fn total(&self) -> Option<Mhz> {
         self.0.total_compute_mhz
     }

@@ -103,7 +103,7 @@ impl Options {
             return Err(invalid("the duration must be between 10 ms and 24 hours"));
         }
         if self.basis == Basis::Override {
-            return Err(invalid("an override is an operator's own figure, and cannot be measured"));
+            return Err(invalid("an override is an operator's own value, and cannot be measured"));
         }
         if let Some(ids) = &self.cpus {
             machine.select(cpu_set(ids)?).map_err(invalid)?;

@@ -1,4 +1,4 @@
-//! What the reader should know before trusting a figure.
+//! What the reader should know before trusting a CPU total.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,9 +31,9 @@ pub enum Code {
     NoSysfs,
     /// Nothing was measured.
     NotMeasured,
-    /// Another of Nomad's files overrides the figure.
+    /// Another of Nomad's files overrides the CPU total.
     Overridden,
-    /// The figure overrides another of Nomad's files.
+    /// The CPU total overrides another of Nomad's files.
     Overrides,
     /// Not every online CPU is counted.
     PartialMachine,
@@ -47,7 +47,7 @@ pub enum Code {
     Turbo,
     /// One of Nomad's files could not be checked.
     UnreadConfig,
-    /// A reading is doubted.
+    /// A reading has low confidence.
     Unsure,
     /// The clock wanders by over 1%, so identical nodes will differ.
     Floating,
@@ -61,9 +61,9 @@ pub enum Code {
     SharedCore,
     /// Isolated CPUs are in the count.
     Isolated,
-    /// An operator's figure is far from a sure measurement.
+    /// An operator's total is far from a high-confidence measurement.
     OverrideFar,
-    /// The machine is surely faster or slower than its entry in the sheet.
+    /// The machine is clearly faster or slower than its entry in the sheet.
     OffSheet,
     /// The sheet has no entry for this kind of machine.
     NotOnSheet,
@@ -71,7 +71,7 @@ pub enum Code {
     SheetUnreachable,
     /// The options differ from the settings file, which the next boot goes by.
     DiffersFromSettings,
-    /// This process has other cgroup limits than the stored figure was made under.
+    /// This process has other cgroup limits than the stored total was made under.
     OtherLimits,
     /// A CPU was lost during a long run.
     CpuLost,
@@ -79,7 +79,7 @@ pub enum Code {
     WitnessDisagrees,
 }
 
-/// Something to know before trusting a figure.
+/// Something to know before trusting a CPU total.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Warning {

@@ -40,7 +40,7 @@ fn cpuinfo_clock(host: &Host, cpu: CpuId) -> Option<Mhz> {
 /// gopsutil's rule, which is all of detection before 1.7 and the fallback after.
 fn generic(host: &Host, takes_fastest: bool) -> Detected {
     let speed = |cpu: CpuId| match host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()) {
-        // It takes a figure above 9999 for one in the wrong unit.
+        // It takes a value above 9999 for one in the wrong unit.
         Some(max) => (if max.whole() > 9999 { max.whole() / 1000 } else { max.whole() }, DetectedFrom::CpufreqMax),
         None => (cpuinfo_clock(host, cpu).map_or(0, Mhz::whole), DetectedFrom::Cpuinfo),
     };

@@ -57,8 +57,8 @@ fn meaning(source: Source) -> &'static str {
         Source::Brand => "the clock in the processor's name",
         Source::CpuidBase => "the base clock in cpuid",
         Source::Counter => "the time-stamp counter's rate",
-        Source::Cpuinfo => "the kernel's fixed figure",
-        Source::SmbiosCurrent => "the firmware's figure at boot",
+        Source::Cpuinfo => "the kernel's fixed value",
+        Source::SmbiosCurrent => "the firmware's value at boot",
         Source::CpufreqMax => "the driver's maximum",
         Source::SmbiosMax => "the firmware's limit for the socket",
     }

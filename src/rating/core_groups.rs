@@ -138,9 +138,10 @@ impl Members<'_> {
 
 /// A group's clock. Low-confidence readings count only where there are no others, and implausible ones never.
 fn clock_of(readings: &[&CpuClock]) -> Option<Mhz> {
-    let sure = readings.iter().filter(|cpu| cpu.is_confident());
+    let confident = readings.iter().filter(|cpu| cpu.is_confident());
     let plausible = readings.iter().filter(|cpu| !cpu.doubts.contains(&Doubt::Implausible));
-    Mhz::median(sure.filter_map(|cpu| cpu.sustained)).or_else(|| Mhz::median(plausible.filter_map(|cpu| cpu.sustained)))
+    Mhz::median(confident.filter_map(|cpu| cpu.sustained))
+        .or_else(|| Mhz::median(plausible.filter_map(|cpu| cpu.sustained)))
 }
 
 /// Whether a CPU's work can be trusted. Doubts that concern only the timing of the clock do not matter here.

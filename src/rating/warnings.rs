@@ -1,4 +1,4 @@
-//! What the operator should know before trusting a figure.
+//! What the operator should know before trusting a CPU total.
 
 use std::collections::BTreeMap;
 
@@ -63,11 +63,11 @@ fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
 }
 
 fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
-    let mut doubted: BTreeMap<Doubt, Vec<CpuId>> = BTreeMap::new();
+    let mut by_doubt: BTreeMap<Doubt, Vec<CpuId>> = BTreeMap::new();
     for cpu in &measurement.cpus {
-        cpu.doubts.iter().for_each(|doubt| doubted.entry(*doubt).or_default().push(cpu.id));
+        cpu.doubts.iter().for_each(|doubt| by_doubt.entry(*doubt).or_default().push(cpu.id));
     }
-    for (doubt, ids) in doubted {
+    for (doubt, ids) in by_doubt {
         let code = match doubt {
             Doubt::Unsteady => Code::Unsteady,
             Doubt::Implausible => Code::Implausible,
@@ -75,14 +75,14 @@ fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<W
         };
         let ids = CpuSet::from_iter(ids);
         warnings.push(if rating.confidence != Confidence::Low {
-            code.note(format!("A reading is {}; the figure does not rest on it.", crate::model::text::label(&doubt)))
+            code.note(format!("A reading is {}; the CPU total does not rest on it.", crate::model::text::label(&doubt)))
         } else {
             code.warning(format!("On CPU {ids}, {}.", explanation(doubt, &measurement.only(&ids).cpus)))
         });
     }
 }
 
-/// Whether the figure would move with the clock.
+/// Whether the CPU total would move with the clock.
 fn follows_clock(rating: &Rating) -> bool {
     matches!(rating.basis, Basis::Measured | Basis::Delivered | Basis::Work) && !rating.is_from_sheet
 }
@@ -111,7 +111,7 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
 )));
     } else if others.get() >= CONTENDED {
         warnings.push(
-            Code::Contended.note(format!("Other processes took {others} of the time; the figure is not lowered.")),
+            Code::Contended.note(format!("Other processes took {others} of the time; the CPU total is not lowered.")),
         );
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
@@ -124,7 +124,7 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
         .unwrap_or_default();
     if spread.get() > FLOATING && follows_clock(rating) {
         warnings.push(Code::Floating.warning(format!(
-            "The clock wanders by {spread:.1}, so identical nodes will get different figures. Give them one with --sheet, or use --basis nominal."
+            "The clock wanders by {spread:.1}, so identical nodes will get different totals. Give them one with --sheet, or use --basis nominal."
         )));
     }
     if evidence.host.platform.hypervisor.is_some() {
@@ -165,7 +165,7 @@ fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
         && rating.basis != Basis::Work
     {
         warnings.push(Code::Turbo.note(format!(
-            "The figure is {} from the nominal one: it rests on turbo.",
+            "The CPU total is {} from the nominal one: it rests on turbo.",
             signed_percent(measured.distance_from(nominal))
         )));
     }
@@ -175,7 +175,7 @@ fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
         && !given.is_within(OVERRIDE_FAR, measured)
     {
         warnings.push(Code::OverrideFar.warning(format!(
-            "Your figure of {given} is {} from the measured {measured}. It still wins: check that it was meant for this machine.",
+            "Your total of {given} is {} from the measured {measured}. It still wins: check that it was meant for this machine.",
             signed_percent(given.distance_from(measured))
         )));
     }

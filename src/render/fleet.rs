@@ -17,7 +17,7 @@ const LISTED_IN_FULL: usize = 40;
 
 fn legend(flag: Flag) -> &'static str {
     match flag {
-        Flag::Unread => "it could not be read, so nothing is known of its figure",
+        Flag::Unread => "it could not be read, so nothing is known of its total",
         Flag::Zero => "Nomad found no clock, and places no job there. Run `truehz apply` there",
         Flag::Fallback => "the total is 1000, the constant that Nomad 1.6 and earlier take when they find no clock",
         Flag::Placeholder => "the total rests on dmidecode's 2000 MHz, which QEMU writes whatever the host",
@@ -29,7 +29,7 @@ fn legend(flag: Flag) -> &'static str {
         Flag::Burstable => {
             "its type holds this clock only while it has CPU credits. Set --total-mhz to its baseline share"
         }
-        Flag::OffSheet => "it is not on its kind's figure. Run `truehz apply --sheet` there, and restart Nomad",
+        Flag::OffSheet => "it is not on its kind's rating. Run `truehz apply --sheet` there, and restart Nomad",
         Flag::NotOnSheet => "the sheet has no entry for its kind, or its kind is not known",
     }
 }
@@ -61,7 +61,7 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
             .map(label)
             .chain((node.status != "ready").then(|| node.status.clone()))
             .chain(node.basis().filter(|basis| *basis != Basis::Measured).map(|basis| format!("({})", label(&basis))))
-            .chain(confidence.filter(|level| *level == Confidence::Low).map(|_| "unsure".into()));
+            .chain(confidence.filter(|level| *level == Confidence::Low).map(|_| "low confidence".into()));
         let style = if !node.flags.is_empty() {
             CAUTION
         } else if node.status == "ready" {
@@ -101,7 +101,7 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
             Some(Ground::Sheet) => "the sheet",
             Some(Ground::Survey) => "the survey",
             Some(Ground::Meta) => "truehz's meta",
-            Some(Ground::Scheduled) => "Nomad's figures only",
+            Some(Ground::Scheduled) => "Nomad's totals only",
             None => "nothing sound",
         };
         let name = kind.key.as_deref().or(kind.name.as_deref()).unwrap_or("no model named");
@@ -191,7 +191,7 @@ pub(crate) fn prometheus(report: &FleetReport) -> String {
             kind.mhz_per_cpu.map(Mhz::hz),
         )
     });
-    metrics.gauge("fleet_kind_cpu_hertz", "The figure for one CPU of each kind.", kinds);
+    metrics.gauge("fleet_kind_cpu_hertz", "The rating of one CPU of each kind.", kinds);
     metrics.finish()
 }
 

@@ -1,4 +1,4 @@
-//! The figure as a fragment of Nomad's configuration. No text from the machine goes into it.
+//! The CPU total as a fragment of Nomad's configuration. No text from the machine goes into it.
 
 use super::table;
 use crate::model::text::{counted, label};

@@ -39,7 +39,7 @@ impl Metrics {
     pub(super) fn of_run(&mut self, report: Option<&Report>, applied: Option<Mhz>) {
         self.single(
             "applied_compute_hertz",
-            "The figure in Nomad's drop-in, unless it is known not to be in force.",
+            "The CPU total in Nomad's drop-in, unless it is known not to be in force.",
             applied.map(Mhz::hz),
         );
         if let Some(report) = report {
@@ -91,7 +91,7 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
         ("hypervisor", report.machine.hypervisor.clone().unwrap_or_default()),
     ];
     metrics.gauge("info", "What was rated, and on which basis.", [(about, Some(1.0))]);
-    metrics.single("compute_hertz", "The compute figure of this run.", hertz(report.total_compute_mhz));
+    metrics.single("compute_hertz", "The CPU total of this run.", hertz(report.total_compute_mhz));
     metrics.single(
         "confident",
         "1 if the confidence is high, else 0.",

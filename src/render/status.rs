@@ -44,12 +44,12 @@ pub(crate) fn prometheus(status: &StatusReport) -> String {
     let mut metrics = Metrics::default();
     let states =
         State::VARIANTS.iter().map(|&state| (vec![("state", label(&state))], Some(flag(state == status.state))));
-    metrics.gauge("state", "1 for the state that the stored figure is in.", states);
+    metrics.gauge("state", "1 for the state that the stored total is in.", states);
     metrics.single("status_timestamp_seconds", "When this was written.", Some(status.checked_at as f64));
-    metrics.single("stored_compute_hertz", "The figure in Nomad's drop-in.", status.stored_mhz.map(Mhz::hz));
+    metrics.single("stored_compute_hertz", "The CPU total in Nomad's drop-in.", status.stored_mhz.map(Mhz::hz));
     metrics.single(
         "agent_compute_hertz",
-        "The figure that the running agent has.",
+        "The CPU total that the running agent has.",
         status.agent_mhz.map(|mhz| mhz as f64 * 1e6),
     );
     metrics.of_run(status.report.as_ref(), status.applied_mhz);

@@ -20,7 +20,7 @@ pub(super) fn basis_in_words(report: &Report) -> String {
 
 pub(super) fn headline(page: &mut Page, report: &Report) {
     let Some(total) = report.total_compute_mhz else {
-        page.line(paint(BAD.bold(), "No figure: there is no measurement, and no credible claim."));
+        page.line(paint(BAD.bold(), "No CPU total: there is no measurement, and no credible claim."));
         return;
     };
     let style = if report.confidence == Confidence::High { GOOD } else { CAUTION };

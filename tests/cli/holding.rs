@@ -125,7 +125,7 @@ fn the_work_basis_is_stored_with_its_version() {
         (node.total(), [&meta["truehz.basis"], &meta["truehz.work_version"]]),
         (Some(8400), [&json!("work"), &json!("1")])
     );
-    node.stand_in().shows("Current Speed: 4200 MHz");
+    node.shim().shows("Current Speed: 4200 MHz");
     let other = fs::read_to_string(machine.path("truehz-capture.json")).unwrap().replace("version\":1", "version\":2");
     assert_eq!(Node::new().step(machine.file("truehz-capture.json", other), "--basis work"), "0 first-run");
 }

@@ -105,7 +105,7 @@ fn a_node_that_was_slow_gets_the_entry_only_when_it_surely_is_not() {
 fn the_stand_in_and_a_quota_follow_the_entry() {
     let (node, machine) = (node_with_sheet(), Machine::sure(3100.0));
     node.apply(&machine, "--sheet sheet.toml --per-core").exits(0);
-    node.stand_in().shows("Current Speed: 2900 MHz");
+    node.shim().shows("Current Speed: 2900 MHz");
     assert_eq!(
         node.step(machine.file("sys/fs/cgroup/cpu.max", "150000 100000"), "--sheet sheet.toml"),
         "4350 other-hardware"

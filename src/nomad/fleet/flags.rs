@@ -27,7 +27,7 @@ pub(crate) enum Flag {
     NotOnSheet,
 }
 
-/// Whether the total is known to be no figure at all.
+/// Whether the total is known to be no real measure of the node.
 pub(super) fn of_total(node: &Node) -> Option<Flag> {
     if node.error.is_some() {
         return Some(Flag::Unread);
@@ -54,7 +54,7 @@ pub(super) fn has_wrong_core_speed(node: &Node, tolerance: f64) -> bool {
     !node.core_speeds.is_empty() && (detected > total || is_too_low)
 }
 
-/// An operator's figure is the remedy for that.
+/// An operator's value is the remedy for that.
 pub(super) fn counts_on_burst(node: &Node) -> bool {
     node.instance_type.as_deref().is_some_and(instance::is_burstable) && node.basis() != Some(Basis::Override)
 }

@@ -32,7 +32,7 @@ pub(crate) struct NodeKind {
     /// As a sheet knows it.
     pub key: Option<String>,
     pub nodes: usize,
-    /// The figure for every node of this kind, and its basis.
+    /// The per-CPU rating for every node of this kind, and its basis.
     pub mhz_per_cpu: Option<Mhz>,
     pub basis: Option<Basis>,
     pub ground: Option<Ground>,
@@ -49,7 +49,7 @@ struct Known {
     ratings: Vec<Mhz>,
 }
 
-/// An operator's figure and an assumed or doubted one say nothing of the kind.
+/// An operator's value, an assumed one and one of low confidence say nothing of the kind.
 fn rating_in_meta(node: &Node, basis: Basis) -> Option<Mhz> {
     if node.truehz.get(Key::Confidence) != Some("high") || node.basis() == Some(Basis::Override) {
         return None;
@@ -202,7 +202,7 @@ pub(super) fn fill_in_kinds(nodes: &mut [Node]) {
     }
 }
 
-/// Flags the nodes, and proposes a figure for each kind.
+/// Flags the nodes, and proposes a rating for each kind.
 pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: Tolerance) -> Vec<NodeKind> {
     fill_in_kinds(nodes);
     let mut by_kind: BTreeMap<(Option<String>, Option<String>), Vec<usize>> = BTreeMap::new();

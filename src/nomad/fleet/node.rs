@@ -117,9 +117,9 @@ fn detected_before_topology(node: &types::Node, cpus: Option<u64>, total: Option
 }
 
 fn source_of_first(cores: &[Core], meta: &Meta) -> DetectedFrom {
-    let stand_ins = meta.get(Key::PerCore).and(meta.mhz(Key::MhzPerCpu)).map(Mhz::whole);
+    let shimmed = meta.get(Key::PerCore).and(meta.mhz(Key::MhzPerCpu)).map(Mhz::whole);
     match cores.iter().find_map(source_of) {
-        Some((mhz, DetectedFrom::SmbiosCurrent)) if stand_ins == Some(mhz.into()) => DetectedFrom::Truehz,
+        Some((mhz, DetectedFrom::SmbiosCurrent)) if shimmed == Some(mhz.into()) => DetectedFrom::Truehz,
         Some((_, source)) => source,
         None => DetectedFrom::Nothing,
     }

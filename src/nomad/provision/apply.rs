@@ -54,19 +54,19 @@ pub(crate) struct ApplyReport {
     pub changed: bool,
     /// Files were rewritten in a way that can wait for Nomad's next start, as for a new confidence or after an upgrade.
     pub refreshed: bool,
-    /// Nomad reads the figure only when the agent starts.
+    /// Nomad reads the CPU total only when the agent starts.
     pub restart_required: bool,
     /// The Nomad unit's drop-in changed, and truehz has not reloaded systemd, so `systemctl daemon-reload` must come
     /// before the next restart.
     pub daemon_reload_required: bool,
     pub action: Action,
     pub reason: Reason,
-    /// How the hardware or the limits differ from those of the stored figure.
+    /// How the hardware or the limits differ from those of the stored total.
     pub differences: Vec<String>,
     /// What was wrong with a damaged drop-in. Its content is kept beside it.
     pub damage: Option<String>,
     pub previous_mhz: Option<Mhz>,
-    /// The figure stored now. This run's own is in `report`.
+    /// The CPU total stored now. This run's own is in `report`.
     pub total_compute_mhz: Option<Mhz>,
     pub per_core: bool,
     pub warnings: Vec<Warning>,

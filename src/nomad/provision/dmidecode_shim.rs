@@ -1,4 +1,4 @@
-//! `apply --per-core`: a stand-in for dmidecode, and the systemd drop-in that puts it on Nomad's PATH.
+//! `apply --per-core`: a shim for dmidecode, and the systemd drop-in that puts it on Nomad's PATH.
 
 use std::path::{Path, PathBuf};
 
@@ -32,14 +32,14 @@ pub(crate) enum NoEffect {
     Rival { file: PathBuf, bin: PathBuf },
 }
 
-/// What it takes to bring the stand-in's files into line.
+/// What it takes to bring the shim's files into line.
 #[derive(Default)]
 pub(super) struct ShimChange {
     /// Before and after the drop-in's own step.
     pub before: Vec<Step>,
     pub after: Vec<Step>,
     pub changes_unit: bool,
-    /// Whether a restarted Nomad would notice. Moving or refreshing a working stand-in changes nothing for it.
+    /// Whether a restarted Nomad would notice. Moving or refreshing a working shim changes nothing for it.
     pub takes_effect: bool,
 }
 
@@ -70,7 +70,7 @@ impl Part {
     }
 }
 
-/// The stand-in's files as they are.
+/// The shim's files as they are.
 pub(super) struct Shim {
     /// The folder for the script: beside the unit's drop-in, where only root can write.
     bin: PathBuf,
@@ -134,7 +134,7 @@ impl Shim {
         }
     }
 
-    /// Fails where Nomad would not take its per-core speed from the stand-in, or a file in its way is someone else's.
+    /// Fails where Nomad would not take its per-core speed from the shim, or a file in its way is someone else's.
     pub(super) fn check(&self, host: &Host, version: Version, others: &OtherConfigs) -> Result<(), ApplyError> {
         if let Some(obstacle) = self.obstacle(host, version, others) {
             return Err(obstacle.into());

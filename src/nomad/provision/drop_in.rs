@@ -77,7 +77,7 @@ impl DropIn {
         Some(Shimmed { total: self.stored.total, mhz_per_core: self.stored.per_cpu.filter(|_| self.extras.per_core)? })
     }
 
-    /// One key to a line: the dmidecode stand-in reads this with `sed`.
+    /// One key to a line: the dmidecode shim reads this with `sed`.
     pub(super) fn to_json(&self) -> String {
         let Self { stored, extras, labels } = self;
         let own = [

@@ -1,4 +1,4 @@
-//! Whether a stored figure was made for this hardware, and if not, what differs.
+//! Whether a stored total was made for this hardware, and if not, what differs.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +35,7 @@ impl Fit {
     pub(super) fn warning(&self) -> Option<Warning> {
         let Self::OtherLimits(differences) = self else { return None };
         Some(Code::OtherLimits.warning(format!(
-            "This process has other limits than the stored figure was made under ({}), so it stands. If Nomad's jobs have these limits too, give --force.",
+            "This process has other limits than the stored total was made under ({}), so it stands. If Nomad's jobs have these limits too, give --force.",
             differences.join("; ")
         )))
     }
@@ -50,7 +50,7 @@ pub(super) struct Hardware {
     is_boot_unit: bool,
 }
 
-/// Stored drop-ins hold it, so a change of what goes in would replace every node's figure.
+/// Stored drop-ins hold it, so a change of what goes in would replace every node's total.
 fn fingerprint(host: &Host, cpus: &CpuSet, quota: Option<f64>) -> String {
     let mut models: BTreeMap<&str, usize> = BTreeMap::new();
     for cpu in cpus.iter() {

@@ -41,11 +41,11 @@ pub(crate) enum ApplyError {
     Busy(PathBuf),
     #[error("--per-core would have no effect: {0}")]
     NoEffect(#[from] NoEffect),
-    #[error("this process may run only on CPU {mask} of {allowed}, so the figure would be too low")]
+    #[error("this process may run only on CPU {mask} of {allowed}, so the CPU total would be too low")]
     NarrowMask { mask: CpuSet, allowed: CpuSet },
-    #[error("the confidence is low, so the stored figure was not replaced")]
+    #[error("the confidence is low, so the stored total was not replaced")]
     NotReplaced,
-    #[error("this process has other limits than the stored figure was made under, so that was not replaced")]
+    #[error("this process has other limits than the stored total was made under, so that was not replaced")]
     OtherLimits,
     #[error("{0}. The old drop-in was removed, since it did not hold for this machine")]
     RemovedInstead(Box<ApplyError>),

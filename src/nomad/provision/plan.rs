@@ -16,7 +16,7 @@ use crate::sys::atomic::Access;
 pub(crate) enum Action {
     Created,
     Replaced,
-    /// The figure stayed, but GPU meta or the dmidecode stand-in changed.
+    /// The CPU total stayed, but GPU meta or the dmidecode shim changed.
     Updated,
     Removed,
     Unchanged,
@@ -60,7 +60,7 @@ impl Plan {
 }
 
 /// Whether Nomad would schedule differently, or its meta would name other options.
-fn moves_figure(old: &DropIn, new: &DropIn, reason: Reason) -> bool {
+fn moves_total(old: &DropIn, new: &DropIn, reason: Reason) -> bool {
     old.stored.total != new.stored.total
         || old.stored.policy != new.stored.policy
         || (new.extras.per_core && old.stored.per_cpu != new.stored.per_cpu)
@@ -73,7 +73,7 @@ fn action(found: &Found, wanted: Option<&DropIn>, reason: Reason, shim: &ShimCha
         (_, None) => Action::Removed,
         (Found::Absent, Some(_)) => Action::Created,
         (Found::Damaged(_), Some(_)) => Action::Replaced,
-        (Found::Whole(old), Some(new)) if moves_figure(old, new, reason) => Action::Replaced,
+        (Found::Whole(old), Some(new)) if moves_total(old, new, reason) => Action::Replaced,
         (Found::Whole(old), Some(new)) if old.extras != new.extras || shim.takes_effect => Action::Updated,
         (Found::Whole(_), Some(_)) => Action::Unchanged,
     }
@@ -94,7 +94,7 @@ pub(super) fn plan(file: &DropInFile, decision: Decision, extras: Extras, labels
     let shim = shim.change(drop_in.as_ref().is_some_and(|drop_in| drop_in.extras.per_core));
     let action = action(&file.found, drop_in.as_ref(), reason, &shim);
 
-    // The stand-in answers only while the drop-in asks for it. So it comes first and goes last, and a run that is
+    // The shim answers only while the drop-in asks for it. So it comes first and goes last, and a run that is
     // killed between two steps leaves the old state or the new one.
     let mut steps: Vec<Step> = steps_for_copy(file, reason).into_iter().chain(shim.before).collect();
     let path = file.path.clone();

@@ -55,8 +55,8 @@ impl Node {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// What the stand-in for dmidecode tells Nomad.
-    pub fn stand_in(&self) -> Ran {
+    /// What the dmidecode shim tells Nomad.
+    pub fn shim(&self) -> Ran {
         feed(&mut program("sh", &[self.path("nomad.service.d/truehz-bin/dmidecode").to_str().unwrap(), "-t", "4"]), b"")
     }
 

@@ -32,7 +32,7 @@ pub(super) struct Findings<'a> {
     /// `None` if it was not asked.
     pub agent: Option<&'a Result<Agent, AgentError>>,
     pub fit: &'a Fit,
-    /// What `apply` would decide now, with the stored figure's options.
+    /// What `apply` would decide now, with the stored total's options.
     pub decision: &'a Decision,
     pub tolerance: f64,
 }
@@ -61,7 +61,7 @@ fn by_agent(agent: &Agent, DropIn { stored, extras, .. }: &DropIn) -> Option<(St
 
 fn drift(findings: &Findings, held: &StoredTotal) -> Option<String> {
     if findings.decision.reason == Reason::OtherHardware {
-        return Some(format!("the figure is for other hardware ({})", findings.fit.differences().join("; ")));
+        return Some(format!("the CPU total is for other hardware ({})", findings.fit.differences().join("; ")));
     }
     let now = findings.decision.stored.as_ref()?.total;
     if findings.decision.reason == Reason::Sheet {
@@ -92,9 +92,7 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     }
     match findings.agent {
         Some(Err(error)) => (State::AgentUnreachable, error.to_string()),
-        Some(Ok(_)) => {
-            (State::InForce, "the agent has the stored figure, and this run found nothing against it".into())
-        }
+        Some(Ok(_)) => (State::InForce, "the agent has the stored total, and this run found nothing against it".into()),
         None => (State::InForce, "no other file and no reading speaks against it; the agent was not asked".into()),
     }
 }

@@ -1,4 +1,4 @@
-//! `status`: whether the stored figure is in force and still true. It changes nothing.
+//! `status`: whether the stored total is in force and still true. It changes nothing.
 
 mod agent;
 mod judge;
@@ -45,7 +45,7 @@ pub(crate) struct StatusReport {
     pub stored_mhz: Option<Mhz>,
     /// Null if the agent was not asked, or did not answer. It can be 0.
     pub agent_mhz: Option<u64>,
-    /// The stored figure, unless it is known not to be in force.
+    /// The stored total, unless it is known not to be in force.
     pub applied_mhz: Option<Mhz>,
     pub warnings: Vec<Warning>,
     /// This run's short measurement. Null if the probe failed.

@@ -22,10 +22,10 @@
     mode: "0644"
   register: truehz_file
 
-- name: Put the figure in force
+- name: Put the CPU total in force
   when: truehz_binary.stat.exists or not ansible_check_mode
   block:
-    - name: Check the figure at every boot
+    - name: Check the CPU total at every boot
       ansible.builtin.systemd:
         name: truehz.service
         enabled: true
@@ -38,7 +38,7 @@
         state: "{{ 'started' if truehz_timer else 'stopped' }}"
 
     # The settings go in directly, since check mode has not written them.
-    - name: Apply the figure
+    - name: Apply the CPU total
       ansible.builtin.command:
         cmd: truehz apply --settings - --format json {{ '--check' if ansible_check_mode else '' }}
         stdin: "{{ lookup('ansible.builtin.template', 'truehz.j2') }}"
