@@ -81,6 +81,7 @@ impl Arguments {
         let (own, others) = (self.rate.policy(), other.rate.policy());
         let all = [
             ("--basis", own.basis != others.basis),
+            ("--scale", own.scale != others.scale),
             ("--sources", own.sources != others.sources),
             ("--mhz-per-cpu or --total-mhz", own.fixed != others.fixed),
             ("--load", own.load != others.load),

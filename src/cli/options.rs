@@ -15,7 +15,7 @@ use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
 use crate::nomad::Version;
-use crate::rating::{Basis, Override, Policy, Source, Tolerance};
+use crate::rating::{Basis, Override, Policy, Scale, Source, Tolerance};
 use crate::sheet::Store;
 
 /// `settings` reads this before the other flags are parsed.
@@ -97,6 +97,9 @@ pub(super) struct PolicyArgs {
     /// The claims that the nominal rating may use, in order [default: all but smbios-max]
     #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_enum, value_delimiter = ',')]
     sources: Vec<Source>,
+    /// Multiply the rating by this, after the sheet, so that `cpu = N` in jobs keeps its meaning. `truehz fleet plan` gives the factor
+    #[arg(long, env = "TRUEHZ_SCALE", value_name = "FACTOR", default_value = "1")]
+    scale: Scale,
     /// Your own rating for each CPU, which always wins
     #[arg(long, env = "TRUEHZ_MHZ_PER_CPU", value_name = "MHZ", value_parser = values::mhz_per_cpu, conflicts_with = "total_mhz")]
     mhz_per_cpu: Option<Mhz>,
@@ -143,10 +146,12 @@ impl Measuring {
 
 impl PolicyArgs {
     pub(super) fn resolve(&self, measuring: &Measuring) -> Policy {
+        let fixed = self.total_mhz.map(Override::Total).or(self.mhz_per_cpu.map(Override::PerCpu));
         Policy {
             basis: self.basis,
             sources: if self.sources.is_empty() { Source::default_order() } else { self.sources.clone() },
-            fixed: self.total_mhz.map(Override::Total).or(self.mhz_per_cpu.map(Override::PerCpu)),
+            fixed,
+            scale: if fixed.is_some() { Scale::ONE } else { self.scale },
             load: measuring.load,
             cpus: measuring.listed_cpus().cloned(),
         }

@@ -2,7 +2,7 @@
 
 use crate::machine::Evidence;
 use crate::model::text::counted;
-use crate::rating::{Basis, Rating, Source, Verdict};
+use crate::rating::{Basis, Rating, Scale, Source, Verdict};
 use crate::report::{DetectedFrom, Detection};
 
 /// Totals that are this near each other, as a fraction, need no explanation.
@@ -41,6 +41,9 @@ pub(super) fn differences(evidence: Evidence, rating: &Rating, detection: &Detec
     }
     if rating.basis == Basis::Override {
         causes.push("you set the total yourself".into());
+    }
+    if rating.policy.scale != Scale::ONE {
+        causes.push(format!("you scale the rating by {}", rating.policy.scale));
     }
     causes.extend(fault_of_claim(rating, detection));
     if detection.cpus != evidence.cpus.len() {

@@ -22,6 +22,7 @@ pub(crate) enum Key {
     NominalMhz,
     Fingerprint,
     Policy,
+    Scale,
     PerCore,
     Kind,
     FormerKind,

@@ -2,13 +2,16 @@
 
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
-use crate::rating::{Override, Policy, Source};
+use crate::rating::{Override, Policy, Scale, Source};
 
 /// Each option that is not at its default, by its flag's name. The basis is always there.
 pub(crate) fn options(policy: &Policy) -> Vec<(&'static str, String)> {
     let mut options = vec![("basis", policy.basis.to_string())];
     if policy.sources != Source::default_order() {
         options.push(("sources", policy.sources.iter().map(Source::to_string).collect::<Vec<_>>().join(",")));
+    }
+    if policy.scale != Scale::ONE {
+        options.push(("scale", policy.scale.to_string()));
     }
     if policy.load != Load::default() {
         options.push(("load", policy.load.to_string()));
@@ -35,6 +38,7 @@ pub(crate) fn parse(text: &str) -> Option<Policy> {
             ("sources", names) => {
                 policy.sources = names.split(',').map(|name| name.parse().ok()).collect::<Option<_>>()?
             }
+            ("scale", factor) => policy.scale = factor.parse().ok()?,
             ("load", name) => policy.load = name.parse().ok()?,
             ("cpus", list) => policy.cpus = Some(list.parse().ok()?),
             ("mhz-per-cpu", mhz) => policy.fixed = Some(Override::PerCpu(whole(mhz)?)),
@@ -53,6 +57,7 @@ mod tests {
     fn policies_are_read_back() {
         for text in [
             "basis=measured",
+            "basis=measured scale=0.588",
             "basis=work sources=brand,cpuinfo load=heavy cpus=0-3,8 mhz-per-cpu=2400",
             "basis=nominal total-mhz=9",
         ] {

@@ -41,7 +41,7 @@ pub(crate) struct CoreGroup {
     pub nominal_source: Option<Source>,
     /// Its base clock, if the cores run far below that.
     pub missed_base_clock: Option<Mhz>,
-    /// What each of its CPUs counts for in the total: its own rating, a sheet's, or the operator's.
+    /// What each of its CPUs counts for in the total: its own rating or a sheet's, with the scale; or the operator's.
     pub rated: Option<Mhz>,
 }
 

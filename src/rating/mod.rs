@@ -23,7 +23,7 @@ pub(crate) use core_groups::CoreGroup;
 pub(crate) use digest::digest;
 pub(crate) use kind::Kind;
 pub use policy::{Basis, Source};
-pub(crate) use policy::{Override, Policy};
+pub(crate) use policy::{Override, Policy, Scale};
 #[cfg(feature = "cli")]
 pub(crate) use {
     core_groups::RATING_STEP,
@@ -128,7 +128,7 @@ pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
         group.rated = match policy.fixed {
             Some(Override::PerCpu(mhz)) => Some(mhz),
             Some(Override::Total(mhz)) => mhz.times(1.0 / (count * quota_share)).and_then(Mhz::truncated),
-            None => group.own.on(basis),
+            None => group.own.on(basis).and_then(|own| policy.scale.apply(own)),
         };
     }
     let mut rating = Rating {

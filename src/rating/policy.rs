@@ -1,5 +1,8 @@
 //! The operator's choices: the options that shape a CPU total.
 
+use std::fmt;
+use std::str::FromStr;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray};
@@ -74,6 +77,48 @@ pub(crate) enum Override {
     Total(Mhz),
 }
 
+/// A factor on the per-CPU rating. It changes what one MHz stands for, and keeps the ratios between machines.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Scale(f64);
+
+impl Scale {
+    pub(crate) const ONE: Self = Self(1.0);
+
+    pub(crate) fn new(factor: f64) -> Option<Self> {
+        (0.1..=10.0).contains(&factor).then_some(Self(factor))
+    }
+
+    pub(crate) fn get(self) -> f64 {
+        self.0
+    }
+
+    /// A rating with this scale applied, in whole MHz.
+    pub(crate) fn apply(self, rating: Mhz) -> Option<Mhz> {
+        if self == Self::ONE { Some(rating) } else { rating.times(self.0)?.rounded_to(1.0) }
+    }
+
+    /// The rating that a scaled one was made from, to within the rounding.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
+    pub(crate) fn undo(self, scaled: Mhz) -> Option<Mhz> {
+        scaled.times(1.0 / self.0)?.rounded_to(1.0)
+    }
+}
+
+impl FromStr for Scale {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().ok().and_then(Self::new).ok_or("give a factor from 0.1 to 10, such as 0.6")
+    }
+}
+
+impl fmt::Display for Scale {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// Every option that shapes a CPU total. Two runs with equal policies can be compared.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Policy {
@@ -81,6 +126,8 @@ pub(crate) struct Policy {
     /// The claims that the nominal rating may use, in order.
     pub sources: Vec<Source>,
     pub fixed: Option<Override>,
+    /// Applied after any sheet. It is 1 where `fixed` is given.
+    pub scale: Scale,
     pub load: Load,
     /// The CPUs to count, if the operator listed them.
     pub cpus: Option<CpuSet>,
@@ -107,6 +154,7 @@ impl Default for Policy {
             basis: Basis::default(),
             sources: Source::default_order(),
             fixed: None,
+            scale: Scale::ONE,
             load: Load::default(),
             cpus: None,
         }

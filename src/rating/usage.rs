@@ -58,7 +58,7 @@ impl Rating {
     /// Replaces each group's rating with a sheet's.
     pub(crate) fn adopt(&mut self, per_group: Vec<Option<Mhz>>) {
         for (group, rated) in self.groups.iter_mut().zip(per_group) {
-            group.rated = rated;
+            group.rated = rated.and_then(|rated| self.policy.scale.apply(rated));
         }
         self.total = self.total_of(|group| group.rated);
         self.basis = self.policy.basis;

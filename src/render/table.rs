@@ -10,12 +10,13 @@ use crate::report::Report;
 
 pub(super) fn basis_in_words(report: &Report) -> String {
     let is_assumed = report.is_assumed();
-    match report.basis {
+    let basis = match report.basis {
         basis if report.is_on_sheet() => format!("{}, from the sheet", label(&basis)),
         Basis::Measured if is_assumed => "assumed".into(),
         Basis::Override => "your override".into(),
         basis => label(&basis),
-    }
+    };
+    report.scale.map_or(basis.clone(), |scale| format!("{basis}, scaled by {scale}"))
 }
 
 pub(super) fn headline(page: &mut Page, report: &Report) {

@@ -21,7 +21,7 @@ use crate::model::cpuset::CpuId;
 use crate::model::measurement::{CpuClock, Doubt, Load, Shares};
 use crate::model::units::{Mhz, Share, tidy};
 use crate::model::warning::Warning;
-use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Rating, Source, Totals};
+use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Rating, Scale, Source, Totals};
 pub(crate) use detection::{DetectedFrom, Detection};
 
 /// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
@@ -33,6 +33,8 @@ pub(crate) struct Report {
     #[serde(deserialize_with = "known::or_default")]
     pub basis: Basis,
     pub confidence: Confidence,
+    /// The factor of `--scale`, which is in the CPU total and in `rated_mhz` only. Null without one.
+    pub scale: Option<f64>,
     pub totals: Totals,
     /// With an operator's own value: the measured total above (positive) or below it, as a fraction.
     pub measured_from_override: Option<f64>,
@@ -266,6 +268,7 @@ impl Report {
             total_compute_mhz: rating.total,
             basis: rating.basis,
             confidence: if rating.confidence == Confidence::Low { Confidence::Low } else { Confidence::High },
+            scale: (rating.policy.scale != Scale::ONE).then_some(rating.policy.scale.get()),
             totals,
             measured_from_override: against_override.map(|(measured, given)| tidy(measured.distance_from(given))),
             sheet: None,

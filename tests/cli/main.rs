@@ -15,6 +15,7 @@ mod kinds;
 mod live;
 mod nomad_rules;
 mod quota;
+mod scale;
 mod settings;
 mod sheet;
 mod sheet_editing;

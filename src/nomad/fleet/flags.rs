@@ -62,7 +62,7 @@ pub(super) fn counts_on_burst(node: &Node) -> bool {
 fn is_on(node: &Node, entry: &Entry) -> bool {
     let Some(total) = node.total_compute_mhz else { return false };
     let all_cpus = |mhz: crate::model::units::Mhz| mhz.whole().saturating_mul(node.cpus.unwrap_or(0));
-    if entry.mhz_per_cpu.single().map(all_cpus) == Some(total) {
+    if entry.mhz_per_cpu.single().and_then(|mhz| node.policy().scale.apply(mhz)).map(all_cpus) == Some(total) {
         return true;
     }
     // A hybrid's total, or one under a quota, cannot be worked out from here. Its meta tells what it rests on.

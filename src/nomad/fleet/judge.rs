@@ -54,7 +54,7 @@ fn rating_in_meta(node: &Node, basis: Basis) -> Option<Mhz> {
     if node.truehz.get(Key::Confidence) != Some("high") || node.basis() == Some(Basis::Override) {
         return None;
     }
-    node.truehz.mhz(Key::MhzPerCpu).filter(|_| node.basis() == Some(basis))
+    node.stored_rating().filter(|_| node.basis() == Some(basis))
 }
 
 struct Group<'a> {

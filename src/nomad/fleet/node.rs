@@ -11,7 +11,7 @@ use crate::nomad::api::types::{self, Core, Device};
 use crate::nomad::detect::OLD_FALLBACK_MHZ;
 use crate::nomad::meta::{Key, Meta};
 use crate::nomad::stored_policy;
-use crate::rating::{Basis, Policy};
+use crate::rating::{Basis, Policy, Scale};
 use crate::report::DetectedFrom;
 use crate::sheet::{self, Entry, Sheet};
 
@@ -215,7 +215,13 @@ impl Node {
     /// The options that its total was made with. The default ones, if truehz has not rated it.
     pub(crate) fn policy(&self) -> Policy {
         let stored = self.truehz.get(Key::Policy).and_then(stored_policy::parse);
-        stored.unwrap_or_else(|| Policy { basis: self.basis().unwrap_or_default(), ..Policy::default() })
+        let scale = self.truehz.parsed(Key::Scale).unwrap_or(Scale::ONE);
+        stored.unwrap_or_else(|| Policy { basis: self.basis().unwrap_or_default(), scale, ..Policy::default() })
+    }
+
+    /// The per-CPU rating that `truehz apply` stored, without any `--scale`.
+    pub(crate) fn stored_rating(&self) -> Option<Mhz> {
+        self.policy().scale.undo(self.truehz.mhz(Key::MhzPerCpu)?)
     }
 
     /// The entry that `truehz apply` would find for it.
@@ -233,7 +239,8 @@ impl Node {
         self.status == "ready" && self.eligible
     }
 
+    /// What Nomad schedules each CPU at, without any `--scale`, so that it can be compared with a reading.
     pub(crate) fn scheduled_per_cpu(&self) -> Option<Mhz> {
-        Mhz::new(self.total_compute_mhz? as f64 / self.cpus? as f64)
+        Mhz::new(self.total_compute_mhz? as f64 / self.cpus? as f64 / self.policy().scale.get())
     }
 }

@@ -77,13 +77,13 @@ impl Assessor {
         Rules { tolerance: self.tolerance.on(self.policy.basis), force: self.force }
     }
 
-    /// The stored per-CPU rating, if it is a confident one that can be compared with this run's.
+    /// The stored per-CPU rating without its scale, if it is a confident one that can be compared with this run's.
     fn held(&self, stored: Option<&DropIn>) -> Option<Held> {
         let stored = &stored?.stored;
         if stored.confidence != Confidence::High || stored.basis != self.policy.basis {
             return None;
         }
-        Some(Held { mhz_per_cpu: stored.per_cpu?, entry: stored.sheet.clone() })
+        Some(Held { mhz_per_cpu: stored.policy.scale.undo(stored.per_cpu?)?, entry: stored.sheet.clone() })
     }
 
     /// Reads this machine's entry, and publishes to it if that is asked for and the run will be able to record it.

@@ -8,7 +8,7 @@ use crate::nomad::detect::Shimmed;
 use crate::nomad::hcl::Value;
 use crate::nomad::meta::{self, Key, Meta};
 use crate::nomad::stored_policy;
-use crate::rating::{Basis, Confidence, Policy};
+use crate::rating::{Basis, Confidence, Policy, Scale};
 
 const FORMAT: u64 = 1;
 const TOTAL: &str = "cpu_total_compute";
@@ -88,6 +88,7 @@ impl DropIn {
             (Key::NominalMhz, stored.nominal.map(|mhz| mhz.to_string())),
             (Key::Fingerprint, Some(stored.fingerprint.clone())),
             (Key::Policy, Some(stored_policy::to_text(&stored.policy))),
+            (Key::Scale, (stored.policy.scale != Scale::ONE).then(|| stored.policy.scale.to_string())),
             (Key::Sheet, stored.sheet.clone()),
             (Key::WorkVersion, stored.work_version.map(|version| version.to_string())),
             (Key::Kind, labels.kind.clone()),
