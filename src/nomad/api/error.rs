@@ -68,9 +68,15 @@ impl ApiError {
     pub(super) fn is_retryable(&self) -> bool {
         match self {
             Self::Status { status: 429, .. } => true,
-            Self::Status { status: 500.., body, .. } => body.to_ascii_lowercase().contains("leader"),
-            _ => false,
+            _ => self.is_election(),
         }
+    }
+
+    /// Whether the servers have no leader, or a new one that is not ready yet.
+    pub(super) fn is_election(&self) -> bool {
+        const SIGNS: [&str; 3] = ["leader", "not ready to serve consistent reads", "keyring has not been initialized"];
+        let Self::Status { status: 500.., body, .. } = self else { return false };
+        SIGNS.iter().any(|sign| body.to_ascii_lowercase().contains(sign))
     }
 
     /// Whether any other request would fail as well.

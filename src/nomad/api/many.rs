@@ -24,7 +24,8 @@ struct Breaker {
 
 impl Breaker {
     fn tripped(&self) -> Option<ApiError> {
-        self.last.clone().filter(|_| self.failures_in_a_row >= 2 * CONCURRENCY)
+        // A request fails on an election only after it has waited for a long time.
+        self.last.clone().filter(|error| error.is_election() || self.failures_in_a_row >= 2 * CONCURRENCY)
     }
 
     fn note(&mut self, error: Option<&ApiError>) {

@@ -24,7 +24,8 @@ use crate::sys::files::{self, MIB};
 const CONCURRENCY: usize = 16;
 const BODY_LIMIT: u64 = 64 * MIB;
 /// The delay before each retry after a rate limit or during a leader election. Each gets up to 50% random jitter.
-const PAUSES_MS: [u64; 4] = [200, 400, 800, 1600];
+/// Together they take 13 s or more, since an election can take 9 s.
+const PAUSES_MS: [u64; 9] = [200, 400, 800, 1600, 2000, 2000, 2000, 2000, 2000];
 const CANCEL_POLL: Duration = Duration::from_millis(20);
 
 pub(crate) type Query<'a> = &'a [(&'a str, &'a str)];
@@ -50,6 +51,8 @@ pub(crate) struct Client {
     http: Arc<http::Http>,
     headers: Vec<(&'static str, String)>,
     secrets: Vec<String>,
+    /// What to say when Nomad refuses a request.
+    refusal_hint: &'static str,
     timeout: Duration,
     body_limit: u64,
     deadline: Option<Instant>,
@@ -67,7 +70,14 @@ pub(crate) fn encoded(part: &str) -> String {
 impl Client {
     pub(crate) fn new(settings: &Settings) -> Result<Self, ApiError> {
         let (mut headers, mut secrets) = (Vec::new(), Vec::new());
-        if let Some(token) = settings.token()? {
+        let token = settings.token()?;
+        let refusal_hint = match (&token, &settings.token_file) {
+            (Some(_), Some(_)) => "the token in the token file is unknown, expired, or lacks the right to this",
+            (Some(_), None) => "NOMAD_TOKEN is unknown, expired, or lacks the right to this",
+            (None, Some(_)) => "it needs a token, and the token file is empty",
+            (None, None) => "it needs a token. Set NOMAD_TOKEN, or TRUEHZ_TOKEN_FILE",
+        };
+        if let Some(token) = token {
             headers.push(("X-Nomad-Token", token.clone()));
             secrets.push(token);
         }
@@ -79,6 +89,7 @@ impl Client {
             http: Arc::new(http::Http::new(settings)?),
             headers,
             secrets,
+            refusal_hint,
             timeout: settings.timeout,
             body_limit: BODY_LIMIT,
             deadline: None,
@@ -95,10 +106,6 @@ impl Client {
     /// A client that gives up its requests, even those under way, once the flag is set.
     pub(crate) fn cancelled_by(&self, flag: Arc<AtomicBool>) -> Self {
         Self { cancel: Some(flag), ..self.clone() }
-    }
-
-    pub(crate) fn has_token(&self) -> bool {
-        !self.headers.is_empty()
     }
 
     fn time_left(&self) -> Duration {
@@ -152,10 +159,7 @@ impl Client {
         let path = path.to_owned();
         match reply.status {
             200 | 204 => Ok(reply),
-            403 if self.has_token() => {
-                Err(ApiError::Forbidden { path, hint: "NOMAD_TOKEN is unknown, expired, or lacks the right to this" })
-            }
-            403 => Err(ApiError::Forbidden { path, hint: "it needs a token. Set NOMAD_TOKEN" }),
+            403 => Err(ApiError::Forbidden { path, hint: self.refusal_hint }),
             status @ 300..400 => Err(ApiError::Status {
                 path,
                 status,
