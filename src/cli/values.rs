@@ -7,7 +7,7 @@ use clap::builder::PossibleValue;
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
-use crate::nomad::quota::DeviceLabel;
+use crate::nomad::scheduler::DeviceLabel;
 use crate::probe::DURATIONS;
 use crate::rating::{Basis, Source};
 

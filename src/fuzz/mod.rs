@@ -85,6 +85,7 @@ fn values(bytes: &[u8]) {
         assert_eq!(stored_policy::parse(&stored_policy::to_text(&policy)), Some(policy));
     }
     instance::family(&content);
+    nomad::api::types::time(&content);
     CpuSet::from_mask(&content);
     brand::clock(&content);
     content.parse::<Version>().ok();

@@ -17,6 +17,8 @@ pub(crate) mod provision;
 #[cfg(feature = "cli")]
 pub(crate) mod quota;
 #[cfg(feature = "cli")]
+pub(crate) mod scheduler;
+#[cfg(feature = "cli")]
 pub(crate) mod stored_policy;
 #[cfg(feature = "cli")]
 pub(crate) mod variables;

@@ -44,7 +44,7 @@ fn cluster() -> Mock {
                 allocations.iter().filter(|row| namespace == "*" || row["Namespace"] == namespace).collect();
             page(request, rows.len(), 2, |index| rows[index].clone())
         }
-        "/v1/namespace/ml" => ok(&json!({})),
+        "/v1/namespace/ml" | "/v1/namespace/default" => ok(&json!({})),
         "/v1/regions" => ok(&json!(["eu"])),
         path if path.starts_with("/v1/namespace/") => refusal(404, "Namespace not found"),
         _ => nodes_api(request, &nodes),
@@ -133,6 +133,9 @@ fn a_gate_passes_nothing_that_it_did_not_understand_and_takes_the_jobs_namespace
         against(&mock, &["quota", "check", &spec, "--job", "-"], &job.to_string()).code.unwrap()
     };
     assert_eq!([json!({"CPU": 100}), json!({"Cpu": 101}), json!({"CPUs": 9000})].map(check), [0, 3, 1]);
+
+    let without_namespace = json!({"Job": {"ID": "new", "TaskGroups": [{"Tasks": [{"Resources": {"CPU": 1600}}]}]}});
+    against(&mock, &["quota", "check", &spec, "--job", "-"], &without_namespace.to_string()).exits(0).shows("default");
 }
 
 #[test]

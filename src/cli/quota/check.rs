@@ -19,7 +19,7 @@ const FILE_LIMIT: u64 = 16 * MIB;
 pub(in crate::cli) struct Arguments {
     /// The quota specification, in HCL or JSON; - is standard input
     spec: PathBuf,
-    /// The namespace to check [default: the job's, or NOMAD_NAMESPACE]
+    /// The namespace to check [default: the job's, NOMAD_NAMESPACE, or for a job "default"]
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
     /// Count this job too, in place of its present allocations. Make it with `nomad job run -output`; - is standard input

@@ -7,7 +7,8 @@ use crate::cli::options::SettingsArgs;
 use crate::cli::output::{Destination, tell};
 use crate::cli::{Outcome, Settings, values};
 use crate::nomad::quota::sizing::{Budget, LimitRequest, Unit};
-use crate::nomad::quota::{DeviceLabel, Limit, Spec};
+use crate::nomad::quota::{Limit, Spec};
+use crate::nomad::scheduler::DeviceLabel;
 use crate::render;
 
 #[derive(Clone, Copy, Default, ValueEnum)]

@@ -1,6 +1,7 @@
 //! The parts of Nomad's answers that truehz reads. Go writes null for any empty list, map or pointer.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer};
 
@@ -50,6 +51,8 @@ pub(crate) struct Node {
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Driver {
     pub healthy: bool,
+    /// When the agent started, or the driver's health last changed.
+    pub update_time: OrEmpty<String>,
 }
 
 /// The resources of a node, or of one task of an allocation.
@@ -138,6 +141,7 @@ pub(crate) struct Allocation {
     pub job_id: String,
     #[serde(rename = "NodeID")]
     pub node_id: String,
+    pub task_group: String,
     pub client_status: String,
     pub client_description: String,
     pub allocated_resources: OrEmpty<Allocated>,
@@ -187,6 +191,17 @@ pub(crate) struct PlacementFailure {
     pub constraint_filtered: OrEmpty<BTreeMap<String, u64>>,
 }
 
+/// Parses a time as Go writes it, such as `2026-01-02T15:04:05.5+01:00`.
+pub(crate) fn time(text: &str) -> Option<SystemTime> {
+    let Some((local, offset)) = text.split_at_checked(text.len().checked_sub(6)?).filter(|_| !text.ends_with('Z'))
+    else {
+        return humantime::parse_rfc3339(text).ok();
+    };
+    let (hours, minutes): (u8, u8) = (offset.get(1..3)?.parse().ok()?, offset.get(4..)?.parse().ok()?);
+    let (local, shift) = (time(&format!("{local}Z"))?, Duration::from_mins(u64::from(hours) * 60 + u64::from(minutes)));
+    if offset.starts_with('-') { local.checked_add(shift) } else { local.checked_sub(shift) }
+}
+
 impl Row for Node {
     fn id(&self) -> &str {
         &self.id
@@ -203,5 +218,15 @@ impl Allocation {
     /// Whether the allocation has finished. Nomad still lists those, but they hold no resources.
     pub(crate) fn has_ended(&self) -> bool {
         matches!(self.client_status.as_str(), "complete" | "failed" | "lost")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_is_read_with_its_offset() {
+        let utc = super::time("2026-01-02T14:04:05.5Z").unwrap();
+        assert_eq!(["2026-01-02T15:34:05.5+01:30", "2026-01-02T09:04:05.5-05:00"].map(super::time), [Some(utc); 2]);
+        assert_eq!(["0001-01-01T00:00:00Z", "", "ééé"].map(super::time), [None; 3]);
     }
 }

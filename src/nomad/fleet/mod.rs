@@ -1,5 +1,6 @@
 //! A cluster's nodes, which of them are wrong, and what each kind should say.
 
+mod capacity;
 mod flags;
 mod judge;
 mod node;
@@ -9,6 +10,7 @@ pub(crate) mod survey;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use capacity::Capacity;
 pub(crate) use flags::Flag;
 pub(crate) use judge::{Ground, NodeKind};
 pub(crate) use node::{GpuGroup, Node, device_name};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Flag, Surveyed};
+use super::{Capacity, Flag, Surveyed};
 use crate::model::text;
 use crate::model::units::{Mhz, nearest};
 use crate::nomad::Version;
@@ -237,6 +237,19 @@ impl Node {
     /// Whether new work can be placed on it.
     pub(crate) fn is_schedulable(&self) -> bool {
         self.status == "ready" && self.eligible
+    }
+
+    /// Whether a job of these datacenters and this pool may be placed on it. Empty ones are Nomad's defaults.
+    pub(crate) fn is_open_to(&self, datacenters: &[String], pool: &str) -> bool {
+        let pool = if pool.is_empty() { "default" } else { pool };
+        self.is_schedulable()
+            && (pool == "all" || self.pool() == pool)
+            && (datacenters.is_empty() || datacenters.iter().any(|pattern| text::matches(pattern, &self.datacenter)))
+    }
+
+    pub(crate) fn capacity(&self) -> Option<Capacity> {
+        let Self { reserved_mhz, cpus, .. } = *self;
+        Some(Capacity { total_mhz: self.total_compute_mhz?, reserved_mhz, cpus, core_speeds: self.core_speeds.clone() })
     }
 
     /// What Nomad schedules each CPU at, without any `--scale`, so that it can be compared with a reading.

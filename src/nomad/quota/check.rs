@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Demand, Limit};
+use super::Limit;
+use crate::nomad::scheduler::Demand;
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Finding {

@@ -8,7 +8,7 @@ use super::usage::demand_of;
 use super::{Job, Limit, QuotaError, Spec};
 use crate::model::SCHEMA;
 use crate::nomad::api::Client;
-use crate::nomad::fleet;
+use crate::nomad::{fleet, scheduler};
 
 const ADVICE: &str = "This check advises and does not enforce: Nomad's community edition runs a job whatever it says.";
 
@@ -26,6 +26,7 @@ pub(crate) struct CheckReport {
 }
 
 /// The namespace to check. The job's overrides the environment's, unless it is "default", which may mean unset.
+/// A job that gets none from anywhere is in "default", as in Nomad.
 pub(crate) fn namespace(
     asked: Option<&str>,
     from_variable: Option<&str>,
@@ -38,7 +39,10 @@ pub(crate) fn namespace(
         (Some(job), Some(asked)) if job != asked => {
             Err(QuotaError::OtherNamespace { job: job.into(), asked: asked.into() })
         }
-        (named, _) => named.or(asked).or(from_variable).or(jobs).map(str::to_owned).ok_or(QuotaError::NoNamespace),
+        (named, _) => {
+            let nomads_default = job.map(|_| "default");
+            named.or(asked).or(from_variable).or(nomads_default).map(str::to_owned).ok_or(QuotaError::NoNamespace)
+        }
     }
 }
 
@@ -69,7 +73,7 @@ pub(crate) fn run(
     for limit in limits(spec, job, client.region.clone().as_deref())? {
         client.region = Some(limit.region.clone());
         super::require_namespace(&client, &namespace)?;
-        let scheduler = super::scheduler::version(&client);
+        let scheduler = scheduler::version(&client);
         let (used, mut after) = demand_of(&client, &namespace, job.map(|job| job.id.as_str()), scheduler)?;
         if let Some(job) = job {
             let nodes = if job.needs_nodes() { fleet::list(&client)? } else { Vec::new() };

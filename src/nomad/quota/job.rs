@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::cost::{self, Phase};
-use super::{Demand, DeviceLabel};
 use crate::model::text::{self, printable};
 use crate::nomad::Version;
 use crate::nomad::api::types::OrEmpty;
 use crate::nomad::fleet::Node;
+use crate::nomad::scheduler::cost::{self, Phase};
+use crate::nomad::scheduler::{Demand, DeviceLabel};
 
 /// Nomad's defaults, in MHz and MB.
 const TASK_DEFAULTS: (u64, u64) = (100, 300);
@@ -133,22 +133,16 @@ fn in_lower_case(value: Value) -> Value {
     }
 }
 
-/// The MHz that a node charges for reserved cores. From Nomad 1.7 that is their detected speeds, whatever the node's
-/// CPU total. Which cores a task gets is not known in advance.
-fn cost_of_cores(node: &Node, cores: u64) -> Option<u64> {
-    let cpus = node.cpus.filter(|cpus| *cpus >= cores)?;
-    if node.core_speeds.is_empty() {
-        return Some((node.total_compute_mhz? / cpus).saturating_mul(cores));
-    }
-    Some(node.core_speeds.iter().take(usize::try_from(cores).ok()?).copied().map(u64::from).sum())
-}
-
 impl Resources {
     fn demand(&self, (default_mhz, default_mb): (u64, u64), nodes: &[&Node]) -> Result<Demand, JobError> {
         let or = |amount: u64, default| if amount == 0 { default } else { amount };
         let cpu_mhz = match *self.cores {
             0 => or(*self.cpu, default_mhz),
-            cores => nodes.iter().filter_map(|node| cost_of_cores(node, cores)).max().ok_or(JobError::NoNode(cores))?,
+            cores => nodes
+                .iter()
+                .filter_map(|node| node.capacity()?.cost_of_cores(cores))
+                .max()
+                .ok_or(JobError::NoNode(cores))?,
         };
         let memory = or(*self.memorymb, default_mb);
         let mut demand = Demand {
@@ -235,10 +229,7 @@ impl Job {
         let datacenters =
             region.map(|region| &region.datacenters).filter(|own| !own.is_empty()).unwrap_or(&self.datacenters);
         let pool = region.map(|region| &region.nodepool).filter(|own| !own.is_empty()).unwrap_or(&self.nodepool);
-        let pool = if pool.is_empty() { "default" } else { pool };
-        node.is_schedulable()
-            && (datacenters.is_empty() || datacenters.iter().any(|pattern| text::matches(pattern, &node.datacenter)))
-            && (pool == "all" || node.pool() == pool)
+        node.is_open_to(datacenters, pool)
     }
 
     /// The resources that the job would hold in one region. `nodes` are that region's nodes.

@@ -1,17 +1,14 @@
 //! Quotas: writing their specifications, and checking use against them.
 
 mod check;
-mod cost;
 pub(crate) mod gate;
 mod job;
-mod scheduler;
 pub(crate) mod sizing;
 mod spec;
 mod usage;
 
-pub(crate) use cost::Demand;
 pub(crate) use job::Job;
-pub(crate) use spec::{DeviceLabel, Limit, Spec};
+pub(crate) use spec::{Limit, Spec};
 pub(crate) use usage::{UsageReport, usage};
 
 use crate::model::advice::{Advice, Advise};

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{DeviceLabel, Limit};
+use super::Limit;
 use crate::model::advice::{Advice, Advise};
 use crate::model::units::nearest;
 use crate::nomad::api::{ApiError, Client, Settings};
 use crate::nomad::fleet::{self, GpuGroup, Node};
+use crate::nomad::scheduler::DeviceLabel;
 
 /// A limit that is `share` of the ready, eligible nodes' usable capacity (totals minus reservations), rounded down.
 fn share_of(nodes: &[Node], share: f64) -> Limit {

@@ -1,12 +1,13 @@
 //! A quota specification, as `nomad quota apply` takes it.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::str::FromStr;
 
 use serde_json::json;
 
 use crate::model::text::printable;
 use crate::nomad::hcl::{SyntaxError, Value, quote};
+use crate::nomad::scheduler::DeviceLabel;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum SpecError {
@@ -28,50 +29,12 @@ pub(crate) enum SpecError {
     NoLimit,
 }
 
-/// A device name in Nomad's form: `type`, `vendor/type` or `vendor/type/model`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct DeviceLabel(String);
-
-impl DeviceLabel {
-    /// Vendor, type and model. A model may hold slashes.
-    fn parts(&self) -> [Option<&str>; 3] {
-        match self.0.splitn(3, '/').collect::<Vec<_>>()[..] {
-            [vendor, kind, model] => [Some(vendor), Some(kind), Some(model)],
-            [vendor, kind] => [Some(vendor), Some(kind), None],
-            _ => [None, Some(&self.0), None],
-        }
-    }
-
-    /// Whether one device could match both labels.
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.parts()
-            .into_iter()
-            .zip(other.parts())
-            .all(|(own, other)| own.zip(other).is_none_or(|(own, other)| own == other))
-    }
-
-    pub(crate) fn is_gpu(&self) -> bool {
-        self.parts()[1] == Some("gpu")
-    }
-
-    /// Wraps a name without validating it, for names that came from Nomad.
-    pub(crate) fn of(name: String) -> Self {
-        Self(name)
-    }
-}
-
 impl FromStr for DeviceLabel {
     type Err = SpecError;
 
     fn from_str(text: &str) -> Result<Self, SpecError> {
-        let label = Self(text.trim().to_owned());
+        let label = Self::of(text.trim().to_owned());
         if label.parts().contains(&Some("")) { Err(SpecError::Label(text.into())) } else { Ok(label) }
-    }
-}
-
-impl fmt::Display for DeviceLabel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 
@@ -211,7 +174,8 @@ impl Spec {
             }
             for (label, count) in &limit.devices {
                 let meaning = if *count == 0 { " # forbidden" } else { "" };
-                write!(out, "    device {} {{\n      count = {count}{meaning}\n    }}\n", quote(&label.0)).ok();
+                write!(out, "    device {} {{\n      count = {count}{meaning}\n    }}\n", quote(&label.to_string()))
+                    .ok();
             }
             out += "  }\n}\n";
         }
@@ -225,7 +189,11 @@ impl Spec {
             if !limit.devices.is_empty() {
                 amounts.insert(
                     "Devices".into(),
-                    limit.devices.iter().map(|(label, count)| json!({ "Name": label.0, "Count": count })).collect(),
+                    limit
+                        .devices
+                        .iter()
+                        .map(|(label, count)| json!({ "Name": label.to_string(), "Count": count }))
+                        .collect(),
                 );
             }
             json!({ "Region": limit.region, "RegionLimit": amounts })

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::cost::{self, Phase};
-use super::{Demand, DeviceLabel, QuotaError};
+use super::QuotaError;
 use crate::model::SCHEMA;
 use crate::nomad::Version;
 use crate::nomad::api::types::Allocation;
 use crate::nomad::api::{ApiError, Client};
 use crate::nomad::fleet::{self, GpuGroup, device_name};
+use crate::nomad::scheduler::allocations::{each_live, held_by, hidden_namespaces};
+use crate::nomad::scheduler::{self, Demand, DeviceLabel};
 
 /// A running total of allocations' resources. A device that several tasks use is counted once.
 #[derive(Default)]
@@ -25,38 +26,15 @@ struct Tally {
 impl Tally {
     fn note(&mut self, allocation: &Allocation, scheduler: Version) {
         self.allocations += 1;
-        let (allocated, mut tasks) = (&allocation.allocated_resources, Vec::new());
-        for (name, task) in allocated.tasks.iter() {
-            let mut demand = Demand {
-                cpu_mhz: task.cpu.cpu_shares,
-                cores: task.cpu.reserved_cores.len() as u64,
-                memory_mb: task.memory.megabytes,
-                memory_max_mb: task.memory.megabytes.max(task.memory.max_megabytes.try_into().unwrap_or(0)),
-                devices: BTreeMap::new(),
-            };
-            for (device, id) in task.devices.iter().flat_map(|device| device.ids.iter().map(move |id| (device, id))) {
+        self.demand.add(&held_by(allocation, scheduler), 1);
+        for device in allocation.allocated_resources.tasks.values().flat_map(|task| task.devices.iter()) {
+            for id in device.ids.iter() {
                 if self.devices.insert((allocation.node_id.clone(), device_name(device), id.clone())) {
-                    *demand.devices.entry(DeviceLabel::of(device_name(device))).or_default() += 1;
+                    *self.demand.devices.entry(DeviceLabel::of(device_name(device))).or_default() += 1;
                 }
             }
-            // A task with an unknown lifecycle hook, from a newer Nomad, counts as a main task.
-            let phase = allocated
-                .task_lifecycles
-                .get(name)
-                .and_then(|lifecycle| Phase::of(&lifecycle.hook, *lifecycle.sidecar));
-            tasks.push((phase.unwrap_or(Phase::Main), demand));
         }
-        self.demand.add(&cost::of_allocation(tasks, scheduler), 1);
     }
-}
-
-fn each_live(client: &Client, namespace: &str, mut take: impl FnMut(&Allocation)) -> Result<(), ApiError> {
-    let query = [("namespace", namespace), ("resources", "true"), ("task_states", "false")];
-    client.each("/v1/allocations", &query, |allocation: Allocation| {
-        if !allocation.has_ended() && (namespace == "*" || allocation.namespace == namespace) {
-            take(&allocation);
-        }
-    })
 }
 
 /// A namespace's current usage, and its usage without the job `without_job`.
@@ -94,7 +72,7 @@ pub(crate) struct NamespaceUsage {
 
 /// Each namespace's usage, and the error if nodes could not be read. That error leaves only GPU details unknown.
 fn rows(client: &Client, namespace: &str) -> Result<(Vec<NamespaceUsage>, Option<String>), ApiError> {
-    let scheduler = super::scheduler::version(client);
+    let scheduler = scheduler::version(client);
     let mut tallies: BTreeMap<String, Tally> =
         (namespace != "*").then(|| (namespace.to_owned(), Tally::default())).into_iter().collect();
     each_live(client, namespace, |allocation| {
@@ -148,8 +126,10 @@ pub(crate) fn usage(client: &Client, namespace: &str) -> Result<UsageReport, Quo
     }
     let (namespaces, problem) = rows(client, namespace)?;
     let mut notes = Vec::new();
-    if namespace == "*" && client.has_token() {
-        notes.push("Nomad silently leaves out the namespaces that this token may not read.".into());
+    if namespace == "*"
+        && let Some(hidden) = hidden_namespaces(client)
+    {
+        notes.push(format!("Some namespaces may be missing: {hidden}."));
     }
     if let Some(problem) = problem {
         notes.push(format!("Some GPUs' details are unknown: {problem}."));

@@ -108,3 +108,11 @@ pub fn stub(node: &Value) -> Value {
     stub.as_object_mut().unwrap().retain(|key, _| key != "Attributes" && key != "Meta");
     stub
 }
+
+/// A running allocation of the group `g`, with one task.
+pub fn allocation(job: &str, node: &str, mhz: u64) -> Value {
+    json!({
+        "ID": format!("{job}-{node}"), "Namespace": "default", "JobID": job, "TaskGroup": "g", "NodeID": format!("id-{node}"),
+        "ClientStatus": "running", "AllocatedResources": {"Tasks": {"t": {"Cpu": {"CpuShares": mhz}}}},
+    })
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::DeviceLabel;
 use crate::nomad::Version;
+use crate::nomad::api::types::Lifecycle;
 
 /// Amounts of all that a quota can limit.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +30,7 @@ impl Demand {
 
 /// When a task runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Phase {
+pub(crate) enum Phase {
     Prestart,
     /// From before the main tasks until they end.
     PrestartAndMain,
@@ -40,7 +41,7 @@ pub(super) enum Phase {
 
 impl Phase {
     /// `None` for a hook that truehz does not know.
-    pub(super) fn of(hook: &str, is_sidecar: bool) -> Option<Self> {
+    pub(crate) fn of(hook: &str, is_sidecar: bool) -> Option<Self> {
         match hook {
             "prestart" if is_sidecar => Some(Self::PrestartAndMain),
             "prestart" => Some(Self::Prestart),
@@ -49,6 +50,12 @@ impl Phase {
             "poststop" => Some(Self::Poststop),
             _ => None,
         }
+    }
+}
+
+impl Lifecycle {
+    pub(crate) fn phase(&self) -> Option<Phase> {
+        Phase::of(&self.hook, *self.sidecar)
     }
 }
 
@@ -74,7 +81,7 @@ fn stages_of(phase: Phase, scheduler: Version) -> &'static [Stage] {
 
 /// What one allocation holds: of each amount, what its largest stage needs. Reserved cores and devices are held through
 /// all stages, so those add up.
-pub(super) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>, scheduler: Version) -> Demand {
+pub(crate) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>, scheduler: Version) -> Demand {
     let is_old = scheduler < Version::PHASES;
     let (mut throughout, mut stages) = (Demand::default(), <[Demand; 3]>::default());
     for (phase, mut task) in tasks {

@@ -26,7 +26,7 @@ struct Tags {
 }
 
 /// The oldest version among the region's live servers. If the token may not list them, the current one is assumed.
-pub(super) fn version(client: &Client) -> Version {
+pub(crate) fn version(client: &Client) -> Version {
     let Ok(servers) = client.get::<Servers>("/v1/agent/members", &[]) else { return Version::CURRENT };
     let region = client.region.as_ref().unwrap_or(&servers.server_region);
     let live = servers.members.iter().filter(|server| server.status == "alive" && server.tags.region == *region);
