@@ -14,7 +14,7 @@ fn the_drop_in_has_the_figure_and_its_meta_and_anyone_may_read_it() {
     let (node, machine) = (Node::new(), Machine::qemu(2));
     node.apply(&machine, "--assume-mhz 3010")
         .exits(0)
-        .shows("Old none New 6000 MHz")
+        .shows("CPU total: 4000 -> 6000 MHz (+50%)")
         .shows("Nomad alone 4000")
         .shows("Restart the Nomad agent");
     // Stored drop-ins hold the fingerprint, so this value must never change.
@@ -74,7 +74,7 @@ fn check_writes_nothing_and_exits_3_on_a_difference() {
     assert_eq!(node.files(), "nomad.d");
     node.apply(&machine, "--assume-mhz 3000").exits(0);
     node.apply(&machine, "--assume-mhz 3100 --check").exits(0);
-    node.apply(&machine, "--assume-mhz 4000 --check").exits(3).shows("Old 6000 MHz New 8000 MHz");
+    node.apply(&machine, "--assume-mhz 4000 --check").exits(3).shows("6000 -> 8000 MHz");
     node.apply(&machine, "--remove --check").exits(3);
     assert_eq!(node.total(), Some(6000));
 }
@@ -197,26 +197,37 @@ fn the_stand_in_answers_one_call_and_hands_on_the_rest() {
 }
 
 #[test]
-fn per_core_is_refused_where_it_would_do_nothing() {
-    let refused = |machine: &Machine, file: Option<(&str, &str)>, arguments: &str, message| {
+fn where_per_core_can_do_nothing_the_total_is_written_with_a_note() {
+    let noted = |machine: &Machine, config: &str, arguments: &str, why| {
         let node = Node::new();
-        file.inspect(|(name, content)| fs::write(node.path(name), content).unwrap());
-        node.apply(machine, &format!("--per-core {arguments}")).fails(1, message);
-        assert_eq!(node.total(), None);
+        node.write("nomad.d/a.hcl", config);
+        node.apply(machine, &format!("--per-core --assume-mhz 3000 {arguments}")).exits(0).shows(why);
+        assert_eq!((node.total(), node.files()), (Some(3000), "nomad.d nomad.d/a.hcl nomad.d/zz-truehz.json".into()));
     };
-    refused(
-        Machine::qemu(1).file(&format!("{CPU}/cpu0/cpufreq/cpuinfo_max_freq"), 3_000_000),
-        None,
-        "",
-        "from cpufreq",
-    );
-    refused(Machine::qemu(1).remove("sys/devices/system/node/online"), None, "", "no NUMA nodes");
-    refused(&Machine::qemu(1), None, "--nomad-version 1.6", "Nomad 1.6");
-    refused(
-        &Machine::qemu(1),
-        Some(("nomad.d/a.hcl", "client { cpu_disable_dmidecode = true }")),
-        "",
-        "cpu_disable_dmidecode",
-    );
-    refused(&Machine::qemu(1), Some(("nomad.d/nomad.env", "PATH=/opt/bin")), "", "sets the unit's PATH");
+    noted(Machine::qemu(1).file(&format!("{CPU}/cpu0/cpufreq/cpuinfo_max_freq"), 3_000_000), "", "", "from cpufreq");
+    noted(Machine::qemu(1).remove("sys/devices/system/node/online"), "", "", "no NUMA nodes");
+    noted(&Machine::qemu(1), "", "--nomad-version 1.6", "Nomad 1.6");
+    noted(&Machine::qemu(1), "client { cpu_disable_dmidecode = true }", "", "cpu_disable_dmidecode");
+}
+
+#[test]
+fn per_core_is_refused_where_nomad_would_not_find_the_shim() {
+    let node = Node::new();
+    node.write("nomad.d/nomad.env", "PATH=/opt/bin");
+    node.apply(&Machine::qemu(1), "--per-core").fails(1, "sets the unit's PATH");
+    assert_eq!(node.total(), None);
+}
+
+#[test]
+fn the_change_is_shown_from_what_nomad_had_and_a_lower_total_is_warned_of() {
+    let (node, machine) = (Node::new(), Machine::qemu(2));
+    let lowers = |arguments| warns(&node.apply(&machine, &format!("{arguments} -f json")).json(), "lowers-total");
+    node.apply(&machine, "--assume-mhz 1100 --check").shows("4000 -> 2200 MHz (-45%)").shows("lowers-total");
+    assert!(!lowers("--assume-mhz 3000"));
+    node.apply(&machine, "--remove --check").shows("6000 -> 4000 MHz (-33%)").shows("systemctl disable truehz");
+    assert!(lowers("--remove"));
+
+    node.write("nomad.d/client.hcl", "client { cpu_total_compute = 8000 }");
+    node.apply(&machine, "--assume-mhz 3000").shows("8000 -> 6000 MHz (-25%)").shows("lowers-total");
+    node.apply(&machine, "--remove").shows("6000 -> 8000 MHz (+33%)");
 }
