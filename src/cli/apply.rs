@@ -149,7 +149,10 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let Arguments { config_dir, unit_dir, rate, .. } = arguments;
     let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check };
     if arguments.remove {
-        return arguments.finish(apply::remove(&places)?);
+        // The machine only tells what Nomad will detect afterwards, so the removal goes on without it.
+        let machine = rate.measuring.machine(&rate.replay, false).ok();
+        let host = machine.as_ref().map(|machine| &machine.host);
+        return arguments.finish(apply::remove(&places, host, rate.policy.nomad_version)?);
     }
     let options = arguments.options(settings)?;
     let machine = rate.measuring.machine(&rate.replay, false)?;

@@ -174,6 +174,22 @@ pub(crate) fn in_mhz(value: Option<Mhz>) -> String {
     value.map_or("none".into(), |mhz| format!("{mhz} MHz"))
 }
 
+/// A change of a CPU total, such as `4000 -> 2194 MHz (-45%)`.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
+pub(crate) fn change_in_mhz(before: Option<u64>, after: Option<u64>) -> String {
+    match (before, after) {
+        (Some(before), Some(after)) if before == after => format!("{after} MHz, unchanged"),
+        (Some(0), Some(after)) => format!("0 -> {after} MHz"),
+        (Some(before), Some(after)) => {
+            let percent = (after as f64 / before as f64 - 1.0) * 100.0;
+            format!("{before} -> {after} MHz ({percent:+.*}%)", usize::from(percent.abs() < 1.0))
+        }
+        (Some(before), None) => format!("{before} MHz -> unknown"),
+        (None, Some(after)) => format!("unknown -> {after} MHz"),
+        (None, None) => "unknown".into(),
+    }
+}
+
 /// A signed fraction as a percentage, such as `-16.6%`.
 pub(crate) fn signed_percent(fraction: f64) -> String {
     // Adding zero turns -0.0 into 0.0.

@@ -77,6 +77,10 @@ pub enum Code {
     CpuLost,
     /// The cycle counter and the probe disagree.
     WitnessDisagrees,
+    /// Running jobs hold more than the node's usable total, now or after a pending restart.
+    OverAllocated,
+    /// `apply` gave Nomad a lower total than it had.
+    LowersTotal,
 }
 
 /// Something to know before trusting a CPU total.

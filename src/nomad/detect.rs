@@ -80,7 +80,7 @@ pub(crate) fn asks_dmidecode(host: &Host, version: Version) -> bool {
         && sysfs_speeds(host, version).is_some_and(|speeds| speeds.iter().all(Option::is_none))
 }
 
-fn linux(host: &Host, version: Version) -> Result<Detected, String> {
+fn linux(host: &Host, version: Version, may_ask_dmidecode: bool) -> Result<Detected, String> {
     if version < Version::TOPOLOGY {
         let detected = generic(host, version >= Version::FASTEST_CPU);
         if detected.total == 0 {
@@ -91,6 +91,7 @@ fn linux(host: &Host, version: Version) -> Result<Detected, String> {
     let speeds = sysfs_speeds(host, version).unwrap_or_default();
     // It takes the first speed that dmidecode prints, be that socket empty or not.
     let guess = match &host.smbios {
+        _ if !may_ask_dmidecode => None,
         Ok(table) => table.processors.iter().find_map(|record| record.current),
         Err(error @ SmbiosError::NeedsRoot) if speeds.contains(&None) => {
             return Err(format!("it would ask dmidecode, and SMBIOS {}", error.reason()));
@@ -105,10 +106,19 @@ fn linux(host: &Host, version: Version) -> Result<Detected, String> {
     })
 }
 
-pub(crate) fn predict(host: &Host, version: Version) -> Detection {
+/// The total that Nomad would detect, where its configuration may forbid it to ask dmidecode.
+#[cfg(feature = "cli")]
+pub(crate) fn total(host: &Host, version: Version, may_ask_dmidecode: bool) -> Option<u64> {
+    if host.is_linux {
+        return Some(linux(host, version, may_ask_dmidecode).ok()?.total);
+    }
+    predict(host, version).detected_mhz
+}
+
+fn predict(host: &Host, version: Version) -> Detection {
     let online = host.topology.online.len();
     let found = match host.sysctl.clock {
-        _ if host.is_linux => linux(host, version),
+        _ if host.is_linux => linux(host, version, true),
         Some(clock) => {
             let source = if host.is_windows { DetectedFrom::Wmi } else { DetectedFrom::Sysctl };
             Ok(Detected { total: clock.whole().saturating_mul(online as u64), cpus: online, source })

@@ -30,6 +30,8 @@ pub(crate) enum Key {
     Vote,
     WorkVersion,
     Hardware,
+    DetectedMhz,
+    OverridesMhz,
 }
 
 impl Key {

@@ -3,14 +3,19 @@
 use super::layout::{BOLD, Page, paint};
 use super::table;
 use crate::model::text::label;
-use crate::model::units::in_mhz;
-use crate::nomad::provision::Action;
+use crate::model::units::{change_in_mhz, in_mhz};
 use crate::nomad::provision::apply::ApplyReport;
+use crate::nomad::provision::{Action, Reason};
 
 pub(super) const RESTART: &str = cfg_select! {
     windows => "Restart-Service nomad",
     target_os = "macos" => "restart the Nomad agent",
     _ => "sudo systemctl restart nomad",
+};
+
+const DISABLE: &str = cfg_select! {
+    target_os = "linux" => "If truehz runs at boot, it will write the file again. Stop that with `sudo systemctl disable truehz`.",
+    _ => "If truehz runs at boot, it will write the file again. Disable that task too.",
 };
 
 fn because(outcome: &ApplyReport) -> String {
@@ -46,15 +51,16 @@ fn headline(outcome: &ApplyReport) -> &'static str {
 pub(crate) fn summary(outcome: &ApplyReport) -> String {
     let restart =
         if outcome.restart_required && !outcome.check { " Restart the Nomad agent for it to take effect." } else { "" };
-    format!("{} {} ({}).{restart}", headline(outcome), outcome.path, because(outcome))
+    let change = change_in_mhz(outcome.nomad_before_mhz, outcome.nomad_after_mhz);
+    let disable = if outcome.reason == Reason::Removed { format!(" {DISABLE}") } else { String::new() };
+    format!("{} {} ({}). CPU total: {change}.{restart}{disable}", headline(outcome), outcome.path, because(outcome))
 }
 
 pub(crate) fn table(outcome: &ApplyReport) -> String {
     let mut page = Page::default();
-    page.hanging(&paint(BOLD, format!("{} ", headline(outcome))), &outcome.path);
+    page.line(paint(BOLD, format!("CPU total: {}", change_in_mhz(outcome.nomad_before_mhz, outcome.nomad_after_mhz))));
+    page.hanging(&format!("{} ", headline(outcome)), &outcome.path);
     page.gap();
-    page.field("Old", &in_mhz(outcome.previous_mhz));
-    page.field("New", &in_mhz(outcome.total_compute_mhz));
     if let Some(report) = &outcome.report {
         this_run(&mut page, report);
         page.field("Nomad alone", &table::nomad_alone(report));
@@ -64,6 +70,10 @@ pub(crate) fn table(outcome: &ApplyReport) -> String {
         page.field("Per core", "truehz stands in for dmidecode on the Nomad unit's PATH");
     }
     page.warnings(&outcome.warnings);
+    if outcome.reason == Reason::Removed {
+        page.gap();
+        page.paragraph(DISABLE);
+    }
     let reload = "sudo systemctl daemon-reload";
     match (outcome.restart_required, outcome.daemon_reload_required) {
         (true, _) if outcome.check => page.next("the same command without --check"),

@@ -9,8 +9,15 @@ use crate::model::text::label;
 use crate::model::units::{Mhz, in_mhz};
 use crate::nomad::provision::status::{State, StatusReport};
 
-fn next(state: State) -> Option<&'static str> {
-    match state {
+fn next(status: &StatusReport) -> Option<&'static str> {
+    match status.state {
+        State::NotLoaded => {
+            Some("give the agent that folder with -config, or give truehz the agent's with --config-dir")
+        }
+        State::RestartPending if status.fits_after_restart == Some(false) => {
+            Some("nomad node drain -enable -self, and then restart Nomad")
+        }
+        State::OverAllocated => Some("nomad node drain -enable -self, or stop some of its jobs"),
         State::InForce => None,
         State::NotApplied | State::Drifted => Some("sudo truehz apply"),
         State::Overridden => Some("remove the other cpu_total_compute, and restart Nomad"),
@@ -30,11 +37,15 @@ pub(crate) fn table(status: &StatusReport) -> String {
     if let Some(mhz) = status.agent_mhz {
         page.field("Agent", &format!("{mhz} MHz"));
     }
+    if let Some(mhz) = status.allocated_mhz {
+        page.field("Running jobs", &format!("{mhz} MHz"));
+    }
+    status.unchecked.iter().for_each(|what| page.field("Not checked", what));
     if let Some(report) = &status.report {
         this_run(&mut page, report);
     }
     page.warnings(&status.warnings);
-    if let Some(next) = next(status.state) {
+    if let Some(next) = next(status) {
         page.next(next);
     }
     page.finish()
@@ -51,6 +62,11 @@ pub(crate) fn prometheus(status: &StatusReport) -> String {
         "agent_compute_hertz",
         "The CPU total that the running agent has.",
         status.agent_mhz.map(|mhz| mhz as f64 * 1e6),
+    );
+    metrics.single(
+        "allocated_compute_hertz",
+        "What the node's running jobs hold.",
+        status.allocated_mhz.map(|mhz| mhz as f64 * 1e6),
     );
     metrics.of_run(status.report.as_ref(), status.applied_mhz);
     metrics.warnings(&status.warnings, true);

@@ -71,14 +71,7 @@ pub(crate) fn nomad_alone(report: &Report) -> String {
         }
         (Some(total), Some(source)) => {
             let sum = nomad.mhz_per_cpu.filter(|_| nomad.is_uniform).map(|each| format!(" = {} x {each}", nomad.cpus));
-            let distance =
-                report.total_compute_mhz.map(|ours| format!(" ({})", signed_percent(total as f64 / ours.get() - 1.0)));
-            format!(
-                "{total} MHz{}, from {}{}{note}",
-                sum.unwrap_or_default(),
-                label(&source),
-                distance.unwrap_or_default()
-            )
+            format!("{total} MHz{}, from {}{note}", sum.unwrap_or_default(), label(&source))
         }
         _ => format!("unknown{note}"),
     }

@@ -12,7 +12,7 @@ use crate::support::{command, feed, truehz};
 fn the_table_says_what_to_set_what_nomad_would_say_and_why() {
     truehz(&["--root", Machine::qemu(2).root(), "--assume-mhz", "3010"])
         .shows("cpu_total_compute = 6000 (assumed, high confidence)")
-        .shows("Nomad alone 4000 MHz = 2 x 2000, from smbios-current (-33.3%)")
+        .shows("Nomad alone 4000 MHz = 2 x 2000, from smbios-current")
         .shows("Why smbios-current is a placeholder: QEMU writes 2000 whatever the host");
 }
 

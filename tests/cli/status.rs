@@ -1,19 +1,43 @@
 //! `status`, against a mock agent.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fleet::against;
 use crate::support::machine::Machine;
 use crate::support::mock::{self, Mock, ok, refusal};
 use crate::support::node::Node;
-use crate::support::{Ran, truehz};
+use crate::support::{Ran, truehz, warns};
 
-/// One that has this total, and the node's meta.
+/// What a mock agent answers.
+struct Answers {
+    node: Value,
+    itself: Value,
+    /// `None` for a token that may not read jobs.
+    allocations: Option<Vec<Value>>,
+}
+
+impl Answers {
+    /// Those of an idle agent that has this total, and the node's meta.
+    fn new(node: &Node, total: u64) -> Self {
+        let mut record = mock::node("a", "Guest", 2, [0, 0, 2000], total);
+        record["Meta"] = node.stored().unwrap_or_default()["meta"].clone();
+        let itself = json!({"stats": {"client": {"node_id": "id-a"}}, "config": {"Files": [node.drop_in()]}});
+        Self { node: record, itself, allocations: Some(Vec::new()) }
+    }
+
+    fn serve(self) -> Mock {
+        Mock::start(move |request| match request.path.as_str() {
+            "/v1/node/id-a" => ok(&self.node),
+            "/v1/agent/self" => ok(&self.itself),
+            "/v1/node/id-a/allocations" => ok(&json!(self.allocations)),
+            "/v1/allocations" if self.allocations.is_some() => ok(&json!([])),
+            _ => refusal(403, "Permission denied"),
+        })
+    }
+}
+
 fn agent(node: &Node, total: u64) -> Mock {
-    let mut record = mock::node("a", "Guest", 2, [0, 0, 2000], total);
-    record["Meta"] = node.stored().unwrap_or_default()["meta"].clone();
-    let itself = json!({"stats": {"client": {"node_id": "id-a"}}, "config": {"Files": [node.drop_in()]}});
-    Mock::start(move |request| ok(if request.path == "/v1/node/id-a" { &record } else { &itself }))
+    Answers::new(node, total).serve()
 }
 
 fn status(node: &Node, machine: &Machine, agent: &Mock, format: &str) -> Ran {
@@ -79,4 +103,53 @@ fn a_changed_or_mistyped_entry_is_drift_and_a_lost_sheet_hides_none() {
     node.apply(&Machine::sure(1700.0), "").exits(0);
     std::fs::remove_file(&sheet).unwrap();
     offline().exits(3).shows("drifted");
+}
+
+#[test]
+fn jobs_that_will_not_fit_are_warned_of_before_the_restart_and_are_the_state_after_it() {
+    let (node, machine) = (Node::new(), Machine::sure(1100.0));
+    node.apply(&machine, "").exits(0);
+    let summary = |total, held: Option<u64>| {
+        let mut answers = Answers::new(&node, total);
+        answers.node["ReservedResources"]["Cpu"]["CpuShares"] = json!(200);
+        answers.allocations = held.map(|mhz| vec![mock::allocation("web", "a", mhz)]);
+        let found = status(&node, &machine, &answers.serve(), "json").json();
+        let unchecked = found["unchecked"].as_array().unwrap().len();
+        json!([found["state"], found["fits_after_restart"], warns(&found, "over-allocated"), unchecked])
+    };
+    assert_eq!(summary(4000, Some(3600)), json!(["restart-pending", false, true, 0]));
+    assert_eq!(summary(4000, None), json!(["restart-pending", null, false, 1]));
+    assert_eq!(summary(2200, Some(2001)), json!(["over-allocated", false, true, 0]));
+    assert_eq!(summary(2200, Some(2000)), json!(["in-force", true, false, 0]));
+    assert_eq!(summary(2200, None), json!(["in-force", true, false, 1]));
+}
+
+#[test]
+fn no_restart_is_asked_for_where_none_would_help() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.write("nomad.d/client.hcl", "");
+    node.apply(&machine, "").exits(0);
+    let state = |change: &dyn Fn(&mut Answers)| {
+        let mut answers = Answers::new(&node, 4000);
+        change(&mut answers);
+        status(&node, &machine, &answers.serve(), "json").json()["state"].clone()
+    };
+    let started_with = |argument: &str| {
+        state(&|answers| {
+            answers.node["Meta"] = json!(null);
+            answers.itself["config"] =
+                json!({"Files": [node.path("nomad.d/client.hcl")], "ConfigPaths": [node.path(argument)]});
+        })
+    };
+    assert_eq!([started_with("nomad.d"), started_with("nomad.d/client.hcl")], ["restart-pending", "not-loaded"]);
+    assert_eq!(state(&|answers| answers.itself["config"]["Files"] = json!([node.drop_in(), "late.hcl"])), "overridden");
+}
+
+#[test]
+fn another_nodes_agent_is_not_taken_for_this_one() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.apply(&machine, "").exits(0);
+    let mut answers = Answers::new(&node, 6000);
+    answers.node["Attributes"]["unique.hostname"] = json!("a server that is also a client");
+    status(&node, &machine, &answers.serve(), "table").fails(1, "that of another node");
 }

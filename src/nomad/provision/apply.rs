@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::assess::Assessor;
 use super::decide::{Decision, Reason};
-use super::dmidecode_shim::Shim;
+use super::dmidecode_shim::{NoEffect, Shim};
 use super::drop_in::{DropIn, Extras, Found, Labels};
 use super::execute::{Journal, execute, sweep};
 use super::folder::{self, DropInFile};
@@ -17,10 +17,12 @@ use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
 use super::{ApplyError, failed_to};
 use crate::gpu::{Inventory, Query};
+use crate::host::Host;
 use crate::machine::Machine;
 use crate::model::SCHEMA;
-use crate::model::units::Mhz;
+use crate::model::units::{Mhz, change_in_mhz};
 use crate::model::warning::{Code, Warning};
+use crate::nomad::Version;
 use crate::probe::Watch;
 use crate::rating::Override;
 use crate::report::Report;
@@ -68,6 +70,10 @@ pub(crate) struct ApplyReport {
     pub previous_mhz: Option<Mhz>,
     /// The CPU total stored now. This run's own is in `report`.
     pub total_compute_mhz: Option<Mhz>,
+    /// The total that Nomad takes from its folder when it starts, before and after this run: truehz's, one set by hand, or
+    /// what it detects. Null if that is unknown. It can be 0.
+    pub nomad_before_mhz: Option<u64>,
+    pub nomad_after_mhz: Option<u64>,
     pub per_core: bool,
     pub warnings: Vec<Warning>,
     /// Null after `--remove`, and when the run was refused.
@@ -105,6 +111,15 @@ fn retract(lookup: Option<&Lookup>) {
     }
 }
 
+fn lowers_total(before: Option<u64>, after: Option<u64>) -> Option<Warning> {
+    (after? < before?).then(|| {
+        Code::LowersTotal.warning(format!(
+            "This lowers Nomad's total: {}. Running jobs stay after a restart, but they may no longer fit, and then cannot be rescheduled. Check with `truehz status` before you restart Nomad.",
+            change_in_mhz(before, after)
+        ))
+    })
+}
+
 /// The node's files as this run found them.
 struct Site {
     config_dir: PathBuf,
@@ -113,6 +128,9 @@ struct Site {
     lock: Option<Lock>,
     file: DropInFile,
     shim: Shim,
+    others: OtherConfigs,
+    /// The total that Nomad detects by itself, if that is known.
+    detected_mhz: Option<u64>,
 }
 
 fn absolute(path: &Path) -> Result<PathBuf, ApplyError> {
@@ -120,12 +138,14 @@ fn absolute(path: &Path) -> Result<PathBuf, ApplyError> {
 }
 
 impl Site {
-    fn open(places: &Places, may_be_gone: bool) -> Result<Self, ApplyError> {
+    fn open(places: &Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self, ApplyError> {
         let (config_dir, unit_dir) = (absolute(&places.config_dir)?, absolute(&places.unit_dir)?);
         let lock = if may_be_gone && !config_dir.exists() { None } else { Some(folder::lock(&config_dir)?) };
         let file = DropInFile::read(&config_dir)?;
         file.check_replaceable()?;
-        Ok(Self { shim: Shim::read(&config_dir, &unit_dir), config_dir, unit_dir, check: places.check, lock, file })
+        let (shim, others) = (Shim::read(&config_dir, &unit_dir), OtherConfigs::read(&config_dir));
+        let detected_mhz = host.and_then(|host| others.detected(host, version));
+        Ok(Self { config_dir, unit_dir, check: places.check, lock, file, shim, others, detected_mhz })
     }
 
     /// Whether a drop-in could be written now.
@@ -142,12 +162,7 @@ impl Site {
         error
     }
 
-    fn carry_out<'a>(
-        self,
-        plan: Plan,
-        others: &OtherConfigs,
-        lookup: Option<Lookup<'a>>,
-    ) -> Result<Applied<'a>, ApplyError> {
+    fn carry_out<'a>(self, plan: Plan, lookup: Option<Lookup<'a>>) -> Result<Applied<'a>, ApplyError> {
         let (mut journal, mut has_reloaded) = (Journal::default(), false);
         if !self.check {
             sweep(&self.config_dir);
@@ -160,8 +175,15 @@ impl Site {
         }
         let changed = plan.action != Action::Unchanged;
         let on_disk = if self.check { self.file.found.whole() } else { plan.drop_in.as_ref() };
+        let total_with = |drop_in: Option<&DropIn>| {
+            self.others.total_with(drop_in.map(|found| found.stored.total), self.detected_mhz)
+        };
+        let (nomad_before_mhz, nomad_after_mhz) =
+            (total_with(self.file.found.whole()), total_with(plan.drop_in.as_ref()));
         let outcome = ApplyReport {
-            applied_mhz: on_disk.map(|drop_in| drop_in.stored.total).filter(|_| others.winner().is_none()),
+            nomad_before_mhz,
+            nomad_after_mhz,
+            applied_mhz: on_disk.map(|drop_in| drop_in.stored.total).filter(|_| self.others.winner().is_none()),
             schema: SCHEMA,
             path: self.file.path.display().to_string(),
             check: self.check,
@@ -176,7 +198,7 @@ impl Site {
             previous_mhz: self.file.found.whole().map(|old| old.stored.total),
             total_compute_mhz: plan.drop_in.as_ref().map(|new| new.stored.total),
             per_core: plan.drop_in.is_some_and(|new| new.extras.per_core),
-            warnings: Vec::new(),
+            warnings: lowers_total(nomad_before_mhz, nomad_after_mhz).into_iter().collect(),
             report: None,
         };
         Ok(Applied { outcome, failure: None, journal, lookup, has_reloaded, _lock: self.lock })
@@ -184,12 +206,11 @@ impl Site {
 }
 
 /// Undoes all that `apply` has written. Nomad, and its folder, may have been removed first.
-pub(crate) fn remove(places: &Places) -> Result<Applied<'static>, ApplyError> {
-    let site = Site::open(places, true)?;
+pub(crate) fn remove(places: &Places, host: Option<&Host>, version: Version) -> Result<Applied<'static>, ApplyError> {
+    let site = Site::open(places, host, version, true)?;
     let decision = Decision { stored: None, reason: Reason::Removed };
     let plan = plan(&site.file, decision, Extras::default(), Labels::default(), &site.shim);
-    let others = OtherConfigs::read(&site.config_dir);
-    site.carry_out(plan, &others, None)
+    site.carry_out(plan, None)
 }
 
 fn gpu_meta(
@@ -209,13 +230,13 @@ fn gpu_meta(
 }
 
 impl Options {
-    /// Fails where the total would be for the wrong CPUs, or an option would do nothing.
-    fn vet(&self, machine: &Machine, shim: &Shim, others: &OtherConfigs) -> Result<(), ApplyError> {
+    /// Fails where the total would be for the wrong CPUs, or the shim is needed and would not work.
+    fn vet(&self, machine: &Machine, shim: Option<&Shim>) -> Result<(), ApplyError> {
         let allowed = &machine.host.topology.allowed;
         if !self.has_chosen_cpus && machine.cpus != *allowed {
             return Err(ApplyError::NarrowMask { mask: machine.cpus.clone(), allowed: allowed.clone() });
         }
-        if self.per_core { shim.check(&machine.host, self.assessor.version, others) } else { Ok(()) }
+        shim.map_or(Ok(()), Shim::check)
     }
 
     /// Keeping the stored total is success at a boot, but a failure when the operator asked for a change.
@@ -236,16 +257,20 @@ pub(crate) fn apply<'a>(
     options: &'a Options,
     watch: Watch,
 ) -> Result<Applied<'a>, ApplyError> {
-    let (site, assessor) = (Site::open(places, false)?, &options.assessor);
-    let others = OtherConfigs::read(&site.config_dir);
-    let (found, mut warnings) = (&site.file.found, others.warnings());
+    let assessor = &options.assessor;
+    let site = Site::open(places, Some(&machine.host), assessor.version, false)?;
+    let (found, mut warnings) = (&site.file.found, site.others.warnings());
+    // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
+    let no_effect = NoEffect::on(&machine.host, assessor.version, &site.others).filter(|_| options.per_core);
+    let per_core = options.per_core && no_effect.is_none();
+    warnings.extend(no_effect.map(|why| Code::CoresJobs.note(format!("--per-core has no effect here: {why}."))));
     // A total that the operator gave does not depend on the CPUs that this process happens to have.
     if !options.has_chosen_cpus && matches!(assessor.policy.fixed, Some(Override::Total(_))) {
         machine.select(machine.host.topology.allowed.clone())?;
     }
-    if let Err(refusal) = options.vet(&machine, &site.shim, &others) {
+    if let Err(refusal) = options.vet(&machine, per_core.then_some(&site.shim)) {
         let plan = Plan::nothing(found, Reason::Untrusted);
-        let mut applied = site.carry_out(plan, &others, None)?;
+        let mut applied = site.carry_out(plan, None)?;
         (applied.outcome.warnings, applied.failure) = (warnings, Some(refusal));
         return Ok(applied);
     }
@@ -258,14 +283,20 @@ pub(crate) fn apply<'a>(
     } else {
         let same = found.whole().filter(|_| assessment.fit == Fit::Same);
         let gpus = options.gpus.as_ref().map(|query| gpu_meta(&machine, query, same, &mut warnings));
-        let extras = Extras { per_core: options.per_core, gpus: gpus.unwrap_or_default() };
-        plan(&site.file, assessment.decision.clone(), extras, assessment.labels(same), &site.shim)
+        let extras = Extras { per_core, gpus: gpus.unwrap_or_default() };
+        let labels = Labels {
+            detected_mhz: site.detected_mhz.filter(|_| per_core),
+            overrides_mhz: site.others.total_set(),
+            ..assessment.labels(same)
+        };
+        plan(&site.file, assessment.decision.clone(), extras, labels, &site.shim)
     };
     let report = assessment.report(&machine, assessor.version, plan.drop_in.as_ref());
     warnings.extend(report.iter().flat_map(|report| report.warnings.iter().cloned()));
     warnings.extend(assessment.fit.warning().filter(|_| reason == Reason::OtherLimits));
 
     let differences = assessment.fit.differences().to_vec();
-    let applied = site.carry_out(plan, &others, assessment.lookup)?;
-    Ok(Applied { outcome: ApplyReport { differences, warnings, report, ..applied.outcome }, failure, ..applied })
+    let mut applied = site.carry_out(plan, assessment.lookup)?;
+    applied.outcome.warnings.extend(warnings);
+    Ok(Applied { outcome: ApplyReport { differences, report, ..applied.outcome }, failure, ..applied })
 }

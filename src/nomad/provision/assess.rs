@@ -61,6 +61,7 @@ impl Assessment<'_> {
             former_kind: kind.and_then(|kind| kind.former_key()).map(str::to_owned),
             hardware: Some(self.hardware.description()),
             vote: self.lookup.as_ref().and_then(Lookup::published).or(stored.and_then(|stored| stored.labels.vote)),
+            ..Labels::default()
         }
     }
 

@@ -14,8 +14,9 @@ const SCRIPT: &str = include_str!("dmidecode.sh");
 const MARK: &str = "# Written by truehz";
 const BIN: &str = "truehz-bin";
 
+/// Why Nomad would not ask dmidecode on this machine, so that it needs no shim.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum NoEffect {
+pub(super) enum NoEffect {
     #[error("Nomad {0} already charges reserved cores from the total")]
     OldNomad(Version),
     #[error("Nomad asks dmidecode only on Linux")]
@@ -26,10 +27,31 @@ pub(crate) enum NoEffect {
     NoNuma,
     #[error("{0} sets cpu_disable_dmidecode")]
     Disabled(String),
+}
+
+/// Why Nomad would not find the shim.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PathError {
     #[error("{} cannot stand in a PATH", .0.display())]
     OddFolder(PathBuf),
     #[error("{} sets the unit's PATH too. Put {} first in that PATH", .file.display(), .bin.display())]
     Rival { file: PathBuf, bin: PathBuf },
+}
+
+impl NoEffect {
+    pub(super) fn on(host: &Host, version: Version, others: &OtherConfigs) -> Option<Self> {
+        if !host.is_linux {
+            Some(Self::OtherSystem)
+        } else if version < Version::TOPOLOGY {
+            Some(Self::OldNomad(version))
+        } else if host.cpufreq.values().any(|freq| freq.base.is_ok() || freq.max.is_ok()) {
+            Some(Self::Cpufreq)
+        } else if !detect::asks_dmidecode(host, version) {
+            Some(Self::NoNuma)
+        } else {
+            others.disables_dmidecode.clone().map(Self::Disabled)
+        }
+    }
 }
 
 /// What it takes to bring the shim's files into line.
@@ -115,29 +137,13 @@ impl Shim {
         }
     }
 
-    fn obstacle(&self, host: &Host, version: Version, others: &OtherConfigs) -> Option<NoEffect> {
-        if !host.is_linux {
-            Some(NoEffect::OtherSystem)
-        } else if version < Version::TOPOLOGY {
-            Some(NoEffect::OldNomad(version))
-        } else if host.cpufreq.values().any(|freq| freq.base.is_ok() || freq.max.is_ok()) {
-            Some(NoEffect::Cpufreq)
-        } else if !detect::asks_dmidecode(host, version) {
-            Some(NoEffect::NoNuma)
-        } else if let Some(name) = &others.disables_dmidecode {
-            Some(NoEffect::Disabled(name.clone()))
-        } else if self.bin.to_str().is_none_or(|bin| bin.contains(|c: char| c == ':' || c.is_control())) {
-            Some(NoEffect::OddFolder(self.bin.clone()))
-        } else {
-            let (file, _) = self.unit_path.later.as_ref().filter(|(_, path)| !lists(path, &self.bin))?;
-            Some(NoEffect::Rival { file: file.clone(), bin: self.bin.clone() })
+    /// Fails where Nomad would not find the shim, or a file in its way is someone else's.
+    pub(super) fn check(&self) -> Result<(), ApplyError> {
+        if self.bin.to_str().is_none_or(|bin| bin.contains(|c: char| c == ':' || c.is_control())) {
+            return Err(PathError::OddFolder(self.bin.clone()).into());
         }
-    }
-
-    /// Fails where Nomad would not take its per-core speed from the shim, or a file in its way is someone else's.
-    pub(super) fn check(&self, host: &Host, version: Version, others: &OtherConfigs) -> Result<(), ApplyError> {
-        if let Some(obstacle) = self.obstacle(host, version, others) {
-            return Err(obstacle.into());
+        if let Some((file, _)) = self.unit_path.later.as_ref().filter(|(_, path)| !lists(path, &self.bin)) {
+            return Err(PathError::Rival { file: file.clone(), bin: self.bin.clone() }.into());
         }
         match [&self.script, &self.unit].into_iter().find(|part| part.found.is_some() && !part.is_ours()) {
             Some(part) => Err(ApplyError::Foreign { path: part.path.clone(), why: "it lacks truehz's mark".into() }),

@@ -45,6 +45,10 @@ pub(crate) struct Labels {
     pub hardware: Option<String>,
     /// The reading that this node added to its sheet's entry.
     pub vote: Option<Mhz>,
+    /// The total that Nomad would detect by itself. It is stored only with the dmidecode shim, which hides it.
+    pub detected_mhz: Option<u64>,
+    /// The total that an earlier file of Nomad's sets, and that would hold again without the drop-in.
+    pub overrides_mhz: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +99,8 @@ impl DropIn {
             (Key::FormerKind, labels.former_kind.clone()),
             (Key::Vote, labels.vote.map(|mhz| mhz.to_string()).or(stored.sheet.as_ref().map(|_| "none".into()))),
             (Key::Hardware, labels.hardware.clone()),
+            (Key::DetectedMhz, labels.detected_mhz.map(|mhz| mhz.to_string())),
+            (Key::OverridesMhz, labels.overrides_mhz.map(|mhz| mhz.to_string())),
             (Key::PerCore, extras.per_core.then(|| "true".into())),
         ];
         let own = own.into_iter().filter_map(|(key, value)| Some((key.in_full(), value?.into())));
@@ -130,6 +136,8 @@ impl DropIn {
                 former_kind: text(Key::FormerKind),
                 hardware: text(Key::Hardware),
                 vote,
+                detected_mhz: meta.parsed(Key::DetectedMhz),
+                overrides_mhz: meta.parsed(Key::OverridesMhz),
             },
         })
     }

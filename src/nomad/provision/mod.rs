@@ -17,7 +17,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub(crate) use assess::{Assessor, SheetOptions};
-pub(crate) use dmidecode_shim::NoEffect;
+pub(crate) use decide::Reason;
+pub(crate) use dmidecode_shim::PathError;
 #[cfg(any(test, fuzzing))]
 pub(crate) use drop_in::Found;
 pub(crate) use plan::Action;
@@ -40,7 +41,7 @@ pub(crate) enum ApplyError {
     #[error("another `truehz apply` is at work in {}. Try again when it has ended", .0.display())]
     Busy(PathBuf),
     #[error("--per-core would have no effect: {0}")]
-    NoEffect(#[from] NoEffect),
+    Path(#[from] PathError),
     #[error("this process may run only on CPU {mask} of {allowed}, so the CPU total would be too low")]
     NarrowMask { mask: CpuSet, allowed: CpuSet },
     #[error("the confidence is low, so the stored total was not replaced")]
@@ -73,7 +74,7 @@ impl Advise for ApplyError {
             | Self::Foreign { .. }
             | Self::Newer { .. }
             | Self::Busy(_)
-            | Self::NoEffect(_)
+            | Self::Path(_)
             | Self::RemovedInstead(_) => Advice::InMessage,
         }
     }

@@ -4,9 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::NAME;
+use crate::host::Host;
 use crate::model::text;
+use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
 use crate::nomad::hcl::Value;
+use crate::nomad::{Version, detect};
 use crate::sys::files::{self, MIB};
 
 /// A file that sets `cpu_total_compute`.
@@ -22,7 +25,9 @@ pub(super) struct OtherConfigs {
     rivals: Vec<Rival>,
     unread: Vec<(String, String)>,
     pub disables_dmidecode: Option<String>,
-    data_dir: Option<PathBuf>,
+    /// The names of all the files.
+    pub names: Vec<String>,
+    pub data_dir: Option<PathBuf>,
     state_dir: Option<PathBuf>,
 }
 
@@ -37,18 +42,19 @@ impl OtherConfigs {
             entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_loaded(name)).collect();
         names.sort();
         let mut found = Self::default();
-        for name in names {
-            found.add(&folder.join(&name), name.as_str() > NAME, name.clone());
+        for name in &names {
+            found.add(&folder.join(name), name.as_str() > NAME, name.clone());
         }
-        found
+        Self { names, ..found }
     }
 
-    /// Of the files that an agent says it has loaded, in their order. `None` if truehz's is not among them.
-    pub(super) fn loaded_after_ours(paths: &[String]) -> Option<Self> {
-        let ours = paths.iter().rposition(|path| path.ends_with(NAME))?;
+    /// Reads the files that an agent has loaded after truehz's. It reports relative paths as given, so those are left out.
+    pub(super) fn loaded_later(paths: &[PathBuf]) -> Self {
         let mut found = Self::default();
-        paths[ours + 1..].iter().for_each(|path| found.add(Path::new(path), true, path.clone()));
-        Some(found)
+        for path in paths.iter().filter(|path| path.is_absolute()) {
+            found.add(path, true, path.display().to_string());
+        }
+        found
     }
 
     fn add(&mut self, path: &Path, loads_later: bool, name: String) {
@@ -87,10 +93,28 @@ impl OtherConfigs {
         self.rivals.last().filter(|rival| rival.loads_later)
     }
 
-    /// This node's id, as its agent has stored it.
-    pub(super) fn node_id(&self) -> Option<String> {
-        let state = self.state_dir.clone().or_else(|| Some(self.data_dir.as_ref()?.join("client")))?;
-        text::name(&text::decode(&files::read_named(&state.join("client-id"), MIB).ok()?))
+    /// The total that the last of these files sets.
+    pub(super) fn total_set(&self) -> Option<u64> {
+        self.rivals.last()?.total.parse().ok()
+    }
+
+    /// The total that Nomad takes when it starts with these files and a drop-in of `stored` MHz, or none.
+    pub(super) fn total_with(&self, stored: Option<Mhz>, detected: Option<u64>) -> Option<u64> {
+        match stored {
+            Some(stored) if self.winner().is_none() => Some(stored.whole()),
+            _ if self.rivals.is_empty() => detected,
+            _ => self.total_set(),
+        }
+    }
+
+    /// The total that Nomad detects by itself with these files.
+    pub(super) fn detected(&self, host: &Host, version: Version) -> Option<u64> {
+        detect::total(host, version, self.disables_dmidecode.is_none())
+    }
+
+    /// The file in which this node's agent keeps its id.
+    pub(super) fn id_file(&self) -> Option<PathBuf> {
+        Some(self.state_dir.clone().or_else(|| Some(self.data_dir.as_ref()?.join("client")))?.join("client-id"))
     }
 
     pub(super) fn warnings(&self) -> Vec<Warning> {

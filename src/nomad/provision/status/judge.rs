@@ -5,6 +5,8 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::agent::{Agent, AgentError};
+use super::fit::JobFit;
+use super::loading;
 use crate::model::units::signed_percent;
 use crate::nomad::meta::Key;
 use crate::nomad::provision::decide::{Decision, Reason};
@@ -19,7 +21,9 @@ use crate::nomad::stored_policy;
 pub(crate) enum State {
     NotApplied,
     Overridden,
+    NotLoaded,
     RestartPending,
+    OverAllocated,
     Drifted,
     AgentUnreachable,
     InForce,
@@ -31,6 +35,9 @@ pub(super) struct Findings<'a> {
     pub winner: Option<&'a Rival>,
     /// `None` if it was not asked.
     pub agent: Option<&'a Result<Agent, AgentError>>,
+    /// How it shows that the agent does not read the drop-in.
+    pub not_loaded: Option<String>,
+    pub jobs: Option<&'a JobFit>,
     pub fit: &'a Fit,
     /// What `apply` would decide now, with the stored total's options.
     pub decision: &'a Decision,
@@ -45,11 +52,13 @@ fn has_loaded(agent: &Agent, held: &StoredTotal) -> bool {
 
 fn by_agent(agent: &Agent, DropIn { stored, extras, .. }: &DropIn) -> Option<(State, String)> {
     if agent.total != stored.total.whole() {
-        // With the agent's list of files, one that overrides would have been found by name.
-        if has_loaded(agent, stored) && agent.files.is_empty() {
+        // Where all the later files could be read, one that overrides would have been found by name.
+        let are_all_read =
+            loading::loaded_after_drop_in(agent).is_some_and(|files| files.iter().all(|file| file.is_absolute()));
+        if has_loaded(agent, stored) && !are_all_read {
             return Some((
                 State::Overridden,
-                format!("the agent has loaded the drop-in, but a setting elsewhere gave it {} MHz", agent.total),
+                format!("the agent has loaded the drop-in, but a later -config gave it {} MHz", agent.total),
             ));
         }
         return Some((State::RestartPending, format!("the agent still has {} MHz", agent.total)));
@@ -82,10 +91,16 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     if let Some(Rival { name, total, .. }) = findings.winner {
         return (State::Overridden, format!("{name} loads later, and sets cpu_total_compute = {total}"));
     }
+    if let Some(sign) = &findings.not_loaded {
+        return (State::NotLoaded, format!("the agent does not read truehz's file, so no restart will help: {sign}"));
+    }
     if let Some(Ok(agent)) = findings.agent
         && let Some(state) = by_agent(agent, stored)
     {
         return state;
+    }
+    if let Some(excess) = findings.jobs.and_then(JobFit::excess_now) {
+        return (State::OverAllocated, excess);
     }
     if let Some(drift) = drift(findings, &stored.stored) {
         return (State::Drifted, drift);

@@ -1,7 +1,9 @@
 //! `status`: whether the stored total is in force and still true. It changes nothing.
 
 mod agent;
+mod fit;
 mod judge;
+mod loading;
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -11,9 +13,11 @@ use serde::Serialize;
 
 pub(crate) use judge::State;
 
+use fit::JobFit;
+
 use super::folder::DropInFile;
 use super::other_configs::OtherConfigs;
-use super::{ApplyError, Assessor};
+use super::{ApplyError, Assessor, failed_to};
 use crate::machine::Machine;
 use crate::model::SCHEMA;
 use crate::model::units::Mhz;
@@ -47,6 +51,12 @@ pub(crate) struct StatusReport {
     pub agent_mhz: Option<u64>,
     /// The stored total, unless it is known not to be in force.
     pub applied_mhz: Option<Mhz>,
+    /// The MHz that the node's running jobs hold. Null unless all of them could be read.
+    pub allocated_mhz: Option<u64>,
+    /// Whether they fit the total that Nomad will have when it next starts. Null if that cannot be told.
+    pub fits_after_restart: Option<bool>,
+    /// What could not be checked, and why.
+    pub unchecked: Vec<String>,
     pub warnings: Vec<Warning>,
     /// This run's short measurement. Null if the probe failed.
     pub report: Option<Report>,
@@ -59,7 +69,8 @@ fn select(machine: &mut Machine, policy: &Policy) -> Result<(), ApplyError> {
 }
 
 pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Result<StatusReport, ApplyError> {
-    let file = DropInFile::read(&options.config_dir)?;
+    let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
+    let file = DropInFile::read(&folder)?;
     let held = file.found.whole();
     let given = options.assessor.policy.clone();
     let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
@@ -67,20 +78,30 @@ pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Re
     let assessor = Assessor { policy, ..options.assessor };
     let assessment = assessor.assess(&machine, &file.found, true, watch)?;
 
-    let others = OtherConfigs::read(&options.config_dir);
-    let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, others.node_id()));
+    let others = OtherConfigs::read(&folder);
+    let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, &folder, &others));
     let answer = agent.as_ref().and_then(|agent| agent.as_ref().ok());
-    let loaded = answer.and_then(|agent| OtherConfigs::loaded_after_ours(&agent.files));
+    let later = OtherConfigs::loaded_later(answer.and_then(loading::loaded_after_drop_in).unwrap_or_default());
+    let not_loaded = answer.and_then(|agent| loading::why_not_loaded(agent, &file.path, &others));
+    let stored_mhz = held.map(|held| held.stored.total);
+    let jobs = answer.map(|agent| {
+        let is_untouched = not_loaded.is_some() || (held.is_none() && agent.meta.is_empty());
+        let from_folder = || others.total_with(stored_mhz, others.detected(&machine.host, assessor.version));
+        JobFit::new(agent, if is_untouched { Some(agent.total) } else { later.total_set().or_else(from_folder) })
+    });
     let (state, why) = judge::judge(&judge::Findings {
         found: &file.found,
-        winner: others.winner().or(loaded.as_ref().and_then(OtherConfigs::winner)),
+        winner: others.winner().or(later.winner()),
+        not_loaded,
+        jobs: jobs.as_ref(),
         agent: agent.as_ref(),
         fit: &assessment.fit,
         decision: &assessment.decision,
         tolerance: assessor.tolerance.on(assessor.policy.basis),
     });
 
-    let mut warnings = others.warnings();
+    let mut warnings = Vec::from_iter(jobs.as_ref().and_then(JobFit::warning));
+    warnings.extend(others.warnings());
     warnings.extend(assessment.fit.warning());
     let report = assessment.report(&machine, assessor.version, held);
     match (&report, &assessment.failure) {
@@ -95,7 +116,6 @@ pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Re
             stored_policy::to_text(&given)
         )));
     }
-    let stored_mhz = held.map(|held| held.stored.total);
     let is_applied = match answer {
         Some(agent) => stored_mhz.map(Mhz::whole) == Some(agent.total),
         None => matches!(state, State::InForce | State::Drifted) && agent.is_none(),
@@ -109,6 +129,9 @@ pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Re
         stored_mhz,
         agent_mhz: answer.map(|agent| agent.total),
         applied_mhz: stored_mhz.filter(|_| is_applied),
+        allocated_mhz: jobs.as_ref().filter(|jobs| jobs.is_complete).map(|jobs| jobs.allocated),
+        fits_after_restart: jobs.as_ref().and_then(JobFit::fits_after_restart),
+        unchecked: answer.and_then(|agent| agent.allocations.unchecked()).into_iter().collect(),
         warnings,
         report,
     })
