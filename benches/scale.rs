@@ -9,21 +9,66 @@ mod mock;
 mod support;
 
 use machine::Machine;
-use mock::{Mock, node, ok, page, stub};
-use support::{TRUEHZ, median, run, run_with_peak};
+use mock::{Mock, allocation, job, node, ok, page, refusal, stub};
+use serde_json::json;
+use support::{TRUEHZ, conclude, median, run, run_with_peak};
 
 const RUNS: usize = 5;
 
+/// The medians of some runs.
+struct Cost {
+    seconds: f64,
+    mib: f64,
+}
+
 /// `list` is the key of the report's list, which must have `count` entries.
-fn show(name: &str, command: &[&str], list: &str, count: usize) {
+fn show(name: &str, command: &[&str], list: &str, count: usize) -> Cost {
     let runs: Vec<_> =
         (0..RUNS).map(|_| run_with_peak(&[&[TRUEHZ], command, &["--format", "json"]].concat())).collect();
     assert_eq!(runs[0].0.json()[list].as_array().unwrap().len(), count);
-    println!(
-        "| {name} | {:.2} s | {:.1} MiB |",
-        median(runs.iter().map(|(run, _)| run.seconds)),
-        median(runs.iter().map(|(_, kib)| *kib)) / 1024.0
-    );
+    let cost = Cost {
+        seconds: median(runs.iter().map(|(run, _)| run.seconds)),
+        mib: median(runs.iter().map(|(_, kib)| *kib)) / 1024.0,
+    };
+    println!("| {name} | {:.2} s | {:.1} MiB |", cost.seconds, cost.mib);
+    cost
+}
+
+/// A cluster with 10 allocations of each job, and 20 on each node. Every tenth job is bound to one processor model.
+fn cluster(nodes: usize) -> Mock {
+    let make_node = |index: usize| {
+        let mut node = node(&format!("n{index}"), &format!("Model {}", index % 20), 64, [2500, 3500, 0], 160_000);
+        node["Meta"] = json!({"truehz.mhz_per_cpu": "2500", "truehz.confidence": "high"});
+        (0..80).for_each(|key| {
+            node["Attributes"][format!("some.attribute.{key}")] = "of the length that real ones have".into()
+        });
+        node
+    };
+    let make_job = |index: usize| {
+        let mut job = job(&format!("j{index}"), json!({"CPU": 7000, "MemoryMB": 100}));
+        if index.is_multiple_of(10) {
+            job["Constraints"] =
+                json!([{"LTarget": "${attr.cpu.modelname}", "Operand": "regexp", "RTarget": "Model 7$"}]);
+        }
+        job
+    };
+    // Made beforehand, so that the mock takes little of the CPUs from truehz.
+    let details: Vec<_> = (0..nodes).map(|index| ok(&make_node(index))).collect();
+    let stubs: Vec<_> = (0..nodes).map(|index| stub(&make_node(index))).collect();
+    let jobs: Vec<_> = (0..2 * nodes).map(make_job).collect();
+    let make_allocation =
+        move |index: usize| allocation(&format!("j{}", index / 10), &format!("n{}", index % nodes), 7000);
+    Mock::start(move |request| {
+        let index_after = |prefix| request.path.strip_prefix(prefix).map(|index: &str| index.parse::<usize>().unwrap());
+        match (request.path.as_str(), index_after("/v1/node/id-n"), index_after("/v1/job/j")) {
+            (_, Some(index), _) => details[index].clone(),
+            (_, _, Some(index)) => ok(&jobs[index]),
+            ("/v1/nodes", ..) => page(request, nodes, usize::MAX, |index| stubs[index].clone()),
+            ("/v1/jobs", ..) => page(request, jobs.len(), usize::MAX, |index| jobs[index].clone()),
+            ("/v1/allocations", ..) => page(request, 20 * nodes, usize::MAX, make_allocation),
+            _ => refusal(404, "not found"),
+        }
+    })
 }
 
 fn main() {
@@ -49,20 +94,11 @@ fn main() {
         show(&format!("Replay a capture of {cpus} CPUs"), &["compare", "--root", &capture], "cpus", cpus);
     }
 
-    let nodes = 5000;
-    let make = |index: usize| {
-        let mut node = node(&format!("n{index}"), &format!("Model {}", index % 20), 64, [2500, 3500, 0], 160_000);
-        (0..80).for_each(|key| {
-            node["Attributes"][format!("some.attribute.{key}")] = "of the length that real ones have".into()
-        });
-        node
-    };
-    // Made beforehand, so that the mock takes little of the CPUs from truehz.
-    let details: Vec<_> = (0..nodes).map(|index| ok(&make(index))).collect();
-    let stubs: Vec<_> = (0..nodes).map(|index| stub(&make(index))).collect();
-    let mock = Mock::start(move |request| match request.path.strip_prefix("/v1/node/id-n") {
-        Some(index) => details[index.parse::<usize>().unwrap()].clone(),
-        None => page(request, nodes, usize::MAX, |index| stubs[index].clone()),
-    });
-    show(&format!("Fleet of {nodes} nodes of 64 CPUs"), &["fleet", "--address", &mock.address], "nodes", nodes);
+    let mock = cluster(5000);
+    show("`fleet`: 5,000 nodes of 64 CPUs, 100,000 allocations", &["fleet", "--address", &mock.address], "nodes", 5000);
+    // No node has room afterwards, so that every group is tried on every node.
+    let command = ["fleet", "plan", "--scale", "0.85", "--address", &mock.address];
+    let plan =
+        show("`fleet plan`: the same, and 10,000 jobs that all lose their place", &command, "unplaceable", 10_000);
+    conclude(&[("that plan takes under 30 s and 300 MB".into(), plan.seconds < 30.0 && plan.mib < 286.0)]);
 }

@@ -26,14 +26,15 @@ pub fn run(command: &[&str]) -> Finished {
         Command::new(command[0]).args(&command[1..]).env("TRUEHZ_SETTINGS", "none").stderr(Stdio::inherit()).output();
     let (output, seconds) =
         (output.unwrap_or_else(|error| panic!("{}: {error}", command[0])), began.elapsed().as_secs_f64());
-    assert!(output.status.success(), "{command:?} failed");
+    // 3 is a check's verdict, and no failure.
+    assert!(matches!(output.status.code(), Some(0 | 3)), "{command:?} failed");
     Finished { stdout: String::from_utf8(output.stdout).unwrap(), seconds }
 }
 
 /// With the peak in KiB. A child's peak starts at its parent's size, so the command is run by GNU time, which is small.
 pub fn run_with_peak(command: &[&str]) -> (Finished, f64) {
     let peak = tempfile::NamedTempFile::new().unwrap();
-    let finished = run(&[&["time", "-f", "%M", "-o", peak.path().to_str().unwrap()], command].concat());
+    let finished = run(&[&["time", "-q", "-f", "%M", "-o", peak.path().to_str().unwrap()], command].concat());
     (finished, std::fs::read_to_string(peak.path()).unwrap().trim().parse().unwrap())
 }
 

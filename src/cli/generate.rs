@@ -22,6 +22,7 @@ pub(super) enum Document {
     Bench,
     Gpu,
     Fleet,
+    FleetPlan,
     QuotaUsage,
     QuotaCheck,
 }
@@ -56,6 +57,7 @@ fn schema(document: Document) -> schemars::Schema {
         Document::Bench => generator.into_root_schema_for::<report::bench::BenchReport>(),
         Document::Gpu => generator.into_root_schema_for::<gpu::GpuReport>(),
         Document::Fleet => generator.into_root_schema_for::<fleet::FleetReport>(),
+        Document::FleetPlan => generator.into_root_schema_for::<fleet::plan::PlanReport>(),
         Document::QuotaUsage => generator.into_root_schema_for::<quota::UsageReport>(),
         Document::QuotaCheck => generator.into_root_schema_for::<quota::gate::CheckReport>(),
     }

@@ -7,6 +7,7 @@ use clap::builder::PossibleValue;
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
 use crate::model::units::Mhz;
+use crate::nomad::fleet::Flag;
 use crate::nomad::scheduler::DeviceLabel;
 use crate::probe::DURATIONS;
 use crate::rating::{Basis, Source};
@@ -101,12 +102,19 @@ choices!(
     Work "How fast the CPUs run a fixed workload, in reference MHz",
 );
 
-impl clap::ValueEnum for Source {
-    fn value_variants<'a>() -> &'a [Self] {
-        <Self as strum::VariantArray>::VARIANTS
-    }
+/// As `choices`, for all the variants of an enum, without help.
+macro_rules! plain_choices {
+    ($($type:ty),+) => {$(
+        impl clap::ValueEnum for $type {
+            fn value_variants<'a>() -> &'a [Self] {
+                <Self as strum::VariantArray>::VARIANTS
+            }
 
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.to_string()))
-    }
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                Some(PossibleValue::new(self.to_string()))
+            }
+        }
+    )+};
 }
+
+plain_choices!(Source, Flag);

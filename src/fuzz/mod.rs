@@ -12,10 +12,11 @@ use crate::model::text;
 use crate::nomad::fleet;
 use crate::nomad::provision::{Found, unit_path};
 use crate::nomad::quota::{Job, Spec};
+use crate::nomad::scheduler::Allocations;
 use crate::nomad::{self, stored_policy, variables};
 use crate::nomad::{Version, hcl};
 use crate::probe::{Flow, Request};
-use crate::rating::{self, Basis, Policy, Tolerance};
+use crate::rating::{self, Basis, Policy};
 use crate::render;
 use crate::report::saved::Saved;
 use crate::sheet::{Entry, Ratings, Sheet, toml};
@@ -52,6 +53,7 @@ pub const TARGETS: &[Target] = &[
     },
     Target { name: "sheet", feed: sheet, seeds: seeds::sheet },
     Target { name: "node", feed: node, seeds: seeds::node },
+    Target { name: "plan", feed: plan, seeds: seeds::plan },
     Target { name: "report", feed: report, seeds: seeds::report },
     Target { name: "capture", feed: archive, seeds: seeds::capture },
     Target { name: "machine", feed: machine, seeds: seeds::machine },
@@ -148,9 +150,30 @@ fn sheet(bytes: &[u8]) {
 
 fn node(bytes: &[u8]) {
     if let Ok(node) = serde_json::from_slice(bytes) {
+        let criteria = fleet::Criteria { sheet: Some(&Sheet::default()), ..fleet::Criteria::default() };
         let report =
-            fleet::FleetReport::new(vec![fleet::Node::new(&node); 2], Some(&Sheet::default()), Tolerance::default());
-        check_page(render::fleet::table(&report, true) + &render::fleet::prometheus(&report));
+            fleet::FleetReport::new(vec![fleet::Node::new(&node, &[].into()); 2], &Allocations::default(), &criteria);
+        check_page(render::fleet::table(&report, true) + &render::fleet::prometheus(&report, std::time::UNIX_EPOCH));
+    }
+}
+
+/// One JSON object serves as the node, the job, its allocation and the saved survey.
+fn plan(bytes: &[u8]) {
+    use fleet::plan::{Change, Cluster, Job, Jobs, Rerating};
+    for change in [
+        Change::Remove,
+        Change::Apply(Rerating { scale: rating::Scale::new(0.5), per_core: true, ..Rerating::default() }),
+    ] {
+        let all = serde_json::from_slice::<Job>(bytes).into_iter().collect();
+        let jobs = Jobs { all, scheduler: Version::CURRENT, unread: None };
+        let mut nodes =
+            Vec::from_iter(serde_json::from_slice(bytes).map(|node| fleet::Node::new(&node, &jobs.properties())));
+        fleet::survey::SavedSurvey::parse(bytes).map(|survey| survey.give_to(&mut nodes)).ok();
+        let mut allocations = Allocations::default();
+        serde_json::from_slice(bytes).map(|allocation| allocations.add(&allocation, Version::CURRENT)).ok();
+        let plan = Cluster { nodes, allocations, jobs }.plan(&change, &fleet::Selection::default());
+        assert!(!plan.is_safe || plan.cluster.planned_usable_mhz >= Some(plan.cluster.allocated_mhz));
+        check_page(render::plan::table(&plan, true));
     }
 }
 

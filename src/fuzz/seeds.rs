@@ -123,6 +123,18 @@ pub(super) fn node() -> Vec<Vec<u8>> {
     ])
 }
 
+pub(super) fn plan() -> Vec<Vec<u8>> {
+    texts(&[
+        r#"{"ID":"a","JobID":"a","NodeID":"a","TaskGroup":"g","Name":"n","Status":"ready","Attributes":{"cpu.numcores":"2","v":"1.9.0"},
+        "Meta":{"truehz.mhz_per_cpu":"2000","truehz.hardware":"cpuset=0-1; quota=none","truehz.per_core":"true","truehz.detected_mhz":"9"},
+        "NodeResources":{"Cpu":{"CpuShares":4000},"Processors":{"Topology":{"Cores":[{"GuessSpeed":2000}]}}},
+        "AllocatedResources":{"Tasks":{"t":{"Cpu":{"CpuShares":3000}}}},
+        "Constraints":[{"LTarget":"${attr.v}","Operand":"semver","RTarget":">= 1.8, < 2.0"},{"LTarget":"${attr.v}","Operand":"regexp","RTarget":"^1.*"}],
+        "TaskGroups":[{"Name":"g","Tasks":[{"Config":{"cpu_hard_limit":true},"Resources":{"CPU":900}},{"Resources":{"Cores":1}}]}],
+        "schema":1,"nodes":[{"id":"a","cpus":2,"survey":{"sure":{"measured_mhz":2900},"cpus_by_label":{"all":2},"warnings":[]}}]}"#,
+    ])
+}
+
 pub(super) fn capture() -> Vec<Vec<u8>> {
     let manifest = r#"{"format":1,"live":{"os":"linux","arch":"x86_64","cpuid":{"0":[22,0,0,0],"22":[2100,0,0,0]}},"cpus":"0","unreadable":{"a":"denied"},
         "measurement":{"assumed":false,"load":"light","work_version":1,"cpus":[{"id":0,"sustained":2400,"spread":0.02,"work":3000,"doubts":[]}]}}"#;

@@ -63,8 +63,8 @@ struct Variable {
 }
 
 impl Row for Variable {
-    fn id(&self) -> &str {
-        &self.path
+    fn key(&self) -> String {
+        self.path.clone()
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) use policy::{Override, Policy, Scale};
 #[cfg(feature = "cli")]
 pub(crate) use {
     core_groups::RATING_STEP,
-    kind::ALL_CORES,
+    kind::{ALL_CORES, is_key_for_processor},
     raw_claims::QEMU_MHZ,
     usage::{CLOCK_TOLERANCE, Tolerance, Unusable},
 };

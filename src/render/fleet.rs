@@ -1,36 +1,60 @@
 //! The report of `truehz fleet` and of its survey.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use strum::VariantArray;
 
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash, paint};
 use super::prometheus::{Metrics, flag};
-use crate::model::text::{counted, label};
+use crate::model::text::{counted, label, listed};
 use crate::model::units::Mhz;
 use crate::nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
 use crate::nomad::meta::Key;
 use crate::rating::{Basis, Confidence};
 
 /// A larger fleet's table lists only the nodes that need attention.
-const LISTED_IN_FULL: usize = 40;
+pub(super) const LISTED_IN_FULL: usize = 40;
 
-fn legend(flag: Flag) -> &'static str {
+/// What a flag means, and what to do. The remedy can depend on the node.
+fn legend(flag: Flag, node: Option<&Node>) -> &'static str {
     match flag {
-        Flag::Unread => "it could not be read, so nothing is known of its total",
-        Flag::Zero => "Nomad found no clock, and places no job there. Run `truehz apply` there",
-        Flag::Fallback => "the total is 1000, the constant that Nomad 1.6 and earlier take when they find no clock",
-        Flag::Placeholder => "the total rests on dmidecode's 2000 MHz, which QEMU writes whatever the host",
-        Flag::Outlier => "its MHz per CPU is apart from the best evidence for its kind, on its own basis",
-        Flag::Mismeasured => "its MHz per CPU is far from what the survey measured there",
+        Flag::Unread => "Nomad did not return the node's details, so its CPU total was not checked",
+        Flag::Zero => "Nomad detected no clock, so it places no job on the node. Run `truehz apply` there",
+        Flag::Fallback => "Nomad 1.6 or earlier detected no clock, and uses a fixed 1000 MHz. Run `truehz apply` there",
+        Flag::Placeholder => {
+            "the CPU total comes from dmidecode's 2000 MHz, which QEMU reports whatever the host. Run `truehz fleet survey` to measure it"
+        }
+        Flag::Outlier => "the node is scheduled at a different MHz per CPU than identical nodes have or measure",
+        Flag::Mismeasured => "the survey measured a different MHz per CPU than the node is scheduled at",
+        Flag::PerCore if node.is_some_and(Node::can_use_shim) => {
+            "Nomad charges jobs that reserve `cores` at the clock it detected, which does not match the CPU total. `truehz apply --per-core` corrects that"
+        }
         Flag::PerCore => {
-            "jobs that reserve `cores` are charged another speed than the total rests on. See `truehz apply --per-core`"
+            "Nomad charges jobs that reserve `cores` at cpufreq's clock, so a job for all cores does not fit the CPU total. Ask for `cpu` in such jobs, or accept it with --ignore per-core"
         }
         Flag::Burstable => {
-            "its type holds this clock only while it has CPU credits. Set --total-mhz to its baseline share"
+            "the instance type holds this clock only while it has CPU credits. Give `truehz apply --total-mhz` its baseline share"
         }
-        Flag::OffSheet => "it is not on its kind's rating. Run `truehz apply --sheet` there, and restart Nomad",
-        Flag::NotOnSheet => "the sheet has no entry for its kind, or its kind is not known",
+        Flag::OffSheet => {
+            "the node has not applied its entry in the sheet. Run `truehz apply --sheet` there, and restart Nomad"
+        }
+        Flag::NotOnSheet => {
+            "the sheet has no entry for this kind of machine, or Nomad does not tell the kind. `truehz fleet survey --save-sheet` adds it"
+        }
+        Flag::Slow => {
+            "the node measures clearly slower than identical nodes. Check its cooling, its power settings and its host"
+        }
+        Flag::OverAllocated => {
+            "running jobs hold more MHz than the node has, so they cannot be updated or rescheduled there. Drain it, or raise its total"
+        }
+        Flag::Unmeasured => "the survey got no reading from the node",
+        Flag::MixedBases => {
+            "some nodes are rated by work and others by a clock, so 1 MHz buys different amounts on them. Give all the same --basis"
+        }
+        Flag::MixedScales => {
+            "the nodes have different scales, so 1 MHz buys different amounts on them. Give all the same --scale"
+        }
     }
 }
 
@@ -155,15 +179,29 @@ fn problems(page: &mut Page, nodes: &[Node]) {
         by_cause.entry(problem.replace(&node.id, "ID")).or_default().push(node);
     }
     for (cause, nodes) in by_cause {
-        let named: Vec<&str> = nodes.iter().take(3).map(|node| node.name.as_str()).collect();
-        let more =
-            if nodes.len() > named.len() { format!(" and {} more", nodes.len() - named.len()) } else { String::new() };
-        page.hanging(&paint(CAUTION, "! "), &format!("{}{more}: {cause}", named.join(", ")));
+        let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
+        page.hanging(&paint(CAUTION, "! "), &format!("{}: {cause}", listed(&names, 3)));
     }
 }
 
-pub(crate) fn prometheus(report: &FleetReport) -> String {
+fn run_metrics(is_up: bool, now: SystemTime) -> Metrics {
     let mut metrics = Metrics::default();
+    metrics.single("fleet_up", "1 if the run could read the cluster, else 0.", Some(flag(is_up)));
+    let seconds = now.duration_since(SystemTime::UNIX_EPOCH).ok().map(|since| since.as_secs() as f64);
+    metrics.single("fleet_timestamp_seconds", "When this was written.", seconds);
+    metrics
+}
+
+/// The metrics of a run that has no report, to replace those of the last one.
+pub(crate) fn prometheus_of_failure(now: SystemTime) -> String {
+    run_metrics(false, now).finish()
+}
+
+pub(crate) fn prometheus(report: &FleetReport, now: SystemTime) -> String {
+    let mut metrics = run_metrics(report.failure().is_none(), now);
+    let (of_cluster, of_nodes): (Vec<Flag>, Vec<Flag>) = Flag::VARIANTS.iter().partition(|flag| flag.is_of_cluster());
+    let raised = of_cluster.iter().map(|one| (vec![("flag", label(one))], Some(flag(report.flags.contains(one)))));
+    metrics.gauge("fleet_cluster_flag", "1 for each flag of the cluster as a whole.", raised);
     let count = |holds: &dyn Fn(&Node) -> bool| Some(report.nodes.iter().filter(|node| holds(node)).count() as f64);
     metrics.single("fleet_nodes", "The nodes that were looked at.", count(&|_| true));
     metrics.single(
@@ -177,7 +215,7 @@ pub(crate) fn prometheus(report: &FleetReport) -> String {
         Some(flag(report.mixes_bases)),
     );
     let by_flag =
-        Flag::VARIANTS.iter().map(|&flag| (vec![("flag", label(&flag))], count(&|node| node.flags.contains(&flag))));
+        of_nodes.iter().map(|&flag| (vec![("flag", label(&flag))], count(&|node| node.flags.contains(&flag))));
     metrics.gauge("fleet_flagged_nodes", "How many nodes have each flag.", by_flag);
     let flagged = report.nodes.iter().flat_map(|node| {
         node.flags.iter().map(|flag| {
@@ -208,15 +246,15 @@ pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
     let is_listed = |node: &&Node| {
         lists_all || report.nodes.len() <= LISTED_IN_FULL || !node.flags.is_empty() || problem_of(node).is_some()
     };
-    let listed: Vec<&Node> = report.nodes.iter().filter(is_listed).collect();
+    let shown: Vec<&Node> = report.nodes.iter().filter(is_listed).collect();
     page.gap();
-    if !listed.is_empty() {
-        nodes(&mut page, &listed);
+    if !shown.is_empty() {
+        nodes(&mut page, &shown);
     }
-    if listed.len() < report.nodes.len() {
+    if shown.len() < report.nodes.len() {
         page.line(format!(
             "{} with nothing to flag; --all lists them.",
-            counted(report.nodes.len() - listed.len(), "more node")
+            counted(report.nodes.len() - shown.len(), "more node")
         ));
     }
     page.gap();
@@ -225,16 +263,17 @@ pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
     gpus(&mut page, &report.nodes);
     page.gap();
 
-    let mut flags: BTreeMap<Flag, usize> = BTreeMap::new();
-    report.nodes.iter().flat_map(|node| &node.flags).for_each(|flag| *flags.entry(*flag).or_default() += 1);
+    let mut flags: BTreeMap<(Flag, &str), usize> = BTreeMap::new();
+    for node in &report.nodes {
+        node.flags.iter().for_each(|flag| *flags.entry((*flag, legend(*flag, Some(node)))).or_default() += 1);
+    }
     let lead = paint(CAUTION, "! ");
-    for (flag, count) in flags {
-        page.hanging(&lead, &format!("{} ({}): {}.", label(&flag), counted(count, "node"), legend(flag)));
+    for ((flag, legend), count) in flags {
+        page.hanging(&lead, &format!("{flag} ({}): {legend}.", counted(count, "node")));
     }
+    report.flags.iter().for_each(|flag| page.hanging(&lead, &format!("{flag}: {}.", legend(*flag, None))));
     problems(&mut page, &report.nodes);
-    if report.mixes_bases {
-        page.hanging(&lead, "Some nodes are rated by work and others by a clock, so one MHz buys different amounts on them. Put all on one basis.");
-    }
+    report.unchecked.iter().for_each(|what| page.hanging(&paint(DIM, "- "), &format!("Not checked: {what}.")));
     if report.nodes.iter().all(|node| node.survey.is_none())
         && report.kinds.iter().any(|kind| matches!(kind.ground, None | Some(Ground::Scheduled)))
     {

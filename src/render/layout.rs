@@ -69,6 +69,11 @@ impl Page {
         self.hanging("", text);
     }
 
+    /// A paragraph in one style.
+    pub(crate) fn styled(&mut self, style: Style, text: &str) {
+        wrap(&text::printable(text), WIDTH).iter().for_each(|line| self.line(paint(style, line)));
+    }
+
     /// A labelled line.
     pub(crate) fn field(&mut self, label: &str, text: &str) {
         self.hanging(&format!("{label:<13}"), text);

@@ -9,6 +9,7 @@ pub(crate) mod fleet;
 pub(crate) mod gpu;
 pub(crate) mod hcl;
 pub(crate) mod layout;
+pub(crate) mod plan;
 pub(crate) mod prometheus;
 pub(crate) mod quota;
 pub(crate) mod sheet;

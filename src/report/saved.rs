@@ -41,7 +41,7 @@ pub(crate) struct LoadError {
 advice_in_message!(LoadError);
 
 /// Any document that has a schema number.
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SavedError> {
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SavedError> {
     #[derive(Deserialize)]
     struct Versioned {
         schema: u64,

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 pub(crate) use entry::{Authority, Entry, Ratings, agreed};
 pub(crate) use file::SheetFile;
 pub(crate) use reading::{GroupReading, Reading, Unfit, entry_keys};
-pub(crate) use standing::{Held, Outcome, Publication, Standing};
+pub(crate) use standing::{Comparison, Held, Outcome, Publication, Standing};
 pub(crate) use store::{SheetError, Store};
 
 use crate::rating::Basis;

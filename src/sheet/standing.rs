@@ -68,7 +68,7 @@ pub(crate) struct Standing {
 }
 
 /// A machine beside its entry. Both values are means over the CPUs.
-pub(super) struct Comparison<'a> {
+pub(crate) struct Comparison<'a> {
     pub entry: &'a Entry,
     pub value: Mhz,
     pub reading: Option<Mhz>,
@@ -110,7 +110,7 @@ impl Comparison<'_> {
     }
 
     /// With `force`, a node that left its entry returns as soon as it is within the tolerance.
-    pub(super) fn outcome(&self, force: bool) -> Outcome {
+    pub(crate) fn outcome(&self, force: bool) -> Outcome {
         let Some(reading) = self.reading.filter(|_| self.is_confident) else { return self.with_low_confidence() };
         let deviation = reading.distance_from(self.value);
         if deviation > self.tolerance {

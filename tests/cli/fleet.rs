@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::mock::{Mock, Reply, Request, node, ok, page, refusal, stub};
+use crate::support::machine::Machine;
+use crate::support::mock::{Mock, Reply, Request, allocation, node, ok, page, refusal, stub};
 use crate::support::{Ran, column, command, feed};
 
 pub const TOKEN: &str = "7e57ed00-0000-4000-8000-5ec2e75ec2e7";
@@ -14,6 +15,7 @@ pub fn nodes_api(request: &Request, nodes: &[Value]) -> Reply {
             .find(|node| node["ID"] == id && node["Name"] != "broken")
             .map_or(refusal(500, "no path to node"), ok),
         None if request.path == "/v1/nodes" => page(request, nodes.len(), 3, |index| stub(&nodes[index])),
+        None if ["/v1/allocations", "/v1/jobs"].contains(&request.path.as_str()) => ok(&json!([])),
         None => refusal(404, "not found"),
     }
 }
@@ -127,4 +129,77 @@ fn the_token_goes_through_no_redirect_and_no_proxy() {
         .fails(1, "redirect");
     assert_eq!((mock.requests.lock().unwrap().len(), other.requests.lock().unwrap().len()), (1, 0));
     assert!(!feed(command(&["fleet", "--help"]).env("NOMAD_TOKEN", TOKEN), b"").stdout.contains(TOKEN));
+}
+
+/// A node of two CPUs on which `apply` has stored this per-CPU rating.
+pub fn rated(name: &str, mhz: u64, more_meta: &[(&str, &str)]) -> Value {
+    let mut node = node(name, "Guest", 2, [0, 0, mhz], 2 * mhz);
+    node["Meta"] =
+        json!({"truehz.mhz_per_cpu": mhz.to_string(), "truehz.confidence": "high", "truehz.kind": "guest-1"});
+    more_meta.iter().for_each(|(key, value)| node["Meta"][format!("truehz.{key}")] = (*value).into());
+    node
+}
+
+/// A sheet with one entry that a person chose.
+pub fn sheet_with(scratch: &Machine, basis: &str, key: &str, mhz: &str) -> String {
+    let path = scratch.beside("sheet.toml");
+    let version = if basis == "work" { "work_version = 1" } else { "" };
+    std::fs::write(&path, format!("format = 1\nbasis = '{basis}'\n{version}\n[kinds.{key}]\nmhz_per_cpu = {mhz}\n"))
+        .unwrap();
+    path
+}
+
+fn serving(nodes: Vec<Value>) -> Mock {
+    Mock::start(move |request| nodes_api(request, &nodes))
+}
+
+#[test]
+fn a_slow_node_is_told_from_one_that_has_not_applied_the_sheet() {
+    let mock = serving(vec![
+        rated("a-on", 3000, &[("sheet", "3000")]),
+        rated("b-slow", 2000, &[]),
+        rated("c-own", 2900, &[]),
+        node("d-new", "Guest", 2, [0, 0, 2900], 5800),
+    ]);
+    let scratch = Machine::empty();
+    let sheet = sheet_with(&scratch, "measured", "guest-1", "3000");
+    let found = against(&mock, &["fleet", "--sheet", &sheet, "--format", "json"], "").json();
+    assert_eq!(column(&found["nodes"], "flags"), json!([[], ["slow"], ["off-sheet"], ["off-sheet"]]));
+}
+
+#[test]
+fn mixed_bases_and_scales_fail_the_check_unless_ignored() {
+    for (meta, flag) in [(("basis", "work"), "mixed-bases"), (("scale", "0.9"), "mixed-scales")] {
+        let mock = serving(vec![rated("a", 3000, &[]), rated("b", 2700, &[meta])]);
+        against(&mock, &["fleet", "--check"], "").exits(3).shows(flag);
+        against(&mock, &["fleet", "-f", "prometheus"], "").shows(&format!("cluster_flag{{flag=\"{flag}\"}} 1"));
+        against(&mock, &["fleet", "--check", "--ignore", flag], "").exits(0);
+    }
+}
+
+#[test]
+fn over_allocation_is_flagged_or_said_to_be_unchecked() {
+    let with =
+        |allocations: Reply| {
+            let nodes = [rated("a", 1000, &[]), rated("b", 1000, &[])];
+            Mock::start(move |request| {
+                if request.path == "/v1/allocations" { allocations.clone() } else { nodes_api(request, &nodes) }
+            })
+        };
+    let mock = with(ok(&json!([allocation("web", "a", 2001), allocation("web", "b", 2000)])));
+    let found = against(&mock, &["fleet", "--check", "--format", "json"], "").exits(3).json();
+    assert_eq!(column(&found["nodes"], "flags"), json!([["over-allocated"], []]));
+    against(&with(refusal(403, "denied")), &["fleet", "--check"], "")
+        .exits(0)
+        .shows("Not checked: whether all running jobs fit");
+}
+
+#[test]
+fn a_failed_run_says_so_in_its_metrics() {
+    let metrics = ["fleet", "--format", "prometheus"];
+    against(&serving(vec![rated("a", 3000, &[])]), &metrics, "").exits(0).shows("truehz_fleet_up 1");
+    against(&Mock::start(|_| refusal(403, "denied")), &metrics, "").exits(1).shows("truehz_fleet_up 0");
+    let mut nodes = ["a", "b", "c"].map(|name| rated(name, 3000, &[]));
+    nodes[..2].iter_mut().for_each(|node| node["Name"] = "broken".into());
+    against(&serving(nodes.into()), &metrics, "").fails(1, "2 of 3 nodes could not be read").shows("truehz_fleet_up 0");
 }

@@ -14,6 +14,7 @@ mod judging;
 mod kinds;
 mod live;
 mod nomad_rules;
+mod plan;
 mod quota;
 mod scale;
 mod settings;

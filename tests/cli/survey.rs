@@ -17,7 +17,7 @@ fn cluster(status: &'static str) -> Mock {
     Mock::start(move |request| match request.path.as_str() {
         _ if request.method != "GET" => ok(&json!({})),
         path if path.ends_with("/evaluations") => ok(&json!([{"Status": "complete", "FailedTGAllocs": null}])),
-        path if path.ends_with("/allocations") => ok(&allocations),
+        path if path.starts_with("/v1/job/") && path.ends_with("/allocations") => ok(&allocations),
         "/v1/client/fs/logs/1" => refusal(200, &std::fs::read_to_string(fixture("stored/report-1.json")).unwrap()),
         _ => nodes_api(request, &nodes),
     })
@@ -50,6 +50,7 @@ fn it_shows_the_job_and_runs_it_only_on_a_yes() {
     let surveys = column(&found["nodes"], "survey");
     assert_eq!([&surveys[0]["total_compute_mhz"], &found["kinds"][0]["mhz_per_cpu"]], [4800, 2400]);
     assert_eq!(found["nodes"][0]["flags"], json!(["placeholder", "mismeasured"]));
+    assert_eq!(found["nodes"][1]["flags"], json!(["placeholder", "unmeasured"]));
     for (index, reason) in [(1, "no such binary"), (2, "no healthy raw_exec driver"), (3, "has 0 MHz")] {
         assert!(surveys[index]["error"].as_str().unwrap().contains(reason), "{surveys}");
     }
@@ -116,4 +117,25 @@ fn a_survey_that_most_nodes_did_not_answer_replaces_no_established_entry() {
     assert_eq!(entry_after(3, &[]), "2900 3 established");
     assert_eq!(entry_after(3, &["--force"]), "2100 3 established");
     assert_eq!(entry_after(4, &[]), "2100 4 established");
+}
+
+#[test]
+fn a_survey_that_keeps_an_entry_flags_none_of_its_nodes() {
+    // 2500 is 14% below the entry, and the entry is 16% above 2500.
+    let nodes = ["0", "1", "2"].map(|name| crate::fleet::rated(name, 2900, &[("sheet", "2900")]));
+    let report = report(Machine::sure(2500.0).root(), &[]);
+    let mock = Mock::start(move |request| match request.path.as_str() {
+        _ if request.method != "GET" => ok(&json!({})),
+        path if path.ends_with("/evaluations") => ok(&json!([{"Status": "complete"}])),
+        path if path.ends_with("/allocations") => {
+            ok(&(0..3).map(|id| json!({"ID": "1", "NodeID": format!("id-{id}"), "ClientStatus": "complete"})).collect())
+        }
+        "/v1/client/fs/logs/1" => ok(&report),
+        _ => nodes_api(request, &nodes),
+    });
+    let scratch = Machine::empty();
+    let sheet = &scratch.beside("sheet.toml");
+    crate::sheet::build(sheet, &[2900.0; 3].map(Machine::sure)).exits(0);
+    against(&mock, &["fleet", "survey", "--yes", "--check", "--save-sheet", sheet], "").exits(0);
+    assert_eq!(crate::sheet_voting::summary(sheet), "2900 3 established");
 }

@@ -49,7 +49,7 @@ impl Client {
         let mut fetch = |client: &Self, paging: Query| {
             let reply = client.send("GET", path, &[query, paging].concat(), &[])?;
             let rows: Option<Vec<T>> = client.parsed(path, &reply.body)?;
-            rows.into_iter().flatten().filter(|row| ids.insert(row.id().to_owned())).for_each(&mut take);
+            rows.into_iter().flatten().filter(|row| ids.insert(row.key())).for_each(&mut take);
             Ok::<_, ApiError>(reply.next_token)
         };
         let mut tokens = BTreeSet::new();

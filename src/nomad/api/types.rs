@@ -5,8 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Deserializer};
 
+/// An item of a paginated list.
 pub(crate) trait Row {
-    fn id(&self) -> &str;
+    /// What tells it from every other item of the list.
+    fn key(&self) -> String;
 }
 
 /// A value that deserialises to its default when it is null or absent.
@@ -203,14 +205,14 @@ pub(crate) fn time(text: &str) -> Option<SystemTime> {
 }
 
 impl Row for Node {
-    fn id(&self) -> &str {
-        &self.id
+    fn key(&self) -> String {
+        self.id.clone()
     }
 }
 
 impl Row for Allocation {
-    fn id(&self) -> &str {
-        &self.id
+    fn key(&self) -> String {
+        self.id.clone()
     }
 }
 

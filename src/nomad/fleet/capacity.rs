@@ -16,6 +16,10 @@ impl Capacity {
         self.total_mhz.saturating_sub(self.reserved_mhz)
     }
 
+    pub(super) fn set_core_speed(&mut self, mhz: u64) {
+        self.core_speeds.fill(mhz.try_into().unwrap_or(u32::MAX));
+    }
+
     /// The MHz that a task is charged for reserving cores, or `None` if the node has too few. From Nomad 1.7 that is
     /// their detected speeds, whatever the CPU total. Which cores a task gets is not known in advance.
     pub(crate) fn cost_of_cores(&self, cores: u64) -> Option<u64> {

@@ -1,8 +1,8 @@
-//! What can be wrong with a node, and what of that shows without looking at any other.
+//! What can be wrong with a node or a cluster, and the checks that need only one node.
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use strum::VariantArray;
+use strum::{Display, VariantArray};
 
 use super::Node;
 use crate::host::{brand, instance};
@@ -12,8 +12,9 @@ use crate::rating::{Basis, QEMU_MHZ};
 use crate::report::DetectedFrom;
 use crate::sheet::{Entry, Sheet};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, VariantArray, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Flag {
     Unread,
     Zero,
@@ -25,6 +26,18 @@ pub(crate) enum Flag {
     Burstable,
     OffSheet,
     NotOnSheet,
+    Slow,
+    OverAllocated,
+    Unmeasured,
+    MixedBases,
+    MixedScales,
+}
+
+impl Flag {
+    /// Whether it is about the cluster as a whole, and not about one node.
+    pub(crate) fn is_of_cluster(self) -> bool {
+        matches!(self, Self::MixedBases | Self::MixedScales)
+    }
 }
 
 /// Whether the total is known to be no real measure of the node.
@@ -49,12 +62,21 @@ pub(super) fn of_total(node: &Node) -> Option<Flag> {
 /// flagged where it can be put right, which it cannot where it comes from cpufreq.
 pub(super) fn has_wrong_core_speed(node: &Node, tolerance: f64) -> bool {
     let (Some(detected), Some(total)) = (node.detected_mhz, node.total_compute_mhz) else { return false };
-    let is_from_cpufreq = matches!(node.detected_source, Some(DetectedFrom::CpufreqBase | DetectedFrom::CpufreqMax));
-    let is_too_low = (detected as f64) < total as f64 * (1.0 - tolerance) && !is_from_cpufreq;
+    let is_too_low = (detected as f64) < total as f64 * (1.0 - tolerance) && node.can_use_shim();
     !node.core_speeds.is_empty() && (detected > total || is_too_low)
 }
 
-/// An operator's value is the remedy for that.
+pub(super) fn is_over_allocated(node: &Node) -> bool {
+    let usable = node.capacity().filter(|_| node.is_ready()).map(|capacity| capacity.usable_mhz());
+    node.allocated_mhz.zip(usable).is_some_and(|(allocated, usable)| allocated > usable)
+}
+
+/// Whether a survey gave no reading for a node that takes jobs.
+pub(super) fn is_unmeasured(node: &Node) -> bool {
+    node.is_schedulable() && node.survey.as_ref().is_some_and(|survey| survey.error.is_some())
+}
+
+/// Whether the total rests on a clock that the instance holds only while it has CPU credits.
 pub(super) fn counts_on_burst(node: &Node) -> bool {
     node.instance_type.as_deref().is_some_and(instance::is_burstable) && node.basis() != Some(Basis::Override)
 }

@@ -1,4 +1,4 @@
-//! Holds each node, on its own basis, against the best evidence for its kind. A pure function.
+//! Compares each node, on its own basis, with the best evidence for its kind, and flags it. Pure functions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -113,12 +113,21 @@ impl Group<'_> {
 
     fn is_apart(&self, own: Mhz, known: &Known) -> bool {
         let tolerance = self.tolerance.on(known.basis.unwrap_or_default());
-        if known.ground != Ground::Scheduled {
-            return !own.is_within(tolerance, known.rating);
+        // As in `apply` and in a sheet's rebuild, the tolerance is a part of the value that is in force.
+        match known.ground {
+            Ground::Survey => return !known.rating.is_within(tolerance, own),
+            Ground::Sheet | Ground::Meta => return !own.is_within(tolerance, known.rating),
+            Ground::Scheduled => {}
         }
         // Of two that disagree, either may be the wrong one.
         let others = if known.ratings.len() == 2 { &known.ratings[..] } else { &[known.rating] };
         others.iter().any(|other| own.max(*other).distance_from(own.min(*other)) > tolerance)
+    }
+
+    /// Whether the node's own reading is beyond the tolerance below its kind's.
+    fn is_slow(&self, node: &Node, known: &Known) -> bool {
+        let Some(basis) = known.basis else { return false };
+        node.own_reading(basis).is_some_and(|own| own.distance_from(known.rating) < -self.tolerance.on(basis))
     }
 
     fn flags_of(&self, node: &Node, known: Option<&Known>) -> Vec<Flag> {
@@ -128,8 +137,12 @@ impl Group<'_> {
         }
         let tolerance = self.tolerance.on(node.basis().unwrap_or_default());
         let own = node.scheduled_per_cpu();
+        let is_slow = self.is_named() && known.is_some_and(|known| self.is_slow(node, known));
+        // A slow node that has applied its own rating is scheduled correctly, and `apply` would change nothing.
+        let has_own_rating = is_slow && node.basis().is_some() && node.truehz.get(Key::Sheet).is_none();
         let is_outlier = of_total.is_none()
             && self.is_named()
+            && !has_own_rating
             && own.zip(known).is_some_and(|(own, known)| self.is_apart(own, known));
         let surveyed = node.survey.as_ref().and_then(|survey| survey.confident.on(node.basis().unwrap_or_default()));
         let is_mismeasured = own.zip(surveyed).is_some_and(|(own, surveyed)| !surveyed.is_within(tolerance, own));
@@ -139,7 +152,10 @@ impl Group<'_> {
             is_mismeasured.then_some(Flag::Mismeasured),
             (of_total.is_none() && flags::has_wrong_core_speed(node, tolerance)).then_some(Flag::PerCore),
             flags::counts_on_burst(node).then_some(Flag::Burstable),
-            self.sheet.and_then(|sheet| flags::against_sheet(node, sheet)),
+            self.sheet.filter(|_| !is_slow).and_then(|sheet| flags::against_sheet(node, sheet)),
+            is_slow.then_some(Flag::Slow),
+            flags::is_over_allocated(node).then_some(Flag::OverAllocated),
+            flags::is_unmeasured(node).then_some(Flag::Unmeasured),
         ];
         found.into_iter().flatten().collect()
     }
@@ -181,30 +197,8 @@ impl Group<'_> {
     }
 }
 
-/// A node that has no key of its own takes that of the other nodes of its name, if they all have the same.
-pub(super) fn fill_in_kinds(nodes: &mut [Node]) {
-    let mut keys_by_name: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for node in nodes.iter_mut() {
-        if let Some(survey) = &node.survey {
-            node.kind = node.kind.take().or(survey.model.clone());
-            if survey.kind_key.is_some() {
-                node.kind_key.clone_from(&survey.kind_key);
-                node.former_kind_key.clone_from(&survey.former_kind_key);
-            }
-        }
-        if let (Some(name), Some(key)) = (&node.kind, &node.kind_key) {
-            keys_by_name.entry(name.clone()).or_default().insert(key.clone());
-        }
-    }
-    for node in nodes.iter_mut().filter(|node| node.kind_key.is_none()) {
-        let keys = node.kind.as_ref().and_then(|name| keys_by_name.get(name));
-        node.kind_key = keys.filter(|keys| keys.len() == 1).and_then(|keys| keys.first().cloned());
-    }
-}
-
 /// Flags the nodes, and proposes a rating for each kind.
 pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: Tolerance) -> Vec<NodeKind> {
-    fill_in_kinds(nodes);
     let mut by_kind: BTreeMap<(Option<String>, Option<String>), Vec<usize>> = BTreeMap::new();
     for (index, node) in nodes.iter().enumerate() {
         let name = node.kind.clone().filter(|_| node.kind_key.is_none());
@@ -232,7 +226,7 @@ enum Unit<'a> {
 /// Whether the ready nodes count in different units. A node that truehz has not rated counts by a clock.
 pub(super) fn mixes_bases(nodes: &[Node]) -> bool {
     let mut units = BTreeSet::new();
-    for node in nodes.iter().filter(|node| node.status == "ready" && node.error.is_none()) {
+    for node in nodes.iter().filter(|node| node.is_ready() && node.error.is_none()) {
         match node.basis() {
             Some(Basis::Override) => false,
             Some(Basis::Work) => units.insert(Unit::Work(node.truehz.get(Key::WorkVersion))),
@@ -240,4 +234,11 @@ pub(super) fn mixes_bases(nodes: &[Node]) -> bool {
         };
     }
     units.len() > 1
+}
+
+/// Whether the ready nodes have different scales. A node that truehz has not rated has the scale 1.
+pub(super) fn mixes_scales(nodes: &[Node]) -> bool {
+    let is_counted = |node: &&Node| node.is_ready() && node.error.is_none() && node.basis() != Some(Basis::Override);
+    let mut scales = nodes.iter().filter(is_counted).map(|node| node.policy().scale);
+    scales.next().is_some_and(|first| scales.any(|scale| scale != first))
 }

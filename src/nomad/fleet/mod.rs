@@ -3,9 +3,13 @@
 mod capacity;
 mod flags;
 mod judge;
+mod kinds;
 mod node;
+pub(crate) mod plan;
 mod select;
 pub(crate) mod survey;
+
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -19,6 +23,7 @@ pub(crate) use survey::Surveyed;
 
 use crate::model::SCHEMA;
 use crate::nomad::api::{ApiError, Client, encoded, types};
+use crate::nomad::scheduler::Allocations;
 use crate::rating::Tolerance;
 use crate::sheet::Sheet;
 
@@ -29,18 +34,47 @@ pub(crate) struct FleetReport {
     pub total_compute_mhz: u64,
     /// Some nodes are rated by work and others by a clock, so that one MHz buys different amounts on them.
     pub mixes_bases: bool,
+    /// The nodes have different values of `--scale`.
+    pub mixes_scales: bool,
+    /// The flags of the cluster as a whole.
+    pub flags: Vec<Flag>,
+    /// What the token's rights kept from being checked.
+    pub unchecked: Vec<String>,
     pub nodes: Vec<Node>,
     pub kinds: Vec<NodeKind>,
 }
 
+/// What the nodes are judged by.
+#[derive(Default)]
+pub(crate) struct Criteria<'a> {
+    pub sheet: Option<&'a Sheet>,
+    pub tolerance: Tolerance,
+    /// The flags that the operator accepts.
+    pub ignored: &'a [Flag],
+}
+
 impl FleetReport {
-    pub(crate) fn new(mut nodes: Vec<Node>, sheet: Option<&Sheet>, tolerance: Tolerance) -> Self {
-        let kinds = judge::judge(&mut nodes, sheet, tolerance);
-        let ready = nodes.iter().filter(|node| node.status == "ready").filter_map(|node| node.total_compute_mhz);
+    pub(crate) fn new(mut nodes: Vec<Node>, allocations: &Allocations, criteria: &Criteria) -> Self {
+        kinds::fill_in(&mut nodes);
+        criteria.sheet.inspect(|sheet| kinds::fill_in_from(sheet, &mut nodes));
+        nodes.iter_mut().for_each(|node| node.allocated_mhz = allocations.known_mhz_on(&node.id));
+        let kinds = judge::judge(&mut nodes, criteria.sheet, criteria.tolerance);
+        let (mixes_bases, mixes_scales) = (judge::mixes_bases(&nodes), judge::mixes_scales(&nodes));
+        let mut flags: Vec<Flag> = [mixes_bases.then_some(Flag::MixedBases), mixes_scales.then_some(Flag::MixedScales)]
+            .into_iter()
+            .flatten()
+            .collect();
+        for flags in nodes.iter_mut().map(|node| &mut node.flags).chain([&mut flags]) {
+            flags.retain(|flag| !criteria.ignored.contains(flag));
+        }
+        let ready = nodes.iter().filter(|node| node.is_ready()).filter_map(|node| node.total_compute_mhz);
         Self {
             schema: SCHEMA,
             total_compute_mhz: ready.fold(0, u64::saturating_add),
-            mixes_bases: judge::mixes_bases(&nodes),
+            mixes_bases,
+            mixes_scales,
+            flags,
+            unchecked: allocations.unchecked().into_iter().collect(),
             nodes,
             kinds,
         }
@@ -50,24 +84,41 @@ impl FleetReport {
         self.nodes.iter().filter(|node| !node.flags.is_empty()).count()
     }
 
-    /// Why no node could be read, if none could.
-    pub(crate) fn why_all_unread(&self) -> Option<&str> {
-        self.nodes.first()?.error.as_deref().filter(|_| self.nodes.iter().all(|node| node.error.is_some()))
+    pub(crate) fn passes_check(&self) -> bool {
+        self.flagged() == 0 && self.flags.is_empty()
+    }
+
+    /// Why the run counts as failed, if most of the nodes could not be read.
+    pub(crate) fn failure(&self) -> Option<String> {
+        let causes: Vec<&String> = self.nodes.iter().filter_map(|node| node.error.as_ref()).collect();
+        let (unread, all) = (causes.len(), self.nodes.len());
+        if unread * 2 <= all {
+            return None;
+        }
+        let what = if unread == all { "no node could".into() } else { format!("{unread} of {all} nodes could not") };
+        Some(format!("{what} be read: {}", causes[0]))
     }
 }
 
 /// Only what the list of nodes has: no meta, and no attributes.
 pub(crate) fn list(client: &Client) -> Result<Vec<Node>, ApiError> {
     let mut nodes = Vec::new();
-    client.each("/v1/nodes", &[("resources", "true")], |node: types::Node| nodes.push(Node::new(&node)))?;
+    client.each("/v1/nodes", &[("resources", "true")], |node: types::Node| {
+        nodes.push(Node::new(&node, &BTreeSet::new()))
+    })?;
     nodes.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
     Ok(nodes)
 }
 
 /// Reads each node in full. One that fails keeps what the list said, and the reason.
 pub(crate) fn detail(client: &Client, nodes: Vec<Node>) -> Vec<Node> {
+    detail_with(client, nodes, &BTreeSet::new())
+}
+
+/// As [`detail`], and keeps these of each node's properties for constraints.
+fn detail_with(client: &Client, nodes: Vec<Node>, properties: &BTreeSet<String>) -> Vec<Node> {
     let details = client.for_all(&nodes, |node| {
-        client.get(&format!("/v1/node/{}", encoded(&node.id)), &[]).map(|node| Node::new(&node))
+        client.get(&format!("/v1/node/{}", encoded(&node.id)), &[]).map(|node| Node::new(&node, properties))
     });
     let merge = |(listed, detail): (Node, Result<Node, ApiError>)| {
         detail.unwrap_or_else(|error| Node { error: Some(error.to_string()), ..listed })

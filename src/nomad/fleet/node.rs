@@ -1,5 +1,7 @@
 //! One node, as far as the API tells.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -35,6 +37,8 @@ pub(crate) struct Node {
     pub cpus: Option<u64>,
     /// What Nomad schedules by. It can be 0.
     pub total_compute_mhz: Option<u64>,
+    /// What its running jobs hold. Null if the token may not see them.
+    pub allocated_mhz: Option<u64>,
     pub memory_mb: Option<u64>,
     /// What Nomad found by itself.
     pub detected_mhz: Option<u64>,
@@ -56,6 +60,12 @@ pub(crate) struct Node {
     pub(crate) reserved_memory_mb: u64,
     #[serde(skip)]
     pub(super) healthy_drivers: Vec<String>,
+    /// The processor's name alone.
+    #[serde(skip)]
+    pub(super) model: Option<String>,
+    /// Those of its attributes and meta that the caller asked for, by the names that constraints use: `attr.kernel.name`.
+    #[serde(skip)]
+    pub(super) properties: BTreeMap<String, String>,
 }
 
 /// A node's devices of one model. A MIG instance counts as a device.
@@ -105,6 +115,20 @@ fn attribute<'a>(node: &'a types::Node, key: &str) -> Option<&'a str> {
     node.attributes.get(key).map(String::as_str).filter(|value| !value.is_empty())
 }
 
+/// The value that a constraint finds under a name such as `meta.rack`.
+fn property<'a>(node: &'a types::Node, name: &str) -> Option<&'a String> {
+    match name.split_once('.')? {
+        ("attr", key) => node.attributes.get(key),
+        ("meta", key) => node.meta.get(key),
+        ("node", "unique.id") => Some(&node.id),
+        ("node", "unique.name") => Some(&node.name),
+        ("node", "datacenter") => Some(&node.datacenter),
+        ("node", "class") => Some(&node.node_class),
+        ("node", "pool") => Some(&node.node_pool),
+        _ => None,
+    }
+}
+
 fn number(node: &types::Node, key: &str) -> Option<u64> {
     attribute(node, key)?.parse::<u32>().ok().map(u64::from).filter(|number| *number > 0)
 }
@@ -138,7 +162,8 @@ impl GpuGroup {
 }
 
 impl Node {
-    pub(crate) fn new(node: &types::Node) -> Self {
+    /// `properties` names the attributes and the meta to keep for constraints.
+    pub(crate) fn new(node: &types::Node, properties: &BTreeSet<String>) -> Self {
         let version = attribute(node, "nomad.version").or(Some(&node.version)).filter(|version| !version.is_empty());
         let resources = node.node_resources.as_ref();
         let cores = resources.map_or(&[][..], |resources| &resources.processors.topology.cores[..]);
@@ -186,6 +211,12 @@ impl Node {
             instance_type: instance_type.and_then(text::name),
             cpus,
             total_compute_mhz: total,
+            allocated_mhz: None,
+            model: model.and_then(text::name),
+            properties: properties
+                .iter()
+                .filter_map(|name| Some((name.clone(), property(node, name)?.clone())))
+                .collect(),
             memory_mb: resources.map(|resources| resources.memory.megabytes),
             detected_mhz: detected.map(|(mhz, _)| mhz),
             detected_source: detected.map(|(_, source)| source),
@@ -224,10 +255,14 @@ impl Node {
         self.policy().scale.undo(self.truehz.mhz(Key::MhzPerCpu)?)
     }
 
-    /// The entry that `truehz apply` would find for it.
+    /// The keys under which `truehz apply` would look for its entry.
+    pub(super) fn entry_keys(&self) -> Vec<String> {
+        let keys_of = |kind: &String| sheet::entry_keys(kind, self.former_kind_key.as_deref(), self.policy().load);
+        self.kind_key.as_ref().map(keys_of).unwrap_or_default()
+    }
+
     pub(crate) fn entry_in<'a>(&self, sheet: &'a Sheet) -> Option<&'a Entry> {
-        let keys = sheet::entry_keys(self.kind_key.as_ref()?, self.former_kind_key.as_deref(), self.policy().load);
-        sheet.find(&keys).map(|(_, entry)| entry)
+        sheet.find(&self.entry_keys()).map(|(_, entry)| entry)
     }
 
     pub(crate) fn pool(&self) -> &str {
@@ -236,7 +271,26 @@ impl Node {
 
     /// Whether new work can be placed on it.
     pub(crate) fn is_schedulable(&self) -> bool {
-        self.status == "ready" && self.eligible
+        self.is_ready() && self.eligible
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.status == "ready"
+    }
+
+    /// Whether `apply --per-core` could change what Nomad charges for a core here. Nomad prefers cpufreq to dmidecode.
+    pub(crate) fn can_use_shim(&self) -> bool {
+        let has_cpufreq = matches!(self.detected_source, Some(DetectedFrom::CpufreqBase | DetectedFrom::CpufreqMax));
+        !self.core_speeds.is_empty() && !has_cpufreq
+    }
+
+    /// Its own confident reading per CPU: the survey's, or else a stored rating that is not from a sheet.
+    pub(super) fn own_reading(&self, basis: Basis) -> Option<Mhz> {
+        let is_own = self.basis() == Some(basis)
+            && self.truehz.get(Key::Sheet).is_none()
+            && self.truehz.get(Key::Confidence) == Some("high");
+        let surveyed = self.survey.as_ref().and_then(|survey| survey.confident.on(basis));
+        surveyed.or(self.stored_rating().filter(|_| is_own))
     }
 
     /// Whether a job of these datacenters and this pool may be placed on it. Empty ones are Nomad's defaults.

@@ -7,6 +7,7 @@ use crate::model::advice::advice_in_message;
 use crate::model::text::{matches, printable};
 
 /// A node must fit each list that is not empty. Names may hold `*`.
+#[derive(Default)]
 pub(crate) struct Selection {
     pub pools: Vec<String>,
     pub classes: Vec<String>,
@@ -32,7 +33,7 @@ fn is_called(node: &Node, name: &str) -> bool {
 }
 
 impl Selection {
-    fn takes(&self, node: &Node) -> bool {
+    pub(super) fn takes(&self, node: &Node) -> bool {
         let fits = |patterns: &[String], name: &str| {
             patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, name))
         };
@@ -42,13 +43,21 @@ impl Selection {
     }
 
     /// A misspelt name is an error, since an empty fleet would pass any check.
-    pub(crate) fn of(&self, mut nodes: Vec<Node>) -> Result<Vec<Node>, NoMatch> {
+    pub(crate) fn check(&self, nodes: &[Node]) -> Result<(), NoMatch> {
         if let Some(name) = self.nodes.iter().find(|name| !nodes.iter().any(|node| is_called(node, name))) {
             return Err(NoMatch::Node(name.clone()));
         }
-        let before = nodes.len();
+        if nodes.is_empty() || nodes.iter().any(|node| self.takes(node)) {
+            Ok(())
+        } else {
+            Err(NoMatch::All(nodes.len()))
+        }
+    }
+
+    pub(crate) fn of(&self, mut nodes: Vec<Node>) -> Result<Vec<Node>, NoMatch> {
+        self.check(&nodes)?;
         nodes.retain(|node| self.takes(node));
-        if nodes.is_empty() && before > 0 { Err(NoMatch::All(before)) } else { Ok(nodes) }
+        Ok(nodes)
     }
 }
 

@@ -61,6 +61,17 @@ fn fingerprint(host: &Host, cpus: &CpuSet, quota: Option<f64>) -> String {
     digest(&facts)
 }
 
+/// How many CPUs a stored total counts, from its description of the hardware and any `--cpus`. A quota makes it a fraction.
+pub(crate) fn counted_cpus(description: &str, listed: Option<&CpuSet>) -> Option<f64> {
+    let facts = facts_in(description);
+    let count = listed.cloned().or_else(|| facts.get(CPUSET)?.parse().ok())?.len() as f64;
+    Some(facts.get(QUOTA).and_then(|quota| quota.parse().ok()).map_or(count, |quota| count.min(quota)))
+}
+
+fn facts_in(description: &str) -> BTreeMap<&str, &str> {
+    description.split("; ").filter_map(|fact| fact.split_once('=')).collect()
+}
+
 /// Nothing that could mean anything to HCL, or end a fact.
 fn plain(value: Option<impl ToString>) -> String {
     let is_plain = |c: &char| c.is_ascii_alphanumeric() || " ().,@+-/_".contains(*c);
@@ -124,7 +135,7 @@ impl Hardware {
                 self.description()
             )]);
         };
-        let stored: BTreeMap<&str, &str> = description.split("; ").filter_map(|fact| fact.split_once('=')).collect();
+        let stored = facts_in(description);
         let (mut of_machine, mut of_process) = (Vec::new(), Vec::new());
         for (name, now) in &self.facts {
             let Some(before) = stored.get(name).filter(|before| *before != now) else { continue };

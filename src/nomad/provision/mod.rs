@@ -7,7 +7,7 @@ mod dmidecode_shim;
 mod drop_in;
 mod execute;
 mod folder;
-mod hardware;
+pub(crate) mod hardware;
 mod other_configs;
 mod plan;
 pub(crate) mod status;

@@ -11,7 +11,7 @@ use crate::nomad::api::types::{Allocation, OrEmpty, Resources};
 use crate::nomad::api::{ApiError, Client, encoded};
 
 /// Only a token that may read every namespace may read one that does not exist.
-const NO_SUCH_NAMESPACE: &str = "truehz-no-such-namespace";
+pub(crate) const NO_SUCH_NAMESPACE: &str = "truehz-no-such-namespace";
 
 /// What an allocation holds, apart from devices.
 pub(crate) fn held_by(allocation: &Allocation, scheduler: Version) -> Demand {
@@ -79,7 +79,7 @@ pub(crate) struct Allocations {
 }
 
 impl Allocations {
-    fn add(&mut self, allocation: &Allocation, scheduler: Version) {
+    pub(crate) fn add(&mut self, allocation: &Allocation, scheduler: Version) {
         let group = GroupId {
             namespace: allocation.namespace.clone(),
             job: allocation.job_id.clone(),
@@ -120,6 +120,11 @@ impl Allocations {
         self.on(node_id).fold(0, |sum, (_, mhz)| sum.saturating_add(mhz))
     }
 
+    /// As [`Self::mhz_on`], but `None` where nothing was seen and something may be hidden.
+    pub(crate) fn known_mhz_on(&self, node_id: &str) -> Option<u64> {
+        Some(self.mhz_on(node_id)).filter(|mhz| *mhz > 0 || self.hidden.is_none())
+    }
+
     pub(crate) fn total_mhz(&self) -> u64 {
         self.by_node.keys().fold(0, |sum, node_id| sum.saturating_add(self.mhz_on(node_id)))
     }
@@ -127,5 +132,15 @@ impl Allocations {
     /// What a report says that it could not check.
     pub(crate) fn unchecked(&self) -> Option<String> {
         self.hidden.as_ref().map(|why| format!("whether all running jobs fit, since {why}"))
+    }
+}
+
+/// `job.group`, as Nomad names an allocation, after the namespace if that is not the default one.
+impl std::fmt::Display for GroupId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.namespace != "default" {
+            write!(f, "{}/", self.namespace)?;
+        }
+        write!(f, "{}.{}", self.job, self.group)
     }
 }

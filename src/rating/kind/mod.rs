@@ -65,6 +65,13 @@ fn slug(name: &str) -> String {
     if joined.is_empty() { "cpu".into() } else { joined.trim_end_matches('-').into() }
 }
 
+/// Whether a kind's key could be that of a processor of this name. The key may add a clock, and ends with a digest.
+#[cfg(feature = "cli")]
+pub(crate) fn is_key_for_processor(key: &str, name: &str) -> bool {
+    let Some(rest) = key.rsplit_once('-').and_then(|(start, _)| start.strip_prefix(&slug(name))) else { return false };
+    rest.is_empty() || rest.strip_prefix('-').is_some_and(|clock| clock.parse::<u32>().is_ok())
+}
+
 /// Such as `amd-epyc-2450`.
 fn slug_with_clock(name: &str, clock: Option<Mhz>) -> String {
     clock.map_or(slug(name), |clock| format!("{}-{clock}", slug(name)))

@@ -116,3 +116,12 @@ pub fn allocation(job: &str, node: &str, mhz: u64) -> Value {
         "ClientStatus": "running", "AllocatedResources": {"Tasks": {"t": {"Cpu": {"CpuShares": mhz}}}},
     })
 }
+
+/// A running service job with the group `g`, whose one task has these resources.
+pub fn job(name: &str, resources: Value) -> Value {
+    let task = json!({"Name": "t", "Driver": "raw_exec", "Config": {"command": "true"}, "Constraints": null, "Lifecycle": null, "Resources": resources});
+    json!({
+        "ID": name, "Namespace": "default", "Type": "service", "Status": "running", "Stop": false, "Datacenters": ["*"],
+        "NodePool": "default", "Constraints": null, "TaskGroups": [{"Name": "g", "Count": 1, "Tasks": [task]}],
+    })
+}

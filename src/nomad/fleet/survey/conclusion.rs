@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Ending;
 use crate::model::advice::{Advice, Advise};
 use crate::nomad::api::ApiError;
-use crate::nomad::fleet::{Node, judge};
+use crate::nomad::fleet::{Node, kinds};
 use crate::sheet::Store;
 use crate::sheet::rebuild::{BuildError, Edited, Rebuild};
 
@@ -78,7 +78,7 @@ pub(crate) struct Conclusion {
 
 /// Saves the readings to a sheet if one is given, unless the survey was cut short.
 pub(crate) fn conclude(nodes: &mut [Node], ending: &Ending, sheet: Option<(&dyn Store, Rebuild)>) -> Conclusion {
-    judge::fill_in_kinds(nodes);
+    kinds::fill_in(nodes);
     let failed = |error| Conclusion { saved: None, failure: Some(error) };
     if let Some(error) = ending.is_interrupted.then_some(ApiError::Cancelled).or(ending.failure.clone()) {
         return failed(SurveyError::Api(error));

@@ -3,6 +3,7 @@
 pub(crate) mod conclusion;
 mod job;
 mod result;
+mod saved;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 pub(crate) use result::Surveyed;
+pub(crate) use saved::SavedSurvey;
 
 use super::{Node, select};
 use crate::model::measurement::Load;
@@ -68,7 +70,9 @@ impl Survey {
         } else if !node.healthy_drivers.contains(&self.driver) {
             Some(format!("the node has no healthy {} driver", self.driver))
         } else {
-            total.map(|total| format!("the node has {total} MHz, too few for the task. Run `truehz apply` there"))
+            total.map(|total| {
+                format!("the node has {total} MHz, too few for the task. Lower --task-mhz, or run `truehz apply` there")
+            })
         }
     }
 

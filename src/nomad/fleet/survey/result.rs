@@ -1,7 +1,9 @@
 //! What one node's task gave.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::text::{self, label};
 use crate::model::units::Mhz;
@@ -10,15 +12,18 @@ use crate::report::Report;
 use crate::sheet::{Reading, Unfit};
 
 /// What one node measured, or why it did not.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Surveyed {
     /// For all of the node's online CPUs, also where the task was given fewer.
     pub total_compute_mhz: Option<Mhz>,
     pub mhz_per_cpu: Option<Mhz>,
     pub confidence: Option<Confidence>,
     /// Its rating per CPU on each basis on which the confidence is high.
-    #[serde(rename = "sure")]
+    #[serde(default, rename = "sure")]
     pub confident: Totals,
+    /// How many CPUs each group of cores has, by the label that a sheet gives it.
+    #[serde(default)]
+    pub cpus_by_label: BTreeMap<String, usize>,
     /// The types of core that truehz found there.
     pub model: Option<String>,
     pub kind_key: Option<String>,
@@ -47,7 +52,13 @@ impl Surveyed {
         if report.machine.kind.is_none() && report.confidence == Confidence::High && report.basis == Basis::Measured {
             confident.measured_mhz = mean;
         }
+        let mut cpus_by_label: BTreeMap<String, usize> = BTreeMap::new();
+        for group in reading.iter().flat_map(|reading| &reading.groups) {
+            let count = cpus_by_label.entry(text::printable(&group.label)).or_default();
+            *count = count.saturating_add(group.cpus);
+        }
         Self {
+            cpus_by_label,
             total_compute_mhz: mean.and_then(|mean| mean.times(report.machine.online_cpus as f64)),
             mhz_per_cpu: mean,
             confidence: Some(report.confidence),

@@ -1,75 +1,28 @@
-//! `truehz fleet` and `truehz fleet survey`.
+//! `truehz fleet survey`.
 
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::Args;
 
-use super::cluster::variables_help;
-use super::interrupt::Interrupt;
-use super::options::{SettingsArgs, SheetArgs};
-use super::output::{Destination, StatusLine, Watched, tell};
-use super::sheet_place::SheetPlace;
-use super::{Outcome, Settings, Stop, values};
+use super::Common;
+use crate::cli::interrupt::Interrupt;
+use crate::cli::output::{StatusLine, tell};
+use crate::cli::sheet_place::SheetPlace;
+use crate::cli::{Outcome, Settings, Stop, values};
 use crate::model::measurement::Load;
 use crate::model::text::counted;
 use crate::nomad::api::{self, Client};
+use crate::nomad::fleet::Node;
 use crate::nomad::fleet::survey::{Ending, Program, Survey, conclusion};
-use crate::nomad::fleet::{self, FleetReport, Node, Selection};
 use crate::rating::Basis;
 use crate::render;
 use crate::report::sheet::SheetReport;
-use crate::sheet::Sheet;
 use crate::sheet::rebuild::Rebuild;
 
 #[derive(Args)]
-#[group(skip)]
-#[command(args_conflicts_with_subcommands = true, after_help = variables_help())]
 pub(super) struct Arguments {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    common: Common,
-}
-
-#[derive(Args)]
-struct Common {
-    /// How to show the result
-    #[arg(long, short, value_enum, default_value_t)]
-    format: Watched,
-    #[command(flatten)]
-    destination: Destination,
-    /// List every node, also in a large fleet
-    #[arg(long)]
-    all: bool,
-    /// Exit 3 if any node is flagged
-    #[arg(long)]
-    check: bool,
-    /// Only the nodes of these node pools
-    #[arg(long, value_name = "NAME", value_delimiter = ',', visible_alias = "node-pool")]
-    pool: Vec<String>,
-    /// Only the nodes of these node classes
-    #[arg(long, value_name = "NAME", value_delimiter = ',', visible_alias = "node-class")]
-    class: Vec<String>,
-    /// Only these nodes, by name or id. A name may hold *
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    node: Vec<String>,
-    #[command(flatten)]
-    settings: SettingsArgs,
-    #[command(flatten)]
-    sheet: SheetArgs,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Measure the nodes, by running truehz there as sysbatch jobs that are removed afterwards
-    #[command(after_help = variables_help())]
-    Survey(SurveyArguments),
-}
-
-#[derive(Args)]
-struct SurveyArguments {
     /// Where truehz is on the nodes
     #[arg(long, value_name = "PATH", default_value = "truehz")]
     path: String,
@@ -116,34 +69,6 @@ struct SurveyArguments {
     common: Common,
 }
 
-impl Common {
-    fn nodes(&self, client: &Client) -> Result<Vec<Node>, Stop> {
-        let selection = Selection { pools: self.pool.clone(), classes: self.class.clone(), nodes: self.node.clone() };
-        Ok(fleet::detail(client, selection.of(fleet::list(client)?)?))
-    }
-
-    fn sheet(&self, nomad: &api::Settings, may_be_new: bool) -> Result<Option<Sheet>, Stop> {
-        let Some(place) = &self.sheet.sheet else { return Ok(None) };
-        Ok(Some(place.open(nomad.clone()).read(None, may_be_new)?))
-    }
-
-    fn deliver(&self, report: &FleetReport) -> Outcome {
-        self.destination.deliver(&match self.format {
-            Watched::Table => render::fleet::table(report, self.all),
-            Watched::Json => render::json(report),
-            Watched::Prometheus => render::fleet::prometheus(report),
-        })
-    }
-
-    fn verdict(&self, report: &FleetReport) -> Outcome {
-        match report.why_all_unread() {
-            Some(cause) => Err(Stop::Failed(format!("no node could be read: {cause}"))),
-            None if self.check && report.flagged() > 0 => Err(Stop::Difference),
-            None => Ok(()),
-        }
-    }
-}
-
 fn confirm(survey: &Survey, nodes: &[Node], batches: &[Vec<usize>]) -> Outcome {
     let Some(first) = batches.first() else { return Ok(()) };
     write!(
@@ -163,7 +88,7 @@ fn confirm(survey: &Survey, nodes: &[Node], batches: &[Vec<usize>]) -> Outcome {
     Err(Stop::Failed("the job was not run. --yes runs it without asking".into()))
 }
 
-impl SurveyArguments {
+impl Arguments {
     fn survey(&self, nomad: &api::Settings) -> Survey {
         Survey {
             namespace: self
@@ -198,7 +123,7 @@ impl SurveyArguments {
     }
 }
 
-fn survey(arguments: &SurveyArguments, settings: &Settings) -> Outcome {
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let common = &arguments.common;
     common.destination.check()?;
     let nomad = common.sheet.cluster.settings(settings);
@@ -206,7 +131,7 @@ fn survey(arguments: &SurveyArguments, settings: &Settings) -> Outcome {
     let store = arguments.save_sheet.as_ref().map(|place| place.open(nomad.clone()));
     let basis = store.as_deref().map(|store| store.prepare_to_write(arguments.basis)).transpose()?.unwrap_or_default();
     let mut sheet = common.sheet(&nomad, store.is_some())?;
-    let mut nodes = common.nodes(&client)?;
+    let mut nodes = common.nodes(&client).inspect_err(|_| common.deliver_failure())?;
     let ending = arguments.measure(&arguments.survey(&nomad), &client, &mut nodes)?;
 
     let tolerance = common.sheet.tolerance.get();
@@ -216,24 +141,11 @@ fn survey(arguments: &SurveyArguments, settings: &Settings) -> Outcome {
         sheet = common.sheet(&nomad, true).unwrap_or(sheet);
         write!(anstream::stderr(), "{}", render::sheet::table(&SheetReport::new(store, saved))).ok();
     }
-    let report = FleetReport::new(nodes, sheet.as_ref(), tolerance);
+    let report = common.report(&client, nodes, sheet.as_ref());
     let delivered = common.deliver(&report);
     if let Some(left_behind) = &ending.left_behind {
         tell(&left_behind.to_string());
     }
     conclusion.failure.map_or(delivered, |failure| Err(failure.into()))?;
-    common.verdict(&report)
-}
-
-pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
-    if let Some(Command::Survey(arguments)) = &arguments.command {
-        return survey(arguments, settings);
-    }
-    let common = &arguments.common;
-    common.destination.check()?;
-    let nomad = common.sheet.cluster.settings(settings);
-    let sheet = common.sheet(&nomad, false)?;
-    let report = FleetReport::new(common.nodes(&Client::new(&nomad)?)?, sheet.as_ref(), common.sheet.tolerance.get());
-    common.deliver(&report)?;
     common.verdict(&report)
 }

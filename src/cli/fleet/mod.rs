@@ -1,0 +1,143 @@
+//! `truehz fleet`, and the flags that its subcommands share.
+
+mod plan;
+mod survey;
+
+use std::time::SystemTime;
+
+use clap::{Args, Subcommand};
+
+use super::cluster::variables_help;
+use super::options::{SettingsArgs, SheetArgs};
+use super::output::{Destination, Watched};
+use super::{Outcome, Settings, Stop};
+use crate::nomad::api::{self, Client};
+use crate::nomad::fleet::{self, Criteria, Flag, FleetReport, Node, Selection};
+use crate::nomad::scheduler::Allocations;
+use crate::render;
+use crate::sheet::Sheet;
+
+#[derive(Args)]
+#[group(skip)]
+#[command(args_conflicts_with_subcommands = true, after_help = variables_help())]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure the nodes, by running truehz there as sysbatch jobs that are removed afterwards
+    #[command(after_help = variables_help())]
+    Survey(survey::Arguments),
+    /// Show what a change of the CPU totals would do to the running jobs. Changes nothing, and exits 3 unless it is safe
+    #[command(after_help = variables_help())]
+    Plan(plan::Arguments),
+}
+
+#[derive(Args)]
+struct NodeArgs {
+    /// List every node, also in a large cluster
+    #[arg(long)]
+    all: bool,
+    /// Only the nodes of these node pools
+    #[arg(long, value_name = "NAME", value_delimiter = ',', visible_alias = "node-pool")]
+    pool: Vec<String>,
+    /// Only the nodes of these node classes
+    #[arg(long, value_name = "NAME", value_delimiter = ',', visible_alias = "node-class")]
+    class: Vec<String>,
+    /// Only these nodes, by name or id. A name may hold *
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    node: Vec<String>,
+}
+
+impl NodeArgs {
+    fn selection(&self) -> Selection {
+        Selection { pools: self.pool.clone(), classes: self.class.clone(), nodes: self.node.clone() }
+    }
+}
+
+/// The flags of `fleet` and of `fleet survey`.
+#[derive(Args)]
+struct Common {
+    /// How to show the result
+    #[arg(long, short, value_enum, default_value_t)]
+    format: Watched,
+    #[command(flatten)]
+    destination: Destination,
+    /// Exit 3 if a node or the cluster is flagged
+    #[arg(long)]
+    check: bool,
+    /// Leave out these flags, which you have decided to accept
+    #[arg(long, value_name = "FLAG", value_enum, value_delimiter = ',')]
+    ignore: Vec<Flag>,
+    #[command(flatten)]
+    nodes: NodeArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    sheet: SheetArgs,
+}
+
+impl Common {
+    fn nodes(&self, client: &Client) -> Result<Vec<Node>, Stop> {
+        Ok(fleet::detail(client, self.nodes.selection().of(fleet::list(client)?)?))
+    }
+
+    fn sheet(&self, nomad: &api::Settings, may_be_new: bool) -> Result<Option<Sheet>, Stop> {
+        let Some(place) = &self.sheet.sheet else { return Ok(None) };
+        Ok(Some(place.open(nomad.clone()).read(None, may_be_new)?))
+    }
+
+    fn report(&self, client: &Client, nodes: Vec<Node>, sheet: Option<&Sheet>) -> FleetReport {
+        let allocations = Allocations::of_cluster(client).unwrap_or_else(Allocations::unread);
+        FleetReport::new(
+            nodes,
+            &allocations,
+            &Criteria { sheet, tolerance: self.sheet.tolerance.get(), ignored: &self.ignore },
+        )
+    }
+
+    fn read_cluster(&self, settings: &Settings) -> Result<FleetReport, Stop> {
+        let nomad = self.sheet.cluster.settings(settings);
+        let (sheet, client) = (self.sheet(&nomad, false)?, Client::new(&nomad)?);
+        Ok(self.report(&client, self.nodes(&client)?, sheet.as_ref()))
+    }
+
+    fn deliver(&self, report: &FleetReport) -> Outcome {
+        self.destination.deliver(&match self.format {
+            Watched::Table => render::fleet::table(report, self.nodes.all),
+            Watched::Json => render::json(report),
+            Watched::Prometheus => render::fleet::prometheus(report, SystemTime::now()),
+        })
+    }
+
+    /// The last run's metrics must not stay in their file, looking healthy, after a run that has no report.
+    fn deliver_failure(&self) {
+        if matches!(self.format, Watched::Prometheus) {
+            self.destination.deliver(&render::fleet::prometheus_of_failure(SystemTime::now())).ok();
+        }
+    }
+
+    fn verdict(&self, report: &FleetReport) -> Outcome {
+        match report.failure() {
+            Some(cause) => Err(Stop::Failed(cause)),
+            None if self.check && !report.passes_check() => Err(Stop::Difference),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
+    let common = match &arguments.command {
+        Some(Command::Survey(arguments)) => return survey::run(arguments, settings),
+        Some(Command::Plan(arguments)) => return plan::run(arguments, settings),
+        None => &arguments.common,
+    };
+    common.destination.check()?;
+    let report = common.read_cluster(settings).inspect_err(|_| common.deliver_failure())?;
+    common.deliver(&report)?;
+    common.verdict(&report)
+}

@@ -1,0 +1,83 @@
+//! `truehz fleet plan`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::NodeArgs;
+use crate::cli::options::{SettingsArgs, SheetArgs};
+use crate::cli::output::Plain;
+use crate::cli::{Outcome, Settings, Stop, input};
+use crate::nomad::api::{self, Client};
+use crate::nomad::fleet;
+use crate::nomad::fleet::plan::{Change, Cluster, Rerating};
+use crate::nomad::fleet::survey::SavedSurvey;
+use crate::rating::{Basis, Scale};
+use crate::render;
+use crate::sheet::SheetError;
+use crate::sys::files::MIB;
+
+/// A survey of 5,000 nodes takes about 10 MiB.
+const SURVEY_LIMIT: u64 = 128 * MIB;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// The nodes' readings, saved by `truehz fleet survey --format json`; - is standard input
+    #[arg(long, value_name = "FILE")]
+    survey: Option<PathBuf>,
+    /// Plan `truehz apply --basis` with this basis [default: as each node has it]
+    #[arg(long, value_enum)]
+    basis: Option<Basis>,
+    /// Plan `truehz apply --scale` with this factor [default: as each node has it]
+    #[arg(long, value_name = "FACTOR")]
+    scale: Option<Scale>,
+    /// Plan `truehz apply --per-core`
+    #[arg(long)]
+    per_core: bool,
+    /// Plan `truehz apply --remove`
+    #[arg(long, conflicts_with_all = ["survey", "basis", "scale", "per_core", "sheet"])]
+    remove: bool,
+    #[command(flatten)]
+    output: Plain,
+    #[command(flatten)]
+    nodes: NodeArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    sheet: SheetArgs,
+}
+
+impl Arguments {
+    fn change(&self, nomad: &api::Settings) -> Result<Change, Stop> {
+        if self.remove {
+            return Ok(Change::Remove);
+        }
+        let Self { basis, scale, per_core, .. } = *self;
+        let mut rerating = Rerating { sheet: None, basis, scale, per_core, tolerance: self.sheet.tolerance.get() };
+        if let Some(place) = &self.sheet.sheet {
+            let store = place.open(nomad.clone());
+            let sheet = store.read(None, false)?;
+            basis
+                .map_or(Ok(()), |basis| sheet.check_basis(basis))
+                .map_err(|error| SheetError::in_format(&*store, error))?;
+            rerating.sheet = Some(sheet);
+        }
+        Ok(Change::Apply(rerating))
+    }
+}
+
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
+    arguments.output.destination.check()?;
+    let read_survey = |path| input::read(path, SURVEY_LIMIT, "a survey", SavedSurvey::parse);
+    let survey = arguments.survey.as_deref().map(read_survey).transpose()?;
+    let nomad = arguments.sheet.cluster.settings(settings);
+    let (change, client) = (arguments.change(&nomad)?, Client::new(&nomad)?);
+    let (listed, selection) = (fleet::list(&client)?, arguments.nodes.selection());
+    selection.check(&listed)?;
+    let plan = Cluster::read(&client, listed, survey).plan(&change, &selection);
+    if plan.nodes.is_empty() {
+        return Err(Stop::Failed("no node is ready, so there is nothing to plan".into()));
+    }
+    arguments.output.deliver(&plan, |plan| render::plan::table(plan, arguments.nodes.all))?;
+    if plan.is_safe { Ok(()) } else { Err(Stop::Difference) }
+}
