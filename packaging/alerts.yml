@@ -3,7 +3,7 @@ groups:
   - name: truehz
     rules:
       - alert: TruehzNotInForce
-        expr: truehz_state{state=~"not-applied|overridden|restart-pending"} == 1
+        expr: truehz_state{state=~"not-applied|not-loaded|overridden|restart-pending"} == 1
         for: 30m
         annotations:
           summary: "The CPU total is {{ $labels.state }}. Run truehz status on the node."
@@ -23,10 +23,45 @@ groups:
         annotations:
           summary: "truehz status has written nothing for an hour."
       - alert: TruehzWarning
-        expr: truehz_action_needed{code=~"below-base|implausible|off-sheet|override-far|sheet-unreachable|differs-from-settings"} == 1
+        expr: truehz_action_needed{code=~"below-base|implausible|override-far|sheet-unreachable|differs-from-settings"} == 1
         for: 45m
         annotations:
           summary: "truehz warns of {{ $labels.code }}."
+      - alert: TruehzOverAllocated
+        expr: truehz_action_needed{code="over-allocated"} == 1
+        for: 30m
+        annotations:
+          summary: "Running jobs hold more than the node's CPU total, now or after a restart. Run truehz status on the node."
+      - alert: TruehzSlowNode
+        expr: truehz_action_needed{code="off-sheet"} == 1 unless ignoring (code) truehz_sheet_deviation_ratio > 0
+        for: 45m
+        annotations:
+          summary: "The node is slower than its entry in the sheet, and keeps its own rating."
+      - alert: TruehzSuspectEntry
+        expr: truehz_action_needed{code="off-sheet"} == 1 and ignoring (code) truehz_sheet_deviation_ratio > 0
+        for: 45m
+        annotations:
+          summary: "The node is faster than its entry in the sheet. Check the entry with truehz sheet show."
+      - alert: TruehzMissingEntry
+        expr: truehz_action_needed{code="not-on-sheet"} == 1
+        for: 45m
+        annotations:
+          summary: "The sheet has no entry for this kind of machine."
+      - alert: TruehzSteal
+        expr: avg without (cpu) (avg_over_time(truehz_cpu_steal_ratio[1h])) > 0.1
+        for: 1h
+        annotations:
+          summary: "The hypervisor takes over 10% of the node's CPU time."
+      - alert: TruehzFleetFailed
+        expr: truehz_fleet_up == 0 or time() - truehz_fleet_timestamp_seconds > 3600
+        for: 30m
+        annotations:
+          summary: "truehz fleet cannot read the cluster, or has written nothing for an hour."
+      - alert: TruehzFleetMixed
+        expr: truehz_fleet_cluster_flag == 1
+        for: 1h
+        annotations:
+          summary: "truehz fleet flags the cluster as {{ $labels.flag }}."
       - alert: TruehzFleetFlagged
         expr: truehz_fleet_flagged_nodes > 0
         for: 1h

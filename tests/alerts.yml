@@ -15,7 +15,56 @@ tests:
       - {series: 'truehz_action_needed{instance="e", code="below-base"}', values: '1x120'}
       - {series: 'truehz_fleet_flagged_nodes{flag="zero"}', values: '0x120'}
       - {series: 'truehz_fleet_flagged_nodes{flag="outlier"}', values: '2x120'}
+      - {series: 'truehz_action_needed{instance="f", code="over-allocated"}', values: '1x120'}
+      - {series: 'truehz_action_needed{instance="g", code="off-sheet"}', values: '1x120'}
+      - {series: 'truehz_sheet_deviation_ratio{instance="g"}', values: '-0.3x120'}
+      - {series: 'truehz_action_needed{instance="h", code="off-sheet"}', values: '1x120'}
+      - {series: 'truehz_sheet_deviation_ratio{instance="h"}', values: '0.4x120'}
+      - {series: 'truehz_action_needed{instance="i", code="not-on-sheet"}', values: '1x120'}
+      - {series: 'truehz_cpu_steal_ratio{instance="j", cpu="0"}', values: '0.3x120'}
+      - {series: 'truehz_cpu_steal_ratio{instance="sound", cpu="0"}', values: '0.02x120'}
+      - {series: 'truehz_fleet_up{instance="k"}', values: '0x120'}
+      - {series: 'truehz_fleet_up{instance="sound"}', values: '1x120'}
+      - {series: 'truehz_fleet_timestamp_seconds{instance="l"}', values: '0x120'}
+      - {series: 'truehz_fleet_cluster_flag{flag="mixed-scales"}', values: '1x120'}
     alert_rule_test:
+      - alertname: TruehzOverAllocated
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: f, code: over-allocated}
+            exp_annotations: {summary: "Running jobs hold more than the node's CPU total, now or after a restart. Run truehz status on the node."}
+      - alertname: TruehzSlowNode
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: g, code: off-sheet}
+            exp_annotations: {summary: "The node is slower than its entry in the sheet, and keeps its own rating."}
+      - alertname: TruehzSuspectEntry
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: h, code: off-sheet}
+            exp_annotations: {summary: "The node is faster than its entry in the sheet. Check the entry with truehz sheet show."}
+      - alertname: TruehzMissingEntry
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: i, code: not-on-sheet}
+            exp_annotations: {summary: "The sheet has no entry for this kind of machine."}
+      - alertname: TruehzSteal
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: j}
+            exp_annotations: {summary: "The hypervisor takes over 10% of the node's CPU time."}
+      - alertname: TruehzFleetFailed
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: k}
+            exp_annotations: {summary: "truehz fleet cannot read the cluster, or has written nothing for an hour."}
+          - exp_labels: {instance: l}
+            exp_annotations: {summary: "truehz fleet cannot read the cluster, or has written nothing for an hour."}
+      - alertname: TruehzFleetMixed
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {flag: mixed-scales}
+            exp_annotations: {summary: "truehz fleet flags the cluster as mixed-scales."}
       - {alertname: TruehzNotInForce, eval_time: 20m, exp_alerts: []}
       - alertname: TruehzNotInForce
         eval_time: 40m
