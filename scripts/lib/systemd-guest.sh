@@ -99,6 +99,19 @@ ansible_role() {
   same "changes by the next run" "$(play "$wanted")" 1
   reports 2600 2000
   same "changes by the run after that" "$(play "$wanted")" 0
+
+  local lower=${wanted/1300/900} pid
+  curl -fsS -X PUT http://127.0.0.1:4646/v1/jobs -o /dev/null -d '{"Job": {"ID": "big", "TaskGroups": [{"Name": "g", "Tasks": [
+    {"Name": "t", "Driver": "raw_exec", "Config": {"command": "/bin/sleep", "args": ["3000"]}, "Resources": {"CPU": 2400}}]}]}}'
+  until [ "$(api allocations | jq length)" = 1 ]; do sleep 1; done
+  pid=$(nomad_pid)
+  play "$lower" >/dev/null 2>&1 || true
+  same "a restart into over-allocation" "$(grep -c 'may hold more than' /check/play.log) $(nomad_pid)" "1 $pid"
+  play "$lower, truehz_allow_over_allocation: true" >/dev/null
+  reports 1800 2000
+  same "when it is allowed" "$(state)" over-allocated
+  curl -fsS -X DELETE 'http://127.0.0.1:4646/v1/job/big?purge=true' -o /dev/null
+  play "$wanted" >/dev/null
 }
 
 second_boot() {

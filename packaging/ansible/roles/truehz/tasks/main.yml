@@ -54,10 +54,28 @@
       failed_when: truehz_status.stdout == ''
       changed_when: false
 
-    - name: Restart Nomad
-      ansible.builtin.systemd:
-        name: nomad.service
-        state: restarted
+        - name: Bring the running agent in line
+      vars:
+        truehz_agent: "{{ truehz_status.stdout | from_json }}"
       when:
         - truehz_restart_nomad
-        - truehz_apply is changed or (truehz_status.stdout | from_json).state == 'restart-pending'
+        - truehz_agent.state != 'not-loaded'
+        - truehz_apply is changed or truehz_agent.state == 'restart-pending'
+      block:
+        # fits_after_restart is null if the total falls and the token may not see the jobs, or if no agent runs.
+        - name: Refuse a restart after which the running jobs may not fit
+          ansible.builtin.fail:
+            msg: >-
+              After a restart, this node's running jobs may hold more than its CPU total: see `truehz status`.
+              Drain the node, let its token read the jobs, or set truehz_allow_over_allocation.
+          when:
+            - not truehz_allow_over_allocation
+            - truehz_agent.agent_mhz is not none
+            - truehz_agent.fits_after_restart is false
+              or (truehz_agent.fits_after_restart is none and (truehz_agent.stored_mhz or 0) < truehz_agent.agent_mhz)
+            - not ansible_check_mode
+
+        - name: Restart Nomad
+          ansible.builtin.systemd:
+            name: nomad.service
+            state: restarted
