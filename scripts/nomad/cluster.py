@@ -28,7 +28,8 @@ tls {{
 """
 
 
-def start(stack: ExitStack, folder: Path, is_secure: bool) -> Nomad:
+def reach(folder: Path, is_secure: bool) -> Nomad:
+    """Makes the certificates that `security` names."""
     nomad = Nomad()
     if is_secure:
         nomad("tls", "ca", "create", cwd=folder)
@@ -40,6 +41,11 @@ def start(stack: ExitStack, folder: Path, is_secure: bool) -> Nomad:
             "NOMAD_CLIENT_CERT": f"{folder}/global-cli-nomad.pem",
             "NOMAD_CLIENT_KEY": f"{folder}/global-cli-nomad-key.pem",
         }
+    return nomad
+
+
+def start(stack: ExitStack, folder: Path, is_secure: bool) -> Nomad:
+    nomad = reach(folder, is_secure)
     for index, total in enumerate([None, *TOTALS]):
         home, role = folder / f"agent-{index}", "client" if total else "server"
         base = base_config(home, index, without="server" if total else "client")
