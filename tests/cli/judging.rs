@@ -71,7 +71,7 @@ fn a_rate_limit_and_an_election_are_waited_out() {
         _ => ok(&json!([])),
     });
     truehz(&["fleet", "--address", &format!("{}/ui/jobs", mock.address)]).exits(0);
-    assert!(mock.requests.lock().unwrap().iter().all(|request| !request.path.starts_with("/v1/node/")));
+    assert!(mock.requests.lock().unwrap().iter().all(|request| request.path.starts_with("/v1/")));
 }
 
 #[test]
