@@ -73,13 +73,19 @@ def start_jobs(nomad: Nomad, folder: Path, total: int) -> list[Path]:
     """Fills the cluster with seeded random jobs, as far as they fit. Returns an update of each."""
     rng, updates = random.Random(19), []
     sizes = [f"cpu = {int(total * share)}" for share in [1.3, *(rng.uniform(0.05, 0.6) for _ in range(11))]]
-    for index, size in enumerate([sizes[0], "cores = 1", *sizes[1:]]):
+    for index, size in enumerate(sizes):
         path = job_file(folder, f"job-{index}", size, "exec sleep 3000", kind="service")
         if can_place(nomad, path):
             nomad("job", "run", "-detach", path)
             wait_for("the job to run", lambda name=path.stem: name in running(nomad))  # type: ignore[misc]
             updates.append(job_file(folder, path.stem, size, "exec sleep 3001", kind="service"))
-    return updates
+    # The clients share this machine's cgroups, so none can run a task that reserves cores. This job waits for a dispatch,
+    # and an ordinary job of the same size stands for that in the dry runs.
+    waiting = job_file(folder, "cores", "cores = 1", "true")
+    text = waiting.read_text()
+    nomad("job", "run", "-", input=text.replace('type = "batch"', 'type = "batch"\n  parameterized {}'))
+    waiting.write_text(text.replace('job "cores"', 'job "dispatched"'))
+    return [*updates, waiting]
 
 
 def running(nomad: Nomad) -> set[str]:
