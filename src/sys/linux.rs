@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::unistd::{SysconfVar, sysconf};
 
 pub(crate) use super::affinity::current as affinity;
-pub(crate) use super::posix_clocks::{monotonic, thread_time};
+pub(crate) use super::posix_clocks::{THREAD_TIME_STEP, monotonic, thread_time};
 use crate::model::cpuset::{CpuId, parse_id};
 
 pub const CAN_PIN: bool = true;

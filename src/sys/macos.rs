@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(crate) use super::posix_clocks::{monotonic, thread_time};
+pub(crate) use super::posix_clocks::{THREAD_TIME_STEP, monotonic, thread_time};
 use crate::model::cpuset::{CpuId, CpuSet};
 
 pub const CAN_PIN: bool = false;

@@ -9,6 +9,8 @@ pub(crate) fn monotonic() -> Duration {
     read(ClockId::from_raw(libc::CLOCK_MONOTONIC_RAW))
 }
 
+pub(crate) const THREAD_TIME_STEP: Duration = Duration::ZERO;
+
 /// How long the calling thread has run.
 pub(crate) fn thread_time() -> Duration {
     read(ClockId::CLOCK_THREAD_CPUTIME_ID)

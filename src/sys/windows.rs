@@ -64,7 +64,10 @@ pub fn monotonic() -> Duration {
     START.elapsed()
 }
 
-/// How long the calling thread has run. Windows counts this in steps of 16 ms.
+/// Windows charges a whole timer tick to the thread that it finds running.
+pub const THREAD_TIME_STEP: Duration = Duration::from_micros(15_625);
+
+/// How long the calling thread has run.
 pub fn thread_time() -> Duration {
     let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: it fills those four structs.

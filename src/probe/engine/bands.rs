@@ -49,7 +49,7 @@ mod tests {
     use super::*;
     use crate::model::units::nearest;
     use crate::probe::engine::counter::Counter;
-    use crate::probe::engine::estimator::{Estimator, Sample, Slice};
+    use crate::probe::engine::estimator::{Estimator, KnownCycles, Sample, Slice};
     use crate::probe::engine::summary::reading;
 
     /// Simulates one thread per core, with the real estimator. Every few milliseconds two threads swap cores. With
@@ -57,7 +57,10 @@ mod tests {
     fn readings(layout: &[(usize, f64)], fits: bool, rng: &mut fastrand::Rng) -> Vec<CpuClock> {
         let counter = Counter { hz: 24e6, step: 1, read_cost: 0 };
         let mut clocks: Vec<f64> = layout.iter().flat_map(|(count, mhz)| std::iter::repeat_n(*mhz, *count)).collect();
-        let mut threads: Vec<(Estimator, f64)> = clocks.iter().map(|_| (Estimator::new(counter, 1), 0.0)).collect();
+        let mut threads: Vec<(Estimator, f64)> = clocks
+            .iter()
+            .map(|_| (Estimator::new(counter, KnownCycles { add: 1, least_multiply: None }), 0.0))
+            .collect();
         for turn in 1..=100 {
             let (a, b) = (rng.usize(..clocks.len()), rng.usize(..clocks.len()));
             clocks.swap(a, b);

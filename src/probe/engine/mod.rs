@@ -13,6 +13,7 @@ mod sampler;
 mod shares;
 mod summary;
 mod timeline;
+mod turns;
 mod warmup;
 mod work;
 mod worker;

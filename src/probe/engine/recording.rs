@@ -7,7 +7,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
-use super::estimator::{Estimator, Sample, Slice};
+use super::estimator::{Estimator, KnownCycles, Sample, Slice};
 use super::{CpuClock, Plan, ProbeError, Request, Watch, arch, run, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::text::printable;
@@ -34,12 +34,16 @@ struct Track {
     id: CpuId,
     counter: Counter,
     samples: Vec<Row>,
+    /// From the thread's own turn. Releases before 0.3 neither write nor read it.
+    #[serde(default)]
+    samples_alone: Vec<Row>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Recording {
     format: u64,
-    add_cycles: u32,
+    #[serde(flatten)]
+    known: KnownCycles,
     cpus: Vec<Track>,
 }
 
@@ -61,6 +65,15 @@ fn rows(samples: &[Sample]) -> Vec<Row> {
     samples.iter().map(row).collect()
 }
 
+fn samples(rows: &[Row]) -> impl Iterator<Item = Sample> {
+    let mut at = Duration::ZERO;
+    rows.iter().map(move |&(step, multiplies, first, second, adds, add)| {
+        at += Duration::from_micros(step.into());
+        let slice = |instructions, ticks: i32| Slice { instructions, ticks: ticks.into() };
+        Sample { at, multiply: [slice(multiplies, first), slice(multiplies, second)], add: slice(adds, add) }
+    })
+}
+
 impl Recording {
     pub(crate) fn make(cpus: CpuSet, request: Request, watch: Watch) -> Result<Self, ProbeError> {
         let sampled = run::sample_all(&Plan { cpus, request, core_types: Vec::new(), throttled: &|| None }, watch)?;
@@ -68,8 +81,9 @@ impl Recording {
             id: *id,
             counter: outcome.counter,
             samples: rows(&outcome.samples),
+            samples_alone: rows(&outcome.samples_alone),
         };
-        Ok(Self { format: FORMAT, add_cycles: arch::add_cycles(), cpus: sampled.outcomes.iter().map(track).collect() })
+        Ok(Self { format: FORMAT, known: arch::known_cycles(), cpus: sampled.outcomes.iter().map(track).collect() })
     }
 
     pub(crate) fn pack(&self) -> io::Result<Vec<u8>> {
@@ -106,16 +120,9 @@ impl Recording {
     /// Runs the estimator over all the samples, and returns each CPU's result.
     pub(crate) fn replay(&self) -> Vec<CpuClock> {
         let read = |track: &Track| {
-            let (mut estimator, mut at) = (Estimator::new(track.counter, self.add_cycles), Duration::ZERO);
-            for &(step, multiplies, first, second, adds, add) in &track.samples {
-                at += Duration::from_micros(step.into());
-                let slice = |instructions, ticks: i32| Slice { instructions, ticks: ticks.into() };
-                estimator.push(Sample {
-                    at,
-                    multiply: [slice(multiplies, first), slice(multiplies, second)],
-                    add: slice(adds, add),
-                });
-            }
+            let mut estimator = Estimator::new(track.counter, self.known);
+            samples(&track.samples_alone).for_each(|sample| estimator.push_alone(sample));
+            samples(&track.samples).for_each(|sample| _ = estimator.push(sample));
             summary::reading(track.id, &estimator)
         };
         self.cpus.iter().map(read).collect()

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::Watch;
 use super::sampler::{self, Outcome, SharedState};
 use super::timeline::Timeline;
+use super::turns::Turn;
 use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::sys;
@@ -42,7 +43,7 @@ impl Drop for ThreadGroup {
 }
 
 impl ThreadGroup {
-    fn spawn(&self, cpu: CpuId, sender: Sender<Message>) -> Result<(), ProbeError> {
+    fn spawn(&self, cpu: CpuId, turn: Option<Turn>, sender: Sender<Message>) -> Result<(), ProbeError> {
         let (shared, start) = (Arc::clone(&self.shared), Arc::clone(&self.start));
         // Sending fails only if the run has been abandoned.
         let work = move || {
@@ -51,7 +52,7 @@ impl ThreadGroup {
             }
             sender.send(Message::Ready(cpu))?;
             let Some(began) = *start.wait() else { return Ok(()) };
-            let outcome = sampler::sample(cpu, &shared, began);
+            let outcome = sampler::sample(cpu, turn, &shared, began);
             sender.send(outcome.map_or_else(Message::Failed, |outcome| Message::Done(cpu, Box::new(outcome))))
         };
         let builder = thread::Builder::new().name(format!("{THREAD_NAME}{cpu}")).stack_size(STACK_BYTES);
@@ -127,7 +128,11 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
     });
     let (sender, messages) = mpsc::channel();
     let threads = ThreadGroup { shared: Arc::clone(&shared), start: Arc::default(), messages };
-    plan.cpus.iter().try_for_each(|cpu| threads.spawn(cpu, sender.clone()))?;
+    // A run that is too short for a confident reading has no time to spare for the turns.
+    let takes_turns = plan.cpus.len() > 1 && plan.request.span.most >= Duration::from_millis(100);
+    for (position, cpu) in plan.cpus.iter().enumerate() {
+        threads.spawn(cpu, takes_turns.then(|| Turn::of(position, plan.cpus.len())), sender.clone())?;
+    }
     drop(sender);
     let spawned = Instant::now();
     threads.gather(&plan.cpus, || spawned.elapsed() > THREAD_TIMEOUT)?;

@@ -8,7 +8,8 @@ use super::arch::{self, CHAIN_LENGTH, HeavyKernel};
 use super::counter::{ClockPair, Counter, timed};
 use super::cycle_counter::CycleCounter;
 use super::estimator::{Estimator, Sample, Slice};
-use super::shares::{Stalls, Times};
+use super::shares::{RunClock, Stalls, Times};
+use super::turns::Turn;
 use super::worker::{Worker, is_work_phase};
 use super::{ProbeError, Request};
 use crate::model::cpuset::CpuId;
@@ -17,12 +18,16 @@ use crate::sys;
 
 /// The length of a heavy-load burst, in slices. It keeps the vector units busy 80% of the time.
 const BURST_SLICES: f64 = 12.0;
-const TURNS_PER_CHECK: u32 = 128;
+const PASSES_PER_CHECK: u32 = 128;
 /// The largest allowed relative difference between the counter's calibrated rate and its rate over the whole run.
 const COUNTER_DRIFT: f64 = 0.003;
 
 /// The limit on recorded samples: enough for 10 s of the shortest slices.
 const MOST_SAMPLES_KEPT: usize = 350_000;
+
+const SIZING_SAMPLES: usize = 4;
+/// More than fit into a turn, unless the clock has stopped.
+const MOST_SAMPLES_ALONE: usize = 100;
 
 /// What all threads share.
 pub(super) struct SharedState {
@@ -40,12 +45,16 @@ pub(super) struct Outcome {
     pub estimator: Estimator,
     pub stalls: Stalls,
     pub times: Times,
+    /// When it ended, from the start of the run.
+    pub ended: Duration,
     /// The counter's rate over the whole run, if it kept the rate that it was calibrated at.
     pub counter_hz: Option<f64>,
     pub counted_clock: Option<f64>,
     pub worker: Option<Worker>,
     /// The raw samples. Empty unless the request asks to keep them.
     pub samples: Vec<Sample>,
+    /// The samples of the thread's own turn.
+    pub samples_alone: Vec<Sample>,
     pub counter: Counter,
     /// The thread was moved off its CPU. The other fields cover the time before that.
     pub is_lost: bool,
@@ -111,6 +120,17 @@ impl Chains {
     }
 }
 
+/// Sleeps through the other threads' turns, and samples during this thread's own.
+fn take_turn(turn: &Turn, chains: &mut Chains, now: impl Fn() -> Duration + Copy) -> Vec<Sample> {
+    // These size the loops.
+    (0..SIZING_SAMPLES).for_each(|_| _ = chains.sample(now));
+    std::thread::sleep(turn.own.start.saturating_sub(now()));
+    let samples = std::iter::repeat_with(|| chains.sample(now));
+    let samples = samples.take(MOST_SAMPLES_ALONE).take_while(|sample| sample.at < turn.own.end).collect();
+    std::thread::sleep(turn.all_end.saturating_sub(now()));
+    samples
+}
+
 impl SharedState {
     /// Updates the count of unconverged CPUs. An estimate can lose convergence while its thread waits for the others.
     fn note_convergence(&self, was: &mut bool, is: bool) {
@@ -130,22 +150,35 @@ impl SharedState {
 }
 
 /// Samples on the calling thread, which is already pinned, until all threads stop. `began` is monotonic clock time.
-pub(super) fn sample(cpu: CpuId, shared: &SharedState, began: Duration) -> Result<Outcome, ProbeError> {
-    let (request, ran_before) = (shared.request, sys::thread_time());
+pub(super) fn sample(
+    cpu: CpuId,
+    turn: Option<Turn>,
+    shared: &SharedState,
+    began: Duration,
+) -> Result<Outcome, ProbeError> {
+    let (request, mut ran_before) = (shared.request, sys::thread_time());
     let now = || sys::monotonic().saturating_sub(began);
     let (counter, first_pair) = Counter::calibrate()?;
-    let mut estimator = Estimator::new(counter, arch::add_cycles());
-    let mut stalls = Stalls::new();
-    let mut counted_clock = request.is_long.then(CycleCounter::open).flatten();
-    let mut worker = request.work.then(|| Worker::new(counter.hz, ran_before));
-    let mut samples = Vec::with_capacity(if request.kept_slice.is_some() { MOST_SAMPLES_KEPT } else { 0 });
-
     let slice_ticks = counter.slice_ticks().max(request.kept_slice.unwrap_or_default().as_secs_f64() * counter.hz);
     let mut chains = Chains::new(counter, slice_ticks);
+    let mut estimator = Estimator::new(counter, arch::known_cycles());
+
+    let mut samples_alone = Vec::new();
+    if let Some(turn) = &turn {
+        samples_alone = take_turn(turn, &mut chains, now);
+        ran_before = sys::thread_time();
+    }
+    samples_alone.iter().for_each(|sample| estimator.push_alone(*sample));
+    let run_clock = RunClock::starting_at(turn.map_or(Duration::ZERO, |turn| turn.all_end), ran_before);
+    let mut stalls = Stalls::new();
+    let mut counted_clock = request.is_long.then(CycleCounter::open).flatten();
+    let mut worker = request.work.then(|| Worker::new(counter.hz, run_clock));
+    let mut samples = Vec::with_capacity(if request.kept_slice.is_some() { MOST_SAMPLES_KEPT } else { 0 });
+
     let mut bursts = LoopSizer::new(slice_ticks * BURST_SLICES, counter, 3e9);
     let (mut at, mut has_converged, mut is_lost) = (Duration::ZERO, false, false);
 
-    for turn in (0..TURNS_PER_CHECK).cycle() {
+    for pass in (0..PASSES_PER_CHECK).cycle() {
         if let Some(kernel) = shared.kernel {
             bursts.adjust(timed(|| (kernel.run)(bursts.rounds)));
         }
@@ -165,11 +198,11 @@ pub(super) fn sample(cpu: CpuId, shared: &SharedState, began: Duration) -> Resul
         }
 
         let is_over = shared.is_over(at);
-        is_lost = (turn == 0 || is_over) && !sys::is_on(cpu);
+        is_lost = (pass == 0 || is_over) && !sys::is_on(cpu);
         if is_over || is_lost {
             break;
         }
-        if let Some(counted_clock) = counted_clock.as_mut().filter(|_| turn == TURNS_PER_CHECK - 1) {
+        if let Some(counted_clock) = counted_clock.as_mut().filter(|_| pass == PASSES_PER_CHECK - 1) {
             counted_clock.observe(counter, chains.multiplies.rounds.saturating_add(7 * chains.multiplies.rounds.get()));
             stalls.skip_until(now());
         }
@@ -180,14 +213,25 @@ pub(super) fn sample(cpu: CpuId, shared: &SharedState, began: Duration) -> Resul
     shared.stop.fetch_or(is_lost, Relaxed);
 
     worker.iter_mut().for_each(|worker| worker.account(at, &stalls));
-    let running = sys::thread_time().saturating_sub(ran_before);
-    let times = Times { wall: at, running, stalled: stalls.long_total, ..Times::default() };
+    let times = run_clock.times(at, &stalls);
     let counter_hz = ClockPair::take().and_then(|last| {
         last.rate_since(first_pair)
             .filter(|hz| (hz / counter.hz - 1.0).abs() <= COUNTER_DRIFT + last.uncertainty_since(first_pair))
     });
     let counted_clock = counted_clock.and_then(|counted_clock| counted_clock.clock());
-    Ok(Outcome { estimator, stalls, times, counter_hz, counted_clock, worker, samples, counter, is_lost })
+    Ok(Outcome {
+        estimator,
+        stalls,
+        times,
+        ended: at,
+        counter_hz,
+        counted_clock,
+        worker,
+        samples,
+        samples_alone,
+        counter,
+        is_lost,
+    })
 }
 
 #[cfg(test)]

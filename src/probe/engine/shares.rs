@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Shares;
 use super::distribution::Distribution;
+use crate::sys;
 
 /// The shortest stall that counts as lost time. Shorter delays are interrupts, which every workload pays for.
 const LONG_STALL: Duration = Duration::from_micros(500);
@@ -59,12 +60,38 @@ impl Stalls {
     }
 }
 
+/// Tells how long a thread has run since it began to use its CPU in full.
+#[derive(Clone, Copy)]
+pub(super) struct RunClock {
+    began: Duration,
+    ran_before: Duration,
+}
+
+impl RunClock {
+    /// `began` is in time from the start of the run, and `ran_before` the thread's CPU time until then.
+    pub(super) fn starting_at(began: Duration, ran_before: Duration) -> Self {
+        Self { began, ran_before }
+    }
+
+    pub(super) fn times(self, at: Duration, stalls: &Stalls) -> Times {
+        Times {
+            wall: at.saturating_sub(self.began),
+            running: sys::thread_time().saturating_sub(self.ran_before),
+            running_step: sys::THREAD_TIME_STEP,
+            stalled: stalls.long_total,
+            ..Times::default()
+        }
+    }
+}
+
 /// One CPU's times over a run.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Times {
     pub wall: Duration,
     /// How long the kernel says the thread ran.
     pub running: Duration,
+    /// How far that may be off.
+    pub running_step: Duration,
     /// Long stalls, as the thread itself saw them.
     pub stalled: Duration,
     /// Steal time and cgroup throttling, as the kernel reports them.
@@ -75,9 +102,9 @@ pub(super) struct Times {
 impl Times {
     pub(super) fn shares(self) -> Option<Shares> {
         let descheduled = self.wall.saturating_sub(self.running);
-        let lost = descheduled.max(self.stalled).min(self.wall);
+        let lost = descheduled.saturating_sub(self.running_step).max(self.stalled).min(self.wall);
         // Stalls during which the kernel counted the thread as running also count as steal time.
-        let steal = self.stolen.max(self.stalled.saturating_sub(descheduled)).min(lost);
+        let steal = self.stolen.max(self.stalled.saturating_sub(descheduled + self.running_step)).min(lost);
         let quota = self.throttled.min(lost - steal);
         let share = |time: Duration| time.div_duration_f64(self.wall).into();
         (!self.wall.is_zero()).then(|| Shares {
@@ -97,7 +124,7 @@ mod tests {
     fn split(running: u64, stalled: u64, stolen: u64, throttled: u64) -> [f64; 4] {
         let [wall, running, stalled, stolen, throttled] =
             [1000, running, stalled, stolen, throttled].map(Duration::from_millis);
-        let shares = Times { wall, running, stalled, stolen, throttled }.shares().unwrap();
+        let shares = Times { wall, running, stalled, stolen, throttled, ..Times::default() }.shares().unwrap();
         [shares.delivered, shares.other_processes, shares.quota, shares.steal].map(|share| share.get())
     }
 
@@ -110,6 +137,15 @@ mod tests {
     #[test]
     fn steal_that_the_kernel_does_not_know_of_is_found() {
         assert_eq!(split(1000, 200, 0, 0), [0.8, 0.0, 0.0, 0.2]);
+    }
+
+    #[test]
+    fn a_coarse_thread_time_shows_no_loss_that_the_thread_did_not_see() {
+        let [wall, running_step] = [25_000, 15_625].map(Duration::from_micros);
+        let delivered =
+            |running, stalled| Times { wall, running, running_step, stalled, ..Times::default() }.shares().unwrap();
+        assert_eq!(delivered(running_step, Duration::ZERO).delivered.get(), 1.0);
+        assert_eq!(delivered(2 * running_step, Duration::from_millis(5)).other_processes.get(), 0.2);
     }
 
     #[test]

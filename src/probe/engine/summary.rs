@@ -68,7 +68,7 @@ fn history(outcome: &mut Outcome, end: Duration) -> History {
 }
 
 pub(super) fn summarise(plan: &Plan, Sampled { mut outcomes, interrupted, kernel, mut steal }: Sampled) -> Run {
-    let end = outcomes.iter().map(|(_, outcome)| outcome.times.wall).max().unwrap_or_default();
+    let end = outcomes.iter().map(|(_, outcome)| outcome.ended).max().unwrap_or_default();
     let counter_hz = stats::median(outcomes.iter().filter_map(|(_, outcome)| outcome.counter_hz));
     // Scale the counts down: a histogram bucket holds 2^32, which a large machine's CPUs together reach within hours.
     let samples: u64 = outcomes.iter().map(|(_, outcome)| outcome.estimator.rates.len()).sum();

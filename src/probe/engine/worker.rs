@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::shares::{Stalls, Times};
+use super::shares::{RunClock, Stalls, Times};
 use super::timeline::Timeline;
 use super::work::{Tally, Workload};
-use crate::sys;
 
 /// One clock phase plus one work phase. All threads share the schedule, so SMT siblings are in the same phase.
 const PERIOD: Duration = Duration::from_millis(25);
@@ -24,7 +23,8 @@ pub(super) struct Worker {
     fastest_clock: f64,
     /// The times up to the end of the last phase.
     so_far: Times,
-    ran_before: Duration,
+    accounted_until: Duration,
+    run_clock: RunClock,
     pub work: Timeline,
     pub delivered: Timeline,
     /// Steal that the kernel does not know of.
@@ -32,14 +32,15 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn new(counter_hz: f64, ran_before: Duration) -> Self {
+    pub(super) fn new(counter_hz: f64, run_clock: RunClock) -> Self {
         Self {
             workload: Workload::new(),
             tally: Tally::new(counter_hz),
             shortest_round: Duration::from_secs(1),
             fastest_clock: 0.0,
             so_far: Times::default(),
-            ran_before,
+            accounted_until: Duration::ZERO,
+            run_clock,
             work: Timeline::new(),
             delivered: Timeline::new(),
             hidden_steal: Timeline::new(),
@@ -52,12 +53,8 @@ impl Worker {
     }
 
     pub(super) fn account(&mut self, at: Duration, stalls: &Stalls) {
-        let now = Times {
-            wall: at,
-            running: sys::thread_time().saturating_sub(self.ran_before),
-            stalled: stalls.long_total,
-            ..Times::default()
-        };
+        let now = self.run_clock.times(at, stalls);
+        let from = std::mem::replace(&mut self.accounted_until, at);
         let before = std::mem::replace(&mut self.so_far, now);
         let since = Times {
             wall: now.wall.saturating_sub(before.wall),
@@ -66,8 +63,8 @@ impl Worker {
             ..now
         };
         if let Some(shares) = since.shares() {
-            self.delivered.record_over(before.wall, at, shares.delivered.get());
-            self.hidden_steal.record_over(before.wall, at, shares.steal.get());
+            self.delivered.record_over(from, at, shares.delivered.get());
+            self.hidden_steal.record_over(from, at, shares.steal.get());
         }
     }
 

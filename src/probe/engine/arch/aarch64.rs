@@ -3,10 +3,10 @@
 use std::arch::asm;
 use std::num::NonZeroU32;
 
-use super::{HeavyKernel, OFFSET, SWING};
+use super::{HeavyKernel, KnownCycles, OFFSET, SWING};
 
-pub fn add_cycles() -> u32 {
-    1
+pub fn known_cycles() -> KnownCycles {
+    KnownCycles { add: 1, least_multiply: None }
 }
 
 #[inline(always)]

@@ -3,10 +3,10 @@
 use std::arch::asm;
 use std::num::NonZeroU32;
 
-use super::{HeavyKernel, OFFSET, PORTABLE_KERNEL, SWING};
+use super::{HeavyKernel, KnownCycles, OFFSET, PORTABLE_KERNEL, SWING};
 
-pub fn add_cycles() -> u32 {
-    1
+pub fn known_cycles() -> KnownCycles {
+    KnownCycles { add: 1, least_multiply: None }
 }
 
 /// The monotonic clock, because reading the architected counter is an illegal instruction on many boards.

@@ -3,7 +3,7 @@
 //! - `counter()`: a steady counter, read only after earlier instructions have finished.
 //! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
 //!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
-//! - `add_cycles()`: the latency of that add in cycles, the only value that is assumed and not measured.
+//! - `known_cycles()`: the latency of that add, and any lower bound on the multiply's. Nothing else is assumed.
 //! - `heavy_kernel()`: the widest vector load that this processor can run.
 //!
 //! `scripts/check-chains` finds the chains in the disassembly by their names, so they are never inlined.
@@ -48,7 +48,8 @@ mod native;
 use std::hint::black_box;
 use std::num::NonZeroU32;
 
-pub(super) use native::{add_chain, add_cycles, counter, heavy_kernel, multiply_chain};
+use super::estimator::KnownCycles;
+pub(super) use native::{add_chain, counter, heavy_kernel, known_cycles, multiply_chain};
 
 /// Instructions per loop iteration: enough that the loop's own two instructions cost under 1% on a single-issue core.
 pub(super) const CHAIN_LENGTH: u32 = 256;
@@ -93,7 +94,8 @@ mod tests {
             // x86-64 multiplies in 32 bits.
             let low = |value: usize| value & 0xffff_ffff;
             assert_eq!(low(multiply_chain(rounds)), low(SEED.wrapping_mul(OPERAND.wrapping_pow(steps))));
-            assert_eq!(add_chain(rounds), SEED.wrapping_add(OPERAND.wrapping_mul(steps as usize)));
+            let step = if cfg!(target_arch = "powerpc64") { OPERAND.wrapping_neg() } else { OPERAND };
+            assert_eq!(add_chain(rounds), SEED.wrapping_add(step.wrapping_mul(steps as usize)));
         }
     }
 

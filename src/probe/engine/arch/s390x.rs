@@ -2,10 +2,10 @@
 
 use std::arch::asm;
 
-use super::{HeavyKernel, PORTABLE_KERNEL};
+use super::{HeavyKernel, KnownCycles, PORTABLE_KERNEL};
 
-pub fn add_cycles() -> u32 {
-    1
+pub fn known_cycles() -> KnownCycles {
+    KnownCycles { add: 1, least_multiply: None }
 }
 
 /// The time-of-day clock. `bcr 14, 0` waits for earlier instructions.

@@ -3,10 +3,14 @@
 use std::arch::asm;
 use std::num::NonZeroU32;
 
-use super::{HeavyKernel, OFFSET, PORTABLE_KERNEL, SWING};
+use super::{HeavyKernel, KnownCycles, OFFSET, PORTABLE_KERNEL, SWING};
 
-pub fn add_cycles() -> u32 {
-    1
+/// By InstLatx64's tables, no core of Intel's or AMD's multiplies in under three cycles. Zhaoxin's take two.
+pub fn known_cycles() -> KnownCycles {
+    let vendor = raw_cpuid::CpuId::new().get_vendor_info();
+    let is_known =
+        vendor.is_some_and(|vendor| ["GenuineIntel", "AuthenticAMD", "HygonGenuine"].contains(&vendor.as_str()));
+    KnownCycles { add: 1, least_multiply: is_known.then_some(3) }
 }
 
 /// Fenced `rdtsc`, because some guests lack `rdtscp`.

@@ -45,6 +45,14 @@ pub(super) const RATIO_QUANTILE: f64 = 0.9;
 /// How far that ratio may be from a whole number. Measured: beside a busy sibling the adds read 1 to 3% low. Above the
 /// whole number there is only the noise of three slices.
 pub(super) const RATIO_ERRORS: RangeInclusive<f64> = -0.045..=0.007;
+/// How many cycles it may be below, whatever the latency. It is 4.5% of 3 cycles. With 4.5% of s390x's 8 cycles, two of
+/// five arbitrary ratios would pass.
+pub(super) const MOST_CYCLES_BELOW: f64 = 0.14;
+/// The agreeing samples of a thread's own turn that count. With 5, one or two interrupted ones cannot move the median.
+pub(super) const SAMPLES_ALONE: RangeInclusive<usize> = 5..=64;
+/// What the adds may lose to another guest's thread where the least latency is known. From a sixth on, the ratio of a
+/// 3-cycle multiply is nearer to 2 than to 3, and might be an emulator's.
+pub(super) const STRANGERS_LOSS: f64 = 0.16;
 /// A clock that moves within a sample scatters the ratio to both sides. Then its median is this near a whole number,
 /// and its high quantile at most `SCATTERED_HIGH` above it. Chosen: `a_clock_that_changes_within`.
 pub(super) const SCATTERED_MEDIAN: RangeInclusive<f64> = -0.025..=0.01;

@@ -1,5 +1,6 @@
 //! Turns timed slices into a clock. It reads nothing but its arguments, and allocates only when made.
 
+mod latency;
 mod level;
 mod limits;
 mod means;
@@ -15,6 +16,8 @@ use super::warmup::Warmup;
 use super::{Aim, Doubt};
 use crate::model::measurement::UNSTEADY_SPREAD;
 use crate::model::stats;
+pub(super) use latency::KnownCycles;
+use latency::{Latency, Ratios};
 use level::Level;
 use limits::*;
 use means::{Means, Rates, RunningMean};
@@ -46,6 +49,19 @@ pub(super) struct Estimate {
     pub spread: f64,
 }
 
+/// What one sample shows. Rates are in millions of multiplies a second.
+struct SampleRates {
+    first: f64,
+    second: f64,
+    /// Of both multiply slices together.
+    rate: f64,
+    /// The multiply's time in cycles, going by the adds.
+    ratio: f64,
+    /// How far apart two undisturbed slices may be, and whether these two are within that.
+    agreement: f64,
+    agree: bool,
+}
+
 /// Counts since the clock last rose.
 #[derive(Default)]
 struct Warm {
@@ -59,7 +75,6 @@ struct Warm {
 
 pub(super) struct Estimator {
     counter: Counter,
-    add_cycles: f64,
     now: Duration,
     samples: u64,
     faulty: u64,
@@ -67,7 +82,7 @@ pub(super) struct Estimator {
     warm: Warm,
     /// Millions of multiplies a second, in agreeing samples since the clock last rose.
     pub rates: Distribution,
-    ratios: Distribution,
+    ratios: Ratios,
     /// The multiply's latency in cycles, as of the last window.
     latency: Option<f64>,
     /// The part of their speed that the adds lost, going by that latency.
@@ -87,17 +102,16 @@ pub(super) struct Estimator {
 }
 
 impl Estimator {
-    pub(super) fn new(counter: Counter, add_cycles: u32) -> Self {
+    pub(super) fn new(counter: Counter, known: KnownCycles) -> Self {
         Self {
             counter,
-            add_cycles: add_cycles.into(),
             now: Duration::ZERO,
             samples: 0,
             faulty: 0,
             level: Level::default(),
             warm: Warm::default(),
             rates: Distribution::of_rates(),
-            ratios: Distribution::of_cycles(),
+            ratios: Ratios::new(known),
             latency: None,
             add_loss: RunningMean::default(),
             window: Vec::with_capacity(*WINDOW_SIZES.end()),
@@ -123,20 +137,34 @@ impl Estimator {
         self.level.rate()
     }
 
+    /// `None` if the counter did not advance in one of the sample's slices.
+    fn rates_of(&self, sample: Sample) -> Option<SampleRates> {
+        let (first, second, add) =
+            (self.rate(sample.multiply[0])?, self.rate(sample.multiply[1])?, self.rate(sample.add)?);
+        let rate = 2.0 / (first.recip() + second.recip());
+        let agreement = AGREEMENT.max(1.01 * self.counter.step as f64 / sample.multiply[0].ticks as f64);
+        let ratio = add * f64::from(self.ratios.known.add) / rate;
+        Some(SampleRates { first, second, rate, ratio, agreement, agree: (first / second - 1.0).abs() <= agreement })
+    }
+
+    /// Takes a sample from the thread's own turn. It counts only for the latency, since one busy CPU has another clock.
+    pub(super) fn push_alone(&mut self, sample: Sample) {
+        if let Some(rates) = self.rates_of(sample).filter(|rates| rates.agree) {
+            self.ratios.record_alone(rates.ratio);
+        }
+    }
+
     /// Tells whether the sample ended a window, which is when the estimate changes.
     pub(super) fn push(&mut self, sample: Sample) -> bool {
         self.now = sample.at;
         self.samples += 1;
         self.warm.samples += 1.0;
-        let [first, second] = sample.multiply.map(|slice| self.rate(slice));
-        let (Some(first), Some(second), Some(add)) = (first, second, self.rate(sample.add)) else {
+        let Some(SampleRates { first, second, rate, ratio, agreement, agree }) = self.rates_of(sample) else {
             self.faulty += 1;
             return false;
         };
-        let (rate, before) = (2.0 / (first.recip() + second.recip()), self.level.rate());
-        let ratio = add * self.add_cycles / rate;
-        let agreement = AGREEMENT.max(1.01 * self.counter.step as f64 / sample.multiply[0].ticks as f64);
-        let has_agreed = (first / second - 1.0).abs() <= agreement && self.level.follow(rate);
+        let before = self.level.rate();
+        let has_agreed = agree && self.level.follow(rate);
 
         for slice in [first, second].into_iter().filter(|slice| self.level.admits(*slice)) {
             self.window_time.add(slice.recip());
@@ -182,7 +210,7 @@ impl Estimator {
             self.window.iter().for_each(|rate| self.rates.record(*rate));
             self.warm = Warm::default();
         }
-        self.latency = self.ratio().map(|ratio| ratio.round().max(1.0));
+        self.latency = self.ratios.latency().map(|latency| latency.whole);
         self.window.clear();
         self.window_time = RunningMean::default();
         self.window_began = self.now;
@@ -205,15 +233,6 @@ impl Estimator {
         (rates.all * (1.0 + SIBLINGS_SHARE * self.add_loss())).min(rates.agreed.max(rates.all))
     }
 
-    /// The multiply's time in cycles.
-    fn ratio(&self) -> Option<f64> {
-        let (middle, high) = (self.ratios.quantile(0.5)?, self.ratios.quantile(RATIO_QUANTILE)?);
-        let off = |ratio: f64| ratio / middle.round() - 1.0;
-        let is_scattered =
-            off(high) > *RATIO_ERRORS.end() && off(high) <= SCATTERED_HIGH && SCATTERED_MEDIAN.contains(&off(middle));
-        Some(if is_scattered { middle.min(middle.round() * (1.0 + RATIO_ERRORS.end() / 2.0)) } else { high })
-    }
-
     /// Whether more slices would change nothing.
     pub(super) fn has_converged(&self, aim: Aim) -> bool {
         let widest = if aim == Aim::Clock && self.now < PATIENCE_WHEN_WIDE { WIDE_SPREAD } else { UNSTEADY_SPREAD };
@@ -226,8 +245,7 @@ impl Estimator {
 
     /// `None` if no sample was undisturbed.
     pub(super) fn estimate(&self) -> Option<Estimate> {
-        let ratio = self.ratio()?;
-        let latency = ratio.round().max(1.0);
+        let Latency { measured: ratio, whole: latency, .. } = self.ratios.latency()?;
         let rates = self.means.from(self.warmup.floor()).or_else(|| self.window_rates())?;
         let sustained = self.without_sibling(rates) * latency;
         let spread = (self.rates.quantile(0.95)? - self.rates.quantile(0.05)?) * latency / sustained;
@@ -238,12 +256,6 @@ impl Estimator {
         let Warm { samples, near, agreed, repeated } = self.warm;
         let is_by_chance = agreed < 0.5 * samples && repeated < 0.5 * agreed && self.add_loss() > BUSY_SIBLING;
         samples >= SAMPLES_TO_TRUST as f64 && (agreed < 0.02 * samples || near < 0.1 * samples || is_by_chance)
-    }
-
-    /// Whether the ratio is no whole number of cycles, or says that a multiply is as fast as an add, as only in an emulator.
-    fn is_uneven(&self) -> bool {
-        let Some(found) = self.estimate() else { return false };
-        found.latency <= self.add_cycles || !RATIO_ERRORS.contains(&(found.ratio / found.latency - 1.0))
     }
 
     /// In the order of `Doubt`.
@@ -257,7 +269,7 @@ impl Estimator {
             (Doubt::CoarseCounter, self.counter.step as f64 > COARSEST_STEP * self.counter.slice_ticks()),
             (Doubt::TooShort, is_too_short && !is_disturbed),
             (Doubt::Disturbed, is_disturbed),
-            (Doubt::UnevenRatio, !has_few && self.is_uneven()),
+            (Doubt::UnevenRatio, !has_few && self.ratios.latency().is_some_and(|latency| !latency.is_even)),
             (Doubt::StillRising, is_rising && !is_too_short),
         ];
         all.into_iter().filter_map(|(doubt, holds)| holds.then_some(doubt))

@@ -11,7 +11,7 @@ const SEEDS: u64 = 16;
 struct Processor {
     mhz: f64,
     latency: f64,
-    add_cycles: u32,
+    known: KnownCycles,
     counter: Counter,
     /// The part of the clock that it starts at, the seconds that it takes to reach all of it, and in how many steps.
     ramp: (f64, f64, f64),
@@ -21,12 +21,21 @@ struct Processor {
     quota: f64,
     /// The part of the time that an SMT sibling is busy, and the most that it slows multiplies and adds.
     sibling: (f64, f64, f64),
+    steady_sibling: Option<SteadySibling>,
     /// From when, and until when, a neighbour holds the clock a quarter down.
     dip: (f64, f64),
     /// How far down the clock is stretched, for what part of the time, and in spells of about how many seconds.
     stretch: (f64, f64, f64),
     /// The chance that the counter stalls or jumps in a slice.
     counter_faults: f64,
+}
+
+/// A sibling thread that takes the same part of the adds' speed all the time.
+#[derive(Clone, Copy, Debug)]
+struct SteadySibling {
+    add_loss: f64,
+    /// One of our own threads sleeps during this thread's turn.
+    is_ours: bool,
 }
 
 fn between(rng: &mut Rng, low: f64, high: f64) -> f64 {
@@ -38,7 +47,8 @@ impl Processor {
         Self {
             mhz: between(rng, 600.0, 5500.0),
             latency: rng.u8(2..=5).into(),
-            add_cycles: 1,
+            known: KnownCycles { add: 1, least_multiply: None },
+            steady_sibling: None,
             counter: Counter { hz: between(rng, 1e9, 3e9), step: 25, read_cost: 30 },
             ramp: (1.0, 1e-9, 1.0),
             preemption: (0.01, 20e-6),
@@ -101,16 +111,23 @@ impl Processor {
     }
 
     fn run_for(&self, aim: Aim, rng: &mut Rng, limit: f64) -> Estimator {
-        let mut estimator = Estimator::new(self.counter, self.add_cycles);
+        let mut estimator = Estimator::new(self.counter, self.known);
         let mut now = 0.0;
         while now < limit {
+            let is_own_turn = now < 1.5e-3;
             let (multiply, add) =
                 if rng.f64() < self.sibling.0 { (self.sibling.1, self.sibling.2) } else { (0.0, 0.0) };
+            let awake = self.steady_sibling.filter(|sibling| !(sibling.is_ours && is_own_turn));
+            let add_cycles = f64::from(self.known.add) / (1.0 - awake.map_or(0.0, |sibling| sibling.add_loss));
             let first = self.slice(rng, &mut now, self.latency, multiply);
-            let add = self.slice(rng, &mut now, self.add_cycles.into(), add);
+            let add = self.slice(rng, &mut now, add_cycles, add);
             let second = self.slice(rng, &mut now, self.latency, multiply);
-            let has_closed =
-                estimator.push(Sample { at: Duration::from_secs_f64(now), multiply: [first, second], add });
+            let sample = Sample { at: Duration::from_secs_f64(now), multiply: [first, second], add };
+            if is_own_turn {
+                estimator.push_alone(sample);
+                continue;
+            }
+            let has_closed = estimator.push(sample);
             if has_closed && estimator.has_converged(aim) {
                 break;
             }
@@ -159,7 +176,7 @@ fn any_clock_and_latency_reads_right_with_no_table() {
 
 #[test]
 fn a_two_cycle_add_is_allowed_for() {
-    assert_sure_when(|cpu, rng| (cpu.add_cycles, cpu.latency) = (2, rng.u8(4..=5).into()));
+    assert_sure_when(|cpu, rng| (cpu.known.add, cpu.latency) = (2, rng.u8(4..=5).into()));
 }
 
 #[test]
@@ -254,6 +271,35 @@ fn a_busy_sibling_is_survived_or_doubted() {
     assert_sure_when(|cpu, _| cpu.sibling = (1.0, 0.002, 0.06));
     assert_sure_when(|cpu, rng| cpu.sibling = (between(rng, 0.2, 0.7), 0.05, 0.3));
     assert!(!doubts_when(|cpu, rng| cpu.sibling = (1.0, between(rng, 0.02, 0.3), 0.3)).iter().any(Vec::is_empty));
+}
+
+#[test]
+fn our_own_sibling_may_take_up_to_half_of_the_adds_speed() {
+    for percent in (0..=50).step_by(2) {
+        let sibling = SteadySibling { add_loss: f64::from(percent) / 100.0, is_ours: true };
+        assert_sure_when(|cpu, _| cpu.steady_sibling = Some(sibling));
+    }
+}
+
+#[test]
+fn a_strangers_sibling_is_survived_or_doubted_where_the_least_latency_is_known() {
+    for percent in (0..=50).step_by(2) {
+        let doubts = doubts_when(|cpu, _| {
+            (cpu.latency, cpu.known.least_multiply) = (3.0, Some(3));
+            cpu.steady_sibling = Some(SteadySibling { add_loss: f64::from(percent) / 100.0, is_ours: false });
+        });
+        assert!(percent > 15 || doubts.concat().is_empty(), "{percent}%: {doubts:?}");
+    }
+}
+
+#[test]
+fn few_arbitrary_ratios_pass_for_a_long_latency() {
+    let passes = |step: &u32| {
+        let mut ratios = Ratios::new(KnownCycles { add: 1, least_multiply: None });
+        ratios.record(7.0 + f64::from(*step) / 100.0);
+        ratios.latency().unwrap().is_even
+    };
+    assert!((0..100).filter(passes).count() < 25);
 }
 
 #[test]
