@@ -89,6 +89,7 @@ fn emulator(root: &Root, host: &Host, sysinfo: &str) -> Option<String> {
         (brand.contains("VirtualApple") || host.sysctl.is_translated, "Rosetta"),
         (brand.contains("Box64") || brand.contains("Box86"), "Box64"),
         (brand.contains("FEX-"), "FEX"),
+        (host.is_windows && brand.contains("Virtual CPU @"), "the x86 emulator of Windows on Arm"),
     ];
     if let Some((_, name)) = named.into_iter().find(|(holds, _)| *holds) {
         return Some(name.into());

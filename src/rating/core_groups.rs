@@ -112,7 +112,12 @@ impl Members<'_> {
         let usable = || claims.iter().filter(|claim| claim.as_rating().is_some());
         let matching = usable().find(|claim| claim.verdict == Some(Verdict::Matches));
         let nominal = policy.sources.iter().find_map(|source| usable().find(|claim| claim.source == *source));
-        let measured = matching.and_then(Claim::as_rating).or_else(|| clock?.rounded_to(RATING_STEP));
+        // With a wrong latency a reading is off by a third or more, so a stated clock is the better guess.
+        let is_uneven =
+            readings.iter().filter(|cpu| cpu.doubts.contains(&Doubt::UnevenRatio)).count() * 2 > readings.len();
+        let yields_to_claim = is_uneven && nominal.is_some();
+        let measured =
+            matching.and_then(Claim::as_rating).or_else(|| clock?.rounded_to(RATING_STEP)).filter(|_| !yields_to_claim);
         CoreGroup {
             name,
             label: label.into(),

@@ -21,8 +21,24 @@ fn hardware_maximum(host: &Host, cpu: CpuId) -> Option<Mhz> {
     freq.max.clone().ok().filter(|max| PLAUSIBLE_MHZ.contains(&max.whole()))
 }
 
+/// Whether a reading is far from the clock that the kernel states on POWER and s390x. That clock is real, while the
+/// latency of the probe's add is known there only from compilers' models.
+fn contradicts_kernel(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
+    let credible = match host.arch {
+        // In a partition the kernel states the nominal clock, and the cores boost above it.
+        Some(Arch::Power) => 0.9..=1.45,
+        Some(Arch::S390) => 0.9..=1.1,
+        _ => return false,
+    };
+    let stated = host.cpuinfo.entries.get(&cpu).and_then(|entry| entry.clock_lines.first()).map(|(_, mhz)| *mhz);
+    // With cpufreq it is the clock of one instant, and the maximum serves instead.
+    let has_cpufreq = host.cpufreq.get(&cpu).is_some_and(|freq| freq.max.is_ok());
+    !has_cpufreq && stated.is_some_and(|stated| !credible.contains(&(clock.get() / stated.get())))
+}
+
 fn is_implausible(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
     clock.whole() > *PLAUSIBLE_MHZ.end()
+        || contradicts_kernel(host, cpu, clock)
         || hardware_maximum(host, cpu).is_some_and(|max| clock.get() > max.get() * FAR_ABOVE)
 }
 

@@ -95,6 +95,12 @@ pub(crate) fn shared_core(spread: Share) -> Option<Warning> {
 fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
     about_doubts(measurement, rating, warnings);
     warnings.extend(rating.groups.iter().filter_map(|group| caps::below_base(evidence.host, group)));
+    if rating.basis == Basis::Nominal && rating.policy.basis != Basis::Nominal && rating.total.is_some() {
+        warnings.push(
+            Code::Unsure
+                .note("The CPU total uses the clock that the machine reports, since the measurement cannot be used."),
+        );
+    }
     if measurement.assumed {
         warnings.push(Code::Assumed.note("The clock was given by --assume-mhz, not measured."));
     }

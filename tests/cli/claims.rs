@@ -140,3 +140,20 @@ fn dmidecode_comes_from_a_file_or_a_pipe_and_a_wrong_one_is_refused() {
     piped(b"").fails(1, "empty");
     truehz(&["--root", machine.root(), "--dmidecode", "/dev/zero"]).fails(1, "limit of 8 MiB");
 }
+
+#[test]
+fn a_reading_that_cannot_be_right_gives_way_to_the_stated_clock() {
+    let result = |machine: &Machine| {
+        let found = report(machine.root(), &[]);
+        format!("{} {} {}", found["total_compute_mhz"], found["basis"], found["confidence"]).replace('"', "")
+    };
+    assert_eq!(result(&Machine::reading(&[1700.0], r#""doubts": ["uneven-ratio"]"#)), "5000 nominal low");
+    for (reading, wanted) in
+        [(5998.0, "3000 nominal low"), (1500.0, "3000 nominal low"), (3900.0, "3900 measured high")]
+    {
+        let power = Machine::with_cpuinfo(1, |_| {
+            "cpu\t\t: POWER10 (architected)\nclock\t\t: 3000.000000MHz\n\nplatform\t: pSeries".into()
+        });
+        assert_eq!(result(power.measured(&[&[reading]], "")), wanted);
+    }
+}
