@@ -24,6 +24,14 @@ wine "$exe" capture made.tar.gz --format json >there.json
 cmp there.json here.json
 expect here.json '.nomad.source == "wmi" and .basis == "measured" and .totals.work_mhz > 0 and .machine.physical_cores > 0'
 
+say "the default settings file counts only if administrators own it"
+mkdir -p data/truehz
+echo TRUEHZ_TOTAL_MHZ=1234 >data/truehz/settings.env
+# Wine reports every file of this user's as that user's.
+env -u TRUEHZ_SETTINGS wine cmd /c "set ProgramData=data&& $(winepath -w "$exe") --format mhz" >total 2>said
+grep -q 'administrators do not own it' said || fail "no word of the owner: $(cat said)"
+! grep -qx 1234 total || fail "the file was used"
+
 say "both builds read the same clock at the same time"
 for run in 1 2 3 4 5; do
   "$linux" --duration 2s --format json >"linux-$run.json" &

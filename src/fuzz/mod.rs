@@ -107,7 +107,9 @@ fn windows_records(bytes: &[u8]) {
 }
 
 fn settings(bytes: &[u8]) {
-    env_file::parse(&text::decode(bytes)).ok();
+    for backslash in [env_file::Backslash::Escapes, env_file::Backslash::Plain] {
+        env_file::parse(&text::decode(bytes), backslash).ok();
+    }
     crate::cli::secrets::slip_in("TRUEHZ_SHEET", &text::decode(bytes));
     unit_path::directives(&text::decode(bytes));
 }

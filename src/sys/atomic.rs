@@ -27,6 +27,18 @@ pub(crate) fn set_access(file: &File, access: Access) -> io::Result<()> {
     }
 }
 
+/// Whether everyone may run the file.
+#[cfg(unix)]
+pub(crate) fn is_executable(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    fs::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o555 == 0o555)
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.is_file()
+}
+
 #[cfg(not(unix))]
 pub(crate) fn set_access(_: &File, _: Access) -> io::Result<()> {
     Ok(())
@@ -64,7 +76,16 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> io::Result<(
 
 fn commit(temporary: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     temporary.as_file().sync_all()?;
-    temporary.persist(path)?;
+    let mut temporary = temporary.into_temp_path();
+    // On Windows a file cannot be replaced while a reader or a virus scanner has it open.
+    let mut retries = if cfg!(windows) { 40 } else { 0 };
+    while let Err(failure) = temporary.persist(path) {
+        if retries == 0 {
+            return Err(failure.error);
+        }
+        (temporary, retries) = (failure.path, retries - 1);
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
     sync_folder(folder_of(path))
 }
 
@@ -133,7 +154,7 @@ fn replace_keeping(path: &Path, bytes: &[u8], existing: &fs::Metadata) -> io::Re
 /// Whether the error means that the file cannot be replaced: it is a mount point, or keeping its owner needs root.
 fn is_irreplaceable(error: &io::Error) -> bool {
     use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
-    matches!(error.kind(), ResourceBusy | CrossesDevices | PermissionDenied | ReadOnlyFilesystem)
+    cfg!(unix) && matches!(error.kind(), ResourceBusy | CrossesDevices | PermissionDenied | ReadOnlyFilesystem)
 }
 
 /// Writes output to a path that the user gave. A link is followed, and a file keeps its owner and mode. A file that

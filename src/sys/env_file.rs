@@ -15,7 +15,17 @@ pub(crate) struct Assignment {
 #[error("line {0} has a quote that is never closed")]
 pub(crate) struct OpenQuote(usize);
 
+/// What a backslash means.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Backslash {
+    /// As systemd reads it.
+    Escapes,
+    /// As in a Windows path.
+    Plain,
+}
+
 struct Reader<'a> {
+    backslash: Backslash,
     rest: Peekable<Chars<'a>>,
     line: usize,
 }
@@ -44,7 +54,7 @@ impl Reader<'_> {
         loop {
             match self.next()? {
                 c if c == quote => return Some(()),
-                '\\' if quote == '"' => match self.next()? {
+                '\\' if quote == '"' && self.backslash == Backslash::Escapes => match self.next()? {
                     '\n' => {}
                     c @ ('"' | '\\' | '`' | '$') => value.push(c),
                     c => value.extend(['\\', c]),
@@ -64,16 +74,20 @@ impl Reader<'_> {
         }
         let mut bare = String::new();
         while let Some(c) = self.next().filter(|c| *c != '\n') {
-            bare.extend(if c == '\\' { self.next().filter(|escaped| *escaped != '\n') } else { Some(c) });
+            bare.extend(if c == '\\' && self.backslash == Backslash::Escapes {
+                self.next().filter(|escaped| *escaped != '\n')
+            } else {
+                Some(c)
+            });
         }
         Some(value + bare.trim_end())
     }
 }
 
 /// The assignments in file order. If a name repeats, the later one takes effect.
-pub(crate) fn parse(content: &str) -> Result<Vec<Assignment>, OpenQuote> {
+pub(crate) fn parse(content: &str, backslash: Backslash) -> Result<Vec<Assignment>, OpenQuote> {
     let content = content.replace("\r\n", "\n").replace('\r', "\n");
-    let mut reader = Reader { rest: content.chars().peekable(), line: 1 };
+    let mut reader = Reader { backslash, rest: content.chars().peekable(), line: 1 };
     let mut assignments = Vec::new();
     loop {
         reader.take_while(char::is_whitespace);
@@ -96,12 +110,21 @@ mod tests {
     fn values_are_read_as_systemd_reads_them() {
         let content =
             "# A=0\n; B=0\n A = one two  \r\nB=\"x \\\"y\\\" \\n\"\nC='a\nb'\nD=long\\\nline # kept\nE=\nexport F=1";
-        let found: Vec<String> =
-            parse(content).unwrap().iter().map(|one| format!("{} {}={}", one.line, one.name, one.value)).collect();
+        let found: Vec<String> = parse(content, Backslash::Escapes)
+            .unwrap()
+            .iter()
+            .map(|one| format!("{} {}={}", one.line, one.name, one.value))
+            .collect();
         assert_eq!(
             found,
             ["3 A=one two", "4 B=x \"y\" \\n", "5 C=a\nb", "7 D=longline # kept", "9 E=", "10 export F=1"]
         );
-        assert_eq!(parse("A=1\nB=\"2\nC=3"), Err(OpenQuote(2)));
+        assert_eq!(parse("A=1\nB=\"2\nC=3", Backslash::Escapes), Err(OpenQuote(2)));
+    }
+
+    #[test]
+    fn windows_paths_keep_their_backslashes() {
+        let found = parse("A=C:\\ProgramData\\\r\nB=\"\\\\host\\a b\\\"\r\n", Backslash::Plain).unwrap();
+        assert_eq!([&found[0].value, &found[1].value], [r"C:\ProgramData\", r"\\host\a b\"]);
     }
 }

@@ -27,7 +27,8 @@ fn take(file: File, wait: Duration) -> io::Result<Lock> {
 }
 
 fn lock_file(path: &Path) -> io::Result<File> {
-    match File::options().append(true).create(true).open(path) {
+    // Windows refuses to lock a file that is open only for appending.
+    match File::options().read(true).write(true).create(true).truncate(false).open(path) {
         // Another user created the file. Read access is enough to lock it, except over NFS.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied && path.exists() => File::open(path),
         opened => opened,

@@ -16,6 +16,10 @@ pub(crate) mod lock;
 #[cfg_attr(all(windows, target_arch = "x86_64"), path = "windows.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))), path = "other.rs")]
 mod native;
+#[cfg(feature = "cli")]
+#[cfg_attr(not(windows), path = "owner_unix.rs")]
+#[cfg_attr(windows, path = "owner_windows.rs")]
+pub(crate) mod owner;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod posix_clocks;
 #[cfg(feature = "cli")]

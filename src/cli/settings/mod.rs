@@ -17,8 +17,11 @@ use super::cluster::NOMAD_VARIABLES;
 use super::output::tell;
 use super::{Arguments, Stop};
 use crate::model::text;
-use crate::sys::env_file::{self, Assignment};
+use crate::sys::env_file::{self, Assignment, Backslash};
 use crate::sys::files::{self, MIB};
+use crate::sys::owner;
+
+const BACKSLASH: Backslash = if cfg!(windows) { Backslash::Plain } else { Backslash::Escapes };
 
 /// The weakest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -158,7 +161,8 @@ impl Settings {
 
     fn read(path: PathBuf, is_default: bool, command: &Command) -> Result<Self, Stop> {
         let unusable = |cause: String| format!("cannot use {} as settings: {cause}", path.display());
-        let bytes = match files::read_named(&path, MIB) {
+        let trusted = if is_default { owner::check_trusted(&path) } else { Ok(()) };
+        let bytes = match trusted.and_then(|()| files::read_named(&path, MIB)) {
             Ok(bytes) => bytes,
             Err(error) if is_default && error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             // It may hold a token, and anyone may measure. Only `apply` could do harm without it.
@@ -168,8 +172,8 @@ impl Settings {
             }
             Err(error) => return Err(Stop::Failed(unusable(files::cause(&error)))),
         };
-        let assignments =
-            env_file::parse(&text::decode(&bytes)).map_err(|error| Stop::Failed(unusable(error.to_string())))?;
+        let assignments = env_file::parse(&text::decode(&bytes), BACKSLASH)
+            .map_err(|error| Stop::Failed(unusable(error.to_string())))?;
         let whole = Arguments::command();
         // The timer's unit reads that one.
         let known = [variables_in(&whole), vec!["TRUEHZ_METRICS_DIR"]].concat();

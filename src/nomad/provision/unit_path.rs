@@ -54,7 +54,9 @@ fn words(list: &str) -> Vec<String> {
 }
 
 pub(crate) fn directives(unit: &str) -> Vec<Directive> {
-    let joined = unit.replace("\r\n", "\n").replace("\\\n", " ");
+    // systemd drops comments first, so a backslash at the end of one continues nothing.
+    let lines: Vec<&str> = unit.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])).collect();
+    let joined = lines.join("\n").replace("\\\n", " ");
     let mut found = Vec::new();
     for (key, value) in joined.lines().filter_map(|line| line.split_once('=')) {
         match (key.trim(), value.trim()) {
@@ -87,9 +89,11 @@ fn unit_files(unit_dir: &Path) -> (Option<PathBuf>, BTreeMap<String, PathBuf>) {
             UNIT_FOLDERS[1..].iter().map(|folder| Path::new(folder).join(unit_dir.file_name().unwrap_or_default())),
         );
     }
+    // Drop-ins for all services apply too, unless the unit has its own of the same name.
+    let for_all_services = folders.iter().map(|folder| folder.with_file_name("service.d"));
     let mut drop_ins = BTreeMap::new();
-    for folder in &folders {
-        for name in names_in(folder).filter(|name| name.ends_with(".conf") && name != DROP_IN) {
+    for folder in folders.iter().cloned().chain(for_all_services) {
+        for name in names_in(&folder).filter(|name| name.ends_with(".conf") && name != DROP_IN) {
             let path = folder.join(&name);
             drop_ins.entry(name).or_insert(path);
         }
@@ -106,7 +110,7 @@ fn files_matching(pattern: &str) -> Vec<PathBuf> {
 }
 
 fn path_in(file: &Path) -> Option<String> {
-    let assignments = env_file::parse(&content_of(file)?).ok()?;
+    let assignments = env_file::parse(&content_of(file)?, env_file::Backslash::Escapes).ok()?;
     assignments.into_iter().rfind(|assignment| assignment.name == "PATH").map(|assignment| assignment.value)
 }
 
