@@ -125,6 +125,12 @@ second_boot() {
   same "a unit with a bad setting" "$(systemctl is-active truehz || true) $(journalctl -b -u truehz | grep -c "TRUEHZ_BASIS is 'nominl'")" "failed 1"
   reports 2600 2000
 
+  settings MHZ_PER_CPU=1250 DURATION=100ms
+  systemctl set-property --runtime system.slice AllowedCPUs=0 CPUQuota=90%
+  systemctl restart truehz
+  same "the total under limits on system.slice" "$(jq .client.cpu_total_compute $drop_in)" 2500
+  systemctl set-property --runtime system.slice AllowedCPUs= CPUQuota=
+
   cp /check/settings /etc/default/truehz
   systemctl restart truehz
   dpkg --purge truehz >/dev/null

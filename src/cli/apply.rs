@@ -128,7 +128,10 @@ impl Arguments {
 
     fn deliver(&self, outcome: &ApplyReport) -> Outcome {
         if let Some(damage) = outcome.damage.as_ref().filter(|_| outcome.changed && !outcome.check) {
-            tell(&format!("{0} was damaged ({damage}); whatever else it held is kept as {0}.damaged", outcome.path));
+            tell(&format!(
+                "{0} was damaged ({damage}); whatever else it held is kept as {0}.damaged, or with a number after that",
+                outcome.path
+            ));
         }
         let total = outcome.total_compute_mhz;
         let result = match self.rate.format {

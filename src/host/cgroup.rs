@@ -26,6 +26,9 @@ pub(crate) struct Cgroup {
     /// The last part of this process's cgroup path in each hierarchy. Under systemd it is the unit's name.
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub names: Vec<String>,
+    /// Whether that cgroup lies directly below the root, so that no slice limits it.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
+    pub is_in_root_slice: bool,
     /// The path of `cpu.stat` for each cgroup that has a quota.
     stats: Vec<String>,
 }
@@ -106,7 +109,8 @@ impl Cgroup {
         let membership = root.text("proc/self/cgroup").unwrap_or_default();
         let mountinfo = root.text("proc/self/mountinfo").unwrap_or_else(|_| USUAL_MOUNTS.into());
         let names = membership.lines().filter_map(|line| Some(line.rsplit_once('/')?.1.to_owned())).collect();
-        let mut cgroup = Self { names, ..Self::default() };
+        let depths = membership.lines().filter_map(|line| Some(components(line.splitn(3, ':').nth(2)?).len()));
+        let mut cgroup = Self { names, is_in_root_slice: depths.max() == Some(1), ..Self::default() };
         for folder in folders(&membership, &mountinfo, "cpuset") {
             let cpuset = cpuset_in(root, &folder.path);
             if folder.is_outermost && cgroup.outer_cpuset.is_none() {

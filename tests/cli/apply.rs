@@ -231,3 +231,74 @@ fn the_change_is_shown_from_what_nomad_had_and_a_lower_total_is_warned_of() {
     node.apply(&machine, "--assume-mhz 3000").shows("8000 -> 6000 MHz (-25%)").shows("lowers-total");
     node.apply(&machine, "--remove").shows("6000 -> 8000 MHz (+33%)");
 }
+
+#[test]
+fn the_shim_gets_its_execute_bit_back_and_is_removed_through_a_link() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.apply(&machine, "--per-core").exits(0);
+    let script = node.path("nomad.service.d/truehz-bin/dmidecode");
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o644)).unwrap();
+    assert_eq!(node.apply(&machine, "--per-core --format json").json()["restart_required"], true);
+    assert_eq!(fs::metadata(&script).unwrap().permissions().mode() & 0o777, 0o755);
+
+    let elsewhere = Machine::empty();
+    std::os::unix::fs::symlink(node.path(""), elsewhere.path("link")).unwrap();
+    let [config, unit] = ["nomad.d", "nomad.service.d"].map(|name| format!("{}/link/{name}", elsewhere.root()));
+    crate::support::truehz(&["apply", "--remove", "--config-dir", &config, "--unit-dir", &unit]).exits(0);
+    assert_eq!(node.files(), "nomad.d");
+}
+
+#[test]
+fn a_failed_run_undoes_the_shims_migration() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.apply(&machine, "--per-core").exits(0);
+    fs::rename(node.path("nomad.service.d/truehz-bin"), node.path("nomad.d/truehz-bin")).unwrap();
+    let unit = node.read("nomad.service.d/truehz.conf").replace("nomad.service.d/truehz-bin", "nomad.d/truehz-bin");
+    node.write("nomad.service.d/truehz.conf", &unit);
+    let files = node.files();
+    node.apply(&machine, "--per-core >/dev/full").exits(1);
+    assert_eq!((node.files(), node.read("nomad.service.d/truehz.conf")), (files, unit));
+}
+
+#[test]
+fn the_units_path_is_read_as_systemd_reads_it() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.write("service.d/10-all.conf", "[Service]\n# a comment \\\nEnvironment=PATH=/opt/all\n");
+    node.apply(&machine, "--per-core").exits(0);
+    assert!(node.read("nomad.service.d/truehz.conf").contains("truehz-bin:/opt/all\""));
+    node.write("nomad.service.d/10-all.conf", "[Service]\nEnvironment=A=1 \\\n; a comment\n PATH=/opt/own\n");
+    node.apply(&machine, "--per-core").exits(0);
+    assert!(node.read("nomad.service.d/truehz.conf").contains("truehz-bin:/opt/own\""));
+}
+
+#[test]
+fn a_second_damaged_drop_in_does_not_replace_the_first_copy() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    for edit in ["\"first edit\"", "\"second edit\""] {
+        node.apply(&machine, "").exits(0);
+        node.write("nomad.d/zz-truehz.json", node.read("nomad.d/zz-truehz.json").replace("6000", edit));
+    }
+    node.apply(&machine, "").exits(0);
+    assert!(node.read("nomad.d/zz-truehz.json.damaged").contains("first edit"));
+    assert!(node.read("nomad.d/zz-truehz.json.damaged.2").contains("second edit"));
+}
+
+#[test]
+fn moving_the_boot_unit_out_of_system_slice_changes_no_stored_total() {
+    let in_cgroup = |path: &str| {
+        let machine = Machine::sure(3000.0);
+        machine
+            .file("proc/self/cgroup", format!("0::{path}"))
+            .file("sys/fs/cgroup/system.slice/cpu.max", "50000 100000");
+        machine
+    };
+    let total_after = |release_0_2: bool| {
+        let node = Node::new();
+        assert_eq!(node.apply(&in_cgroup("/system.slice/truehz.service"), "").code, Some(0));
+        if release_0_2 {
+            node.write("nomad.d/zz-truehz.json", node.read("nomad.d/zz-truehz.json").replace("; limits=own", ""));
+        }
+        node.step(&in_cgroup("/truehz.service"), "")
+    };
+    assert_eq!([total_after(true), total_after(false)], ["1500 other-limits", "6000 other-hardware"]);
+}

@@ -8,7 +8,7 @@ use super::unit_path::{self, UnitPath, content_of};
 use super::{ApplyError, folder};
 use crate::host::Host;
 use crate::nomad::{Version, detect};
-use crate::sys::atomic::Access;
+use crate::sys::atomic::{self, Access};
 
 const SCRIPT: &str = include_str!("dmidecode.sh");
 const MARK: &str = "# Written by truehz";
@@ -80,7 +80,8 @@ impl Part {
     }
 
     fn writing(&self, content: String, access: Access) -> Option<Step> {
-        (self.found.as_ref() != Some(&content)).then(|| Step::Write {
+        let lost_mode = matches!(access, Access::Executable) && !atomic::is_executable(&self.path);
+        (self.found.as_ref() != Some(&content) || lost_mode).then(|| Step::Write {
             path: self.path.clone(),
             content: content.into(),
             access,
@@ -101,8 +102,7 @@ pub(super) struct Shim {
     old_script: Option<Part>,
     unit: Part,
     unit_path: UnitPath,
-    /// The script's line that names the drop-in.
-    drop_in_line: String,
+    config_dir: PathBuf,
     old_bin: PathBuf,
 }
 
@@ -110,8 +110,25 @@ fn escaped_for_unit(folder: &Path) -> String {
     folder.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%")
 }
 
+/// Whether two paths name one folder, also through links.
+fn is_same_folder(one: &Path, other: &Path) -> bool {
+    one == other || one.canonicalize().is_ok_and(|real| other.canonicalize().is_ok_and(|other| other == real))
+}
+
 fn lists(path: &str, folder: &Path) -> bool {
-    path.split(':').any(|listed| Path::new(listed) == folder)
+    path.split(':').any(|listed| is_same_folder(Path::new(listed), folder))
+}
+
+/// The configuration folder whose drop-in a script reads.
+fn folder_read_by(script: &str) -> Option<PathBuf> {
+    let quoted = script.lines().find_map(|line| line.strip_prefix("drop_in='")?.strip_suffix('\''))?;
+    Path::new(&quoted.replace(r"'\''", "'")).parent().map(Path::to_owned)
+}
+
+/// The folder that truehz's drop-in for the unit puts first in the PATH.
+fn first_in_path(unit: &str) -> Option<PathBuf> {
+    let (escaped, _) = unit.split_once("PATH=")?.1.split_once(':')?;
+    Some(escaped.replace("%%", "%").replace("\\\"", "\"").replace("\\\\", "\\").into())
 }
 
 impl Shim {
@@ -128,10 +145,7 @@ impl Shim {
             old_script: Some(Part::read(old_bin.join("dmidecode"))).filter(|old| bin != old_bin && old.is_ours()),
             unit: Part::read(unit_dir.join(unit_path::DROP_IN)),
             unit_path,
-            drop_in_line: format!(
-                "drop_in='{}'",
-                config_dir.join(folder::NAME).to_string_lossy().replace('\'', r"'\''")
-            ),
+            config_dir: config_dir.into(),
             bin,
             old_bin,
         }
@@ -155,13 +169,17 @@ impl Shim {
     fn has_script(&self) -> bool {
         self.script.is_ours()
             && (self.bin == self.old_bin
-                || self.script.found.as_ref().is_some_and(|script| script.contains(&self.drop_in_line)))
+                || self
+                    .script
+                    .found
+                    .as_deref()
+                    .and_then(folder_read_by)
+                    .is_some_and(|folder| is_same_folder(&folder, &self.config_dir)))
     }
 
     fn has_unit(&self) -> bool {
-        let leads_to = |bin: &Path| {
-            self.unit.found.as_ref().is_some_and(|unit| unit.contains(&format!("PATH={}:", escaped_for_unit(bin))))
-        };
+        let first = self.unit.found.as_deref().and_then(first_in_path);
+        let leads_to = |bin: &Path| first.as_ref().is_some_and(|first| is_same_folder(first, bin));
         self.unit.is_ours()
             && (leads_to(&self.old_bin) || leads_to(&self.bin) && (self.has_script() || self.script.found.is_none()))
     }
@@ -171,10 +189,12 @@ impl Shim {
         let path = inherited.fold(escaped_for_unit(&self.bin), |path, folder| format!("{path}:{folder}"));
         let content = format!("{MARK}: `truehz apply --remove` removes it.\n[Service]\nEnvironment=\"PATH={path}\"\n");
         let unit = self.unit.writing(content, Access::Readable);
-        let script = self.script.writing(SCRIPT.replace("drop_in='@DROP_IN@'", &self.drop_in_line), Access::Executable);
+        let drop_in = self.config_dir.join(folder::NAME).to_string_lossy().replace('\'', r"'\''");
+        let script = self.script.writing(SCRIPT.replace("@DROP_IN@", &drop_in), Access::Executable);
+        let has_working_script = self.has_script() && atomic::is_executable(&self.script.path);
         ShimChange {
             changes_unit: unit.is_some(),
-            takes_effect: !(self.has_unit() && (self.has_script() || self.old_script.is_some())),
+            takes_effect: !(self.has_unit() && (has_working_script || self.old_script.is_some())),
             before: script.into_iter().chain(unit).collect(),
             after: self.old_script.iter().map(Part::removal).collect(),
         }

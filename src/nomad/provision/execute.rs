@@ -43,9 +43,9 @@ impl Before {
         if let Some((content, permissions)) = &self.file {
             if files::read_named(&self.path, MIB).ok().as_ref() != Some(content) {
                 write(&self.path, content, Access::Readable)?;
-                fs::set_permissions(&self.path, permissions.clone())?;
             }
-            return Ok(());
+            let has_them = fs::metadata(&self.path)?.permissions() == *permissions;
+            return if has_them { Ok(()) } else { fs::set_permissions(&self.path, permissions.clone()) };
         }
         atomic::remove(&self.path)?;
         self.missing_folders.iter().try_for_each(fs::remove_dir)

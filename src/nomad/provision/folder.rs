@@ -36,6 +36,16 @@ pub(super) fn lock(folder: &Path) -> Result<Lock, ApplyError> {
 }
 
 impl DropInFile {
+    /// Where to keep this file if it is damaged. An earlier copy stays, unless it is the same or was only cut short.
+    pub(super) fn place_for_copy(&self) -> PathBuf {
+        let is_free = |path: &PathBuf| match files::read_named(path, MIB) {
+            Ok(copy) => copy == self.content || drop_in::is_cut_short(&copy),
+            Err(_) => !path.exists(),
+        };
+        let numbered = (2..1000).map(|number| self.path.with_file_name(format!("{DAMAGED_COPY}.{number}")));
+        [self.copy_path.clone()].into_iter().chain(numbered).find(is_free).unwrap_or(self.copy_path.clone())
+    }
+
     /// Fails if the file is there and is not truehz's.
     pub(super) fn read(folder: &Path) -> Result<Self, ApplyError> {
         let (path, copy_path) = (folder.join(NAME), folder.join(DAMAGED_COPY));

@@ -13,6 +13,10 @@ use crate::rating::digest;
 const CPUSET: &str = "cpuset";
 const QUOTA: &str = "quota";
 
+/// Ends the description of a process that has a cpuset or a quota of its own. Releases before 0.3 do not write it, and
+/// their boot unit ran under the limits of `system.slice`, which do not bind Nomad's tasks.
+const WITH_OWN_LIMITS: &str = "; limits=own";
+
 /// The limits of these units are the node's own. Those of a shell or another service are not.
 const BOOT_UNITS: [&str; 2] = ["truehz.service", "nomad.service"];
 
@@ -48,6 +52,7 @@ pub(super) struct Hardware {
     unconfined_fingerprint: String,
     facts: Vec<(&'static str, String)>,
     is_boot_unit: bool,
+    is_in_root_slice: bool,
 }
 
 /// Stored drop-ins hold it, so a change of what goes in would replace every node's total.
@@ -108,17 +113,28 @@ impl Hardware {
             fingerprint: fingerprint(host, &topology.allowed, cgroup.quota),
             unconfined_fingerprint: fingerprint(host, &outer, cgroup.outer_quota),
             facts,
+            is_in_root_slice: cgroup.is_in_root_slice,
             is_boot_unit: cgroup.names.iter().any(|name| BOOT_UNITS.contains(&name.as_str())),
         }
     }
 
     /// As a drop-in stores it.
     pub(super) fn description(&self) -> String {
-        self.facts.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ")
+        let facts = self.facts.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ");
+        let is_limited = self.fingerprint != self.unconfined_fingerprint;
+        if is_limited { facts + WITH_OWN_LIMITS } else { facts }
     }
 
-    fn fit_of_limits(&self, differences: Vec<String>) -> Fit {
-        if self.is_boot_unit { Fit::OtherHardware(differences) } else { Fit::OtherLimits(differences) }
+    fn fit_of_limits(&self, differences: Vec<String>, description: Option<&str>) -> Fit {
+        // An upgrade moves the unit to the root slice, and an upgrade alone never changes a total.
+        let may_be_upgrade = self.is_in_root_slice
+            && self.fingerprint == self.unconfined_fingerprint
+            && !description.is_some_and(|description| description.ends_with(WITH_OWN_LIMITS));
+        if self.is_boot_unit && !may_be_upgrade {
+            Fit::OtherHardware(differences)
+        } else {
+            Fit::OtherLimits(differences)
+        }
     }
 
     /// The first release stored only the fingerprint, and no description.
@@ -128,7 +144,8 @@ impl Hardware {
         }
         let Some(description) = description else {
             if fingerprint == self.unconfined_fingerprint {
-                return self.fit_of_limits(vec!["this process's cgroup has a cpuset or a quota of its own".into()]);
+                return self
+                    .fit_of_limits(vec!["this process's cgroup has a cpuset or a quota of its own".into()], None);
             }
             return Fit::OtherHardware(vec![format!(
                 "the drop-in does not say what it was for, and this is {}",
@@ -145,7 +162,7 @@ impl Hardware {
         if !of_machine.is_empty() {
             Fit::OtherHardware(of_machine)
         } else if !of_process.is_empty() {
-            self.fit_of_limits(of_process)
+            self.fit_of_limits(of_process, Some(description))
         } else {
             Fit::OtherHardware(vec!["the fingerprint differs, as it does for another mix of cores".into()])
         }

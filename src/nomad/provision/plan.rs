@@ -83,7 +83,11 @@ fn action(found: &Found, wanted: Option<&DropIn>, reason: Reason, shim: &ShimCha
 fn steps_for_copy(file: &DropInFile, reason: Reason) -> Option<Step> {
     let path = file.copy_path.clone();
     if matches!(file.found, Found::Damaged(_)) && !(reason == Reason::Removed && file.is_cut_short()) {
-        return Some(Step::Write { path, content: file.content.clone(), access: Access::Private });
+        return Some(Step::Write {
+            path: file.place_for_copy(),
+            content: file.content.clone(),
+            access: Access::Private,
+        });
     }
     (reason == Reason::Removed && file.has_worthless_copy).then_some(Step::Remove { path, tidies: false })
 }
