@@ -27,6 +27,8 @@ struct Trial {
     /// In percent: the mean over the CPUs with its sign, and the worst CPU's without.
     bias: f64,
     error: f64,
+    /// The same error for a second reference, which shows how much of it is the reference's own.
+    reference_error: f64,
     is_sure: bool,
     seconds: f64,
 }
@@ -63,14 +65,16 @@ fn peers(first: CoreId) -> Vec<Tool> {
 fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Trial {
     let command: Vec<&str> = wrapper.iter().copied().chain(tool.command.iter().map(String::as_str)).collect();
     let stop = &AtomicBool::new(false);
-    let (finished, references) = std::thread::scope(|scope| {
-        let threads: Vec<_> = cpus.iter().map(|cpu| scope.spawn(move || reference::clock(*cpu, stop))).collect();
+    let (finished, mut references) = std::thread::scope(|scope| {
+        let threads: Vec<_> =
+            cpus.iter().chain(cpus).map(|cpu| scope.spawn(move || reference::clock(*cpu, stop))).collect();
         let finished = std::panic::catch_unwind(|| run(&command));
         stop.store(true, Relaxed);
         (finished.unwrap(), threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<f64>>())
     });
     let (mut clocks, is_sure) = (tool.read)(&finished);
-    let mut references = references;
+    let second = references.split_off(cpus.len());
+    let reference_error = references.iter().zip(&second).map(|(a, b)| (a / b - 1.0).abs() * 100.0).fold(0.0, f64::max);
     // Threads that cannot be pinned can be compared only in their mean.
     if cfg!(target_os = "macos") {
         (clocks, references) = (vec![mean(clocks)], vec![mean(references)]);
@@ -78,7 +82,7 @@ fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Trial {
     let errors: Vec<f64> =
         clocks.iter().zip(references).map(|(clock, reference)| (clock / reference - 1.0) * 100.0).collect();
     let error = errors.iter().fold(0.0, |worst, error| error.abs().max(worst));
-    Trial { bias: mean(errors), error, is_sure, seconds: finished.seconds }
+    Trial { bias: mean(errors), error, reference_error, is_sure, seconds: finished.seconds }
 }
 
 fn worst_sure(trials: &[Trial]) -> f64 {
@@ -92,10 +96,11 @@ fn unsure(trials: &[Trial]) -> usize {
 fn scenario(name: &str, tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Vec<Trial> {
     let trials: Vec<Trial> = (0..tool.runs).map(|_| trial(tool, cpus, wrapper)).collect();
     println!(
-        "| {name} | {} | {} | {:.2}% | {:+.2}% | {:.2}% | {} | {:.2} s |",
+        "| {name} | {} | {} | {:.2}% | {:.2}% | {:+.2}% | {:.2}% | {} | {:.2} s |",
         tool.name,
         trials.len(),
         median(trials.iter().map(|trial| trial.error)),
+        median(trials.iter().map(|trial| trial.reference_error)),
         median(trials.iter().map(|trial| trial.bias)),
         worst_sure(&trials),
         unsure(&trials),
@@ -137,7 +142,7 @@ fn main() {
     let runs = number("--runs").unwrap_or(if has_flag("--short") { 9 } else { 100 });
     let default = tool("truehz", &[TRUEHZ, "--format", "json"], runs, |run| read_report(&run.json()));
     println!(
-        "| Machine | Tool | Runs | Median error | Median bias | Worst sure error | Unsure | Median time |\n|---|---|---|---|---|---|---|---|"
+        "| Machine | Tool | Runs | Median error | Between two references | Median bias | Worst confident error | Low confidence | Median time |\n|---|---|---|---|---|---|---|---|---|"
     );
     if has_flag("--slices") {
         return slice_lengths(&cpus, scratch);
