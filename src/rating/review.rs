@@ -30,7 +30,7 @@ fn contradicts_kernel(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
         Some(Arch::S390) => 0.9..=1.1,
         _ => return false,
     };
-    let stated = host.cpuinfo.entries.get(&cpu).and_then(|entry| entry.clock_lines.first()).map(|(_, mhz)| *mhz);
+    let stated = host.cpuinfo_entry(cpu).clock;
     // With cpufreq it is the clock of one instant, and the maximum serves instead.
     let has_cpufreq = host.cpufreq.get(&cpu).is_some_and(|freq| freq.max.is_ok());
     !has_cpufreq && stated.is_some_and(|stated| !credible.contains(&(clock.get() / stated.get())))

@@ -152,7 +152,7 @@ fn a_reading_that_cannot_be_right_gives_way_to_the_stated_clock() {
         [(5998.0, "3000 nominal low"), (1500.0, "3000 nominal low"), (3900.0, "3900 measured high")]
     {
         let power = Machine::with_cpuinfo(1, |_| {
-            "cpu\t\t: POWER10 (architected)\nclock\t\t: 3000.000000MHz\n\nplatform\t: pSeries".into()
+            "cpu\t\t: POWER10 (architected)\nclock\t\t: 3000.000000MHz\n\ntimebase\t: 512000000".into()
         });
         assert_eq!(result(power.measured(&[&[reading]], "")), wanted);
     }
