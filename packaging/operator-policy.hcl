@@ -13,7 +13,11 @@ namespace "*" {
   capabilities = ["list-jobs", "read-job"]
 }
 
-# truehz itself needs only "read".
+# truehz itself needs only "read" here, and nothing on agents. The rest is for `nomad node drain -self`.
 node {
   policy = "write"
+}
+
+agent {
+  policy = "read"
 }

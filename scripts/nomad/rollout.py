@@ -144,7 +144,8 @@ def follow_runbook(shell: Shell, clients: list[Client], updates: list[Path]) -> 
         state = truehz_json("status", env=client.env(), code=None)["state"]
         check(f"status on {client.name}", state, "over-allocated" if client.name in harmed else "in-force")
 
-    check("the basis is changed at the same total", "keep the sum" in shell(commands("Change the basis")[0], nomad.env), False)
+    sums = re.search(r"CPU total of \d+ nodes: (\d+)(?: -> (\d+))?", shell(commands("Change the basis")[0], nomad.env))
+    check("the work basis, scaled, keeps the total to 0.2%", sums and abs(int(sums[2] or sums[1]) / int(sums[1]) - 1) < 0.002, True)
     (entry,) = truehz_json("sheet", "show", SHEET, env=nomad.env)["kinds"]
     shell(commands("Mend an entry")[0], nomad.env | {"KIND": entry["kind"][:6], "MHZ": str(entry["mhz_per_cpu"]["all"] - 300)})
     scaled = "echo TRUEHZ_SCALE=1.25 >>/etc/default/truehz; truehz apply; systemctl restart nomad"
