@@ -33,6 +33,8 @@ mod error;
 pub mod fuzz;
 #[cfg(feature = "cli")]
 mod gpu;
+#[cfg(feature = "cli")]
+mod health;
 mod host;
 mod library;
 mod machine;
@@ -53,7 +55,7 @@ mod sys;
 pub use cli::command_line;
 pub use error::{Error, ErrorKind};
 pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, measure, replay};
-pub use model::measurement::{Load, Shares};
+pub use model::measurement::{Doubt, Load, Shares};
 pub use model::units::{Mhz, Share};
 pub use model::warning::{Code, Severity, Warning};
 pub use rating::{Basis, Claim, Source, Totals, Verdict};

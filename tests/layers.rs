@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the top down. A module may use those after it, so nothing after `nomad` can use Nomad's rules.
-const LAYERS: &str = "fuzz cli render library error nomad report sheet bench rating machine gpu probe host sys model";
+const LAYERS: &str =
+    "fuzz cli render library error nomad report health sheet bench watch rating machine gpu probe host sys model";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -139,7 +139,7 @@ def follow_runbook(shell: Shell, clients: list[Client], updates: list[Path]) -> 
     plan = carry_out(shell, clients, updates, planned_options, change)
     harmed = [node["name"] for node in plan["nodes"] if node["over_allocated"]]
     check("the rollout has harm to find", (bool(harmed), bool(plan["unplaceable"]), plan["is_safe"]), (True, True, False))
-    check("verify names it", "over-allocated (" in shell(commands("Verify")[0], nomad.env), True)
+    check("verify names it", "[over-allocated]" in shell(commands("Verify")[0], nomad.env), True)
     for client in clients:
         state = truehz_json("status", env=client.env(), code=None)["state"]
         check(f"status on {client.name}", state, "over-allocated" if client.name in harmed else "in-force")

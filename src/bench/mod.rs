@@ -4,18 +4,18 @@ mod baseline;
 mod timeline;
 pub(crate) mod trend;
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use baseline::{Baseline, BaselineError, Earlier};
+pub(crate) use baseline::{Baseline, BaselineError, Earlier, Gate};
 pub(crate) use timeline::{Timeline, mean};
 
 use crate::machine::Machine;
 use crate::model::cpuset::CpuId;
 use crate::model::measurement::{Load, Measurement, Percentiles, Run};
-use crate::model::units::{Mhz, Share, signed_percent, tidy};
+use crate::model::units::{Mhz, Share, tidy};
 use crate::model::warning::{Code, Warning};
 use crate::probe::{ProbeError, Progress, Request, Span, Watch};
 use crate::rating::Basis;
@@ -40,7 +40,7 @@ pub(crate) struct Bench {
     /// Until the slowest CPU was within 3% of its level. Calibration hides the first 4 ms.
     pub ramp_seconds: Option<f64>,
     pub peak_mhz: Option<Mhz>,
-    /// The median of the last quarter.
+    /// The mean of the CPUs' steady clocks. Each is the median of the run's last quarter.
     pub steady_mhz: Option<Mhz>,
     /// How far the steady clock is below the peak.
     pub droop: Option<Share>,
@@ -57,6 +57,10 @@ pub(crate) struct Bench {
     /// While they ran, in reference MHz; and that times `cpu_time_share`, which is what a workload got.
     pub work_mhz: Option<Mhz>,
     pub delivered_work_mhz: Option<Mhz>,
+    /// As `noise`, for work.
+    pub work_noise: Option<Share>,
+    /// Null unless the CPU time fell during the run and stayed down, as when CPU credits run out.
+    pub cpu_time_collapse: Option<Collapse>,
     pub single_core: Option<SingleCore>,
     /// By the processor's cycle counter, where it can be read.
     pub witness_mhz: Option<Mhz>,
@@ -77,19 +81,40 @@ struct Disagreement {
     counter: Mhz,
 }
 
-/// Whether a run passes `--max-drop`, and if not, why.
-pub(crate) enum Gate {
-    Passed,
-    Slower(String),
-    Undecided(&'static str),
-}
-
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct SingleCore {
     pub cpu: CpuId,
     pub alone_mhz: Mhz,
     /// The same CPU's steady clock with all of them busy.
     pub with_all_mhz: Option<Mhz>,
+    /// Its work alone, and with all of them busy. Work that falls while the clock does not shows SMT siblings.
+    pub alone_work_mhz: Option<Mhz>,
+    pub with_all_work_mhz: Option<Mhz>,
+}
+
+/// A lasting fall of the CPU time that the machine gave.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Collapse {
+    pub began_seconds: f64,
+    pub from_share: Share,
+    pub to_share: Share,
+}
+
+impl Collapse {
+    /// The least fall that counts. Other processes come and go by less.
+    const LEAST: f64 = 0.2;
+
+    fn in_timeline(timeline: &Timeline) -> Option<Self> {
+        // A trend is made for clocks, so each share stands for that part of a clock of 1000 MHz.
+        let as_clock = |share: &Option<Share>| Mhz::new(share.as_ref()?.get().max(0.001) * 1000.0);
+        let trend = Trend::of(&timeline.cpu_time_share.iter().map(as_clock).collect::<Vec<_>>())?;
+        let began = trend.droop_from.filter(|_| trend.droop.get() >= Self::LEAST)?;
+        Some(Self {
+            began_seconds: tidy(began as f64 * timeline.interval_seconds),
+            from_share: (trend.peak.get() / 1000.0).into(),
+            to_share: (trend.steady.get() / 1000.0).into(),
+        })
+    }
 }
 
 fn disagreement(run: &Run) -> Option<Disagreement> {
@@ -112,27 +137,32 @@ impl Bench {
             trend.and_then(|trend| trend.droop_from).map(|index| tidy(index as f64 * timeline.interval_seconds));
         let single_core = alone.and_then(|alone| {
             let cpu = alone.measurement.cpus.first()?;
-            let with_all_mhz = steady.of(cpu.id)?.sustained;
-            Some(SingleCore { cpu: cpu.id, alone_mhz: cpu.sustained?, with_all_mhz })
+            let with_all = steady.of(cpu.id)?;
+            Some(SingleCore {
+                cpu: cpu.id,
+                alone_mhz: cpu.sustained?,
+                with_all_mhz: with_all.sustained,
+                alone_work_mhz: cpu.work,
+                with_all_work_mhz: with_all.work,
+            })
         });
         let cpu_time_share = Share::mean(shares().map(|shares| shares.delivered));
         let work_mhz = mean(steady.cpus.iter().filter_map(|cpu| cpu.work));
-        let baseline = earlier.zip(trend).map(|(earlier, trend)| Baseline::new(earlier, trend, work_mhz));
         let ramps = run
             .histories
             .iter()
             .chain(alone.iter().flat_map(|alone| &alone.histories))
             .filter_map(|history| history.ramp);
 
-        Self {
-            date: Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string()),
+        let bench = Self {
+            date: run.measurement.date.clone(),
             seconds: run.measurement.seconds.unwrap_or_default(),
             interrupted: run.interrupted,
             load: run.measurement.load,
             heavy_kernel: run.kernel.map(str::to_owned),
             ramp_seconds: ramps.max().map(|ramp| tidy(ramp.as_secs_f64())),
             peak_mhz: trend.map(|trend| trend.peak),
-            steady_mhz: trend.map(|trend| trend.steady),
+            steady_mhz: trend.and(mean(steady.cpus.iter().filter_map(|cpu| cpu.sustained))),
             droop: trend.map(|trend| trend.droop),
             droop_began_seconds,
             noise: trend.map(|trend| trend.noise),
@@ -147,7 +177,9 @@ impl Bench {
                 .and_then(|(work, share)| work.times(share.get())?.rounded_to(1.0)),
             single_core,
             witness_mhz: mean(run.histories.iter().filter_map(|history| history.counted_clock)),
-            baseline,
+            baseline: None,
+            work_noise: Trend::of(&timeline.work_mhz).map(|trend| trend.noise),
+            cpu_time_collapse: Collapse::in_timeline(&timeline),
             timeline,
             lost_cpu: steady
                 .cpus
@@ -156,7 +188,13 @@ impl Bench {
                 .find(|(_, history)| history.is_lost)
                 .map(|(cpu, _)| cpu.id),
             disagreement: disagreement(run),
-        }
+        };
+        Self { baseline: earlier.and_then(|earlier| Baseline::new(earlier, &bench)), ..bench }
+    }
+
+    /// The CPU time that a longer run would get: that after any collapse.
+    pub(crate) fn lasting_cpu_time(&self) -> Option<Share> {
+        self.cpu_time_collapse.as_ref().map(|collapse| collapse.to_share).or(self.cpu_time_share)
     }
 
     pub(crate) fn warnings(&self) -> Vec<Warning> {
@@ -168,30 +206,30 @@ impl Bench {
         }
         if let Some(cpu) = self.lost_cpu {
             warnings.push(Code::CpuLost.warning(format!(
-                "CPU {cpu} went offline, or was taken from this process. This is the run until then."
+                "CPU {cpu} went offline, or was taken from this process. The results cover the time before that."
             )));
         }
         if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
             warnings.push(Code::Droop.warning(format!(
-                "The clock fell {droop:.1} after {began:.1} s, which a short run would miss. Give `truehz apply` the same --load and a --duration well past twice that."
+                "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run misses that, so for Nomad give `truehz apply` the same --load and a --duration of three times that."
+            )));
+        }
+        if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {
+            warnings.push(Code::Droop.warning(format!(
+                "The CPU time received fell from {from_share} to {to_share} after {began_seconds:.1} s, and stayed there. Look for CPU credits that ran out, a cgroup quota, or another process."
             )));
         }
         warnings
     }
 
-    /// Judges the run against its baseline. With no `max_drop`, any whole run passes.
+    /// Judges the run against its baseline. With no `max_drop`, any run passes.
     pub(crate) fn gate(&self, basis: Basis, max_drop: Option<f64>) -> Gate {
-        if self.lost_cpu.is_some() {
-            return Gate::Undecided("a CPU was lost, so the run ended early");
-        }
-        let Some(max_drop) = max_drop else { return Gate::Passed };
-        match self.baseline.as_ref().and_then(|baseline| baseline.fall(basis)) {
-            Some(fall) if fall > max_drop => Gate::Slower(format!(
-                "this run is {} from the baseline, which is beyond --max-drop",
-                signed_percent(-fall)
-            )),
-            Some(_) => Gate::Passed,
-            None => Gate::Undecided("this run has no reading to compare with the baseline"),
+        match (max_drop, &self.baseline) {
+            (None, _) => Gate::Passed,
+            _ if self.lost_cpu.is_some() => Gate::Undecided("a CPU was lost, so --max-drop cannot be judged"),
+            _ if self.interrupted => Gate::Undecided("the run was interrupted, so --max-drop cannot be judged"),
+            (Some(max_drop), Some(baseline)) => baseline.gate(basis, max_drop),
+            (Some(_), None) => Gate::Undecided(baseline::NO_READING),
         }
     }
 }
@@ -202,9 +240,9 @@ pub(crate) fn run(machine: &Machine, request: Request, watch: Watch) -> Result<(
     if machine.cpus.len() > 1 && sys::CAN_PIN {
         let span = Span::exactly((request.span.most / 10).clamp(ALONE.0, ALONE.1));
         let first = machine.cpus.iter().take(1).collect();
-        alone = Some(
-            machine.run(first, Request { span, ..request }, &mut |_| watch(Progress { elapsed: Duration::ZERO }))?,
-        );
+        alone = Some(machine.run(first, Request { span, work: true, ..request }, &mut |progress| {
+            watch(Progress { elapsed: Duration::ZERO, ..progress })
+        })?);
     }
     let run = machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, watch)?;
     if run.interrupted && run.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {

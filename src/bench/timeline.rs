@@ -53,9 +53,25 @@ fn mean_over_cpus(all: &[&[Option<Mhz>]], intervals: usize) -> Vec<Option<Mhz>> 
     means
 }
 
+/// How many intervals to show. The run can end early in its last one or two, before a clock is known there.
+fn whole_intervals(run: &Run) -> usize {
+    let all = run.histories.first().map_or(0, |history| history.clocks.len());
+    let is_whole = |index: &usize| run.histories.iter().all(|history| at(&history.clocks, *index).is_some());
+    (all.saturating_sub(3)..all).rfind(is_whole).map_or(all, |last| last + 1)
+}
+
 impl Timeline {
+    /// Gives a saved timeline the series that earlier releases did not write. Returns whether it can be shown.
+    pub(crate) fn fill_gaps(&mut self) -> bool {
+        let intervals = self.mean_mhz.len();
+        self.work_mhz.resize(intervals, None);
+        self.cpu_time_share.resize(intervals, None);
+        self.steal_share.resize(intervals, None);
+        self.interval_seconds > 0.0 && self.cpus.iter().all(|cpu| cpu.mhz.len() == intervals)
+    }
+
     pub(super) fn of(run: &Run) -> Self {
-        let intervals = run.histories.first().map_or(0, |history| history.clocks.len());
+        let intervals = whole_intervals(run);
         let clocks: Vec<&[Option<Mhz>]> = run.histories.iter().map(|history| &history.clocks[..]).collect();
         let work: Vec<&[Option<Mhz>]> = run.histories.iter().map(|history| &history.work[..]).collect();
         let share = |series: fn(&History) -> &[Option<Share>], index| {
@@ -72,7 +88,9 @@ impl Timeline {
             work_mhz: mean_over_cpus(&work, intervals),
             cpu_time_share: (0..intervals).map(|index| share(|history| &history.delivered, index)).collect(),
             steal_share: (0..intervals).map(steal).collect(),
-            cpus: cpus.map(|(cpu, history)| CpuTimeline { id: cpu.id, mhz: history.clocks.clone() }).collect(),
+            cpus: cpus
+                .map(|(cpu, history)| CpuTimeline { id: cpu.id, mhz: history.clocks[..intervals].to_vec() })
+                .collect(),
         }
     }
 }

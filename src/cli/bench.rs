@@ -9,26 +9,24 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{self, Destination, StatusLine};
 use super::{Outcome, Stop, values};
-use crate::bench::{self, Bench, Gate};
-use crate::model::units::nearest_index;
+use crate::bench::{self, BaselineError, Bench, Gate};
 use crate::probe::{Flow, Progress, Request, Span};
 use crate::report::bench::BenchReport;
 use crate::report::saved::Saved;
 use crate::{nomad, rating, render};
 
 const DURATION: Duration = Duration::from_secs(30);
-const BAR_WIDTH: usize = 40;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {
-    /// For people, with a chart
+    /// A report to read, with a chart
     #[default]
     Table,
-    /// Everything; what --baseline reads
+    /// Every detail, for --baseline and truehz compare
     Json,
     /// The clocks, work, CPU time and steal over time
     Csv,
-    /// The bare total, from the steady clock
+    /// Only the CPU total, from the steady clock
     Mhz,
 }
 
@@ -40,13 +38,13 @@ pub(super) struct Arguments {
     format: Format,
     #[command(flatten)]
     destination: Destination,
-    /// Also draw the run over time, with the machine's claims as lines
+    /// Also draw the run over time, as an SVG picture
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
     /// Compare with the JSON report or the capture of an earlier run or another host
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Exit 3 if the clock, or with --basis work the work, is further below the baseline than this
+    /// Exit 3 if the clock or the CPU time is further below the baseline than this. With --basis work: work times CPU time
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = values::percent)]
     max_drop: Option<f64>,
     #[command(flatten)]
@@ -57,32 +55,31 @@ pub(super) struct Arguments {
     policy: PolicyArgs,
 }
 
-/// It changes once a second, so drawing it costs the probe a few slices of thousands.
-fn progress_bar(elapsed: Duration, duration: Duration) -> String {
-    let seconds = Duration::from_secs(elapsed.as_secs());
-    let filled = nearest_index(seconds.div_duration_f64(duration) * BAR_WIDTH as f64).min(BAR_WIDTH);
-    format!(
-        "[{:-<BAR_WIDTH$}] {} s of {:.0} s; Ctrl-C ends it",
-        "#".repeat(filled),
-        seconds.as_secs(),
-        duration.as_secs_f64()
-    )
+/// The line to show while the run lasts. It changes once a second, so drawing it costs the probe few samples.
+fn progress_line(progress: &Progress, duration: Duration) -> String {
+    let clock = progress.clock.map(|clock| format!(", {clock} MHz")).unwrap_or_default();
+    format!("{} of {:.0} s{clock}. Ctrl-C ends the run.", progress.elapsed.as_secs(), duration.as_secs_f64())
 }
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     let Arguments { measuring, policy, .. } = arguments;
     arguments.destination.check()?;
-    arguments.plot.as_deref().map_or(Ok(()), output::check_writable)?;
+    output::check_plot(arguments.plot.as_deref())?;
     let saved = arguments.baseline.as_deref().map(Saved::load).transpose()?;
     let earlier = saved.map(|saved| saved.as_baseline(policy.basis)).transpose()?;
+    if arguments.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
+        return Err(BaselineError::LowConfidence.into());
+    }
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 
     let interrupt = Interrupt::catch()?;
-    let mut status = StatusLine::default();
+    let (mut status, mut shown_second) = (StatusLine::default(), None);
     let request = Request { span: Span::exactly(duration), load: measuring.load, ..Request::default() };
-    let ran = bench::run(&machine, request, &mut |Progress { elapsed }| {
-        status.show(progress_bar(elapsed, duration));
+    let ran = bench::run(&machine, request, &mut |progress| {
+        if shown_second.replace(progress.elapsed.as_secs()) != Some(progress.elapsed.as_secs()) {
+            status.show(progress_line(&progress, duration));
+        }
         Flow::stop_if(interrupt.has_come())
     });
     drop(status);

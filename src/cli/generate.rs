@@ -16,6 +16,9 @@ pub(super) enum Document {
     /// Of truehz, compare and capture
     #[default]
     Report,
+    /// Of compare with several files
+    Comparison,
+    Check,
     Apply,
     Status,
     Sheet,
@@ -51,6 +54,8 @@ fn schema(document: Document) -> schemars::Schema {
     let generator = SchemaSettings::default().for_serialize().into_generator();
     match document {
         Document::Report => generator.into_root_schema_for::<Report>(),
+        Document::Comparison => generator.into_root_schema_for::<report::comparison::Comparison>(),
+        Document::Check => generator.into_root_schema_for::<report::check::CheckReport>(),
         Document::Apply => generator.into_root_schema_for::<apply::ApplyReport>(),
         Document::Status => generator.into_root_schema_for::<status::StatusReport>(),
         Document::Sheet => generator.into_root_schema_for::<report::sheet::SheetReport>(),

@@ -3,7 +3,9 @@
 mod apply;
 mod bench;
 mod capture;
+mod check;
 mod cluster;
+mod compare;
 mod fleet;
 mod generate;
 mod gpu;
@@ -28,6 +30,7 @@ use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser, Subcommand};
 
+use crate::render;
 use settings::Settings;
 #[cfg(any(test, fuzzing))]
 pub(crate) use settings::secrets;
@@ -56,7 +59,9 @@ struct Arguments {
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Command {
     /// Show every claim that the machine makes beside the measurement, each with a verdict
-    Compare(rate::Arguments),
+    Compare(compare::Arguments),
+    /// Say in one line whether this machine is as fast as it should be
+    Check(check::Arguments),
     /// Save the machine's claims and its measurement as a .tar.gz that --root replays
     Capture(capture::Arguments),
     /// Write the CPU total into Nomad's configuration folder, and hold it from boot to boot
@@ -86,14 +91,29 @@ enum Command {
     NvmlQuery { library: Option<std::ffi::OsString> },
 }
 
+/// Gives an error in the flags or the settings the exit code for "unknown", where a monitor's codes were asked for.
+fn as_monitor_expects(stop: Stop) -> Stop {
+    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    match (check::code_for_bad_usage(&words), stop) {
+        (Some(code), Stop::Failed(message) | Stop::Usage(message)) => Stop::Exit(code, Some(message)),
+        (Some(code), Stop::Arguments(error)) if error.use_stderr() => {
+            error.print().ok();
+            Stop::Exit(code, None)
+        }
+        (_, stop) => stop,
+    }
+}
+
 fn run() -> Outcome {
-    let (matches, settings) = settings::parse()?;
+    let (matches, settings) = settings::parse().map_err(as_monitor_expects)?;
+    render::layout::set_width(output::columns_of(terminal_size::terminal_size_of(std::io::stdout())));
     let arguments = Arguments::from_arg_matches(&matches)?;
     logger::start(arguments.verbose);
     settings.log();
     match arguments.command {
         None => rate::run(&arguments.rate, &settings, rate::Page::Total),
-        Some(Command::Compare(arguments)) => rate::run(&arguments, &settings, rate::Page::Claims),
+        Some(Command::Compare(arguments)) => compare::run(&arguments, &settings),
+        Some(Command::Check(arguments)) => check::run(&arguments, &settings),
         Some(Command::Capture(arguments)) => capture::run(&arguments, &settings),
         Some(Command::Apply(arguments)) => apply::run(&arguments, &settings),
         Some(Command::Status(arguments)) => status::run(&arguments, &settings),
@@ -115,6 +135,8 @@ pub fn command_line() -> ExitCode {
         Ok(()) => (0, None),
         Err(Stop::Failed(message)) => (1, Some(message)),
         Err(Stop::Usage(message)) => (2, Some(message)),
+        Err(Stop::Exit(code, message)) => (code, message),
+        Err(Stop::Arguments(error)) => error.exit(),
         Err(Stop::Difference) => (3, None),
         Err(Stop::Interrupted) => (130, Some("interrupted".into())),
     };

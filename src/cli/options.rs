@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Arg, Args};
 
 use super::cluster::Cluster;
 use super::sheet_place::SheetPlace;
@@ -13,6 +13,7 @@ use crate::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
 use crate::machine::{GivenSmbios, Machine};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Load;
+use crate::model::text;
 use crate::model::units::Mhz;
 use crate::nomad::Version;
 use crate::rating::{Basis, Override, Policy, Scale, Source, Tolerance};
@@ -75,6 +76,17 @@ pub(super) struct Measuring {
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
     dmidecode: Option<PathBuf>,
+    /// The clock that you were promised, such as 3700, 3700MHz or 3.7GHz. truehz says whether the CPUs reach it
+    #[arg(long, env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
+    pub expect: Option<Mhz>,
+    /// A name for this machine in the report, the capture or the plot
+    #[arg(long, env = "TRUEHZ_LABEL", value_name = "TEXT")]
+    label: Option<String>,
+}
+
+/// Hides flags that a command accepts but has no use for. They still parse.
+pub(super) fn hide(ids: &'static [&'static str]) -> impl FnMut(Arg) -> Arg {
+    |arg| if ids.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
 }
 
 #[derive(Args, Default)]
@@ -134,6 +146,9 @@ impl Measuring {
             Some(root) => Machine::replay(root, self.smbios()?, records)?,
             None => Machine::local(self.smbios()?, records)?,
         };
+        let given = &mut machine.host.given;
+        given.expected = self.expect;
+        given.label = self.label.as_deref().and_then(text::name).or(given.label.take());
         if let Some(clock) = replay.assume_mhz {
             machine.assume(clock);
         }

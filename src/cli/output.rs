@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use terminal_size::{Height, Width, terminal_size_of};
 
 use super::Outcome;
 use crate::model::text;
@@ -19,8 +20,8 @@ pub(super) fn tell(message: &str) {
 /// For formats that have no place for warnings.
 pub(super) fn tell_warnings(warnings: &[Warning]) {
     for Warning { code, severity, message } in warnings {
-        let lead = if *severity == Severity::Note { "note: " } else { "" };
-        tell(&format!("{lead}{}: {message}", text::label(code)));
+        let lead = if *severity == Severity::Note { "note" } else { "warning" };
+        tell(&format!("{lead}: {message} [{}]", text::label(code)));
     }
 }
 
@@ -29,7 +30,10 @@ pub(super) fn tell_warnings(warnings: &[Warning]) {
 pub(super) struct StatusLine(String);
 
 impl StatusLine {
-    pub(super) fn show(&mut self, line: String) {
+    pub(super) fn show(&mut self, mut line: String) {
+        // A line that wraps cannot be rewritten in place.
+        let columns = columns_of(terminal_size_of(io::stderr())).unwrap_or(80);
+        line.truncate(line.floor_char_boundary(columns - 1));
         if line != self.0 && io::stderr().is_terminal() {
             let blanks = " ".repeat(self.0.len().saturating_sub(line.len()));
             io::stderr().write_all(format!("\r{line}{blanks}\r").as_bytes()).ok();
@@ -56,6 +60,24 @@ pub(super) fn check_writable(path: &Path) -> Outcome {
     atomic::check_writable(path).map_err(cannot_write(path))
 }
 
+/// Checks a plot's path before the run that it shows.
+pub(super) fn check_plot(path: Option<&Path>) -> Outcome {
+    let Some(path) = path else { return Ok(()) };
+    if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
+        tell(&format!(
+            "{} will hold SVG, the only format that --plot writes. Name it .svg, or convert it",
+            path.display()
+        ));
+    }
+    check_writable(path)
+}
+
+/// The columns of the terminal that a stream goes to. `COLUMNS` overrides them.
+pub(super) fn columns_of(size: Option<(Width, Height)>) -> Option<usize> {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    given.or(size.map(|(Width(columns), _)| columns.into())).filter(|columns| *columns > 0)
+}
+
 pub(super) fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Outcome {
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(cannot_write(Path::new("to standard output")))
 }
@@ -72,7 +94,11 @@ impl Destination {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
+    /// Checks that the file can be written. A result for a file is laid out for 80 columns, whatever the terminal's width.
     pub(super) fn check(&self) -> Outcome {
+        if self.file().is_some() {
+            render::layout::set_width(None);
+        }
         self.file().map_or(Ok(()), check_writable)
     }
 
@@ -108,12 +134,12 @@ impl TableOrJson {
 /// For commands whose result can be alerted on.
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Watched {
-    /// For people
+    /// A report to read
     #[default]
     Table,
-    /// Everything
+    /// Every detail
     Json,
-    /// For node_exporter's textfile collector
+    /// Metrics for node_exporter's textfile collector
     Prometheus,
 }
 

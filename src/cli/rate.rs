@@ -1,18 +1,18 @@
-//! `truehz` and `truehz compare`, which differ only in their table.
+//! `truehz` with no command, and the flags that `compare`, `capture` and `apply` share with it.
 
 use clap::{Args, ValueEnum};
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, tell_warnings};
-use super::{Outcome, Settings, Stop};
+use super::{Outcome, Settings, Stop, places};
 use crate::machine::Machine;
 use crate::model::measurement::Measured;
 use crate::model::units::Mhz;
 use crate::nomad::{self, stored_policy};
 use crate::probe::Span;
 use crate::rating::{self, Policy, Unusable};
-use crate::render;
+use crate::render::{self, table::View};
 use crate::report::Report;
 use crate::sheet::SheetError;
 use crate::sheet::consult::Lookup;
@@ -25,16 +25,16 @@ pub(super) enum Page {
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Format {
-    /// For people
+    /// A report to read
     #[default]
     Table,
-    /// Everything, by `truehz generate schema`
+    /// Every detail
     Json,
-    /// The bare total
+    /// Only the CPU total, in MHz
     Mhz,
     /// A client block for Nomad's configuration
     Hcl,
-    /// For node_exporter's textfile collector
+    /// Metrics for node_exporter's textfile collector
     Prometheus,
 }
 
@@ -44,6 +44,9 @@ pub(super) struct Arguments {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
     pub format: Format,
+    /// Show one row for each CPU
+    #[arg(long)]
+    pub per_cpu: bool,
     #[command(flatten)]
     pub destination: Destination,
     #[command(flatten)]
@@ -89,12 +92,12 @@ impl Arguments {
         }
     }
 
-    fn next_command(&self, report: &Report) -> String {
+    fn next_command(&self, report: &Report) -> Option<String> {
         if let Some(root) = &self.replay.root {
-            return format!("truehz compare --root {}", root.display());
+            return Some(format!("truehz compare --root {}", root.display()));
         }
-        if report.total_compute_mhz.is_none() {
-            return "truehz compare".into();
+        if report.total_compute_mhz.is_none() || !places::has_nomad() {
+            return Some("truehz compare, to see each clock that the machine reports".into());
         }
         let mut command = format!("{}truehz apply", if cfg!(windows) { "" } else { "sudo " });
         let defaults = stored_policy::options(&Policy::default());
@@ -102,7 +105,7 @@ impl Arguments {
             command += &format!(" --{name} {value}");
         }
         command.extend(self.sheet.sheet.as_ref().map(|place| format!(" --sheet {place}")));
-        command
+        Some(command)
     }
 
     pub(super) fn deliver(&self, rated: &Rated, page: Page) -> Outcome {
@@ -113,8 +116,10 @@ impl Arguments {
             rated.total.ok().filter(|_| rated.sheet_fault.is_none())
         };
         let result = match (self.format, page) {
-            (Format::Table, Page::Total) => Some(render::table::render(report, &self.next_command(report))),
-            (Format::Table, Page::Claims) => Some(render::compare::render(report)),
+            (Format::Table, Page::Total) => {
+                Some(render::table::render(report, &View { per_cpu: self.per_cpu, next: self.next_command(report) }))
+            }
+            (Format::Table, Page::Claims) => Some(render::claims::render(report, self.per_cpu)),
             (Format::Json, _) => Some(render::json(report)),
             (Format::Prometheus, _) => Some(render::prometheus::render(report)),
             (Format::Mhz, _) => usable().map(|total| format!("{total}\n")),

@@ -30,9 +30,13 @@ impl SheetPlace {
         self.store(nomad, None)
     }
 
+    pub(super) fn open_within(&self, nomad: api::Settings, time_limit: Duration) -> Box<dyn Store> {
+        self.store(nomad, Some(time_limit))
+    }
+
     /// For a node that rates itself, which can do without the sheet.
     pub(super) fn open_for_node(&self, nomad: api::Settings) -> Box<dyn Store> {
-        self.store(nomad, Some(NODE_TIME_LIMIT))
+        self.open_within(nomad, NODE_TIME_LIMIT)
     }
 }
 

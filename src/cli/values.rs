@@ -42,6 +42,16 @@ pub(super) fn clock(text: &str) -> Result<Mhz, String> {
         .and_then(|mhz| if mhz.whole() >= 25 { Ok(mhz) } else { Err("give it in MHz, such as 2400".into()) })
 }
 
+/// A clock in MHz, or with its unit.
+pub(super) fn clock_with_unit(text: &str) -> Result<Mhz, String> {
+    let lower = text.to_ascii_lowercase();
+    let (number, factor) =
+        lower.strip_suffix("ghz").map_or((lower.trim_end_matches("mhz"), 1.0), |number| (number, 1000.0));
+    let mhz =
+        number.trim().parse::<f64>().ok().map(|number| number * factor).filter(|mhz| (25.0..=20_000.0).contains(mhz));
+    mhz.and_then(Mhz::new).ok_or_else(|| "give a clock from 25 MHz to 20 GHz, such as 3700, 3700MHz or 3.7GHz".into())
+}
+
 pub(super) fn mhz_per_cpu(text: &str) -> Result<Mhz, String> {
     whole(clock_up_to(text, 100_000)?)
 }

@@ -184,6 +184,17 @@ fn report(bytes: &[u8]) {
         saved.report.reading().and_then(|reading| reading.entry(Basis::Measured)).ok();
         fleet::Surveyed::from_output(bytes);
         saved.as_baseline(Basis::Work).ok();
+        let comparison =
+            crate::report::comparison::Comparison::of(&[("a".into(), &saved.report), ("b".into(), &saved.report)]);
+        check_page(
+            render::comparison::table(&comparison)
+                + &render::comparison::svg(&comparison)
+                + &render::claims::render(&saved.report, true),
+        );
+        if let Some(bench) = saved.bench {
+            let whole = crate::report::bench::BenchReport { report: saved.report, bench };
+            check_page(render::bench::table(&whole) + &render::bench::svg(&whole));
+        }
     }
 }
 
@@ -197,9 +208,9 @@ fn rate(machine: &Machine) {
     let report = nomad::report(evidence, &rating::rate(evidence, &Policy::default()), Version::CURRENT, None);
     assert!(report.total_compute_mhz.is_none_or(|total| total.whole() > 0));
     assert!(report.machine.kind.as_deref().is_some_and(toml::is_key));
-    let table = render::table::render(&report, "");
-    assert!(table.lines().all(|line| textwrap::core::display_width(line) <= render::layout::WIDTH), "{table}");
-    check_page(table + &render::compare::render(&report) + &render::prometheus::render(&report));
+    let table = render::table::render(&report, &render::table::View { per_cpu: true, next: None });
+    assert!(table.lines().all(|line| textwrap::core::display_width(line) <= render::layout::width()), "{table}");
+    check_page(table + &render::claims::render(&report, false) + &render::prometheus::render(&report));
 }
 
 /// A plain tar, so that no checksum stands between a changed byte and the manifest.
@@ -218,8 +229,13 @@ fn machine(input: &[u8]) {
     if text::decode(bytes).parse::<CpuSet>().is_ok_and(|cpus| cpus.len() > 64) {
         return;
     }
-    let replay =
-        capture::Replay { root: Root::of(&files), cpus: None, measurements: vec![Err(String::new())], smbios: None };
+    let replay = capture::Replay {
+        root: Root::of(&files),
+        label: None,
+        cpus: None,
+        measurements: vec![Err(String::new())],
+        smbios: None,
+    };
     if let Ok(mut machine) = Machine::of_replay(replay, None, false) {
         if let Some(clock) = crate::model::units::Mhz::new(2500.0).filter(|_| *choice > 127) {
             machine.assume(clock);

@@ -43,8 +43,17 @@ pub(crate) enum HostError {
     NotWhole(cpuinfo::Flaw),
 }
 
+/// What the operator says of the machine.
+#[derive(Debug, Default)]
+pub(crate) struct Given {
+    pub label: Option<String>,
+    /// The clock that was promised.
+    pub expected: Option<Mhz>,
+}
+
 #[derive(Debug)]
 pub(crate) struct Host {
+    pub given: Given,
     pub is_linux: bool,
     pub is_windows: bool,
     pub arch: Option<Arch>,
@@ -93,6 +102,7 @@ impl Host {
         let of_interest: CpuSet =
             topology.allowed.iter().chain(topology.online.iter()).chain((0..).take(topology.online.len())).collect();
         let mut host = Self {
+            given: Given::default(),
             is_linux: root.live.is_linux(),
             is_windows: root.live.os.as_deref() == Some("windows"),
             arch: cpuinfo.arch.or_else(|| Arch::from_name(root.live.arch.as_deref()?)),
@@ -117,6 +127,7 @@ impl Host {
             && host.cpuinfo.entries.values().any(|entry| entry.part.is_some() && entry.part != host.cpuinfo.common.part)
         {
             host.topology.sockets = host.topology.sockets.filter(|sockets| *sockets == 1);
+            host.topology.places.values_mut().for_each(|place| place.socket = host.topology.sockets.and(place.socket));
         }
         Ok(host)
     }

@@ -1,6 +1,6 @@
 //! Which CPUs there are, which of them this process may use, and how they share cores and sockets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::HostError;
 use super::cpuinfo::CpuInfo;
@@ -24,12 +24,20 @@ pub(crate) struct Topology {
     shown_ids: BTreeMap<CpuId, CpuId>,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
+    pub places: BTreeMap<CpuId, Place>,
     /// How many threads each CPU's core has.
     pub threads: BTreeMap<CpuId, usize>,
     /// The CPUs of the online NUMA nodes; `None` if the kernel lists no nodes.
     pub in_numa_nodes: Option<CpuSet>,
     /// CPUs on which the kernel places no task that is not pinned there.
     pub isolated: Option<CpuSet>,
+}
+
+/// A CPU's socket and physical core. Each is numbered from 0 over the whole machine, in the order of the first CPUs.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    pub socket: Option<usize>,
+    pub core: Option<usize>,
 }
 
 /// Parses a CPU list. A garbled list gives `None`. One that is too large is an error, since any count would be wrong.
@@ -78,9 +86,18 @@ fn siblings(root: &Root, cpu: CpuId, unit: &str) -> Option<(CpuId, usize)> {
     Some((mask.iter().next()?, mask.len()))
 }
 
-/// How many different values there are; `None` if any is unknown.
-fn distinct<T: Ord>(values: impl Iterator<Item = Option<T>>) -> Option<usize> {
-    values.collect::<Option<BTreeSet<T>>>().map(|set| set.len())
+/// Numbers the different values in the order in which they first appear. `None` if any is unknown.
+fn numbered<T: Ord>(values: impl Iterator<Item = Option<T>>) -> Option<Vec<usize>> {
+    let mut numbers = BTreeMap::new();
+    let number_of = |value: Option<T>| {
+        let next = numbers.len();
+        Some(*numbers.entry(value?).or_insert(next))
+    };
+    values.map(number_of).collect()
+}
+
+fn count_of(numbers: Option<&Vec<usize>>) -> Option<usize> {
+    Some(numbers?.iter().max()? + 1)
 }
 
 fn in_numa_nodes(root: &Root) -> Option<CpuSet> {
@@ -136,12 +153,12 @@ fn package(root: &Root, cpu: CpuId) -> Option<Package> {
     root.parsed(&format!("{CPU_FOLDER}/cpu{cpu}/topology/physical_package_id")).map(Package::WithId)
 }
 
-fn cores_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<usize> {
-    distinct(online.iter().map(|cpu| cpuinfo.entries.get(&cpu).and_then(|entry| entry.package.zip(entry.core))))
+fn cores_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<Vec<usize>> {
+    numbered(online.iter().map(|cpu| cpuinfo.entries.get(&cpu).and_then(|entry| entry.package.zip(entry.core))))
 }
 
-fn sockets_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<usize> {
-    distinct(online.iter().map(|cpu| cpuinfo.entries.get(&cpu)?.package))
+fn sockets_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<Vec<usize>> {
+    numbered(online.iter().map(|cpu| cpuinfo.entries.get(&cpu)?.package))
 }
 
 impl Topology {
@@ -165,10 +182,15 @@ impl Topology {
             first_threads.push(core.map(|(first, _)| first));
             threads.extend(core.map(|(_, count)| (cpu, count)));
         }
-        let packages = real.iter().map(|cpu| package(root, cpu));
+        let cores = numbered(first_threads.into_iter()).or_else(|| cores_in_cpuinfo(cpuinfo, &online));
+        let sockets =
+            numbered(real.iter().map(|cpu| package(root, cpu))).or_else(|| sockets_in_cpuinfo(cpuinfo, &online));
+        let at = |numbers: &Option<Vec<usize>>, index| numbers.as_ref()?.get(index).copied();
+        let place = |(index, cpu)| (cpu, Place { socket: at(&sockets, index), core: at(&cores, index) });
         Ok(Some(Self {
-            physical_cores: distinct(first_threads.into_iter()).or_else(|| cores_in_cpuinfo(cpuinfo, &online)),
-            sockets: distinct(packages).or_else(|| sockets_in_cpuinfo(cpuinfo, &online)),
+            physical_cores: count_of(cores.as_ref()),
+            sockets: count_of(sockets.as_ref()),
+            places: real.iter().enumerate().map(place).collect(),
             threads,
             in_numa_nodes: in_numa_nodes(root),
             isolated: root.parsed(&format!("{CPU_FOLDER}/isolated")),
@@ -194,6 +216,10 @@ impl Topology {
     pub(crate) fn threads_per_core(&self) -> Option<usize> {
         let listed = self.threads.values().max().copied().filter(|_| !self.shown_ids.is_empty());
         listed.or_else(|| Some(self.online.len().div_ceil(self.physical_cores?.max(1))))
+    }
+
+    pub(crate) fn place_of(&self, cpu: CpuId) -> Place {
+        self.places.get(&cpu).copied().unwrap_or_default()
     }
 
     /// The number under which `/proc/cpuinfo` lists a CPU.

@@ -1,8 +1,10 @@
 //! What a program may read of a rating.
 
-use crate::model::measurement::Shares;
+use strum::VariantArray;
+
+use crate::model::measurement::{Doubt, Shares};
 use crate::model::text;
-use crate::model::units::Mhz;
+use crate::model::units::{Mhz, Share};
 use crate::model::warning::Warning;
 use crate::rating::{Basis, Claim, Confidence, Totals};
 use crate::report::Report;
@@ -25,6 +27,19 @@ pub struct CpuFigure {
     pub work: Option<Mhz>,
     /// Where its time went; `None` if it was not measured.
     pub shares: Option<Shares>,
+    /// The highest clock that it held for 10 ms.
+    pub peak: Option<Mhz>,
+    /// How its clock varied over time: from the 5th to the 95th percentile, as a share of `measured`.
+    pub variation: Option<Share>,
+    /// One bit for each [`Doubt`], so that this type stays `Copy`.
+    doubts: u32,
+}
+
+impl CpuFigure {
+    /// Why its reading has low confidence. There are none if it has high confidence.
+    pub fn doubts(&self) -> impl Iterator<Item = Doubt> + '_ {
+        Doubt::VARIANTS.iter().copied().filter(|doubt| self.doubts >> *doubt as u32 & 1 == 1)
+    }
 }
 
 /// CPUs that share one rating, such as a hybrid's efficiency cores. Clocks are per CPU.
@@ -77,6 +92,9 @@ impl Figure {
             rated: cpu.rated_mhz,
             work: cpu.work_mhz,
             shares: cpu.shares(),
+            peak: cpu.peak_mhz,
+            variation: cpu.spread,
+            doubts: cpu.doubts.iter().fold(0, |bits, doubt| bits | 1 << *doubt as u32),
         })
     }
 

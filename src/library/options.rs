@@ -38,6 +38,7 @@ pub struct Options {
     load: Load,
     duration: Option<Duration>,
     basis: Basis,
+    work: bool,
     cancel: Cancel,
 }
 
@@ -77,6 +78,11 @@ impl Options {
         Self { basis, ..self }
     }
 
+    /// Whether to measure work too, whatever the basis. The run then takes about half a second.
+    pub fn work(self, work: bool) -> Self {
+        Self { work, ..self }
+    }
+
     /// Lets another thread end the run.
     pub fn cancelled_by(self, cancel: &Cancel) -> Self {
         Self { cancel: cancel.clone(), ..self }
@@ -110,7 +116,7 @@ impl Options {
         }
         let span = self.duration.map_or(Span::ADAPTIVE, Span::exactly);
         let policy = Policy { basis: self.basis, load: self.load, ..Policy::default() };
-        let request = policy.request(span, false);
+        let request = policy.request(span, self.work);
         let measured = match machine.measure(request, &mut |_| Flow::stop_if(self.cancel.0.load(Relaxed))) {
             Ok(measured) => measured,
             Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),

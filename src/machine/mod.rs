@@ -98,6 +98,7 @@ impl Machine {
     pub(crate) fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self, HostError> {
         let meter = Meter::Script { measurements: replay.measurements, taken: Cell::new(0) };
         let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
+        machine.host.given.label = replay.label;
         machine.cpus = replay.cpus.unwrap_or(machine.cpus);
         Ok(machine)
     }

@@ -70,6 +70,11 @@ impl CpuSet {
         self.0.contains(&id)
     }
 
+    /// `CPU 3`, or `CPUs 0-3`.
+    pub(crate) fn named(&self) -> String {
+        format!("CPU{} {self}", if self.len() == 1 { "" } else { "s" })
+    }
+
     pub(crate) fn non_empty(self) -> Option<Self> {
         (!self.0.is_empty()).then_some(self)
     }

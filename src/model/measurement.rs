@@ -21,25 +21,36 @@ pub(crate) const UNSTEADY_SPREAD: f64 = 0.10;
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Load {
-    /// Integer chains only
+    /// Integer instructions only.
     #[default]
     Light,
-    /// Vector arithmetic, so that power limits bite
+    /// Vector arithmetic, which reaches the processor's power limits.
     Heavy,
 }
 
 /// Why a reading should not be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Doubt {
+#[non_exhaustive]
+pub enum Doubt {
+    /// The counter that times the probe stalled, ran backwards or changed its rate.
     FaultyCounter,
+    /// The counter's steps are too large to time the probe.
     CoarseCounter,
+    /// The run ended before enough samples were taken.
     TooShort,
+    /// Almost every sample was interrupted.
     Disturbed,
+    /// A multiply did not take a whole number of cycles, as under an emulator.
     UnevenRatio,
+    /// The clock was still rising at the end.
     StillRising,
     // The rating adds these two after measuring, so they never appear in a capture.
+    /// The clock jumps between levels that are over 10% apart.
     Unsteady,
+    /// The reading is beyond what the processor can do.
     Implausible,
 }
 
@@ -89,6 +100,9 @@ pub(crate) struct Measurement {
     pub assumed: bool,
     pub load: Load,
     pub seconds: Option<f64>,
+    /// When it ended, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date: Option<String>,
     /// The calibrated rate of the counter used for timing.
     pub counter: Option<Mhz>,
     /// The benchmark's `WORK_VERSION`, if work was measured.
@@ -96,6 +110,11 @@ pub(crate) struct Measurement {
     pub work_version: Option<u32>,
     /// In order of id.
     pub cpus: Vec<CpuClock>,
+}
+
+/// The present time, as a measurement's date.
+pub(crate) fn date_now() -> String {
+    humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()
 }
 
 /// A measurement, or why there is none.
@@ -122,6 +141,7 @@ impl Measurement {
             assumed: true,
             load: Load::Light,
             seconds: None,
+            date: None,
             counter: None,
             work_version: None,
             cpus: cpus.map(cpu).collect(),

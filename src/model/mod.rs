@@ -11,3 +11,6 @@ pub(crate) mod warning;
 
 /// The version of every JSON document that truehz prints. Keys may be added without a new one.
 pub(crate) const SCHEMA: u32 = 1;
+
+/// This release, as reports name it.
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");

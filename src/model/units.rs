@@ -169,6 +169,18 @@ impl fmt::Display for Share {
     }
 }
 
+/// `2.40 GHz`, or `800 MHz` for a clock under 1 GHz.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
+pub(crate) fn in_ghz(clock: Mhz) -> String {
+    if clock.whole() < 1000 { format!("{clock} MHz") } else { format!("{:.2} GHz", clock.get() / 1000.0) }
+}
+
+/// A signed fraction in words, such as `24% below` or `0.3% above`.
+pub(crate) fn above_or_below(fraction: f64) -> String {
+    let percent = fraction.abs() * 100.0;
+    format!("{percent:.*}% {}", usize::from(percent < 3.0), if fraction < 0.0 { "below" } else { "above" })
+}
+
 /// `2400 MHz`, or `none`.
 pub(crate) fn in_mhz(value: Option<Mhz>) -> String {
     value.map_or("none".into(), |mhz| format!("{mhz} MHz"))

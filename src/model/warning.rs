@@ -81,6 +81,10 @@ pub enum Code {
     OverAllocated,
     /// `apply` gave Nomad a lower total than it had.
     LowersTotal,
+    /// A few CPUs, or one socket, are far slower than others that the machine says are alike.
+    SlowCpu,
+    /// The clock is over 5% below the one that was expected.
+    BelowExpected,
 }
 
 /// Something to know before trusting a CPU total.

@@ -162,11 +162,11 @@ fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rat
             "Ask for `cpu` rather than `cores` on this node"
         };
         return Some(Code::CoresJobs.warning(format!(
-                "Nomad charges jobs that reserve `cores` {nomads} MHz a core, which is {detected} of this node's {total}, so one that reserves every core cannot be placed. {remedy}."
+                "Nomad counts {nomads} MHz for each core that a job reserves with `cores`. All cores would cost {detected} MHz, which is more than the CPU total of {total} MHz, so such a job cannot be placed. {remedy}."
             )));
     }
     ((nomads as f64) < rated.get() * UNDERCHARGED)
-        .then(|| Code::CoresJobs.note(format!("Nomad charges a reserved core {nomads} MHz, not {rated}.")))
+        .then(|| Code::CoresJobs.note(format!("For Nomad jobs that reserve whole `cores`, Nomad counts the {nomads} MHz per core that it detects, and not {rated} MHz.")))
 }
 
 fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warning> {

@@ -2,33 +2,21 @@
 
 use crate::machine::Evidence;
 use crate::model::text::counted;
-use crate::rating::{Basis, Rating, Scale, Source, Verdict};
-use crate::report::{DetectedFrom, Detection};
+use crate::rating::{Basis, Rating, Scale, Verdict};
+use crate::report::Detection;
 
 /// Totals that are this near each other, as a fraction, need no explanation.
 const SAME_WITHIN: f64 = 0.01;
 
-/// The claim that holds the value which Nomad reads.
-fn source_of(detected_from: DetectedFrom) -> Option<Source> {
-    match detected_from {
-        DetectedFrom::CpufreqBase => Some(Source::CpufreqBase),
-        DetectedFrom::CppcNominal => Some(Source::CppcNominal),
-        DetectedFrom::CpufreqMax => Some(Source::CpufreqMax),
-        DetectedFrom::SmbiosCurrent => Some(Source::SmbiosCurrent),
-        DetectedFrom::Cpuinfo | DetectedFrom::Sysctl | DetectedFrom::Wmi => Some(Source::Cpuinfo),
-        DetectedFrom::Truehz | DetectedFrom::CpufreqOrCpuinfo | DetectedFrom::Fallback | DetectedFrom::Nothing => None,
-    }
-}
-
 /// What is wrong with the claim that Nomad goes by.
 fn fault_of_claim(rating: &Rating, detection: &Detection) -> Option<String> {
-    let (source, group) = (source_of(detection.source?)?, rating.groups.first()?);
+    let (source, group) = (detection.source?.source()?, rating.groups.first()?);
     let claim = group.claims.iter().find(|claim| claim.source == source)?;
     match claim.verdict? {
         Verdict::Matches => None,
         Verdict::Unchecked if group.nominal_source == Some(source) => None,
-        Verdict::Placeholder => Some(format!("{source} is a placeholder: {}", claim.reason)),
-        _ => Some(format!("{source} is {}", claim.reason)),
+        Verdict::Placeholder => Some(format!("that is a placeholder, since {}", claim.reason)),
+        _ => Some(format!("that is {}", claim.reason)),
     }
 }
 

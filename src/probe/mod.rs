@@ -12,6 +12,7 @@ pub(crate) use engine::run;
 
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::measurement::Load;
+use crate::model::units::Mhz;
 
 /// Shorter runs cannot see a ramp, and longer ones could fill a histogram's counters.
 pub(crate) const DURATIONS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
@@ -51,6 +52,8 @@ pub(crate) struct Request {
     pub is_optional: bool,
     /// A long run also follows steal and the cycle counter, and keeps what it has if a CPU is lost.
     pub is_long: bool,
+    /// How long a thread may take to start, or to end.
+    pub thread_timeout: Duration,
     /// Keeps the raw samples, and makes each slice at least this long.
     pub kept_slice: Option<Duration>,
 }
@@ -72,6 +75,8 @@ impl Default for Request {
             aim: Aim::Clock,
             is_optional: false,
             is_long: false,
+            // A quota can hold a thread back for one period, which is at most 1 s.
+            thread_timeout: Duration::from_secs(3),
             kept_slice: None,
         }
     }
@@ -89,9 +94,11 @@ pub(crate) struct Plan<'a> {
 }
 
 /// Passed to the caller about every 20 ms, from a thread that is not measuring.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) struct Progress {
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub elapsed: Duration,
+    /// The mean of the CPUs' latest clocks.
+    pub clock: Option<Mhz>,
 }
 
 #[derive(PartialEq)]

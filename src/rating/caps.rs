@@ -9,13 +9,13 @@ use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
 
 /// Cores under this part of their base clock are throttled. Wide vector code may run well below it by design.
-const FAR_BELOW: f64 = 0.8;
+pub(super) const FAR_BELOW: f64 = 0.8;
 const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
 const BASES: [Source; 6] =
     [Source::CpufreqBase, Source::CppcNominal, Source::Brand, Source::CpuidBase, Source::Counter, Source::Cpuinfo];
 
 /// The group's base clock: the lowest that any source gives, since in a guest some may describe another machine.
-fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
+pub(super) fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
     let claims =
         group.claims.iter().filter(|claim| BASES.contains(&claim.source) && claim.verdict != Some(Verdict::Momentary));
     let stated = group.cpus.iter().next().and_then(kind::stated_clocks(host));
@@ -57,14 +57,14 @@ pub(super) fn below_base(host: &Host, group: &CoreGroup) -> Option<Warning> {
     let (clock, base) = (group.clock?, group.missed_base_clock?);
     let caps = visible_caps(host, group, base);
     let cause = if !caps.is_empty() {
-        format!("Here {}. Lift that, and run again", caps.join(", and "))
+        format!("The likely cause: {}. Change that, and run again", caps.join(", and "))
     } else if host.platform.hypervisor.is_some() {
-        "A guest cannot see why: ask about the host, or replace the instance".into()
+        "A VM cannot see the cause. Ask the provider, or replace the instance".into()
     } else {
-        "No cap is visible: check the firmware's power profile, the power supplies and the cooling".into()
+        "The kernel shows no limit. Check the firmware's power profile, the power supplies and the cooling".into()
     };
-    Some(
-        Code::BelowBase
-            .warning(format!("CPU {} runs at {clock} MHz, far below its base clock of {base}. {cause}.", group.cpus)),
-    )
+    Some(Code::BelowBase.warning(format!(
+        "The clock of {} is {clock} MHz, far below the base clock of {base} MHz, so the machine is throttled. {cause}.",
+        group.cpus.named()
+    )))
 }

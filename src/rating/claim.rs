@@ -30,7 +30,7 @@ pub enum Verdict {
     Unchecked,
 }
 
-/// What one source says of one kind of core.
+/// The clock that one source reports for one group of cores.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Claim {
@@ -46,21 +46,33 @@ pub struct Claim {
     pub distance: Option<f64>,
     /// Whether a rating may rest on it.
     pub credible: bool,
-    /// The verdict in words.
+    /// What the value is, or why there is none.
     pub reason: String,
 }
 
 fn meaning(source: Source) -> &'static str {
     match source {
-        Source::CpufreqBase => "the driver's base clock",
-        Source::CppcNominal => "ACPI's nominal clock",
+        Source::CpufreqBase => "the base clock, by the cpufreq driver",
+        Source::CppcNominal => "the nominal clock, by ACPI",
         Source::Brand => "the clock in the processor's name",
-        Source::CpuidBase => "the base clock in cpuid",
-        Source::Counter => "the time-stamp counter's rate",
-        Source::Cpuinfo => "the kernel's fixed value",
-        Source::SmbiosCurrent => "the firmware's value at boot",
-        Source::CpufreqMax => "the driver's maximum",
+        Source::CpuidBase => "the base clock, by the cpuid instruction",
+        Source::Counter => "the rate of the time-stamp counter (TSC)",
+        Source::Cpuinfo => "a fixed value that does not follow the clock",
+        Source::SmbiosCurrent => "the value that the firmware wrote at boot",
+        Source::CpufreqMax => "the highest clock that the cpufreq driver allows",
         Source::SmbiosMax => "the firmware's limit for the socket",
+    }
+}
+
+impl Verdict {
+    /// For a value that is this far above (positive) or below the measurement.
+    pub(crate) fn of_distance(distance: Option<f64>) -> Self {
+        match distance {
+            None => Self::Unchecked,
+            Some(distance) if distance.abs() <= MATCHES_WITHIN => Self::Matches,
+            Some(distance) if distance < 0.0 => Self::Lower,
+            Some(_) => Self::Higher,
+        }
     }
 }
 
@@ -80,13 +92,7 @@ impl Claim {
             }
         };
         let distance = measured.map(|measured| mhz.distance_from(measured));
-        let (by_distance, remark) = match distance {
-            None => (Verdict::Unchecked, ""),
-            Some(distance) if distance.abs() <= MATCHES_WITHIN => (Verdict::Matches, ""),
-            Some(distance) if distance < 0.0 && source.is_maximum() => (Verdict::Lower, "; exceeded"),
-            Some(distance) if distance < 0.0 => (Verdict::Lower, "; the cores run faster"),
-            Some(_) => (Verdict::Higher, "; not sustained"),
-        };
+        let by_distance = Verdict::of_distance(distance);
         let (verdict, credible, reason) = match reliability {
             Reliability::Placeholder(reason) => (Verdict::Placeholder, false, reason),
             Reliability::Momentary(reason) => (Verdict::Momentary, false, reason.into()),
@@ -96,7 +102,7 @@ impl Claim {
             Reliability::Stated => (
                 by_distance,
                 !is_confident || distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
-                format!("{}{remark}", meaning(source)),
+                meaning(source).into(),
             ),
         };
         Self {

@@ -58,13 +58,8 @@ pub(super) fn split(cpus: Vec<CpuId>, gap: f64, clock: impl Fn(CpuId) -> Option<
     groups
 }
 
-pub(super) fn rate(
-    host: &Host,
-    kind: &Kind,
-    cpus: &CpuSet,
-    measurement: Option<&Measurement>,
-    policy: &Policy,
-) -> Vec<CoreGroup> {
+/// The sets of CPUs that the machine says are alike: by their type of core and their maximum clock.
+pub(super) fn alike<'a>(host: &Host, kind: &'a Kind, cpus: &CpuSet) -> Vec<Members<'a>> {
     let unknown = CoreType::default();
     let mut by_type: BTreeMap<(&CoreType, &str), Vec<CpuId>> = BTreeMap::new();
     for cpu in cpus.iter() {
@@ -72,25 +67,39 @@ pub(super) fn rate(
     }
     let cluster_gap = if host.arch == Some(Arch::X86) { SAME_GROUP } else { SAME_CLUSTER };
     let maximum = |cpu| host.cpufreq.get(&cpu)?.max.clone().ok();
+    let mut all = Vec::new();
+    for ((core_type, label), cpus) in by_type {
+        let clusters = split(cpus, cluster_gap, maximum).into_iter();
+        all.extend(clusters.map(|cpus| Members { name: core_type.name(), label, cpus: cpus.into_iter().collect() }));
+    }
+    all
+}
+
+pub(super) fn rate(
+    host: &Host,
+    kind: &Kind,
+    cpus: &CpuSet,
+    measurement: Option<&Measurement>,
+    policy: &Policy,
+) -> Vec<CoreGroup> {
     // A slower type of core never reaches the others' peak. A core that a neighbour slowed for a while does.
     let peak = |cpu| {
         measurement?.of(cpu).filter(|clock| clock.is_confident()).and_then(|clock| clock.peak.or(clock.sustained))
     };
-
     let mut members: Vec<Members> = Vec::new();
-    for ((core_type, label), cpus) in by_type {
-        let split = split(cpus, cluster_gap, maximum).into_iter().flat_map(|cpus| split(cpus, SAME_GROUP, peak));
-        members.extend(split.map(|cpus| Members { name: core_type.name(), label, cpus: cpus.into_iter().collect() }));
+    for Members { name, label, cpus } in alike(host, kind, cpus) {
+        let by_peak = split(cpus.iter().collect(), SAME_GROUP, peak).into_iter();
+        members.extend(by_peak.map(|cpus| Members { name: name.clone(), label, cpus: cpus.into_iter().collect() }));
     }
     members.sort_by_key(|members| members.cpus.iter().next());
     members.into_iter().enumerate().map(|(index, members)| members.rate(index, host, measurement, policy)).collect()
 }
 
 /// A group before it is rated.
-struct Members<'a> {
+pub(super) struct Members<'a> {
     name: String,
     label: &'a str,
-    cpus: CpuSet,
+    pub cpus: CpuSet,
 }
 
 impl Members<'_> {

@@ -8,6 +8,7 @@ mod kind;
 mod policy;
 mod raw_claims;
 mod review;
+pub(crate) mod slow;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "cli")]

@@ -58,6 +58,23 @@ pub enum Source {
 }
 
 impl Source {
+    /// Where people know the value from.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
+    pub(crate) fn in_words(self) -> &'static str {
+        match self {
+            Self::CpufreqBase => "cpufreq's base clock",
+            Self::CppcNominal => "ACPI's nominal clock",
+            Self::Brand => "the processor's name",
+            Self::CpuidBase => "cpuid",
+            Self::Counter => "the TSC",
+            Self::Cpuinfo => "/proc/cpuinfo",
+            Self::SmbiosCurrent => "dmidecode",
+            Self::CpufreqMax => "cpufreq's maximum",
+            Self::SmbiosMax => "dmidecode's maximum",
+        }
+    }
+
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
     pub(crate) fn is_maximum(self) -> bool {
         matches!(self, Self::CpufreqMax | Self::SmbiosMax)
     }

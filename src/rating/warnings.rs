@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::slow::{self, Shortfall, Trust};
 use super::{Basis, Confidence, Rating, caps};
 use crate::machine::Evidence;
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::measurement::{CpuClock, Doubt, Measurement, Shares};
-use crate::model::units::{Share, signed_percent, tidy};
+use crate::model::units::{Share, above_or_below, tidy};
 use crate::model::warning::{Code, Warning};
 
 const TURBO: f64 = 0.03;
@@ -36,23 +37,25 @@ fn starvation(cpus: &[CpuClock]) -> Option<String> {
     ];
     let (_, taker) = takers.into_iter().max_by(|a, b| a.0.get().total_cmp(&b.0.get()))?;
     Some(format!(
-        "the probe got only {delivered} of the time, and {taker} the rest. Give it more, or a longer --duration"
+        "truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free, or with a longer --duration"
     ))
 }
 
 /// The cause, then the remedy.
 fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
     let usual = match doubt {
-        Doubt::FaultyCounter => "the counter stalled, jumped or ran backwards. Check the clock source, and run again",
-        Doubt::CoarseCounter => "the counter is too coarse to time short slices. Check the clock source",
-        Doubt::TooShort => "too few slices were timed. Give a longer --duration",
-        Doubt::Disturbed => "almost every slice was disturbed. Run again when the machine is quieter",
+        Doubt::FaultyCounter => {
+            "the timer that truehz measures with stalled, jumped or ran backwards. Check the clock source, and run again"
+        }
+        Doubt::CoarseCounter => "the timer that truehz measures with is too coarse. Check the clock source",
+        Doubt::TooShort => "the run was too short. Give a longer --duration",
+        Doubt::Disturbed => "almost every sample was interrupted. Run again when the machine is quieter",
         Doubt::UnevenRatio => {
-            "a multiply does not take a whole number of adds, as under an emulator or beside a very busy SMT sibling. Try a longer --duration"
+            "the timed instructions did not take a whole number of cycles, as happens under an emulator or when another VM keeps the same core very busy. Try a longer --duration"
         }
         Doubt::StillRising => "the clock was still rising at the end. Give a longer --duration",
         Doubt::Unsteady => {
-            "the clock jumps between levels over 10% apart, and the reading is its mean over this run only. Look at `truehz bench`, and use a sheet or --basis nominal"
+            "the clock jumps between levels over 10% apart, so another run may differ. `truehz bench` shows the clock over time, and --basis nominal gives a total that does not move"
         }
         Doubt::Implausible => {
             "the reading is beyond what the processor can do, and is not used. Set --mhz-per-cpu, and report it with `truehz capture`"
@@ -75,9 +78,17 @@ fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<W
         };
         let ids = CpuSet::from_iter(ids);
         warnings.push(if rating.confidence != Confidence::Low {
-            code.note(format!("A reading is {}; the CPU total does not rest on it.", crate::model::text::label(&doubt)))
+            code.note(format!(
+                "The reading of {} has low confidence ({}), and the CPU total does not depend on it.",
+                ids.named(),
+                crate::model::text::label(&doubt)
+            ))
         } else {
-            code.warning(format!("On CPU {ids}, {}.", explanation(doubt, &measurement.only(&ids).cpus)))
+            code.warning(format!(
+                "The reading of {} has low confidence: {}.",
+                ids.named(),
+                explanation(doubt, &measurement.only(&ids).cpus)
+            ))
         });
     }
 }
@@ -88,8 +99,10 @@ fn follows_clock(rating: &Rating) -> bool {
 }
 
 pub(crate) fn shared_core(spread: Share) -> Option<Warning> {
-    (spread.get() > SHARED_CORE)
-        .then(|| Code::SharedCore.note(format!("Work a cycle moves by {spread}, as when a guest shares the core.")))
+    (spread.get() > SHARED_CORE).then(|| {
+        Code::SharedCore
+            .note(format!("Speed varies by {spread} at the same clock. Another VM probably shares this core."))
+    })
 }
 
 fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
@@ -101,36 +114,37 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
                 .note("The CPU total uses the clock that the machine reports, since the measurement cannot be used."),
         );
     }
+    warnings.extend(slow::among_peers(evidence.host, rating, Trust::OnlyConfident).iter().map(Shortfall::warning));
     if measurement.assumed {
         warnings.push(Code::Assumed.note("The clock was given by --assume-mhz, not measured."));
     }
     if rating.basis == Basis::Work && rating.total.is_none() {
         warnings.push(Code::NotMeasured.warning(
-            "There is no reading of this release's workload. Measure on the machine itself, for half a second or more.",
+            "--basis work needs a measurement of work, and there is none that this release can use. Run truehz on the machine itself, for half a second or more.",
         ));
     }
     let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
     let delivered = Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.delivered)));
     if let Some(share) = delivered.filter(|share| rating.is_long_run && share.get() < 1.0 - CONTENDED) {
         warnings.push(Code::Contended.warning(format!(
-"The CPUs ran this load for only {share} of the time, so a workload gets that part of the clock. Look for other processes, a quota, steal, or a pause of the whole machine."
+"truehz got only {share} of the CPU time, and a workload would get as little. Look for other processes, a cgroup quota, steal, or a pause of the whole machine."
 )));
     } else if others.get() >= CONTENDED {
-        warnings.push(
-            Code::Contended.note(format!("Other processes took {others} of the time; the CPU total is not lowered.")),
-        );
+        warnings.push(Code::Contended.note(format!(
+            "Other processes used {others} of the CPU time. That does not affect the measured clock or the CPU total."
+        )));
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
     if steal.get() >= STEAL {
         warnings.push(Code::Steal.warning(format!(
-            "The hypervisor took {steal} of the CPUs' time. --basis delivered counts only what is left."
+            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests. --basis delivered lowers the CPU total by that much."
         )));
     }
     let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_confident()).filter_map(|cpu| cpu.spread))
         .unwrap_or_default();
     if spread.get() > FLOATING && follows_clock(rating) {
-        warnings.push(Code::Floating.warning(format!(
-            "The clock wanders by {spread:.1}, so identical nodes will get different totals. Give them one with --sheet, or use --basis nominal."
+        warnings.push(Code::Floating.note(format!(
+            "The clock varies by {spread:.1} over time, as is usual with turbo or on a shared host, so another run can give a different total."
         )));
     }
     if evidence.host.platform.hypervisor.is_some() {
@@ -142,28 +156,31 @@ fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
     let Evidence { host, cpus, .. } = evidence;
     let (counted, online) = (cpus.len(), host.topology.online.len());
     if let Some(quota) = evidence.binding_quota().map(tidy) {
-        warnings.push(Code::CpuQuota.warning(format!("A cgroup quota allows {quota} of {counted} CPUs, and the total is scaled to it. Run truehz under the same limits as your jobs.")));
+        warnings.push(Code::CpuQuota.warning(format!("A cgroup quota allows {quota} of {counted} CPUs, and the CPU total is lowered to match. If your jobs do not have that quota, run truehz outside it.")));
     }
     if counted < online {
         let remedy = if counted < host.topology.allowed.len() {
             "--cpus all counts every CPU of the cpuset"
         } else {
-            "The cpuset allows no more"
+            "This process's cpuset allows no more"
         };
         warnings.push(
             Code::PartialMachine
-                .warning(format!("Only {counted} of {online} online CPUs are counted ({cpus}). {remedy}.")),
+                .warning(format!("Only {counted} of {online} online CPUs are measured ({cpus}), so the CPU total is for only a part of the machine. {remedy}.")),
         );
     }
     if let Some(isolated) = host.topology.isolated.as_ref().and_then(|isolated| isolated.within(cpus)) {
         let remedy = cpus
             .outside(&isolated)
             .map_or("Count them only if jobs reserve cores".into(), |rest| format!("--cpus {rest} leaves them out"));
-        warnings.push(Code::Isolated.warning(format!("CPU {isolated} is isolated and still counted, though no task is placed there unless it is pinned. {remedy}.")));
+        warnings.push(Code::Isolated.warning(format!(
+            "The CPU total includes the isolated {}, where the kernel runs only pinned tasks. {remedy}.",
+            isolated.named()
+        )));
     }
 }
 
-fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
+fn about_total(rating: &Rating, warnings: &mut Vec<Warning>) {
     let totals = rating.totals();
     if let (Some(measured), Some(nominal)) = (totals.measured_mhz, totals.nominal_mhz)
         && measured.distance_from(nominal) > TURBO
@@ -171,8 +188,8 @@ fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
         && rating.basis != Basis::Work
     {
         warnings.push(Code::Turbo.note(format!(
-            "The CPU total is {} from the nominal one: it rests on turbo.",
-            signed_percent(measured.distance_from(nominal))
+            "The measured clock is {} the base clock. That is turbo, which heat or a busy host can take away.",
+            above_or_below(measured.distance_from(nominal))
         )));
     }
     let compared = if rating.policy.basis == Basis::Work { totals.work_mhz } else { totals.measured_mhz };
@@ -181,15 +198,14 @@ fn about_figure(rating: &Rating, warnings: &mut Vec<Warning>) {
         && !given.is_within(OVERRIDE_FAR, measured)
     {
         warnings.push(Code::OverrideFar.warning(format!(
-            "Your total of {given} is {} from the measured {measured}. It still wins: check that it was meant for this machine.",
-            signed_percent(given.distance_from(measured))
+            "Your total of {given} MHz is {} the measured {measured} MHz. truehz uses yours, so check that it was meant for this machine.", above_or_below(given.distance_from(measured))
         )));
     }
 }
 
 fn about_machine(Evidence { host, cpus, .. }: Evidence, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
-        warnings.push(Code::Emulated.warning(format!("This runs under {name}, where timings say nothing of a real clock. Run a native build, or set --mhz-per-cpu.")));
+        warnings.push(Code::Emulated.warning(format!("truehz is running under {name}, so its timings do not show a real clock. Run a native build, or set --mhz-per-cpu.")));
     }
     if let Some(name) = &host.platform.burstable {
         warnings.push(Code::Burstable.warning(format!("{name} is a burstable type: it holds this clock only while it has CPU credits. For steady load, set --total-mhz to its baseline share.")));
@@ -219,7 +235,7 @@ pub(crate) fn about(evidence: Evidence, rating: &Rating) -> Vec<Warning> {
     }
     about_cpus(evidence, &mut warnings);
     if evidence.host.platform.emulator.is_none() {
-        about_figure(rating, &mut warnings);
+        about_total(rating, &mut warnings);
     }
     about_machine(evidence, &mut warnings);
     warnings

@@ -1,6 +1,6 @@
 //! The report of `truehz apply`.
 
-use super::layout::{BOLD, Page, paint};
+use super::layout::{BOLD, Page};
 use super::table;
 use crate::model::text::label;
 use crate::model::units::{change_in_mhz, in_mhz};
@@ -29,7 +29,10 @@ fn because(outcome: &ApplyReport) -> String {
 
 pub(super) fn this_run(page: &mut Page, report: &crate::report::Report) {
     let (basis, confidence) = (table::basis_in_words(report), label(&report.confidence));
-    page.field("This run", &format!("{} ({basis}, {confidence} confidence)", in_mhz(report.total_compute_mhz)));
+    page.field(
+        "This run",
+        &format!("{} in total ({basis}, {confidence} confidence)", in_mhz(report.total_compute_mhz)),
+    );
     table::sheet(page, report);
 }
 
@@ -58,18 +61,21 @@ pub(crate) fn summary(outcome: &ApplyReport) -> String {
 
 pub(crate) fn table(outcome: &ApplyReport) -> String {
     let mut page = Page::default();
-    page.line(paint(BOLD, format!("CPU total: {}", change_in_mhz(outcome.nomad_before_mhz, outcome.nomad_after_mhz))));
+    page.styled(BOLD, &format!("CPU total: {}", change_in_mhz(outcome.nomad_before_mhz, outcome.nomad_after_mhz)));
     page.hanging(&format!("{} ", headline(outcome)), &outcome.path);
     page.gap();
     if let Some(report) = &outcome.report {
         this_run(&mut page, report);
-        page.field("Nomad alone", &table::nomad_alone(report));
     }
-    page.field("Because", &because(outcome));
+    page.field("Reason", &because(outcome));
     if outcome.per_core {
-        page.field("Per core", "truehz stands in for dmidecode on the Nomad unit's PATH");
+        page.field("Per core", "a dmidecode shim on Nomad's PATH reports the same MHz per core");
     }
-    page.warnings(&outcome.warnings);
+    if let Some(report) = &outcome.report {
+        page.gap();
+        table::nomad(&mut page, report);
+    }
+    table::warnings(&mut page, &outcome.warnings);
     if outcome.reason == Reason::Removed {
         page.gap();
         page.paragraph(DISABLE);

@@ -1,36 +1,36 @@
 //! The report of a long run.
 
 pub(crate) use super::csv::render as csv;
-use super::layout::{Grid, PLAIN, Page, or_dash};
+use super::layout::{BOLD, Grid, PLAIN, Page, or_dash};
 pub(crate) use super::svg::render as svg;
 use super::{chart, table};
-use crate::bench::trend::Difference;
 use crate::bench::{Baseline, Bench, SingleCore};
-use crate::model::measurement::Load;
-use crate::model::text::{self, counted};
-use crate::model::units::{Share, signed_percent};
+use crate::model::text::counted;
+use crate::model::units::{Mhz, Share, above_or_below, in_ghz, signed_percent};
 use crate::report::bench::BenchReport;
 
 impl BenchReport {
-    /// Such as "30 s of heavy load (AVX2 FMA) on 2 CPUs".
+    /// Such as "AMD EPYC, 2 CPUs: 3.41 GHz held over 30.0 s of heavy load".
     pub(super) fn title(&self) -> String {
-        let bench = &self.bench;
-        let kernel = bench.heavy_kernel.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        let Self { report, bench } = self;
+        let label = report.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+        let clock = bench.steady_mhz.map_or("no clock measured".into(), |clock| format!("{} steady", in_ghz(clock)));
         let cut = if bench.interrupted { ", interrupted" } else { "" };
+        let cpus = counted(report.cpus.len(), "CPU");
         format!(
-            "{:.1} s of {} load{kernel} on {}{cut}",
+            "{label}{}, {cpus}: {clock} after {:.1} s of {} load{cut}",
+            report.processor(),
             bench.seconds,
-            text::label(&bench.load),
-            counted(self.report.cpus.len(), "CPU")
+            bench.load
         )
     }
 }
 
 fn percentiles(page: &mut Page, bench: &Bench) {
-    let mut grid = Grid::new(&["", ">p1", ">p5", ">p50", ">p95", ">p99", ">max"]);
+    let mut grid = Grid::new(&["Percentile", ">1st", ">5th", ">50th", ">95th", ">99th", ">Largest"]);
     for (name, found) in [
         ("Clock, MHz".into(), bench.clock_percentiles_mhz),
-        (format!("Stalls ({}), us", bench.stalls), bench.stall_percentiles_us),
+        (format!("Length of {} interruptions, µs", bench.stalls), bench.stall_percentiles_us),
     ] {
         let values = found.map_or([None; 6], |at| [at.p1, at.p5, at.p50, at.p95, at.p99, at.max].map(Some));
         grid.row(
@@ -41,80 +41,114 @@ fn percentiles(page: &mut Page, bench: &Bench) {
     grid.print(page);
 }
 
-fn against_baseline(baseline: &Baseline, load: Load) -> String {
-    let Difference { steady_mhz, difference, noise, exceeds_noise } = &baseline.difference;
-    let other_load = baseline
-        .load
-        .filter(|other| *other != load)
-        .map(|other| format!("; that run was under {} load", text::label(&other)));
-    format!(
-        "{} from {steady_mhz:.1} MHz, {} the noise of {noise:.1}{}{}",
-        signed_percent(*difference),
-        if *exceeds_noise { "beyond" } else { "within" },
-        baseline.work_difference.map(|difference| format!("; work {}", signed_percent(difference))).unwrap_or_default(),
-        other_load.unwrap_or_default()
-    )
+fn against_noise(noise: Share, exceeds: bool) -> String {
+    format!("{} the noise of {noise:.1}", if exceeds { "beyond" } else { "within" })
+}
+
+fn baseline(page: &mut Page, whole: &BenchReport, baseline: &Baseline) {
+    let BenchReport { report, bench } = whole;
+    let clock = &baseline.difference;
+    let date = baseline.date.as_ref().map(|date| format!(" of {date}")).unwrap_or_default();
+    page.styled(BOLD, &format!("From the baseline{date} to this run:"));
+    let change = |before: Option<Mhz>, after: Option<Mhz>, fraction| {
+        format!("{} -> {} MHz ({})", or_dash(before), or_dash(after), signed_percent(fraction))
+    };
+    let noise = against_noise(clock.noise, clock.exceeds_noise);
+    page.field("Clock", &format!("{}, {noise}", change(Some(clock.steady_mhz), bench.steady_mhz, clock.difference)));
+    if let (Some(fraction), Some(noise), Some(exceeds)) =
+        (baseline.work_difference, baseline.work_noise, baseline.work_exceeds_noise)
+    {
+        page.field(
+            "Work",
+            &format!("{}, {}", change(baseline.work_mhz, bench.work_mhz, fraction), against_noise(noise, exceeds)),
+        );
+    }
+    if let Some((before, after)) = baseline.cpu_time_share.zip(bench.lasting_cpu_time()) {
+        page.field("CPU time", &format!("{before:.1} -> {after:.1}"));
+    }
+    if let Some(other) = baseline.processor.as_ref().filter(|other| **other != report.processor()) {
+        page.note(&format!(
+            "The baseline is from another processor, {other}. Clocks do not compare processors; work does."
+        ));
+    }
+    if let Some(other) = baseline.load.filter(|other| *other != bench.load) {
+        page.note(&format!("The baseline was measured under {other} load."));
+    }
+}
+
+fn one_cpu_alone(core: &SingleCore) -> String {
+    let clock = format!(
+        "CPU {} runs at {} MHz alone, and at {} MHz with all CPUs busy.",
+        core.cpu,
+        core.alone_mhz,
+        or_dash(core.with_all_mhz)
+    );
+    let work = core.with_all_work_mhz.zip(core.alone_work_mhz).map(|(with_all, alone)| {
+        format!(" Its work with all busy is {} its work alone.", above_or_below(with_all.distance_from(alone)))
+    });
+    clock + &work.unwrap_or_default()
+}
+
+fn clock_over_time(bench: &Bench) -> Option<String> {
+    let (steady, noise, peak) = (bench.steady_mhz?, bench.noise?, bench.peak_mhz?);
+    let trend = match bench.droop.zip(bench.droop_began_seconds) {
+        Some((droop, began)) => format!("It fell {droop:.1} from its peak of {peak} MHz, starting at {began:.1} s."),
+        None => format!("Its peak was {peak} MHz, with no lasting fall."),
+    };
+    Some(format!("{steady} MHz in the last quarter of the run, varying by ±{noise:.1}. {trend}"))
+}
+
+fn cpu_time(bench: &Bench) -> Option<String> {
+    let steal = bench.steal_share.map(|steal| format!("; the hypervisor took {steal:.1}")).unwrap_or_default();
+    let collapse = bench
+        .cpu_time_collapse
+        .as_ref()
+        .map(|fall| format!(". It fell to {} at {:.1} s", fall.to_share, fall.began_seconds));
+    Some(format!("{:.1} received{steal}{}", bench.cpu_time_share?, collapse.unwrap_or_default()))
+}
+
+fn work(bench: &Bench) -> Option<String> {
+    let noise = bench.work_noise.map(|noise| format!(", varying by ±{noise:.1}")).unwrap_or_default();
+    let got = bench.delivered_work_mhz.map(|got| format!("; {got} after the time that was lost")).unwrap_or_default();
+    Some(format!("{} reference MHz per CPU on a fixed workload{noise}{got}", bench.work_mhz?))
 }
 
 pub(crate) fn table(whole: &BenchReport) -> String {
     let BenchReport { report, bench } = whole;
     let mut page = Page::default();
-    page.paragraph(&format!("MHz over {}", whole.title()));
+    page.styled(BOLD, &format!("{}.", whole.title()));
+    table::expectation(&mut page, report);
     page.gap();
     chart::draw(&mut page, &bench.timeline);
     page.gap();
-    let droop = |droop: Share| match bench.droop_began_seconds {
-        Some(began) => format!("{droop:.1}, from {began:.1} s"),
-        None => "none".into(),
-    };
-    let single = |core: &SingleCore| {
-        format!(
-            "CPU {}: {:.1} MHz alone, {} with all busy",
-            core.cpu,
-            core.alone_mhz,
-            or_dash(core.with_all_mhz.map(|mhz| format!("{mhz:.1}")))
-        )
-    };
     let fields = [
+        ("Clock", clock_over_time(bench)),
+        ("Work", work(bench)),
+        ("CPU time", cpu_time(bench)),
+        ("One CPU", bench.single_core.as_ref().map(one_cpu_alone)),
         (
-            "Steady",
+            "Warm-up",
             bench
-                .steady_mhz
-                .zip(bench.noise)
-                .map(|(steady, noise)| format!("{steady:.1} MHz, with noise of {noise:.1}")),
+                .ramp_seconds
+                .map(|ramp| format!("the CPUs reached their full clock within {:.0} ms", (ramp * 1e3).ceil())),
         ),
-        ("Work", bench.work_mhz.map(|work| format!("{work:.0} reference MHz a CPU, while it ran"))),
         (
-            "CPU time",
-            bench.cpu_time_share.map(|share| {
-                let got =
-                    bench.delivered_work_mhz.map(|work| format!(", so a workload got {work} reference MHz a CPU"));
-                format!("{share:.1}{}", got.unwrap_or_default())
-            }),
+            "Cycle count",
+            bench.witness_mhz.map(|clock| format!("{clock} MHz by the hardware cycle counter, over the whole run")),
         ),
-        ("Peak", bench.peak_mhz.map(|peak| format!("{peak:.1} MHz"))),
-        ("Droop", bench.droop.map(droop)),
-        ("Ramp", bench.ramp_seconds.map(|ramp| format!("at most {:.0} ms", (ramp * 1e3).ceil()))),
-        ("One core", bench.single_core.as_ref().map(single)),
-        ("Steal", bench.steal_share.map(|steal| format!("{steal:.1}"))),
-        (
-            "Witness",
-            bench.witness_mhz.map(|witness| format!("{witness:.1} MHz by the cycle counter, over the whole run")),
-        ),
-        ("Baseline", bench.baseline.as_ref().map(|baseline| against_baseline(baseline, bench.load))),
+        ("Heavy load", bench.heavy_kernel.clone()),
     ];
     for (label, text) in fields {
         text.inspect(|text| page.field(label, text));
     }
-    table::machine(&mut page, report);
-    if let Some(date) = &bench.date {
-        page.field("Date", date);
-    }
+    table::machine_and_run(&mut page, report);
     page.gap();
     percentiles(&mut page, bench);
     page.gap();
-    table::headline(&mut page, report);
-    page.warnings(&report.warnings);
+    bench.baseline.iter().for_each(|found| baseline(&mut page, whole, found));
+    page.gap();
+    table::total(&mut page, report);
+    table::warnings(&mut page, &report.warnings);
     page.finish()
 }
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use strum::VariantArray;
 
-use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash, paint};
+use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash};
 use super::prometheus::{Metrics, flag};
 use crate::model::text::{counted, label, listed};
 use crate::model::units::Mhz;
@@ -25,7 +25,7 @@ fn legend(flag: Flag, node: Option<&Node>) -> &'static str {
         Flag::Placeholder => {
             "the CPU total comes from dmidecode's 2000 MHz, which QEMU reports whatever the host. Run `truehz fleet survey` to measure it"
         }
-        Flag::Outlier => "the node is scheduled at a different MHz per CPU than identical nodes have or measure",
+        Flag::Outlier => "the MHz per CPU that Nomad schedules by differs from what identical nodes have or measure",
         Flag::Mismeasured => "the survey measured a different MHz per CPU than the node is scheduled at",
         Flag::PerCore if node.is_some_and(Node::can_use_shim) => {
             "Nomad charges jobs that reserve `cores` at the clock it detected, which does not match the CPU total. `truehz apply --per-core` corrects that"
@@ -67,11 +67,11 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
     let mut grid = Grid::new(&[
         "Node",
         ">CPUs",
-        ">Scheduled",
-        ">Detected",
-        "From",
-        if is_survey { ">Survey" } else { ">truehz" },
-        "Notes",
+        ">CPU total, MHz",
+        ">Nomad detects",
+        "Detected from",
+        if is_survey { ">Survey measures" } else { ">truehz stored" },
+        "Flags",
     ]);
     for node in nodes {
         let per_cpu = node.truehz.parsed::<u64>(Key::MhzPerCpu).and_then(|mhz| mhz.checked_mul(node.cpus?));
@@ -93,10 +93,7 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
         } else {
             DIM
         };
-        let source = node
-            .detected_source
-            .as_ref()
-            .map(|source| label(source).replace("smbios-current", "dmidecode").replace("cpufreq-or-cpuinfo", "kernel"));
+        let source = node.detected_source.map(super::table::detected_from);
         grid.row(
             style,
             [
@@ -110,23 +107,23 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
             ],
         );
     }
-    grid.print(page);
+    grid.without_empty_columns().print(page);
 }
 
 fn kinds(page: &mut Page, kinds: &[NodeKind]) {
-    let mut grid = Grid::new(&["Kind of node", ">Nodes", ">MHz a CPU", "Rests on"]);
+    let mut grid = Grid::new(&["Kind of machine", ">Nodes", ">Suggested MHz per CPU", "Based on"]);
     for kind in kinds {
         let range = kind
             .lowest_mhz
             .zip(kind.highest_mhz)
             .filter(|(low, high)| low != high)
-            .map(|(low, high)| format!(", {low} to {high}"));
+            .map(|(low, high)| format!(", {low} to {high} MHz"));
         let ground = match kind.ground {
             Some(Ground::Sheet) => "the sheet",
             Some(Ground::Survey) => "the survey",
-            Some(Ground::Meta) => "truehz's meta",
-            Some(Ground::Scheduled) => "Nomad's totals only",
-            None => "nothing sound",
+            Some(Ground::Meta) => "the nodes' stored ratings",
+            Some(Ground::Scheduled) => "Nomad's totals, unmeasured",
+            None => "no usable value",
         };
         let name = kind.key.as_deref().or(kind.name.as_deref()).unwrap_or("no model named");
         let basis = kind
@@ -180,15 +177,14 @@ fn problems(page: &mut Page, nodes: &[Node]) {
     }
     for (cause, nodes) in by_cause {
         let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
-        page.hanging(&paint(CAUTION, "! "), &format!("{}: {cause}", listed(&names, 3)));
+        page.warning(&format!("{}: {cause}", listed(&names, 3)));
     }
 }
 
 fn run_metrics(is_up: bool, now: SystemTime) -> Metrics {
     let mut metrics = Metrics::default();
     metrics.single("fleet_up", "1 if the run could read the cluster, else 0.", Some(flag(is_up)));
-    let seconds = now.duration_since(SystemTime::UNIX_EPOCH).ok().map(|since| since.as_secs() as f64);
-    metrics.single("fleet_timestamp_seconds", "When this was written.", seconds);
+    metrics.timestamp("fleet_timestamp_seconds", now);
     metrics
 }
 
@@ -236,10 +232,11 @@ pub(crate) fn prometheus(report: &FleetReport, now: SystemTime) -> String {
 pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
     let mut page = Page::default();
     let flagged = report.flagged();
-    page.line(paint(
+    let (nodes_in_all, total) = (counted(report.nodes.len(), "node"), report.total_compute_mhz);
+    page.styled(
         BOLD,
-        format!("{}, {} MHz ready, {flagged} flagged", counted(report.nodes.len(), "node"), report.total_compute_mhz),
-    ));
+        &format!("{flagged} of {nodes_in_all} flagged. The ready nodes have a CPU total of {total} MHz."),
+    );
     if report.nodes.is_empty() {
         return page.finish();
     }
@@ -252,7 +249,7 @@ pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
         nodes(&mut page, &shown);
     }
     if shown.len() < report.nodes.len() {
-        page.line(format!(
+        page.paragraph(&format!(
             "{} with nothing to flag; --all lists them.",
             counted(report.nodes.len() - shown.len(), "more node")
         ));
@@ -267,13 +264,12 @@ pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
     for node in &report.nodes {
         node.flags.iter().for_each(|flag| *flags.entry((*flag, legend(*flag, Some(node)))).or_default() += 1);
     }
-    let lead = paint(CAUTION, "! ");
     for ((flag, legend), count) in flags {
-        page.hanging(&lead, &format!("{flag} ({}): {legend}.", counted(count, "node")));
+        page.warning(&format!("On {}, {legend}. [{flag}]", counted(count, "node")));
     }
-    report.flags.iter().for_each(|flag| page.hanging(&lead, &format!("{flag}: {}.", legend(*flag, None))));
+    report.flags.iter().for_each(|flag| page.warning(&format!("In this cluster, {}. [{flag}]", legend(*flag, None))));
     problems(&mut page, &report.nodes);
-    report.unchecked.iter().for_each(|what| page.hanging(&paint(DIM, "- "), &format!("Not checked: {what}.")));
+    report.unchecked.iter().for_each(|what| page.note(&format!("Not checked: {what}.")));
     if report.nodes.iter().all(|node| node.survey.is_none())
         && report.kinds.iter().any(|kind| matches!(kind.ground, None | Some(Ground::Scheduled)))
     {

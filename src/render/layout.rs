@@ -1,19 +1,25 @@
-//! Text for an 80-column terminal. It always carries colour codes, which are taken out on the way if unwanted.
+//! Text for a terminal. It always carries colour codes, which are taken out on the way if unwanted.
 
 use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anstyle::{AnsiColor, Style};
-use textwrap::core::display_width;
+use textwrap::core::{Word, display_width};
 
+pub(crate) use super::grid::Grid;
 use crate::model::text;
 use crate::model::warning::{Severity, Warning};
 
-pub(crate) const WIDTH: usize = 80;
-const GAP: &str = "  ";
-/// A kind's key is at most this long, and fits a line after a label.
+const DEFAULT_WIDTH: usize = 80;
+const NARROWEST: usize = 40;
+/// Longer lines of prose are hard to read, however wide the terminal.
+const WIDEST_PROSE: usize = 100;
+/// A list of CPUs that is longer than this may be broken, after a comma.
+const LONGEST_LIST: usize = 24;
+/// A kind's key is at most this long. A longer word is firmware's nonsense, and may be broken anywhere.
 const LONGEST_WORD: usize = 67;
-/// A column of text is never squeezed below this.
-const NARROWEST: usize = 12;
+
+static WIDTH: AtomicUsize = AtomicUsize::new(DEFAULT_WIDTH);
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -21,6 +27,15 @@ pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const CAUTION: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+
+/// Sets the columns that all later text is laid out for. `None` is for a pipe or a file.
+pub(crate) fn set_width(columns: Option<usize>) {
+    WIDTH.store(columns.unwrap_or(DEFAULT_WIDTH).clamp(NARROWEST, 1000), Relaxed);
+}
+
+pub(crate) fn width() -> usize {
+    WIDTH.load(Relaxed)
+}
 
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
@@ -31,12 +46,18 @@ pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-/// Breaks at spaces only, so that flags, keys and numbers stay whole. Only a word longer than a whole line is split.
-fn wrap(text: &str, width: usize) -> Vec<String> {
-    let has_overlong_word = text.split(' ').any(|word| display_width(word) > LONGEST_WORD);
+/// The parts of a line that stay whole, each with the space after it: words, and the items of a long list.
+pub(super) fn pieces(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let parts =
+        line.split_inclusive(' ').flat_map(|word| word.split_inclusive(move |c| c == ',' && word.len() > LONGEST_LIST));
+    Box::new(parts.map(Word::from).flat_map(|word| textwrap::core::break_words([word], LONGEST_WORD)))
+}
+
+/// Wraps text so that flags, keys and numbers stay whole.
+pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width)
-        .break_words(has_overlong_word)
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .break_words(text.split([' ', ',']).any(|word| display_width(word) > LONGEST_WORD))
+        .word_separator(textwrap::WordSeparator::Custom(pieces))
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(Into::into).collect()
 }
@@ -60,7 +81,8 @@ impl Page {
     /// Wraps `text` after `lead`, and indents the lines that follow.
     pub(crate) fn hanging(&mut self, lead: &str, text: &str) {
         let indent = display_width(lead);
-        for (number, line) in wrap(&text::printable(text), WIDTH - indent).iter().enumerate() {
+        let room = width().min(WIDEST_PROSE).saturating_sub(indent);
+        for (number, line) in wrap(&text::printable(text), room).iter().enumerate() {
             self.line(if number == 0 { format!("{lead}{line}") } else { format!("{:indent$}{line}", "") });
         }
     }
@@ -71,22 +93,32 @@ impl Page {
 
     /// A paragraph in one style.
     pub(crate) fn styled(&mut self, style: Style, text: &str) {
-        wrap(&text::printable(text), WIDTH).iter().for_each(|line| self.line(paint(style, line)));
+        wrap(&text::printable(text), width().min(WIDEST_PROSE)).iter().for_each(|line| self.line(paint(style, line)));
     }
 
     /// A labelled line.
     pub(crate) fn field(&mut self, label: &str, text: &str) {
-        self.hanging(&format!("{label:<13}"), text);
+        self.hanging(&format!("{label:<12} "), text);
     }
 
-    pub(crate) fn warnings(&mut self, warnings: &[Warning]) {
+    pub(crate) fn warning(&mut self, text: &str) {
+        self.hanging(&paint(CAUTION, "Warning: "), text);
+    }
+
+    pub(crate) fn note(&mut self, text: &str) {
+        self.hanging(&paint(DIM, "Note: "), text);
+    }
+
+    /// Warnings first and then notes, each with its code last.
+    pub(crate) fn warnings<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Warning>) {
+        let mut warnings: Vec<&Warning> = warnings.into_iter().collect();
+        warnings.sort_by_key(|warning| warning.severity);
         if !warnings.is_empty() {
             self.gap();
         }
-        for (severity, lead) in [(Severity::Warning, paint(CAUTION, "! ")), (Severity::Note, paint(DIM, "- "))] {
-            for warning in warnings.iter().filter(|warning| warning.severity == severity) {
-                self.hanging(&lead, &format!("{}: {}", text::label(&warning.code), warning.message));
-            }
+        for Warning { code, severity, message } in warnings {
+            let text = format!("{message} [{}]", text::label(code));
+            if *severity == Severity::Warning { self.warning(&text) } else { self.note(&text) }
         }
     }
 
@@ -98,52 +130,5 @@ impl Page {
 
     pub(crate) fn finish(self) -> String {
         self.0.trim_end().to_owned() + "\n"
-    }
-}
-
-/// A table. A heading that begins with `>` makes a column of numbers; the others hold text, and wrap if they must.
-pub(crate) struct Grid {
-    is_numeric: Vec<bool>,
-    rows: Vec<(Style, Vec<String>)>,
-}
-
-impl Grid {
-    pub(crate) fn new(headings: &[&str]) -> Self {
-        let names = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
-        Self {
-            is_numeric: headings.iter().map(|heading| heading.starts_with('>')).collect(),
-            rows: vec![(BOLD, names)],
-        }
-    }
-
-    pub(crate) fn row(&mut self, style: Style, cells: impl IntoIterator<Item = String>) {
-        self.rows.push((style, cells.into_iter().map(|cell| text::printable(&cell)).collect()));
-    }
-
-    fn widths(&self) -> Vec<usize> {
-        let widest =
-            |column: usize| self.rows.iter().map(|(_, cells)| display_width(&cells[column])).max().unwrap_or(0);
-        let mut widths: Vec<usize> = (0..self.is_numeric.len()).map(|column| widest(column).min(WIDTH)).collect();
-        while widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1) > WIDTH {
-            let can_shrink = |column: &usize| !self.is_numeric[*column] && widths[*column] > NARROWEST;
-            let Some(column) = (0..widths.len()).filter(can_shrink).max_by_key(|column| widths[*column]) else { break };
-            widths[column] -= 1;
-        }
-        widths
-    }
-
-    pub(crate) fn print(&self, page: &mut Page) {
-        let widths = self.widths();
-        for (style, cells) in &self.rows {
-            let wrapped: Vec<Vec<String>> = cells.iter().zip(&widths).map(|(cell, width)| wrap(cell, *width)).collect();
-            for line in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
-                let padded = wrapped.iter().enumerate().map(|(column, lines)| {
-                    let cell = lines.get(line).map_or("", String::as_str);
-                    let padding = " ".repeat(widths[column].saturating_sub(display_width(cell)));
-                    if self.is_numeric[column] { padding + cell } else { cell.to_owned() + &padding }
-                });
-                page.line(paint(*style, padded.collect::<Vec<_>>().join(GAP).trim_end()));
-            }
-        }
     }
 }

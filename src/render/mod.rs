@@ -3,12 +3,17 @@
 pub(crate) mod apply;
 pub(crate) mod bench;
 mod chart;
-pub(crate) mod compare;
+pub(crate) mod check;
+pub(crate) mod claims;
+pub(crate) mod comparison;
+mod cpus;
 mod csv;
 pub(crate) mod fleet;
 pub(crate) mod gpu;
+mod grid;
 pub(crate) mod hcl;
 pub(crate) mod layout;
+mod picture;
 pub(crate) mod plan;
 pub(crate) mod prometheus;
 pub(crate) mod quota;

@@ -1,5 +1,7 @@
 //! Gauges for node_exporter's textfile collector: base units, and no timestamps. An unknown value has no sample.
 
+use std::time::SystemTime;
+
 use strum::VariantArray;
 
 use crate::model::text::{label, printable};
@@ -34,6 +36,11 @@ impl Metrics {
 
     pub(super) fn single(&mut self, name: &str, help: &str, value: Option<f64>) {
         self.gauge(name, help, [(Vec::new(), value)]);
+    }
+
+    pub(super) fn timestamp(&mut self, name: &str, now: SystemTime) {
+        let seconds = now.duration_since(SystemTime::UNIX_EPOCH).ok().map(|since| since.as_secs() as f64);
+        self.single(name, "When this was written.", seconds);
     }
 
     pub(super) fn of_run(&mut self, report: Option<&Report>, applied: Option<Mhz>) {

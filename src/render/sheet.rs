@@ -1,6 +1,6 @@
 //! A sheet's kinds, and what a command did to them.
 
-use super::layout::{BOLD, CAUTION, Page, paint};
+use super::layout::{BOLD, Page, paint};
 use crate::model::text::counted;
 use crate::rating::Basis;
 use crate::report::sheet::{KindEntry, SheetReport};
@@ -54,27 +54,23 @@ fn kind(page: &mut Page, kind: &KindEntry) {
         page.field("  Machine", name);
     }
     if let Some(safeguard) = &kind.safeguard {
-        page.hanging(&paint(CAUTION, "  ! "), &format!("Not replaced: {safeguard}. --force replaces it."));
+        page.warning(&format!("Not replaced: {safeguard}. --force replaces it."));
     }
 }
 
 fn problems(page: &mut Page, report: &SheetReport) {
-    let lead = paint(CAUTION, "! ");
     for fault in &report.unreadable {
         let (kind, error) = (&fault.kind, &fault.error);
-        page.hanging(
-            &lead,
-            &format!(
-                "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
-            ),
-        );
+        page.warning(&format!(
+            "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
+        ));
     }
     for skipped in &report.skipped {
         let mut names = skipped.inputs[..skipped.inputs.len().min(MOST_NAMED)].join(", ");
         if skipped.inputs.len() > MOST_NAMED {
             names += &format!(" and {} more (--format json lists them)", skipped.inputs.len() - MOST_NAMED);
         }
-        page.hanging(&lead, &format!("Left out {names}: {}.", skipped.reason));
+        page.warning(&format!("Left out {names}: {}.", skipped.reason));
     }
 }
 

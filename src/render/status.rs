@@ -33,18 +33,18 @@ pub(crate) fn table(status: &StatusReport) -> String {
     let style = if status.state == State::InForce { GOOD } else { BAD };
     page.hanging(&paint(style.bold(), format!("{}: ", label(&status.state))), &status.why);
     page.gap();
-    page.field("Stored", &format!("{}, in {}", in_mhz(status.stored_mhz), status.path));
+    page.field("Stored total", &format!("{}, in {}", in_mhz(status.stored_mhz), status.path));
     if let Some(mhz) = status.agent_mhz {
-        page.field("Agent", &format!("{mhz} MHz"));
+        page.field("Nomad uses", &format!("{mhz} MHz"));
     }
     if let Some(mhz) = status.allocated_mhz {
-        page.field("Running jobs", &format!("{mhz} MHz"));
+        page.field("Jobs hold", &format!("{mhz} MHz"));
     }
     status.unchecked.iter().for_each(|what| page.field("Not checked", what));
     if let Some(report) = &status.report {
         this_run(&mut page, report);
     }
-    page.warnings(&status.warnings);
+    super::table::warnings(&mut page, &status.warnings);
     if let Some(next) = next(status) {
         page.next(next);
     }

@@ -1,123 +1,174 @@
-//! The short report: what to set, what Nomad would say alone, and why the two differ.
+//! The default report on a machine, and the parts of it that other reports share.
 
-use super::layout::{BAD, BOLD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint};
-use crate::model::measurement::Load;
+use super::cpus;
+use super::layout::{BAD, BOLD, CAUTION, PLAIN, Page, or_dash};
 use crate::model::text::{counted, label};
-use crate::model::units::{Share, signed_percent};
-use crate::rating::{Basis, Confidence};
-use crate::report::DetectedFrom;
-use crate::report::Report;
+use crate::model::units::{Mhz, above_or_below, in_ghz};
+use crate::model::warning::{Code, Warning};
+use crate::rating::{Basis, Confidence, Source, Verdict};
+use crate::report::{DetectedFrom, Report};
 
+/// The choices that shape the table, and not the report.
+pub(crate) struct View {
+    pub per_cpu: bool,
+    /// The command to end with.
+    pub next: Option<String>,
+}
+
+/// What the CPU total is based on.
 pub(super) fn basis_in_words(report: &Report) -> String {
-    let is_assumed = report.is_assumed();
     let basis = match report.basis {
         basis if report.is_on_sheet() => format!("{}, from the sheet", label(&basis)),
-        Basis::Measured if is_assumed => "assumed".into(),
+        Basis::Measured if report.is_assumed() => "assumed".into(),
         Basis::Override => "your override".into(),
         basis => label(&basis),
     };
     report.scale.map_or(basis.clone(), |scale| format!("{basis}, scaled by {scale}"))
 }
 
-pub(super) fn headline(page: &mut Page, report: &Report) {
-    let Some(total) = report.total_compute_mhz else {
-        page.line(paint(BAD.bold(), "No CPU total: there is no measurement, and no credible claim."));
-        return;
-    };
-    let style = if report.confidence == Confidence::High { GOOD } else { CAUTION };
-    let confidence = paint(style, format!("{} confidence", label(&report.confidence)));
-    page.line(format!(
-        "{}  ({}, {confidence})",
-        paint(BOLD, format!("cpu_total_compute = {total}")),
-        basis_in_words(report)
-    ));
+/// One clock, or the range of several: `3.41 GHz`, or `1.80 GHz to 2.40 GHz`.
+fn range_in_ghz(clocks: &[Mhz]) -> Option<String> {
+    let (low, high) = (in_ghz(*clocks.iter().min()?), in_ghz(*clocks.iter().max()?));
+    Some(if low == high { low } else { format!("{low} to {high}") })
 }
 
-pub(super) fn machine(page: &mut Page, report: &Report) {
-    page.field("Machine", &machine_in_words(report));
+/// The base clock that the machine reports, and dmidecode's where that differs.
+fn reported(report: &Report) -> Option<String> {
+    let nominal: Vec<Mhz> =
+        report.groups.iter().filter_map(|group| group.nominal_source.and(group.nominal_mhz)).collect();
+    let firmware = report.claims.iter().find(|claim| claim.source == Source::SmbiosCurrent).and_then(|claim| claim.mhz);
+    let firmware = firmware.filter(|mhz| !nominal.iter().any(|nominal| mhz.is_within(0.01, *nominal)));
+    match (range_in_ghz(&nominal), firmware.map(in_ghz)) {
+        (Some(nominal), Some(firmware)) => Some(format!("The machine reports {nominal}, and dmidecode {firmware}.")),
+        (Some(nominal), None) => Some(format!("The machine reports {nominal}.")),
+        (None, Some(firmware)) => Some(format!("dmidecode reports {firmware}.")),
+        (None, None) => None,
+    }
+}
+
+/// The report's first lines: the clock that was measured, beside what was reported and what was expected.
+pub(super) fn answer(page: &mut Page, report: &Report) {
+    let clocks: Vec<Mhz> = cpus::rows(report).iter().filter_map(|row| row.clock).collect();
+    let measured = match range_in_ghz(&clocks) {
+        None => "not measured".into(),
+        Some(clock) if report.is_assumed() => format!("{clock} assumed"),
+        Some(clock)
+            if report.groups.iter().any(|group| group.label.is_some() && group.confident.measured_mhz.is_none()) =>
+        {
+            format!("{clock} measured, with low confidence")
+        }
+        Some(clock) => format!("{clock} measured"),
+    };
+    let label = report.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+    let cpus = counted(report.cpus.len(), "CPU");
+    page.styled(
+        BOLD,
+        &format!("{label}{}, {cpus}: {measured}. {}", report.processor(), reported(report).unwrap_or_default()),
+    );
+    expectation(page, report);
+}
+
+pub(super) fn expectation(page: &mut Page, report: &Report) {
+    let Some(expected) = &report.expected else { return };
+    let verdict = match (expected.verdict, expected.distance) {
+        (Verdict::Matches, _) => "The measured clock matches that".into(),
+        (_, Some(distance)) => format!("The measured clock is {} that", above_or_below(1.0 / (1.0 + distance) - 1.0)),
+        (_, None) => "There is no confident measurement to compare with that".into(),
+    };
+    page.paragraph(&format!("You expected {}. {verdict}.", in_ghz(expected.mhz)));
+}
+
+/// How the total is made up, such as `2 x 3400 MHz`, where that is a plain sum.
+fn sum_in_words(report: &Report, total: Mhz) -> Option<String> {
+    let terms: Vec<(usize, u64)> =
+        report.groups.iter().map(|group| Some((group.count, group.rated_mhz?.whole()))).collect::<Option<_>>()?;
+    let sum = terms.iter().fold(0u64, |sum, (count, mhz)| sum.saturating_add(mhz.saturating_mul(*count as u64)));
+    let words: Vec<String> = terms.iter().map(|(count, mhz)| format!("{count} x {mhz}")).collect();
+    (sum == total.whole() && terms.len() <= 3).then(|| format!("{} MHz, ", words.join(" + ")))
+}
+
+/// The line with the CPU total.
+pub(super) fn total(page: &mut Page, report: &Report) {
+    let Some(total) = report.total_compute_mhz else {
+        return page.styled(
+            BAD,
+            "There is no CPU total for Nomad: nothing was measured, and the machine reports no credible clock.",
+        );
+    };
+    let basis = basis_in_words(report);
+    let basis = if basis == "measured" { String::new() } else { format!("{basis}, ") };
+    let (sum, confidence) = (sum_in_words(report, total).unwrap_or_default(), label(&report.confidence));
+    let style = if report.confidence == Confidence::High { PLAIN } else { CAUTION };
+    page.styled(style, &format!("For Nomad: cpu_total_compute = {total} ({sum}{basis}{confidence} confidence)"));
 }
 
 pub(super) fn machine_in_words(report: &Report) -> String {
     let machine = &report.machine;
     let repeats_vendor =
         |vendor: &&String| machine.product.as_ref().is_some_and(|product| product.starts_with(*vendor));
-    let name = [machine.vendor.as_ref().filter(|vendor| !repeats_vendor(vendor)), machine.product.as_ref()]
-        .into_iter()
-        .flatten()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(" ");
+    let names = [machine.vendor.as_ref().filter(|vendor| !repeats_vendor(vendor)), machine.product.as_ref()];
+    let name = names.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
     let parts = [
+        Some(name).filter(|name| !name.is_empty()),
         Some(counted(machine.online_cpus, "CPU")),
         machine.physical_cores.map(|cores| counted(cores, "core")),
         machine.sockets.map(|sockets| counted(sockets, "socket")),
-        machine.hypervisor.as_ref().map(|name| format!("hypervisor {name}")),
+        machine
+            .hypervisor
+            .as_ref()
+            .map(|name| if name == "unknown" { "a VM".into() } else { format!("a VM under {name}") }),
         machine.emulator.as_ref().map(|name| format!("emulated by {name}")),
-        Some(name).filter(|name| !name.is_empty()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// What Nomad would detect, and from where.
-pub(crate) fn nomad_alone(report: &Report) -> String {
+/// When and by what the report was made, such as `2026-01-02T15:04:05Z, truehz 0.3.0`.
+pub(super) fn provenance(report: &Report) -> String {
+    let version = report.version.as_ref().map(|version| format!("truehz {version}"));
+    [report.date.clone(), version].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn machine_and_run(page: &mut Page, report: &Report) {
+    page.field("Machine", &machine_in_words(report));
+    let run = report.measurement.as_ref().and_then(|method| method.seconds.zip(method.load));
+    let run = run.map(|(seconds, load)| format!("{seconds:.2} s of {load} load, ")).unwrap_or_default();
+    page.field("Run", format!("{run}{}", provenance(report)).trim_end_matches(", "));
+}
+
+/// Where people know Nomad's source from.
+pub(super) fn detected_from(source: DetectedFrom) -> &'static str {
+    match source {
+        DetectedFrom::Sysctl => "sysctl",
+        DetectedFrom::Wmi => "WMI",
+        DetectedFrom::Truehz => "truehz's shim",
+        DetectedFrom::CpufreqOrCpuinfo => "the kernel",
+        DetectedFrom::Fallback => "a constant",
+        other => other.source().map_or("nothing", Source::in_words),
+    }
+}
+
+/// What Nomad would detect without truehz, from where, and why that differs.
+pub(super) fn nomad(page: &mut Page, report: &Report) {
     let nomad = &report.nomad;
-    let note = nomad.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-    match (nomad.detected_mhz, nomad.source) {
-        (Some(total), Some(DetectedFrom::Nothing)) => {
-            format!("{total} MHz: it finds no clock, and would place no job{note}")
+    let name = if nomad.version == "current" { "Nomad".into() } else { format!("Nomad {}", nomad.version) };
+    let detects = match (nomad.detected_mhz, nomad.source) {
+        (Some(_), Some(DetectedFrom::Nothing)) => {
+            format!("Without truehz, {name} finds no clock, and places no job here")
         }
         (Some(total), Some(DetectedFrom::Fallback)) => {
-            format!("{total} MHz: it finds no clock, and takes a constant{note}")
+            format!("Without truehz, {name} finds no clock, and assumes {total} MHz")
         }
         (Some(total), Some(source)) => {
-            let sum = nomad.mhz_per_cpu.filter(|_| nomad.is_uniform).map(|each| format!(" = {} x {each}", nomad.cpus));
-            format!("{total} MHz{}, from {}{note}", sum.unwrap_or_default(), label(&source))
+            format!("Without truehz, {name} detects {total} MHz from {}", detected_from(source))
         }
-        _ => format!("unknown{note}"),
-    }
-}
-
-pub(super) fn nomad(page: &mut Page, report: &Report) {
-    let version = &report.nomad.version;
-    page.field(
-        &if version == "current" { "Nomad alone".into() } else { format!("Nomad {version} ") },
-        &nomad_alone(report),
-    );
-    let causes = &report.nomad.differences;
-    if !causes.is_empty() {
-        page.field("Why", &causes.join("; "));
-    }
-}
-
-fn kinds(page: &mut Page, report: &Report) {
-    let is_assumed = report.is_assumed();
-    let mut grid = Grid::new(&[
-        "CPUs",
-        "Cores",
-        ">Rated",
-        if is_assumed { ">Assumed" } else { ">Measured" },
-        ">Spread",
-        ">CPU time",
-    ]);
-    let mut by_kind = vec![Vec::new(); report.groups.len()];
-    report.cpus.iter().for_each(|cpu| by_kind[cpu.group].push(cpu));
-    for (kind, cpus) in report.groups.iter().zip(by_kind) {
-        let spread = Share::mean(cpus.iter().filter_map(|cpu| cpu.spread));
-        let delivered = Share::mean(cpus.iter().filter_map(|cpu| cpu.delivered_share));
-        let measured = kind.measured_mhz.map(|mhz| format!("{mhz:.1}"));
-        grid.row(
-            PLAIN,
-            [
-                kind.cpus.clone(),
-                kind.name.clone(),
-                or_dash(kind.rated_mhz),
-                or_dash(measured),
-                or_dash(spread.map(|spread| format!("{spread:.1}"))),
-                or_dash(delivered),
-            ],
-        );
-    }
-    grid.print(page);
+        _ => format!("What {name} detects without truehz is unknown"),
+    };
+    let remarks: Vec<&str> = nomad.differences.iter().chain(&nomad.note).map(String::as_str).collect();
+    page.paragraph(&if remarks.is_empty() {
+        format!("{detects}.")
+    } else {
+        format!("{detects}: {}.", remarks.join("; "))
+    });
 }
 
 pub(super) fn sheet(page: &mut Page, report: &Report) {
@@ -126,55 +177,31 @@ pub(super) fn sheet(page: &mut Page, report: &Report) {
         (Some(mhz), Some(authority)) => format!("{mhz} MHz per CPU ({authority})"),
         _ => "no entry".into(),
     };
-    let own = standing.deviation.map(|deviation| format!("; this machine measures {}", signed_percent(deviation)));
+    let own = standing.deviation.map(|deviation| format!("; this machine measures {} that", above_or_below(deviation)));
     page.field("Sheet", &format!("{entry} in {}{}", standing.source, own.unwrap_or_default()));
+    page.field("Entry's key", &or_dash(report.machine.kind.as_ref()));
     if standing.published {
         page.field("Published", "this machine's reading is now part of that entry");
     }
 }
 
-fn totals(page: &mut Page, report: &Report) {
-    let totals = &report.totals;
-    let mut sources: Vec<String> =
-        report.groups.iter().filter_map(|kind| kind.nominal_source).map(|source| source.to_string()).collect();
-    sources.dedup();
-    let from = if sources.is_empty() { "no credible claim".into() } else { sources.join(", ") };
-    let delivered = totals
-        .delivered_mhz
-        .filter(|_| totals.delivered_mhz != totals.measured_mhz)
-        .map(|mhz| format!(", delivered {mhz}"));
-    let work = totals.work_mhz.map(|mhz| format!(", work {mhz}")).unwrap_or_default();
-    page.field(
-        "Totals",
-        &format!(
-            "measured {}{}, nominal {} ({from}){work}",
-            or_dash(totals.measured_mhz),
-            delivered.unwrap_or_default(),
-            or_dash(totals.nominal_mhz)
-        ),
-    );
-    sheet(page, report);
-    if let Some(distance) = report.measured_from_override {
-        page.field("Override", &format!("the measured total is {} from it", signed_percent(distance)));
-    }
-    if let Some((seconds, load)) = report.measurement.as_ref().and_then(|method| method.seconds.zip(method.load)) {
-        let load = if load == Load::Heavy { "heavy" } else { "light" };
-        page.field("Run", &format!("{seconds:.2} s, {} at once, {load} load", counted(report.cpus.len(), "CPU")));
-    }
+/// The first lines already show turbo, as a measured clock above the reported one.
+pub(super) fn warnings(page: &mut Page, warnings: &[Warning]) {
+    page.warnings(warnings.iter().filter(|warning| warning.code != Code::Turbo));
 }
 
-/// `next` is the command to end with.
-pub(crate) fn render(report: &Report, next: &str) -> String {
+pub(crate) fn render(report: &Report, view: &View) -> String {
     let mut page = Page::default();
-    headline(&mut page, report);
+    answer(&mut page, report);
     page.gap();
-    kinds(&mut page, report);
+    cpus::print(&mut page, report, view.per_cpu);
     page.gap();
+    total(&mut page, report);
     nomad(&mut page, report);
-    totals(&mut page, report);
-    machine(&mut page, report);
-    page.field("Kind", &or_dash(report.machine.kind.as_ref()));
-    page.warnings(&report.warnings);
-    page.next(next);
+    page.gap();
+    sheet(&mut page, report);
+    machine_and_run(&mut page, report);
+    warnings(&mut page, &report.warnings);
+    view.next.iter().for_each(|command| page.next(command));
     page.finish()
 }

@@ -8,7 +8,7 @@ use super::saved::Saved;
 use crate::bench::{BaselineError, Bench, Earlier, mean};
 use crate::model::measurement::WORK_VERSION;
 use crate::model::units::Share;
-use crate::rating::Basis;
+use crate::rating::{Basis, Confidence};
 
 /// What `truehz bench` prints: a report whose clocks are the steady ones, and the run behind it.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -38,13 +38,19 @@ impl Saved {
             return Err(BaselineError::NoWork);
         }
         Ok(Earlier {
+            processor: report.processor(),
+            is_confident: report.confidence == Confidence::High,
+            work_noise: bench.and_then(|bench| bench.work_noise),
+            cpu_time: bench
+                .and_then(Bench::lasting_cpu_time)
+                .or(Share::mean(report.cpus.iter().filter_map(|cpu| cpu.delivered_share))),
             clock: clock.ok_or(BaselineError::NoClock)?,
             noise: bench.and_then(|bench| bench.noise).unwrap_or((spread.get() / 2.0).into()),
             work,
             load: report.measurement.as_ref().and_then(|method| method.load),
             cpus: report.cpus.len(),
             total: report.total_compute_mhz,
-            date: bench.and_then(|bench| bench.date.clone()),
+            date: report.date.clone().or(bench.and_then(|bench| bench.date.clone())),
         })
     }
 }

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rating::Source;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum DetectedFrom {
@@ -21,6 +23,20 @@ pub(crate) enum DetectedFrom {
     /// The constant 1000 of Nomad 1.6 and earlier.
     Fallback,
     Nothing,
+}
+
+impl DetectedFrom {
+    /// The claim that holds the value which Nomad reads.
+    pub(crate) fn source(self) -> Option<Source> {
+        match self {
+            Self::CpufreqBase => Some(Source::CpufreqBase),
+            Self::CppcNominal => Some(Source::CppcNominal),
+            Self::CpufreqMax => Some(Source::CpufreqMax),
+            Self::SmbiosCurrent => Some(Source::SmbiosCurrent),
+            Self::Cpuinfo | Self::Sysctl | Self::Wmi => Some(Source::Cpuinfo),
+            Self::Truehz | Self::CpufreqOrCpuinfo | Self::Fallback | Self::Nothing => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

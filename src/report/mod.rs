@@ -3,6 +3,10 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod bench;
+#[cfg(feature = "cli")]
+pub(crate) mod check;
+#[cfg(feature = "cli")]
+pub(crate) mod comparison;
 mod detection;
 mod known;
 #[cfg(feature = "cli")]
@@ -16,18 +20,24 @@ use serde::{Deserialize, Serialize};
 use crate::host::smbios::Processor;
 use crate::host::{Arch, Host};
 use crate::machine::Evidence;
-use crate::model::SCHEMA;
 use crate::model::cpuset::CpuId;
 use crate::model::measurement::{CpuClock, Doubt, Load, Shares};
 use crate::model::units::{Mhz, Share, tidy};
-use crate::model::warning::Warning;
-use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Rating, Scale, Source, Totals};
+use crate::model::warning::{Code, Warning};
+use crate::model::{SCHEMA, VERSION, text};
+use crate::rating::{self, Basis, Claim, Confidence, CoreGroup, Kind, Rating, Scale, Source, Totals, Verdict};
 pub(crate) use detection::{DetectedFrom, Detection};
 
 /// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Report {
     pub schema: u32,
+    /// The release of truehz that made the report.
+    pub version: Option<String>,
+    /// When the measurement was taken, in RFC 3339. A replay keeps it.
+    pub date: Option<String>,
+    /// From `--label`.
+    pub label: Option<String>,
     /// The CPU total, for Nomad's `cpu_total_compute`.
     pub total_compute_mhz: Option<Mhz>,
     #[serde(deserialize_with = "known::or_default")]
@@ -38,6 +48,8 @@ pub(crate) struct Report {
     pub totals: Totals,
     /// With an operator's own value: the measured total above (positive) or below it, as a fraction.
     pub measured_from_override: Option<f64>,
+    /// Null without `--expect`.
+    pub expected: Option<Expected>,
     /// Null unless a sheet was given.
     pub sheet: Option<SheetRow>,
     /// Of the workload behind `work_mhz`. Null where work was not measured.
@@ -54,6 +66,15 @@ pub(crate) struct Report {
     pub nomad: Detection,
     #[serde(deserialize_with = "known::items")]
     pub warnings: Vec<Warning>,
+}
+
+/// The clock that was promised, judged like a claim.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Expected {
+    pub mhz: Mhz,
+    pub verdict: Verdict,
+    /// Above (positive) or below the clock of the fastest type of core, as a fraction of that. Null if the confidence is low.
+    pub distance: Option<f64>,
 }
 
 /// Where a machine stands with a sheet.
@@ -144,6 +165,9 @@ pub(crate) struct GroupRow {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CpuRow {
     pub id: CpuId,
+    /// Its socket and its physical core, each numbered from 0 over the whole machine.
+    pub socket: Option<usize>,
+    pub core: Option<usize>,
     /// The index in `kinds`.
     #[serde(rename = "kind")]
     pub group: usize,
@@ -206,10 +230,12 @@ impl CpuRow {
         })
     }
 
-    fn new(id: CpuId, group: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
+    fn new(host: &Host, id: CpuId, group: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
         let shares = clock.and_then(|clock| clock.shares);
         Self {
             id,
+            socket: host.topology.place_of(id).socket,
+            core: host.topology.place_of(id).core,
             group,
             rated_mhz,
             measured_mhz: clock.and_then(|clock| clock.sustained),
@@ -256,15 +282,21 @@ impl Report {
         let mut cpus = Vec::new();
         for (index, group) in rating.groups.iter().enumerate() {
             cpus.extend(
-                group.cpus.iter().map(|id| CpuRow::new(id, index, group.rated, measurement.and_then(|all| all.of(id)))),
+                group.cpus.iter().map(|id| {
+                    CpuRow::new(evidence.host, id, index, group.rated, measurement.and_then(|all| all.of(id)))
+                }),
             );
         }
         cpus.sort_by_key(|cpu| cpu.id);
 
         let totals = rating.totals();
         let against_override = totals.measured_mhz.zip(rating.total).filter(|_| rating.basis == Basis::Override);
-        Self {
+        let mut report = Self {
             schema: SCHEMA,
+            version: Some(VERSION.into()),
+            date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
+            label: evidence.host.given.label.clone(),
+            expected: None,
             total_compute_mhz: rating.total,
             basis: rating.basis,
             confidence: if rating.confidence == Confidence::Low { Confidence::Low } else { Confidence::High },
@@ -285,6 +317,22 @@ impl Report {
             claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
             warnings: rating::warnings::about(evidence, rating),
             nomad: Detection::default(),
-        }
+        };
+        evidence.host.given.expected.inspect(|expected| report.expect(*expected));
+        report
+    }
+
+    /// Judges a promised clock, also on a saved report. A promise is about the fastest group of cores that is not a lone
+    /// outlier.
+    pub(crate) fn expect(&mut self, mhz: Mhz) {
+        let confident = self.groups.iter().filter(|group| group.confident.measured_mhz.is_some());
+        let clock = confident
+            .filter(|group| group.count.saturating_mul(8) >= self.cpus.len())
+            .filter_map(|group| group.measured_mhz)
+            .max();
+        let distance = clock.map(|clock| mhz.distance_from(clock));
+        self.expected = Some(Expected { mhz, verdict: Verdict::of_distance(distance), distance: distance.map(tidy) });
+        self.warnings.retain(|warning| warning.code != Code::BelowExpected);
+        self.warnings.extend(clock.and_then(|clock| rating::slow::below_expected(mhz, clock)));
     }
 }

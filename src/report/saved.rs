@@ -78,7 +78,22 @@ impl Saved {
         struct Long {
             bench: Option<Bench>,
         }
-        Ok(Self { report: Report::parse(bytes)?, bench: parse::<Long>(bytes)?.bench })
+        let (mut report, mut bench) = (Report::parse(bytes)?, parse::<Long>(bytes)?.bench);
+        if report
+            .cpus
+            .iter()
+            .map(|cpu| cpu.group)
+            .chain(report.claims.iter().map(|claim| claim.kind))
+            .any(|group| group >= report.groups.len())
+        {
+            return Err(SavedError::NotReport("it names a group of cores that it does not list".into()));
+        }
+        if bench.as_mut().is_some_and(|bench| !bench.timeline.fill_gaps()) {
+            return Err(SavedError::NotReport("its timeline is damaged".into()));
+        }
+        // Release 0.2 dated only its long runs.
+        report.date = report.date.or(bench.as_ref().and_then(|bench| bench.date.clone()));
+        Ok(Self { report, bench })
     }
 
     fn of_machine(machine: &Machine) -> Self {
@@ -106,6 +121,17 @@ impl Saved {
 }
 
 impl Report {
+    /// The names of its processors, each once.
+    pub(crate) fn processor(&self) -> String {
+        let mut names: Vec<&str> = Vec::new();
+        for group in &self.groups {
+            if !names.contains(&group.name.as_str()) {
+                names.push(&group.name);
+            }
+        }
+        printable(&names.join(" + "))
+    }
+
     pub(crate) fn is_assumed(&self) -> bool {
         self.measurement.as_ref().is_some_and(|method| method.assumed)
     }

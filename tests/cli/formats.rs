@@ -84,8 +84,9 @@ fn output_replaces_a_file_through_its_link_and_only_with_a_figure() {
 
 #[test]
 fn the_committed_schemas_are_the_generated_ones() {
-    for name in ["report", "apply", "status", "sheet", "bench", "gpu", "fleet", "quota-usage", "quota-check"] {
-        let committed = fs::read_to_string(format!("{}/docs/schema/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/schema")).unwrap() {
+        let path = file.unwrap().path();
+        let (name, committed) = (path.file_stem().unwrap().to_str().unwrap(), fs::read_to_string(&path).unwrap());
         assert!(
             truehz(&["generate", "schema", name]).stdout == committed,
             "run `truehz generate schema {name} > docs/schema/{name}.json`"

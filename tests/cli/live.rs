@@ -88,7 +88,7 @@ fn a_thread_that_loses_its_cpu_ends_a_run_and_cuts_a_bench_short() {
         finish(child)
     };
     moved(&[]).fails(1, "went offline, or was taken");
-    moved(&["bench"]).shows("cpu-lost");
+    moved(&["bench"]).exits(0).shows("cpu-lost");
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn an_interrupted_bench_reports_and_plots_what_it_has() {
     std::fs::write(&saved, &ran.stdout).unwrap();
     truehz(&["bench", "--duration", "300ms", "--baseline", saved.to_str().unwrap()])
         .exits(0)
-        .shows("that run was under heavy load");
+        .shows("The baseline was measured under heavy load");
     truehz(&["bench", "--baseline", "/dev/null"]).fails(1, "not a report");
 }
 
@@ -124,8 +124,9 @@ fn max_drop_fails_a_bench_that_is_far_below_its_baseline() {
     // No processor is at these clocks, so the outcome does not depend on this one's.
     let against =
         |mhz| truehz(&["bench", "--duration", "300ms", "--max-drop", "1%", "--baseline", Machine::sure(mhz).root()]);
-    against(100.0).exits(0);
+    against(100.0).exits(0).shows("from another processor");
     against(60_000.0).exits(3);
+    truehz(&["bench", "--max-drop", "1%", "--baseline", Machine::disturbed(100.0).root()]).fails(1, "low confidence");
 }
 
 #[test]

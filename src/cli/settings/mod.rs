@@ -273,12 +273,11 @@ fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
     Ok(Some(flag.into()))
 }
 
-/// Like clap's own parsing, this ends the process for bad flags and for `--help`.
 pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let (mut whole, parser) = (Arguments::command(), without_variables(Arguments::command()));
     whole.build();
-    let first = parser.clone().get_matches_from(&words);
+    let first = parser.clone().try_get_matches_from(&words).map_err(Stop::Arguments)?;
     let (command, matches) = leaf(&whole, &first);
     let mut settings = Settings::load(command, matches)?;
     let reaches_nomad = command.get_arguments().any(|arg| arg.get_id() == "address");
@@ -291,5 +290,5 @@ pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
         let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
         words.splice(end..end, as_flag(arg, setting)?);
     }
-    Ok((parser.get_matches_from(words), settings))
+    Ok((parser.try_get_matches_from(words).map_err(Stop::Arguments)?, settings))
 }

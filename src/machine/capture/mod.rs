@@ -29,6 +29,8 @@ const ONLY_CLAIMS: &str = "this root holds only claims. Run `truehz capture` on 
 struct Manifest {
     format: u64,
     live: Live,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
     /// The CPUs that were counted.
     cpus: CpuSet,
     measurement: Option<Measurement>,
@@ -63,6 +65,7 @@ pub(crate) enum CaptureError {
 /// Another machine, loaded from a folder or a capture: its files, and the data in the manifest.
 pub(crate) struct Replay {
     pub root: Root,
+    pub label: Option<String>,
     pub cpus: Option<CpuSet>,
     /// In the order in which they were taken. There is at least one.
     pub measurements: Vec<Measured>,
@@ -76,7 +79,7 @@ pub(crate) fn open(path: &Path) -> Result<Replay, CaptureError> {
         return match root.bytes(MANIFEST) {
             Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
             Err(ReadError::Missing) => {
-                Ok(Replay { root, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], smbios: None })
+                Ok(Replay { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], smbios: None })
             }
             Err(error) => Err(CaptureError::BadManifest(error.to_string())),
         };
@@ -108,7 +111,13 @@ fn replay(mut root: Root, manifest: Manifest) -> Replay {
     let measurement =
         manifest.measurement.ok_or_else(|| text::printable(manifest.not_measured.as_deref().unwrap_or(ONLY_CLAIMS)));
     let measurements = [measurement].into_iter().chain(manifest.later_measurements.into_iter().map(Ok)).collect();
-    Replay { root, cpus: Some(manifest.cpus), measurements, smbios: manifest.smbios_error.map(Err) }
+    Replay {
+        root,
+        label: manifest.label.as_deref().and_then(text::name),
+        cpus: Some(manifest.cpus),
+        measurements,
+        smbios: manifest.smbios_error.map(Err),
+    }
 }
 
 fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {

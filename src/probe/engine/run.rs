@@ -1,7 +1,7 @@
 //! Spawns one thread on each CPU, starts them at the same moment, and never waits for them past a deadline.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -15,8 +15,6 @@ use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::sys;
 
-/// How long a thread may take to start, or to end. A quota can hold it back for a period, which is at most 1 s.
-const THREAD_TIMEOUT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
 const THREAD_NAME: &str = "truehz-cpu";
 const STACK_BYTES: usize = 256 << 10;
@@ -125,6 +123,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
         unconverged: AtomicUsize::new(plan.cpus.len()),
         has_converged: AtomicBool::new(false),
         stop: AtomicBool::new(false),
+        clocks: plan.cpus.iter().map(|cpu| (cpu, AtomicU32::new(0))).collect(),
     });
     let (sender, messages) = mpsc::channel();
     let threads = ThreadGroup { shared: Arc::clone(&shared), start: Arc::default(), messages };
@@ -135,7 +134,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
     }
     drop(sender);
     let spawned = Instant::now();
-    threads.gather(&plan.cpus, || spawned.elapsed() > THREAD_TIMEOUT)?;
+    threads.gather(&plan.cpus, || spawned.elapsed() > plan.request.thread_timeout)?;
 
     let (stolen_before, throttled_before) = (sys::steal_by_cpu(), (plan.throttled)());
     let began = Instant::now();
@@ -148,7 +147,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
     let mut waited_past_end = Duration::ZERO;
     let heard = threads.gather(&plan.cpus, || {
         let elapsed = began.elapsed();
-        if watch(Progress { elapsed }) == Flow::Stop {
+        if watch(Progress { elapsed, clock: shared.mean_clock() }) == Flow::Stop {
             shared.stop.store(true, Relaxed);
         }
         if plan.request.is_long && elapsed >= steal.at + STEAL_POLL {
@@ -158,7 +157,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
         if elapsed >= shared.request.span.most || shared.stop.load(Relaxed) || shared.has_converged.load(Relaxed) {
             waited_past_end += POLL;
         }
-        waited_past_end > THREAD_TIMEOUT
+        waited_past_end > plan.request.thread_timeout
     })?;
     let interrupted = shared.stop.load(Relaxed);
 

@@ -1,7 +1,8 @@
 //! The sampling loop that each measuring thread runs.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::arch::{self, CHAIN_LENGTH, HeavyKernel};
@@ -13,7 +14,7 @@ use super::turns::Turn;
 use super::worker::{Worker, is_work_phase};
 use super::{ProbeError, Request};
 use crate::model::cpuset::CpuId;
-use crate::model::units::nearest;
+use crate::model::units::{Mhz, nearest};
 use crate::sys;
 
 /// The length of a heavy-load burst, in slices. It keeps the vector units busy 80% of the time.
@@ -37,6 +38,8 @@ pub(super) struct SharedState {
     pub unconverged: AtomicUsize,
     pub has_converged: AtomicBool,
     pub stop: AtomicBool,
+    /// Each CPU's latest clock in MHz, or 0 before it has one.
+    pub clocks: BTreeMap<CpuId, AtomicU32>,
 }
 
 /// What one thread hands back.
@@ -132,6 +135,11 @@ fn take_turn(turn: &Turn, chains: &mut Chains, now: impl Fn() -> Duration + Copy
 }
 
 impl SharedState {
+    pub(super) fn mean_clock(&self) -> Option<Mhz> {
+        let known = self.clocks.values().map(|clock| clock.load(Relaxed)).filter(|mhz| *mhz > 0);
+        Mhz::new(crate::model::stats::mean(known.map(f64::from))?)
+    }
+
     /// Updates the count of unconverged CPUs. An estimate can lose convergence while its thread waits for the others.
     fn note_convergence(&self, was: &mut bool, is: bool) {
         match (std::mem::replace(was, is), is) {
@@ -188,7 +196,11 @@ pub(super) fn sample(
         if samples.len() < samples.capacity() {
             samples.push(sample);
         }
-        if estimator.push(sample) && at >= request.least() {
+        let has_closed_window = estimator.push(sample);
+        if let Some(mhz) = estimator.latest_clock().filter(|_| has_closed_window) {
+            shared.clocks[&cpu].store(nearest(mhz).try_into().unwrap_or(0), Relaxed);
+        }
+        if has_closed_window && at >= request.least() {
             let has_work = worker.as_ref().is_none_or(|worker| worker.reading().is_some());
             shared.note_convergence(&mut has_converged, has_work && estimator.has_converged(request.aim));
             stalls.skip_until(now());

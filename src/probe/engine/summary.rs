@@ -9,7 +9,7 @@ use super::sampler::Outcome;
 use super::timeline::Timeline;
 use super::{CpuClock, Doubt, History, Measurement, Plan, Run};
 use crate::model::cpuset::CpuId;
-use crate::model::measurement::WORK_VERSION;
+use crate::model::measurement::{WORK_VERSION, date_now};
 use crate::model::stats;
 use crate::model::units::{Mhz, Share, tidy};
 use crate::sys;
@@ -92,6 +92,7 @@ pub(super) fn summarise(plan: &Plan, Sampled { mut outcomes, interrupted, kernel
             assumed: false,
             load: plan.request.load,
             seconds: Some(tidy(end.as_secs_f64())),
+            date: Some(date_now()),
             counter: counter_hz.and_then(|hz| clock(hz / 1e6)),
             work_version: plan.request.work.then_some(WORK_VERSION),
             cpus,

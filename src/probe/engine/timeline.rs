@@ -34,12 +34,6 @@ impl Timeline {
         self.width *= 2;
     }
 
-    pub(super) fn record(&mut self, at: Duration, value: f64) {
-        let index = self.index_of(at);
-        self.intervals[index].0 += value;
-        self.intervals[index].1 += 1.0;
-    }
-
     /// Records a value that held from `from` to `to`, which may cover many intervals.
     pub(super) fn record_over(&mut self, from: Duration, to: Duration, value: f64) {
         let last = self.index_of(to);
@@ -67,7 +61,8 @@ mod tests {
     fn hours_fit_in_the_same_space_and_keep_their_shape() {
         let mut timeline = Timeline::new();
         for second in 0..36_000 {
-            timeline.record(Duration::from_secs(second), if second < 18_000 { 3000.0 } else { 2000.0 });
+            let from = Duration::from_secs(second);
+            timeline.record_over(from, from + Duration::from_millis(1), if second < 18_000 { 3000.0 } else { 2000.0 });
         }
         let (width, means) = timeline.until(Duration::from_secs(35_999));
         assert!((INTERVALS / 2..=INTERVALS).contains(&means.len()));

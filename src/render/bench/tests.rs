@@ -1,11 +1,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::bench::Earlier;
+use crate::bench::{Earlier, Gate};
 use crate::host::{Host, Root};
 use crate::machine::Evidence;
 use crate::model::measurement::{History, Measurement, Run, Shares, WORK_VERSION};
-use crate::model::units::Mhz;
 use crate::model::units::mhz;
 use crate::model::warning::Code;
 use crate::rating::{self, Basis, Policy};
@@ -19,6 +18,16 @@ fn drooping(cpus: u16, counted_clock: Option<Mhz>, saved: Option<&Earlier>) -> B
 
 /// The same, with this share of the time.
 fn running_for(share: f64, cpus: u16, counted_clock: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {
+    changed(share, cpus, counted_clock, saved, |_| ())
+}
+
+fn changed(
+    share: f64,
+    cpus: u16,
+    counted_clock: Option<Mhz>,
+    saved: Option<&Earlier>,
+    change: fn(&mut Run),
+) -> BenchReport {
     let entry =
         |id| format!("processor : {id}\nmodel name : <script>&\"x\" @ 2.00GHz\ncpu MHz : 2001\nflags : hypervisor\n");
     let host = Host::read(&Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())]), None).unwrap();
@@ -41,7 +50,7 @@ fn running_for(share: f64, cpus: u16, counted_clock: Option<Mhz>, saved: Option<
             ..History::default()
         }
     };
-    let run = Run {
+    let mut run = Run {
         measurement: measurement.clone(),
         interrupted: false,
         kernel: None,
@@ -52,6 +61,7 @@ fn running_for(share: f64, cpus: u16, counted_clock: Option<Mhz>, saved: Option<
         stalls: 0,
         stall_percentiles: None,
     };
+    change(&mut run);
     let evidence = Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement) };
     let mut rating = rating::rate(evidence, &Policy::default());
     rating.is_long_run = true;
@@ -72,7 +82,7 @@ fn a_droop_is_timed_and_warned_of() {
     assert_eq!(whole.bench.droop_began_seconds, Some(8.0));
     assert!(warns(&whole, Code::Droop));
     let plain = anstream::adapter::strip_str(&table(&whole)).to_string();
-    assert!(plain.contains("from 8.0 s") && plain.lines().all(|line| line.chars().count() <= 80), "{plain}");
+    assert!(plain.contains("8.0 s") && plain.lines().all(|line| line.chars().count() <= 80), "{plain}");
 }
 
 #[test]
@@ -98,6 +108,25 @@ fn a_saved_run_is_a_baseline() {
         earlier(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes());
     assert!(drooping(2, None, Some(&short)).bench.baseline.unwrap().difference.exceeds_noise);
     assert!(Saved::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
+}
+
+#[test]
+fn lost_time_fails_the_gate_on_every_basis_and_an_interrupted_run_never_passes() {
+    let saved = earlier(crate::render::json(&drooping(2, None, None)).as_bytes());
+    for basis in [Basis::Measured, Basis::Nominal, Basis::Delivered, Basis::Work] {
+        let gate = |share, change| changed(share, 2, None, Some(&saved), change).bench.gate(basis, Some(0.1));
+        assert_eq!(gate(0.95, |_| ()), Gate::Passed);
+        assert!(matches!(gate(0.23, |_| ()), Gate::Slower(_)), "{basis}");
+        assert!(matches!(gate(1.0, |run| run.interrupted = true), Gate::Undecided(_)));
+    }
+}
+
+#[test]
+fn a_collapse_of_cpu_time_is_named_with_its_time() {
+    let run_out = |run: &mut Run| run.histories.iter_mut().for_each(|cpu| cpu.delivered[200..].fill(Some(0.2.into())));
+    let whole = changed(1.0, 2, None, None, run_out);
+    assert!(whole.report.warnings.iter().any(|warning| warning.message.contains("from 100% to 20% after 16.0 s")));
+    assert!(drooping(2, None, None).bench.cpu_time_collapse.is_none());
 }
 
 #[test]

@@ -22,6 +22,7 @@ pub(crate) fn pack(root: &Root, host: &Host, cpus: &CpuSet, measurement: &Measur
     let manifest = Manifest {
         format: FORMAT,
         live: root.live.clone(),
+        label: host.given.label.clone(),
         cpus: cpus.clone(),
         measurement: measurement.as_ref().ok().cloned(),
         later_measurements: Vec::new(),

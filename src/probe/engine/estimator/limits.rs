@@ -17,6 +17,9 @@ pub(super) const MAX_FAULTY_SHARE: f64 = 0.01;
 
 /// The time over which the clock is averaged into one point. Hardware ramps up in 2 to 17 ms, so this still shows a ramp.
 pub(super) const WINDOW: Duration = Duration::from_millis(10);
+/// A window's clock stands for at most this much of the timeline: two periods of clock and work. Beyond that the CPU was
+/// not running the probe, and the timeline shows a gap.
+pub(super) const LONGEST_WINDOW_SHOWN: Duration = Duration::from_millis(50);
 /// The agreeing samples in a window. The most bounds the memory, and is above the 333 that the shortest slices give.
 pub(super) const WINDOW_SIZES: RangeInclusive<usize> = 5..=512;
 

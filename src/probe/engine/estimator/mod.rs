@@ -137,6 +137,11 @@ impl Estimator {
         self.level.rate()
     }
 
+    /// The clock just now, in MHz.
+    pub(super) fn latest_clock(&self) -> Option<f64> {
+        Some(self.level()? * self.latency?)
+    }
+
     /// `None` if the counter did not advance in one of the sample's slices.
     fn rates_of(&self, sample: Sample) -> Option<SampleRates> {
         let (first, second, add) =
@@ -202,7 +207,8 @@ impl Estimator {
     fn close_window(&mut self) {
         let Some(window) = self.window_rates() else { return };
         self.means.note(window, self.warmup.is_settled());
-        self.timeline.record(self.now, self.without_sibling(window));
+        let began = self.window_began.max(self.now.saturating_sub(LONGEST_WINDOW_SHOWN));
+        self.timeline.record_over(began, self.now, self.without_sibling(window));
         self.peak_rate = self.peak_rate.max(window.agreed);
         if self.warmup.note_window(self.now, window.agreed) && !self.warmup.has_wandered() {
             // The window that rose is kept, so that a run which ends here still has a spread.

@@ -1,0 +1,120 @@
+//! `truehz check`.
+
+use clap::{Args, ValueEnum};
+
+use super::interrupt::Interrupt;
+use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs, hide};
+use super::output::Destination;
+use super::{Outcome, Settings, Stop};
+use crate::health::{Check, Checked, Finding, Health, SHEET_TIME_LIMIT};
+use crate::nomad::{self, Version};
+use crate::rating::{Basis, Policy};
+use crate::render;
+use crate::report::check::CheckReport;
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// One line of at most 80 bytes
+    #[default]
+    #[value(alias = "table")]
+    Line,
+    /// The verdict and the whole report
+    Json,
+    /// Metrics for node_exporter's textfile collector
+    Prometheus,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum ExitCodes {
+    /// 0 healthy, 3 slow, 1 unknown
+    #[default]
+    Truehz,
+    /// 0 healthy, 2 slow, 3 unknown; the line also gets performance data
+    Nagios,
+    /// For node-problem-detector: 0 healthy, 1 slow, 2 unknown
+    Npd,
+}
+
+impl ExitCodes {
+    fn of(self, health: Health) -> u8 {
+        let [slow, unknown] = match self {
+            Self::Truehz => [3, 1],
+            Self::Nagios => [2, 3],
+            Self::Npd => [1, 2],
+        };
+        match health {
+            Health::Healthy => 0,
+            Health::Slow => slow,
+            Health::Unknown => unknown,
+        }
+    }
+}
+
+#[derive(Args)]
+#[group(skip)]
+// Its time limits and its light load are fixed, whatever the settings file says for a boot.
+#[command(mut_arg("duration", |arg| arg.env(None)), mut_arg("load", |arg| arg.env(None)), mut_args(hide(&["duration", "load", "dmidecode"])))]
+pub(super) struct Arguments {
+    /// How to show the result
+    #[arg(long, short, value_enum, default_value_t)]
+    format: Format,
+    /// Whose exit codes to use
+    #[arg(long, value_enum, value_name = "STYLE", default_value_t)]
+    exit_codes: ExitCodes,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    measuring: Measuring,
+    #[command(flatten)]
+    replay: ReplayArgs,
+    #[command(flatten)]
+    sheet: SheetArgs,
+    /// The basis that the sheet is on
+    #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t, help_heading = "The sheet", hide_short_help = true)]
+    basis: Basis,
+}
+
+fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop> {
+    let Arguments { measuring, sheet, basis, .. } = arguments;
+    let machine = measuring.machine(&arguments.replay, false)?;
+    let store = sheet.sheet.as_ref().map(|place| place.open_within(sheet.cluster.settings(settings), SHEET_TIME_LIMIT));
+    let check = Check {
+        policy: Policy { basis: *basis, ..Policy::default() },
+        with_work: measuring.work,
+        sheet: store.as_deref(),
+        tolerance: sheet.tolerance.get().on(*basis),
+    };
+    let Checked { finding, measured, rating, standing } = Interrupt::during(|watch| check.run(&machine, watch))??;
+    let report = nomad::report(machine.with(&measured), &rating, Version::CURRENT, None).with_sheet(standing.as_ref());
+    Ok(CheckReport::new(finding, Some(report)))
+}
+
+/// A monitor must never read a failure of the check itself as a slow machine, so every failure is "unknown".
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
+    let codes = arguments.exit_codes;
+    let report = match check(arguments, settings) {
+        Ok(report) => report,
+        Err(Stop::Failed(why)) => CheckReport::new(Finding::unknown(why), None),
+        Err(Stop::Usage(why)) if codes != ExitCodes::Truehz => CheckReport::new(Finding::unknown(why), None),
+        Err(stop) => return Err(stop),
+    };
+    let delivered = arguments.destination.deliver(&match arguments.format {
+        Format::Line => render::check::line(&report, codes == ExitCodes::Nagios),
+        Format::Json => render::json(&report),
+        Format::Prometheus => render::check::prometheus(&report),
+    });
+    match delivered {
+        Err(Stop::Failed(why)) => Err(Stop::Exit(codes.of(Health::Unknown), Some(why))),
+        _ => Err(Stop::Exit(codes.of(report.verdict), None)),
+    }
+}
+
+/// The exit code for a command line or a setting that `check` cannot use, where a monitor's codes were asked for.
+pub(super) fn code_for_bad_usage(words: &[String]) -> Option<u8> {
+    let styles = words.windows(2).filter(|pair| pair[0] == "--exit-codes").map(|pair| pair[1].as_str());
+    let style = styles.chain(words.iter().filter_map(|word| word.strip_prefix("--exit-codes="))).next()?;
+    let codes = ExitCodes::from_str(style, false).ok().filter(|codes| *codes != ExitCodes::Truehz)?;
+    Some(codes.of(Health::Unknown))
+}

@@ -1,0 +1,82 @@
+//! The table of `truehz compare` for one machine: each clock that it reports, beside the measured one.
+
+use super::layout::{BAD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash};
+use super::{cpus, table};
+use crate::model::text::counted;
+use crate::model::units::above_or_below;
+use crate::rating::{Claim, Source, Verdict};
+use crate::report::Report;
+
+/// A source's name for `--sources`, with the command that shows it where that has another name.
+fn source_name(source: Source) -> String {
+    match source {
+        Source::SmbiosCurrent | Source::SmbiosMax => format!("{source} (dmidecode)"),
+        _ => source.to_string(),
+    }
+}
+
+fn row(grid: &mut Grid, claim: &Claim) {
+    let (style, what) = match claim.verdict {
+        Some(Verdict::Matches) => (GOOD, claim.reason.clone()),
+        Some(Verdict::Placeholder) => (BAD, format!("a placeholder: {}", claim.reason)),
+        _ if !claim.credible && !claim.source.is_maximum() => (CAUTION, claim.reason.clone()),
+        _ => (PLAIN, claim.reason.clone()),
+    };
+    let distance = if claim.verdict == Some(Verdict::Matches) {
+        Some("matches".into())
+    } else {
+        claim.distance.map(above_or_below)
+    };
+    grid.row(style, [source_name(claim.source), or_dash(claim.mhz), or_dash(distance), what]);
+}
+
+/// The sources that report nothing, in one line. Only a cause that the reader can remove is spelled out.
+fn absent(page: &mut Page, claims: &[&Claim]) {
+    let name = |claim: &&Claim| match claim.reason.as_str() {
+        reason if reason.contains("needs root") => format!("{} (needs root)", claim.source),
+        _ => claim.source.to_string(),
+    };
+    if !claims.is_empty() {
+        let names: Vec<String> = claims.iter().map(name).collect();
+        page.paragraph(&format!("No value from: {}. --format json has the reasons.", names.join(", ")));
+    }
+}
+
+pub(crate) fn render(report: &Report, per_cpu: bool) -> String {
+    let mut page = Page::default();
+    table::answer(&mut page, report);
+    for (index, group) in report.groups.iter().enumerate() {
+        page.gap();
+        if report.groups.len() > 1 {
+            let clock = group.measured_mhz.map_or("not measured".into(), |mhz| format!("{mhz} MHz"));
+            page.paragraph(&format!("CPU {}, {}: {clock}", group.cpus, group.name));
+        }
+        let (present, missing): (Vec<&Claim>, Vec<&Claim>) =
+            report.claims.iter().filter(|claim| claim.kind == index).partition(|claim| claim.mhz.is_some());
+        let mut grid = Grid::new(&["Source", ">Reports, MHz", ">Against the measured clock", "What it is"]);
+        present.iter().for_each(|claim| row(&mut grid, claim));
+        if !present.is_empty() {
+            grid.without_empty_columns().print(&mut page);
+        }
+        absent(&mut page, &missing);
+    }
+    page.gap();
+    if per_cpu {
+        cpus::print(&mut page, report, true);
+        page.gap();
+    }
+    table::total(&mut page, report);
+    table::nomad(&mut page, report);
+    page.gap();
+    table::sheet(&mut page, report);
+    table::machine_and_run(&mut page, report);
+    if let Some(smbios) = &report.machine.smbios {
+        let counts =
+            [(Some(smbios.sockets as u64), "socket"), (smbios.cores_enabled, "core"), (smbios.threads, "thread")];
+        let counts: Vec<String> =
+            counts.into_iter().filter_map(|(count, noun)| Some(counted(count?.try_into().ok()?, noun))).collect();
+        page.field("dmidecode", &format!("lists {}", counts.join(", ")));
+    }
+    table::warnings(&mut page, &report.warnings);
+    page.finish()
+}

@@ -1,0 +1,167 @@
+//! Several machines side by side, as a table and as a picture.
+
+use svg::Node;
+use svg::node::element::Rectangle;
+
+use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash};
+use super::picture::{self, COLOURS, GREY, INK, LINE_HEIGHT, shortened, text};
+use crate::model::text::{counted, label};
+use crate::model::units::{Mhz, Share};
+use crate::rating::{Basis, Confidence};
+use crate::report::comparison::{Compared, Comparison};
+
+const HEADINGS: [&str; 7] =
+    ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">CPU time received", ">Steal", ">Whole machine"];
+
+fn times(ratio: Option<f64>) -> String {
+    or_dash(ratio.map(|ratio| format!("{ratio:.2}x")))
+}
+
+fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
+    if comparison.basis == Basis::Work {
+        "Whole machine is CPUs x work per CPU x CPU time. Work is the speed of a fixed workload, in reference MHz."
+    } else {
+        "Whole machine is CPUs x clock x CPU time, in MHz, since not every file has work of one version. A clock does not show how much a core does in a cycle."
+    }
+}
+
+/// Names the machine that gets the most done.
+fn answer(comparison: &Comparison) -> String {
+    let first = &comparison.machines[0];
+    let known = comparison.machines[1..].iter().filter_map(|machine| Some((machine, machine.ratios.whole_machine?)));
+    match known.max_by(|(_, a), (_, b)| a.total_cmp(b)) {
+        Some((best, ratio)) if ratio > 1.0 => {
+            format!("{} gets the most done: {ratio:.2} times as much as {}.", best.name, first.name)
+        }
+        Some((next, ratio)) => {
+            format!("{} gets the most done. {} gets {ratio:.2} times as much.", first.name, next.name)
+        }
+        None => "The machines cannot be ranked, since the first or all the others have no measurement.".into(),
+    }
+}
+
+fn description(machine: &Compared) -> String {
+    let date = machine.date.as_ref().map(|date| format!(", measured {date}")).unwrap_or_default();
+    let caveat = match (machine.clock_mhz, machine.reported_mhz) {
+        (None, Some(mhz)) => format!(", not measured; it reports {mhz} MHz"),
+        (None, None) => ", not measured".into(),
+        (Some(_), _) if machine.confidence == Confidence::Low => ", with low confidence".into(),
+        (Some(_), _) => String::new(),
+    };
+    format!("{}: {}{date}{caveat}", machine.name, machine.processor)
+}
+
+pub(crate) fn table(comparison: &Comparison) -> String {
+    let mut page = Page::default();
+    page.styled(BOLD, &answer(comparison));
+    page.gap();
+    let (mut values, mut ratios) = (Grid::new(&HEADINGS), Grid::new(&HEADINGS));
+    for machine in &comparison.machines {
+        let Compared { name, ratios: to_first, .. } = machine;
+        let style = if machine.warnings.is_empty() { PLAIN } else { CAUTION };
+        let speeds = [machine.clock_mhz, machine.work_mhz].map(or_dash);
+        let shares = [machine.cpu_time_share, machine.steal_share].map(or_dash);
+        values.row(
+            style,
+            [name.clone(), machine.cpus.to_string()]
+                .into_iter()
+                .chain(speeds)
+                .chain(shares)
+                .chain([or_dash(machine.whole_machine_mhz)]),
+        );
+        let all =
+            [to_first.cpus, to_first.clock, to_first.work, to_first.cpu_time, to_first.steal, to_first.whole_machine];
+        ratios.row(PLAIN, [name.clone()].into_iter().chain(all.map(times)));
+    }
+    values.without_empty_columns().print(&mut page);
+    page.gap();
+    page.paragraph(&format!("As ratios to {}:", comparison.machines[0].name));
+    ratios.without_empty_columns().print(&mut page);
+    page.gap();
+    page.paragraph(whole_machine_in_words(comparison));
+    page.gap();
+    comparison.machines.iter().for_each(|machine| page.hanging("* ", &description(machine)));
+    page.paragraph(&format!("Compared by truehz {}.", comparison.version));
+    page.gap();
+    for machine in &comparison.machines {
+        machine
+            .warnings
+            .iter()
+            .for_each(|one| page.warning(&format!("{}: {} [{}]", machine.name, one.message, label(&one.code))));
+    }
+    page.finish()
+}
+
+/// One column of bars.
+struct Panel {
+    heading: &'static str,
+    /// A machine's value, and the words beside its bar.
+    bar: fn(&Compared) -> Option<(f64, String)>,
+}
+
+fn bar_of(mhz: Option<Mhz>, ratio: Option<f64>) -> Option<(f64, String)> {
+    let ratio = ratio.map(|ratio| format!(" ({})", times(Some(ratio)))).unwrap_or_default();
+    mhz.map(|mhz| (mhz.get(), format!("{mhz}{ratio}")))
+}
+
+fn bar_of_time(machine: &Compared) -> Option<(f64, String)> {
+    let steal = machine.steal_share.filter(|steal| steal.get() >= 0.005).map(|steal| format!(", steal {steal}"));
+    machine.cpu_time_share.map(|share: Share| (share.get(), format!("{share}{}", steal.unwrap_or_default())))
+}
+
+const PANELS: [Panel; 4] = [
+    Panel { heading: "Clock, MHz", bar: |machine| bar_of(machine.clock_mhz, machine.ratios.clock) },
+    Panel {
+        heading: "Work per CPU",
+        bar: |machine| bar_of(machine.work_mhz.filter(|_| machine.ratios.work.is_some()), machine.ratios.work),
+    },
+    Panel { heading: "CPU time received", bar: bar_of_time },
+    Panel { heading: "Whole machine", bar: |machine| bar_of(machine.whole_machine_mhz, machine.ratios.whole_machine) },
+];
+
+pub(crate) fn svg(comparison: &Comparison) -> String {
+    const FIRST_ROW: f64 = 90.0;
+    const ROW_HEIGHT: f64 = 36.0;
+    const PANELS_LEFT: f64 = 244.0;
+    const PANEL_WIDTH: f64 = 160.0;
+    let machines = &comparison.machines;
+    let row_at = |row: usize| FIRST_ROW + ROW_HEIGHT * row as f64;
+    let captions = machines
+        .iter()
+        .map(description)
+        .chain(textwrap::wrap(whole_machine_in_words(comparison), 120).into_iter().map(String::from));
+    let captions: Vec<String> = captions.collect();
+    let height = row_at(machines.len()) + LINE_HEIGHT * (captions.len() + 1) as f64;
+    let subtitle =
+        format!("Longer is better. Ratios are to {}. truehz {}", shortened(&machines[0].name, 60), comparison.version);
+    let mut canvas =
+        picture::canvas(height, &format!("{} side by side", counted(machines.len(), "machine")), &subtitle);
+    for (row, machine) in machines.iter().enumerate() {
+        canvas.append(text(shortened(&machine.name, 25), (picture::LEFT, row_at(row) + 10.0), "start", INK));
+        canvas.append(text(counted(machine.cpus, "CPU"), (picture::LEFT, row_at(row) + 24.0), "start", GREY));
+    }
+    for (column, (panel, colour)) in PANELS.iter().zip(COLOURS).enumerate() {
+        let left = PANELS_LEFT + PANEL_WIDTH * column as f64;
+        canvas.append(text(panel.heading, (left, FIRST_ROW - 14.0), "start", INK).set("font-weight", "bold"));
+        let longest =
+            machines.iter().filter_map(panel.bar).fold(f64::MIN_POSITIVE, |longest, (value, _)| longest.max(value));
+        for (row, machine) in machines.iter().enumerate() {
+            let (value, words) = (panel.bar)(machine).unwrap_or((0.0, "no value".into()));
+            let length = ((PANEL_WIDTH - 16.0) * value / longest).round();
+            canvas.append(
+                Rectangle::new()
+                    .set("x", left)
+                    .set("y", row_at(row))
+                    .set("width", length)
+                    .set("height", 11)
+                    .set("fill", colour),
+            );
+            canvas.append(text(words, (left, row_at(row) + 24.0), "start", INK));
+        }
+    }
+    for (index, caption) in captions.iter().enumerate() {
+        let y = row_at(machines.len()) + LINE_HEIGHT * (index as f64 + 0.7);
+        canvas.append(text(shortened(caption, 130), (picture::LEFT, y), "start", GREY));
+    }
+    format!("{canvas}\n")
+}

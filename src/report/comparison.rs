@@ -1,0 +1,120 @@
+//! What `truehz compare A B...` prints: several machines side by side.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{CpuRow, Report};
+use crate::bench::mean;
+use crate::model::units::{Mhz, Share, tidy};
+use crate::model::warning::{Severity, Warning};
+use crate::model::{SCHEMA, VERSION, text};
+use crate::rating::{Basis, Confidence};
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Comparison {
+    pub schema: u32,
+    pub version: String,
+    /// What `whole_machine_mhz` is based on: `work` if every measured machine has it in one version, else `measured`.
+    pub basis: Basis,
+    pub machines: Vec<Compared>,
+}
+
+/// One machine. Clocks, work and shares are means over its CPUs.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Compared {
+    /// Its label, or else the name of its file.
+    pub name: String,
+    pub processor: String,
+    pub date: Option<String>,
+    pub confidence: Confidence,
+    pub cpus: usize,
+    /// Null for a copied tree, which has only `reported_mhz`.
+    pub clock_mhz: Option<Mhz>,
+    pub reported_mhz: Option<Mhz>,
+    pub work_mhz: Option<Mhz>,
+    pub work_version: Option<u32>,
+    pub cpu_time_share: Option<Share>,
+    pub steal_share: Option<Share>,
+    /// The sum over its CPUs of work, or of the clock, times the CPU time.
+    pub whole_machine_mhz: Option<Mhz>,
+    pub ratios: Ratios,
+    /// Those of its own report that call for action.
+    pub warnings: Vec<Warning>,
+}
+
+/// Each value divided by the first machine's. Null where either is unknown or the first is 0, and for work of another version.
+#[derive(Default, Serialize, JsonSchema)]
+pub(crate) struct Ratios {
+    pub cpus: Option<f64>,
+    pub clock: Option<f64>,
+    pub work: Option<f64>,
+    pub cpu_time: Option<f64>,
+    pub steal: Option<f64>,
+    pub whole_machine: Option<f64>,
+}
+
+fn ratio(own: Option<f64>, first: Option<f64>) -> Option<f64> {
+    Some(tidy(own? / first?)).filter(|ratio| ratio.is_finite())
+}
+
+fn whole_machine(report: &Report, basis: Basis) -> Option<Mhz> {
+    let of_cpu = |cpu: &CpuRow| {
+        let speed = if basis == Basis::Work { cpu.work_mhz } else { cpu.measured_mhz };
+        Some(speed?.get() * cpu.delivered_share.map_or(1.0, Share::get))
+    };
+    // A CPU without a reading counts as much as the others do.
+    let per_cpu = crate::model::stats::mean(report.cpus.iter().filter_map(of_cpu))?;
+    Mhz::new((per_cpu * report.cpus.len() as f64).round())
+}
+
+impl Compared {
+    fn new(file: &str, report: &Report, basis: Basis) -> Self {
+        let cpus = || report.cpus.iter();
+        Self {
+            name: text::printable(report.label.as_deref().unwrap_or(file)),
+            processor: report.processor(),
+            date: report.date.as_deref().and_then(text::name),
+            confidence: report.confidence,
+            cpus: report.cpus.len(),
+            clock_mhz: mean(cpus().filter_map(|cpu| cpu.measured_mhz)),
+            reported_mhz: report.mean_per_cpu(|group| group.nominal_source.and(group.nominal_mhz)),
+            work_mhz: mean(cpus().filter_map(|cpu| cpu.work_mhz)),
+            work_version: report.work_version,
+            cpu_time_share: Share::mean(cpus().filter_map(|cpu| cpu.delivered_share)),
+            steal_share: Share::mean(cpus().filter_map(|cpu| cpu.steal_share)),
+            whole_machine_mhz: whole_machine(report, basis),
+            ratios: Ratios::default(),
+            warnings: report.warnings.iter().filter(|warning| warning.severity == Severity::Warning).cloned().collect(),
+        }
+    }
+
+    fn ratios_to(&self, first: &Self) -> Ratios {
+        let of_clocks = |value: fn(&Self) -> Option<Mhz>| ratio(value(self).map(Mhz::get), value(first).map(Mhz::get));
+        let of_shares =
+            |value: fn(&Self) -> Option<Share>| ratio(value(self).map(Share::get), value(first).map(Share::get));
+        Ratios {
+            cpus: ratio(Some(self.cpus as f64), Some(first.cpus as f64)),
+            clock: of_clocks(|machine| machine.clock_mhz),
+            work: of_clocks(|machine| machine.work_mhz).filter(|_| self.work_version == first.work_version),
+            cpu_time: of_shares(|machine| machine.cpu_time_share),
+            steal: of_shares(|machine| machine.steal_share),
+            whole_machine: of_clocks(|machine| machine.whole_machine_mhz),
+        }
+    }
+}
+
+impl Comparison {
+    /// From each report, with the name of its file.
+    pub(crate) fn of(reports: &[(String, &Report)]) -> Self {
+        let measured = reports.iter().filter(|(_, report)| report.measurement.is_some());
+        let mut versions = measured.map(|(_, report)| report.work_version);
+        let has_work = versions.next().flatten().is_some_and(|first| versions.all(|version| version == Some(first)));
+        let basis = if has_work { Basis::Work } else { Basis::Measured };
+        let mut machines: Vec<Compared> =
+            reports.iter().map(|(file, report)| Compared::new(file, report, basis)).collect();
+        for index in 0..machines.len() {
+            machines[index].ratios = machines[index].ratios_to(&machines[0]);
+        }
+        Self { schema: SCHEMA, version: VERSION.into(), basis, machines }
+    }
+}
