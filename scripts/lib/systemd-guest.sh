@@ -77,7 +77,7 @@ first_boot() {
   same "Nomad's PATH" "$(tr '\0' '\n' <"/proc/$(nomad_pid)/environ" | grep -c '^PATH=/etc/systemd/system/nomad.service.d/truehz-bin:.*:/snap/bin$')" 1
   same "the GPUs, from within the unit" "$(jq -r '.client.meta["truehz.gpu.seen_by_driver"]' $drop_in)" 3
   same "measuring and SMBIOS, from within the unit" "$(journalctl -b -u truehz | grep -cE 'not-measured|needs root' || true)" 0
-  same "Nomad alone, by the unit" "$(journalctl -b -u truehz | grep -c '4000 MHz = 2 x 2000, from smbios-current')" 1
+  same "what Nomad detects, by the unit" "$(journalctl -b -o cat -u truehz | tr -s ' \n' ' ' | grep -c 'Nomad detects 4000 MHz from dmidecode')" 1
   timer
   same "a flag by hand is warned of" "$({ truehz apply --check --total-mhz 5 --format json || true; } | jq 'any(.warnings[]; .code == "differs-from-settings")')" true
   stat -c %i.%Y $drop_in >/check/drop-in-stamp

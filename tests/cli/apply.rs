@@ -15,7 +15,7 @@ fn the_drop_in_has_the_figure_and_its_meta_and_anyone_may_read_it() {
     node.apply(&machine, "--assume-mhz 3010")
         .exits(0)
         .shows("CPU total: 4000 -> 6000 MHz (+50%)")
-        .shows("Nomad alone 4000")
+        .shows("Nomad detects 4000 MHz from dmidecode")
         .shows("Restart the Nomad agent");
     // Stored drop-ins hold the fingerprint, so this value must never change.
     let meta = json!({"truehz.format": "1", "truehz.basis": "measured", "truehz.confidence": "assumed", "truehz.kind": "example-2500-fc12b578", "truehz.mhz_per_cpu": "3000",

@@ -109,7 +109,7 @@ fn the_operator_chooses_by_flag_or_by_variable() {
     assert_eq!(total(&[], &[("TRUEHZ_BASIS", "nominal"), ("TRUEHZ_SOURCES", "cpuinfo,brand")]), "4388\n");
     assert_eq!(total(&["--mhz-per-cpu", "1000"], &[("TRUEHZ_BASIS", "nominal")]), "2000\n");
     truehz(&["--root", machine.root(), "--assume-mhz", "2790", "--total-mhz", "7000"])
-        .shows("the measured total is -20.0% from it");
+        .shows("7000 MHz is 25% above the measured 5600 MHz");
 }
 
 #[test]

@@ -86,7 +86,9 @@ fn wrong_nodes_are_flagged_and_each_kind_gets_one_figure() {
         && request.parameter("region") == Some("eu")
         && request.headers.contains(TOKEN)));
 
-    let table = against(&mock, &["fleet"], "").shows("10 nodes, 135400 MHz ready, 7 flagged").shows("Metal\u{fffd}[2J");
+    let table = against(&mock, &["fleet"], "")
+        .shows("7 of 10 nodes flagged. The ready nodes have a CPU total of 135400 MHz")
+        .shows("Metal\u{fffd}[2J");
     assert!(table.stdout.lines().all(|line| line.chars().count() <= 80), "{}", table.stdout);
 }
 

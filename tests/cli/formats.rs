@@ -11,9 +11,9 @@ use crate::support::{command, feed, truehz};
 #[test]
 fn the_table_says_what_to_set_what_nomad_would_say_and_why() {
     truehz(&["--root", Machine::qemu(2).root(), "--assume-mhz", "3010"])
-        .shows("cpu_total_compute = 6000 (assumed, high confidence)")
-        .shows("Nomad alone 4000 MHz = 2 x 2000, from smbios-current")
-        .shows("Why smbios-current is a placeholder: QEMU writes 2000 whatever the host");
+        .shows("cpu_total_compute = 6000 (2 x 3000 MHz, assumed, high confidence)")
+        .shows("Nomad detects 4000 MHz from dmidecode")
+        .shows("a placeholder, since QEMU writes 2000 whatever the host");
 }
 
 #[test]

@@ -51,19 +51,16 @@ fn a_doubted_reading_has_low_confidence_and_discredits_no_claim() {
 fn a_wandering_clock_is_sure_and_floating_unless_the_figure_does_not_follow_it() {
     let machine = Machine::reading(&[3000.0], r#""spread": 0.04"#);
     let found = report(machine.root(), &[]);
-    assert!(found["confidence"] == "high" && message(&found, "floating").unwrap().contains("--sheet"));
+    assert!(found["confidence"] == "high" && message(&found, "floating").unwrap().contains("varies by 4.0%"));
     assert!(!warns(&report(machine.root(), &["--basis", "nominal"]), "floating"));
 }
 
 #[test]
-fn every_note_takes_one_line() {
-    let more = r#""work": 4000, "work_spread": 0.3, "shares": {"delivered": 0.5, "other_processes": 0.5, "quota": 0, "steal": 0}"#;
-    let machine = Machine::reading(&[3000.0], more);
-    let notes = report(machine.root(), &[])["warnings"].clone();
-    let table = truehz(&["--root", machine.root()]).stdout;
-    let notes: Vec<&Value> = notes.as_array().unwrap().iter().filter(|note| note["severity"] == "note").collect();
-    assert_eq!(notes.len(), 4, "{table}");
-    assert!(notes.iter().all(|note| table.contains(note["message"].as_str().unwrap())), "{table}");
+fn an_ordinary_cloud_vm_gets_no_warning_and_at_most_two_notes() {
+    let more = r#""spread": 0.04, "shares": {"delivered": 0.98, "other_processes": 0.01, "quota": 0, "steal": 0.01}"#;
+    let machine = Machine::x86(2, "Example Processor", "hypervisor", |_| 2500.0);
+    let table = truehz(&["--root", machine.measured(&[&[3410.0, 3390.0]], more).root()]).stdout;
+    assert!(!table.contains("Warning:") && (1..=2).contains(&table.matches("Note:").count()), "{table}");
 }
 
 #[test]

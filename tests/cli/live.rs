@@ -125,7 +125,7 @@ fn max_drop_fails_a_bench_that_is_far_below_its_baseline() {
     let against =
         |mhz| truehz(&["bench", "--duration", "300ms", "--max-drop", "1%", "--baseline", Machine::sure(mhz).root()]);
     against(100.0).exits(0).shows("from another processor");
-    against(60_000.0).exits(3);
+    against(6500.0).exits(3);
     truehz(&["bench", "--max-drop", "1%", "--baseline", Machine::disturbed(100.0).root()]).fails(1, "low confidence");
 }
 

@@ -79,7 +79,7 @@ fn a_hybrid_has_two_kinds_however_it_shows_and_favoured_cores_make_no_third() {
     }
     truehz(&["--root", machines[0].root()])
         .shows("cpu_total_compute = 13200")
-        .shows("Nomad alone 13200 MHz, from cpufreq-base");
+        .shows("Nomad detects 13200 MHz from cpufreq's base clock");
 }
 
 #[test]

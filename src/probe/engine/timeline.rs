@@ -65,6 +65,7 @@ mod tests {
             timeline.record_over(from, from + Duration::from_millis(1), if second < 18_000 { 3000.0 } else { 2000.0 });
         }
         let (width, means) = timeline.until(Duration::from_secs(35_999));
+        let means: Vec<_> = means.iter().map(|mean| mean.map(crate::model::units::tidy)).collect();
         assert!((INTERVALS / 2..=INTERVALS).contains(&means.len()));
         let fell = means.iter().position(|mean| *mean != Some(3000.0)).unwrap();
         assert_eq!(fell as u128, 18_000_000 / width.as_millis());
