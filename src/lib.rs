@@ -10,7 +10,8 @@
 //! # Ok::<(), truehz::Error>(())
 //! ```
 //!
-//! [`Options`] chooses the CPUs, the load, the duration and the basis, and can [`Cancel`] a run.
+//! [`Options`] chooses the CPUs, the load, the duration and the basis, and can [`Cancel`] a run. [`watch()`] samples
+//! the machine lightly while your own code runs.
 //!
 //! # Features
 //!
@@ -49,13 +50,15 @@ mod report;
 #[cfg(feature = "cli")]
 mod sheet;
 mod sys;
+mod watch;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::command_line;
 pub use error::{Error, ErrorKind};
-pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, measure, replay};
+pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, Watched, measure, replay, watch};
 pub use model::measurement::{Doubt, Load, Shares};
 pub use model::units::{Mhz, Share};
 pub use model::warning::{Code, Severity, Warning};
 pub use rating::{Basis, Claim, Source, Totals, Verdict};
+pub use watch::WatchVerdict;

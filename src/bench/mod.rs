@@ -17,7 +17,7 @@ use crate::model::cpuset::CpuId;
 use crate::model::measurement::{Load, Measurement, Percentiles, Run};
 use crate::model::units::{Mhz, Share, tidy};
 use crate::model::warning::{Code, Warning};
-use crate::probe::{ProbeError, Progress, Request, Span, Watch};
+use crate::probe::{OnProgress, ProbeError, Progress, Request, Span};
 use crate::rating::Basis;
 use crate::sys;
 use trend::Trend;
@@ -235,16 +235,20 @@ impl Bench {
 }
 
 /// The run of all CPUs, and before it, and before any heat, that of the first one alone.
-pub(crate) fn run(machine: &Machine, request: Request, watch: Watch) -> Result<(Run, Option<Run>), ProbeError> {
+pub(crate) fn run(
+    machine: &Machine,
+    request: Request,
+    on_progress: OnProgress,
+) -> Result<(Run, Option<Run>), ProbeError> {
     let mut alone = None;
     if machine.cpus.len() > 1 && sys::CAN_PIN {
         let span = Span::exactly((request.span.most / 10).clamp(ALONE.0, ALONE.1));
         let first = machine.cpus.iter().take(1).collect();
         alone = Some(machine.run(first, Request { span, work: true, ..request }, &mut |progress| {
-            watch(Progress { elapsed: Duration::ZERO, ..progress })
+            on_progress(Progress { elapsed: Duration::ZERO, ..progress })
         })?);
     }
-    let run = machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, watch)?;
+    let run = machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, on_progress)?;
     if run.interrupted && run.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
         return Err(ProbeError::Cancelled);
     }

@@ -159,7 +159,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     }
     let options = arguments.options(settings)?;
     let machine = rate.measuring.machine(&rate.replay, false)?;
-    let mut applied = Interrupt::during(|watch| apply::apply(machine, &places, &options, watch))??;
+    let mut applied = Interrupt::during(|on_progress| apply::apply(machine, &places, &options, on_progress))??;
     applied.outcome.warnings.extend(arguments.differs_from_settings(settings));
     arguments.finish(applied)
 }

@@ -86,7 +86,8 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
         sheet: store.as_deref(),
         tolerance: sheet.tolerance.get().on(*basis),
     };
-    let Checked { finding, measured, rating, standing } = Interrupt::during(|watch| check.run(&machine, watch))??;
+    let Checked { finding, measured, rating, standing } =
+        Interrupt::during(|on_progress| check.run(&machine, on_progress))??;
     let report = nomad::report(machine.with(&measured), &rating, Version::CURRENT, None).with_sheet(standing.as_ref());
     Ok(CheckReport::new(finding, Some(report)))
 }

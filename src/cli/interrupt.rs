@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::probe::{Flow, Watch};
+use crate::probe::{Flow, OnProgress};
 
 #[derive(Default)]
 pub(super) struct Interrupt {
@@ -38,7 +38,7 @@ impl Interrupt {
     }
 
     /// Runs something that measures, and ends it on a signal.
-    pub(super) fn during<T>(work: impl FnOnce(Watch) -> T) -> io::Result<T> {
+    pub(super) fn during<T>(work: impl FnOnce(OnProgress) -> T) -> io::Result<T> {
         let interrupt = Self::catch()?;
         Ok(work(&mut |_| Flow::stop_if(interrupt.has_come())))
     }

@@ -25,6 +25,7 @@ mod sheet_place;
 mod status;
 mod stop;
 mod values;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -73,6 +74,8 @@ enum Command {
     Sheet(sheet::Command),
     /// Hold the load for minutes, and show the clock over time
     Bench(bench::Arguments),
+    /// Sample the machine lightly: live, or while a command runs
+    Watch(watch::Arguments),
     /// List the GPUs, with their cores, clocks and memory
     Gpu(gpu::Arguments),
     /// Find the nodes of a Nomad cluster whose CPU total is wrong
@@ -119,6 +122,7 @@ fn run() -> Outcome {
         Some(Command::Status(arguments)) => status::run(&arguments, &settings),
         Some(Command::Sheet(command)) => sheet::run(&command, &settings),
         Some(Command::Bench(arguments)) => bench::run(&arguments),
+        Some(Command::Watch(arguments)) => watch::run(&arguments),
         Some(Command::Gpu(arguments)) => gpu::run(&arguments),
         Some(Command::Fleet(arguments)) => fleet::run(&arguments, &settings),
         Some(Command::Quota(command)) => quota::run(&command, &settings),

@@ -90,7 +90,11 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    fn file(&self) -> Option<&Path> {
+    pub(super) fn is_unset(&self) -> bool {
+        self.output.is_none()
+    }
+
+    pub(super) fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
@@ -133,7 +137,7 @@ impl TableOrJson {
 
 /// For commands whose result can be alerted on.
 #[derive(Clone, Copy, Default, ValueEnum)]
-pub(super) enum Watched {
+pub(super) enum MonitorFormat {
     /// A report to read
     #[default]
     Table,

@@ -76,7 +76,7 @@ impl Arguments {
     pub(super) fn measure(&self, machine: &Machine, with_work: bool) -> Result<Measured, Stop> {
         let span = self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly);
         let request = self.policy().request(span, with_work || self.measuring.work);
-        Ok(Interrupt::during(|watch| machine.measure(request, watch))??)
+        Ok(Interrupt::during(|on_progress| machine.measure(request, on_progress))??)
     }
 
     pub(super) fn rate(&self, machine: &Machine, measured: &Measured, settings: &Settings) -> Rated {

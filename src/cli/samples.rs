@@ -52,7 +52,7 @@ fn record(arguments: &RecordArguments) -> Result<Recording, Stop> {
     let kept_slice = Some(Duration::from_micros(arguments.slice));
     let request =
         Request { span: Span::exactly(arguments.duration), load: arguments.load, kept_slice, ..Request::default() };
-    let recording = Interrupt::during(|watch| Recording::make(cpus, request, watch))??;
+    let recording = Interrupt::during(|on_progress| Recording::make(cpus, request, on_progress))??;
     output::save(&arguments.file, &recording.pack()?)?;
     Ok(recording)
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use super::cluster::variables_help;
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
-use super::output::{Destination, Watched};
+use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop, places};
 use crate::nomad::provision::status::{self, Options, State};
 use crate::nomad::provision::{Assessor, SheetOptions};
@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     offline: bool,
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
-    format: Watched,
+    format: MonitorFormat,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
@@ -71,11 +71,11 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         nomad: (!arguments.offline).then(|| sheet.cluster.settings(settings)),
     };
     let machine = measuring.machine(&arguments.replay, false)?;
-    let report = Interrupt::during(|watch| status::status(machine, options, watch))??;
+    let report = Interrupt::during(|on_progress| status::status(machine, options, on_progress))??;
     arguments.destination.deliver(&match arguments.format {
-        Watched::Table => render::status::table(&report),
-        Watched::Json => render::json(&report),
-        Watched::Prometheus => render::status::prometheus(&report),
+        MonitorFormat::Table => render::status::table(&report),
+        MonitorFormat::Json => render::json(&report),
+        MonitorFormat::Prometheus => render::status::prometheus(&report),
     })?;
     match report.state {
         State::InForce => Ok(()),

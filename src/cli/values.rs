@@ -27,6 +27,11 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
     duration.ok_or_else(|| "give a time from 10ms to 24h, with its unit, such as 500ms, 2s or 10m".into())
 }
 
+pub(super) fn interval(text: &str) -> Result<Duration, String> {
+    let interval = duration(text).ok().filter(|interval| *interval >= Duration::from_millis(100));
+    interval.ok_or_else(|| "give a time from 100ms to 24h, with its unit, such as 500ms or 5s".into())
+}
+
 fn clock_up_to(text: &str, most: u32) -> Result<Mhz, String> {
     let mhz = text.parse().ok().filter(|mhz| (1.0..=f64::from(most)).contains(mhz));
     mhz.and_then(Mhz::new).ok_or_else(|| format!("give a number of MHz from 1 to {most}"))

@@ -55,6 +55,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "node", feed: node, seeds: seeds::node },
     Target { name: "plan", feed: plan, seeds: seeds::plan },
     Target { name: "report", feed: report, seeds: seeds::report },
+    Target { name: "watch", feed: watch, seeds: seeds::watch },
+    Target { name: "proc", feed: proc_files, seeds: seeds::proc_files },
     Target { name: "capture", feed: archive, seeds: seeds::capture },
     Target { name: "machine", feed: machine, seeds: seeds::machine },
     #[cfg(can_measure)]
@@ -196,6 +198,21 @@ fn report(bytes: &[u8]) {
             check_page(render::bench::table(&whole) + &render::bench::svg(&whole));
         }
     }
+}
+
+fn watch(bytes: &[u8]) {
+    let parse = || crate::report::watch::WatchReport::parse_baseline(bytes, true);
+    if let (Ok(now), Ok(earlier)) = (parse(), parse()) {
+        let report = now.compared_with(earlier, None);
+        check_page(render::watch::table(&report) + &render::watch::markdown(&report));
+    }
+}
+
+fn proc_files(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    assert!(crate::sys::usage::parse_cpu_times(&text).values().all(|times| times.busy >= 0.0 && times.steal >= 0.0));
+    crate::sys::usage::parse_task_stat(&text);
+    crate::sys::usage::parse_run_times(&text);
 }
 
 fn rate(machine: &Machine) {

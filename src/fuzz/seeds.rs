@@ -172,3 +172,11 @@ pub(super) fn recording() -> Vec<Vec<u8>> {
     let samples = ["[3000,9000,9030,9030,27000,9030]"; 8].join(",");
     vec![format!(r#"{{"format":1,"add_cycles":1,"cpus":[{{"id":0,"counter":{{"hz":1e9,"step":1,"read_cost":30}},"samples":[{samples}]}}]}}"#).into()]
 }
+
+pub(super) fn watch() -> Vec<Vec<u8>> {
+    texts(&[include_str!("../../tests/fixtures/stored/watch-1.json")])
+}
+
+pub(super) fn proc_files() -> Vec<Vec<u8>> {
+    texts(&["cpu  1 2\ncpu0 1 2 3 4 5 6 7 8 0 0\n", &format!("9 (a b) R {}", "1 ".repeat(49)), "100 200 3\n"])
+}

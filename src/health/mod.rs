@@ -11,7 +11,7 @@ use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Measured;
 use crate::model::text::{counted, label};
 use crate::model::units::{Mhz, above_or_below};
-use crate::probe::{Aim, ProbeError, Request, Span, Watch};
+use crate::probe::{Aim, OnProgress, ProbeError, Request, Span};
 use crate::rating::slow::{self, Trust};
 use crate::rating::{self, Policy, Rating};
 use crate::sheet::consult::Lookup;
@@ -123,8 +123,8 @@ impl Check<'_> {
     }
 
     /// Takes one reading, and a second unless the first is healthy. Returns the last one, with the verdict of both.
-    pub(crate) fn run(&self, machine: &Machine, watch: Watch) -> Result<Checked, ProbeError> {
-        let measured = machine.measure(self.request(FIRST_READING), watch)?;
+    pub(crate) fn run(&self, machine: &Machine, on_progress: OnProgress) -> Result<Checked, ProbeError> {
+        let measured = machine.measure(self.request(FIRST_READING), on_progress)?;
         let rating = rating::rate(machine.with(&measured), &self.policy);
         let lookup = self.sheet.map(|store| Lookup::new(store, &rating, self.tolerance, false));
         let checked = |measured, mut rating| {
@@ -137,7 +137,7 @@ impl Check<'_> {
         if first.finding.health == Health::Healthy {
             return Ok(first);
         }
-        let measured = machine.measure(self.request(SECOND_READING), watch)?;
+        let measured = machine.measure(self.request(SECOND_READING), on_progress)?;
         let rating = rating::rate(machine.with(&measured), &self.policy);
         let second = checked(measured, rating);
         Ok(Checked { finding: first.finding.confirmed_by(second.finding), ..second })

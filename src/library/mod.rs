@@ -2,12 +2,14 @@
 
 mod figure;
 mod options;
+mod watch;
 
 use std::path::Path;
 use std::time::Duration;
 
 pub use figure::{CoreGroup, CpuFigure, Figure};
 pub use options::{Cancel, Options};
+pub use watch::{Watched, watch};
 
 use crate::error::Error;
 

@@ -10,7 +10,7 @@ use crate::host::{Host, HostError, Root};
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::{Measured, Measurement, Run};
 use crate::model::units::Mhz;
-use crate::probe::{self, Plan, ProbeError, Request, Watch};
+use crate::probe::{self, OnProgress, Plan, ProbeError, Request};
 use capture::CaptureError;
 
 pub(crate) type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
@@ -128,14 +128,14 @@ impl Machine {
     }
 
     /// Runs the probe on this machine.
-    pub(crate) fn run(&self, cpus: CpuSet, request: Request, watch: Watch) -> Result<Run, ProbeError> {
+    pub(crate) fn run(&self, cpus: CpuSet, request: Request, on_progress: OnProgress) -> Result<Run, ProbeError> {
         let core_types = self.host.sysctl.levels.iter().map(|(_, count)| *count).collect();
         let throttled = &|| self.host.cgroup.throttled(&self.root);
-        probe::run(&Plan { cpus, request, core_types, throttled }, watch)
+        probe::run(&Plan { cpus, request, core_types, throttled }, on_progress)
     }
 
     /// Fails if the probe could not do its work. That a machine cannot be measured at all is not a failure.
-    pub(crate) fn measure(&self, request: Request, watch: Watch) -> Result<Measured, ProbeError> {
+    pub(crate) fn measure(&self, request: Request, on_progress: OnProgress) -> Result<Measured, ProbeError> {
         log::debug!(
             "measuring CPU {} under {} load, for {:?} to {:?}",
             self.cpus,
@@ -149,7 +149,7 @@ impl Machine {
                 let index = taken.replace(taken.get() + 1).min(measurements.len() - 1);
                 Ok(measurements[index].as_ref().map(|stored| stored.only(&self.cpus)).map_err(String::clone))
             }
-            Meter::Probe => match self.run(self.cpus.clone(), request, watch) {
+            Meter::Probe => match self.run(self.cpus.clone(), request, on_progress) {
                 Ok(run) if run.interrupted => Err(ProbeError::Cancelled),
                 Ok(run) => Ok(Ok(run.measurement)),
                 Err(error @ (ProbeError::Unsupported | ProbeError::Counter)) => Ok(Err(error.to_string())),

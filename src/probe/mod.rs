@@ -8,7 +8,7 @@ use std::time::Duration;
 
 #[cfg(all(can_measure, feature = "cli"))]
 pub(crate) use engine::recording;
-pub(crate) use engine::run;
+pub(crate) use engine::{LightSamplers, run};
 
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::measurement::Load;
@@ -82,7 +82,7 @@ impl Default for Request {
     }
 }
 
-pub(crate) type Watch<'a> = &'a mut dyn FnMut(Progress) -> Flow;
+pub(crate) type OnProgress<'a> = &'a mut dyn FnMut(Progress) -> Flow;
 
 pub(crate) struct Plan<'a> {
     pub cpus: CpuSet,
@@ -99,6 +99,21 @@ pub(crate) struct Progress {
     pub elapsed: Duration,
     /// The mean of the CPUs' latest clocks.
     pub clock: Option<Mhz>,
+}
+
+/// The names of the light sampler's threads start so.
+pub(crate) const LIGHT_THREAD_NAME: &str = "truehz-w";
+
+/// Some samples of one CPU, from the light sampler.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LightSamples {
+    pub count: u32,
+    pub sum_of_mhz: f64,
+    pub sum_of_adds_per_cycle: f64,
+    /// The best that this CPU has shown since the start.
+    pub best_adds_per_cycle: f64,
+    /// Whether a multiply took no whole number of cycles, so that the clock cannot be trusted.
+    pub is_uneven: bool,
 }
 
 #[derive(PartialEq)]

@@ -21,5 +21,6 @@ pub(crate) mod sheet;
 pub(crate) mod status;
 mod svg;
 pub(crate) mod table;
+pub(crate) mod watch;
 
 pub(crate) use crate::model::text::json;

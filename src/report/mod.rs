@@ -13,6 +13,8 @@ mod known;
 pub(crate) mod saved;
 #[cfg(feature = "cli")]
 pub(crate) mod sheet;
+#[cfg(feature = "cli")]
+pub(crate) mod watch;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

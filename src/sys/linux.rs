@@ -1,13 +1,10 @@
 //! Linux.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
-
-use nix::unistd::{SysconfVar, sysconf};
 
 pub(crate) use super::affinity::current as affinity;
 pub(crate) use super::posix_clocks::{THREAD_TIME_STEP, monotonic, thread_time};
-use crate::model::cpuset::{CpuId, parse_id};
+use crate::model::cpuset::CpuId;
 
 pub const CAN_PIN: bool = true;
 
@@ -24,17 +21,6 @@ pub fn pin(cpu: CpuId) -> bool {
 
 pub fn is_on(cpu: CpuId) -> bool {
     nix::sched::sched_getcpu() == Ok(usize::from(cpu))
-}
-
-/// The time that the hypervisor has taken from each CPU since boot.
-pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
-    let ticks_per_second = sysconf(SysconfVar::CLK_TCK).ok().flatten().unwrap_or(100) as f64;
-    let steal = |line: &str| {
-        let mut fields = line.strip_prefix("cpu")?.split(' ');
-        let (cpu, ticks) = (parse_id(fields.next()?).ok()?, fields.nth(7)?.parse::<f64>().ok()?);
-        Some((cpu, Duration::try_from_secs_f64(ticks / ticks_per_second).ok()?))
-    };
-    std::fs::read_to_string("/proc/stat").unwrap_or_default().lines().filter_map(steal).collect()
 }
 
 /// Moves the threads whose names start with `name` to the calling thread's CPU. A thread that a real-time task starves

@@ -1,7 +1,6 @@
 //! macOS, where a thread cannot be bound to a core. Every core is loaded at once instead.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 pub(crate) use super::posix_clocks::{THREAD_TIME_STEP, monotonic, thread_time};
 use crate::model::cpuset::{CpuId, CpuSet};
@@ -18,10 +17,6 @@ pub fn pin(_: CpuId) -> bool {
 
 pub fn is_on(_: CpuId) -> bool {
     true
-}
-
-pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
-    BTreeMap::new()
 }
 
 pub fn move_threads_here(_: &str) {}

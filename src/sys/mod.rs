@@ -7,6 +7,10 @@ mod affinity;
 #[cfg(feature = "cli")]
 pub(crate) mod atomic;
 #[cfg(feature = "cli")]
+#[cfg_attr(any(target_os = "linux", target_os = "macos"), path = "child_unix.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "child_other.rs")]
+pub(crate) mod child;
+#[cfg(feature = "cli")]
 pub(crate) mod env_file;
 pub(crate) mod files;
 #[cfg(feature = "cli")]
@@ -24,6 +28,7 @@ pub(crate) mod owner;
 mod posix_clocks;
 #[cfg(feature = "cli")]
 pub(crate) mod systemd;
+pub(crate) mod usage;
 pub(crate) mod windows_facts;
 
 pub(crate) use native::*;

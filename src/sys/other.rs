@@ -1,6 +1,7 @@
 //! Systems on which truehz cannot measure. It can still read other machines' files and talk to Nomad.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::model::cpuset::CpuSet;
 
@@ -12,4 +13,10 @@ pub fn affinity() -> Option<CpuSet> {
 
 pub fn sysctl() -> BTreeMap<String, String> {
     BTreeMap::new()
+}
+
+pub const THREAD_TIME_STEP: Duration = Duration::ZERO;
+
+pub fn thread_time() -> Duration {
+    Duration::ZERO
 }

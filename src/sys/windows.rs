@@ -78,10 +78,6 @@ pub fn thread_time() -> Duration {
         .sum()
 }
 
-pub fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
-    BTreeMap::new()
-}
-
 pub fn move_threads_here(_: &str) {}
 
 fn processor_records() -> Vec<u8> {

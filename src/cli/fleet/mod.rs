@@ -9,7 +9,7 @@ use clap::{Args, Subcommand};
 
 use super::cluster::variables_help;
 use super::options::{SettingsArgs, SheetArgs};
-use super::output::{Destination, Watched};
+use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop};
 use crate::nomad::api::{self, Client};
 use crate::nomad::fleet::{self, Criteria, Flag, FleetReport, Node, Selection};
@@ -64,7 +64,7 @@ impl NodeArgs {
 struct Common {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
-    format: Watched,
+    format: MonitorFormat,
     #[command(flatten)]
     destination: Destination,
     /// Exit 3 if a node or the cluster is flagged
@@ -108,15 +108,15 @@ impl Common {
 
     fn deliver(&self, report: &FleetReport) -> Outcome {
         self.destination.deliver(&match self.format {
-            Watched::Table => render::fleet::table(report, self.nodes.all),
-            Watched::Json => render::json(report),
-            Watched::Prometheus => render::fleet::prometheus(report, SystemTime::now()),
+            MonitorFormat::Table => render::fleet::table(report, self.nodes.all),
+            MonitorFormat::Json => render::json(report),
+            MonitorFormat::Prometheus => render::fleet::prometheus(report, SystemTime::now()),
         })
     }
 
     /// The last run's metrics must not stay in their file, looking healthy, after a run that has no report.
     fn deliver_failure(&self) {
-        if matches!(self.format, Watched::Prometheus) {
+        if matches!(self.format, MonitorFormat::Prometheus) {
             self.destination.deliver(&render::fleet::prometheus_of_failure(SystemTime::now())).ok();
         }
     }

@@ -23,7 +23,7 @@ use crate::model::SCHEMA;
 use crate::model::units::{Mhz, change_in_mhz};
 use crate::model::warning::{Code, Warning};
 use crate::nomad::Version;
-use crate::probe::Watch;
+use crate::probe::OnProgress;
 use crate::rating::Override;
 use crate::report::Report;
 use crate::sheet::consult::Lookup;
@@ -255,7 +255,7 @@ pub(crate) fn apply<'a>(
     mut machine: Machine,
     places: &Places,
     options: &'a Options,
-    watch: Watch,
+    on_progress: OnProgress,
 ) -> Result<Applied<'a>, ApplyError> {
     let assessor = &options.assessor;
     let site = Site::open(places, Some(&machine.host), assessor.version, false)?;
@@ -275,7 +275,7 @@ pub(crate) fn apply<'a>(
         return Ok(applied);
     }
 
-    let mut assessment = assessor.assess(&machine, found, !site.has_room(), watch)?;
+    let mut assessment = assessor.assess(&machine, found, !site.has_room(), on_progress)?;
     let reason = assessment.decision.reason;
     let failure = assessment.failure.take().or_else(|| options.unmet_request(found, reason));
     let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {

@@ -8,7 +8,7 @@ use crate::machine::Machine;
 use crate::model::measurement::{Measured, WORK_VERSION};
 use crate::model::units::in_mhz;
 use crate::nomad::{self, Version};
-use crate::probe::{ProbeError, Span, Watch};
+use crate::probe::{OnProgress, ProbeError, Span};
 use crate::rating::{self, Basis, Confidence, Policy, Rating, Tolerance};
 use crate::report::Report;
 use crate::sheet::consult::Lookup;
@@ -120,7 +120,7 @@ impl Assessor {
         machine: &Machine,
         found: &Found,
         is_read_only: bool,
-        watch: Watch,
+        on_progress: OnProgress,
     ) -> Result<Assessment<'_>, ApplyError> {
         let hardware = Hardware::of(&machine.host);
         let fit = found
@@ -129,7 +129,7 @@ impl Assessor {
         let stored = found.whole().filter(|_| !matches!(fit, Fit::OtherHardware(_)));
         log::debug!("stored total: {}; hardware: {fit:?}", in_mhz(found.whole().map(|old| old.stored.total)));
         let request = self.policy.request(self.span, self.with_work);
-        let measured = match machine.measure(request, watch) {
+        let measured = match machine.measure(request, on_progress) {
             Ok(measured) => measured,
             Err(ProbeError::Cancelled) => return Err(ProbeError::Cancelled.into()),
             Err(error) => {
@@ -157,7 +157,7 @@ impl Assessor {
 
         if decision.reason == Reason::Unconfirmed {
             log::debug!("this reading would change the stored total, so a second one is taken");
-            let again = match machine.measure(request, watch) {
+            let again = match machine.measure(request, on_progress) {
                 Err(ProbeError::Cancelled) => {
                     lookup.inspect(|lookup| drop(lookup.retract()));
                     return Err(ProbeError::Cancelled.into());

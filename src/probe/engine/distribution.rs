@@ -28,6 +28,10 @@ impl Distribution {
         Self::new(0.002, 32.0, 3)
     }
 
+    pub(super) fn of_instructions() -> Self {
+        Self::new(0.01, 128.0, 3)
+    }
+
     pub(super) fn of_microseconds() -> Self {
         Self::new(1.0, 60e6, 2)
     }

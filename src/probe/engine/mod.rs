@@ -6,6 +6,7 @@ mod counter;
 mod cycle_counter;
 mod distribution;
 mod estimator;
+mod light;
 #[cfg(feature = "cli")]
 pub(crate) mod recording;
 mod run;
@@ -18,7 +19,8 @@ mod warmup;
 mod work;
 mod worker;
 
+pub(crate) use light::LightSamplers;
 pub(crate) use run::run;
 
-use super::{Aim, Flow, Plan, ProbeError, Progress, Request, Watch};
+use super::{Aim, Flow, OnProgress, Plan, ProbeError, Progress, Request};
 use crate::model::measurement::{CpuClock, Doubt, History, Load, Measurement, Percentiles, Run, Shares};

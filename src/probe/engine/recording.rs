@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
 use super::estimator::{Estimator, KnownCycles, Sample, Slice};
-use super::{CpuClock, Plan, ProbeError, Request, Watch, arch, run, summary};
+use super::{CpuClock, OnProgress, Plan, ProbeError, Request, arch, run, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::model::text::printable;
 use crate::sys::files::{self, MIB};
@@ -75,8 +75,9 @@ fn samples(rows: &[Row]) -> impl Iterator<Item = Sample> {
 }
 
 impl Recording {
-    pub(crate) fn make(cpus: CpuSet, request: Request, watch: Watch) -> Result<Self, ProbeError> {
-        let sampled = run::sample_all(&Plan { cpus, request, core_types: Vec::new(), throttled: &|| None }, watch)?;
+    pub(crate) fn make(cpus: CpuSet, request: Request, on_progress: OnProgress) -> Result<Self, ProbeError> {
+        let sampled =
+            run::sample_all(&Plan { cpus, request, core_types: Vec::new(), throttled: &|| None }, on_progress)?;
         let track = |(id, outcome): &(CpuId, super::sampler::Outcome)| Track {
             id: *id,
             counter: outcome.counter,

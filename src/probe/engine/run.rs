@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Watch;
+use super::OnProgress;
 use super::sampler::{self, Outcome, SharedState};
 use super::timeline::Timeline;
 use super::turns::Turn;
 use super::{Flow, Load, Plan, ProbeError, Progress, Run, arch, summary};
 use crate::model::cpuset::{CpuId, CpuSet};
 use crate::sys;
+use crate::sys::usage::CpuTimes;
 
 const POLL: Duration = Duration::from_millis(20);
 const THREAD_NAME: &str = "truehz-cpu";
@@ -80,9 +81,9 @@ impl ThreadGroup {
     }
 }
 
-/// Measures every CPU of the plan at once. When `watch` says stop, the result is what there is so far.
-pub(crate) fn run(plan: &Plan, watch: Watch) -> Result<Run, ProbeError> {
-    sample_all(plan, watch).map(|sampled| summary::summarise(plan, sampled))
+/// Measures every CPU of the plan at once. When `on_progress` says stop, the result is what there is so far.
+pub(crate) fn run(plan: &Plan, on_progress: OnProgress) -> Result<Run, ProbeError> {
+    sample_all(plan, on_progress).map(|sampled| summary::summarise(plan, sampled))
 }
 
 /// What the threads handed back.
@@ -97,6 +98,12 @@ pub(super) struct Sampled {
 /// How often steal time is read. The kernel counts it in 10 ms steps, so faster polling would show only the steps.
 const STEAL_POLL: Duration = Duration::from_millis(250);
 
+/// The time that the hypervisor has taken from each CPU since boot.
+fn steal_by_cpu() -> BTreeMap<CpuId, Duration> {
+    let steal = |(cpu, times): (CpuId, CpuTimes)| Some((cpu, Duration::try_from_secs_f64(times.steal).ok()?));
+    sys::usage::cpu_times().into_iter().filter_map(steal).collect()
+}
+
 struct StealWatch {
     timeline: Timeline,
     at: Duration,
@@ -109,14 +116,14 @@ impl StealWatch {
     }
 
     fn look(&mut self, at: Duration, cpus: &CpuSet) {
-        let stolen = Self::mean(&sys::steal_by_cpu(), cpus);
+        let stolen = Self::mean(&steal_by_cpu(), cpus);
         let share = stolen.saturating_sub(self.stolen).div_duration_f64(at.saturating_sub(self.at));
         self.timeline.record_over(self.at, at, share.min(1.0));
         (self.at, self.stolen) = (at, stolen);
     }
 }
 
-pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeError> {
+pub(super) fn sample_all(plan: &Plan, on_progress: OnProgress) -> Result<Sampled, ProbeError> {
     let shared = Arc::new(SharedState {
         request: plan.request,
         kernel: (plan.request.load == Load::Heavy).then(arch::heavy_kernel),
@@ -136,7 +143,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
     let spawned = Instant::now();
     threads.gather(&plan.cpus, || spawned.elapsed() > plan.request.thread_timeout)?;
 
-    let (stolen_before, throttled_before) = (sys::steal_by_cpu(), (plan.throttled)());
+    let (stolen_before, throttled_before) = (steal_by_cpu(), (plan.throttled)());
     let began = Instant::now();
     threads.start.get_or_init(|| Some(sys::monotonic()));
     let mut steal = StealWatch {
@@ -147,7 +154,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
     let mut waited_past_end = Duration::ZERO;
     let heard = threads.gather(&plan.cpus, || {
         let elapsed = began.elapsed();
-        if watch(Progress { elapsed, clock: shared.mean_clock() }) == Flow::Stop {
+        if on_progress(Progress { elapsed, clock: shared.mean_clock() }) == Flow::Stop {
             shared.stop.store(true, Relaxed);
         }
         if plan.request.is_long && elapsed >= steal.at + STEAL_POLL {
@@ -161,7 +168,7 @@ pub(super) fn sample_all(plan: &Plan, watch: Watch) -> Result<Sampled, ProbeErro
     })?;
     let interrupted = shared.stop.load(Relaxed);
 
-    let stolen_after = sys::steal_by_cpu();
+    let stolen_after = steal_by_cpu();
     let throttled = (plan.throttled)().zip(throttled_before).map(|(after, before)| after.saturating_sub(before));
     let mut outcomes: Vec<(CpuId, Outcome)> = heard.into_iter().filter_map(|(cpu, done)| Some((cpu, *done?))).collect();
     for (cpu, outcome) in &mut outcomes {

@@ -132,14 +132,14 @@ impl<'a> Job<'a> {
         &self,
         client: &Client,
         results: &mut BTreeMap<String, Surveyed>,
-        watch: &mut dyn FnMut(usize),
+        on_progress: &mut dyn FnMut(usize),
     ) -> Result<(), ApiError> {
         let (began, mut failed_polls) = (Instant::now(), 0);
         let (evaluations, allocations) = loop {
             match self.poll(client) {
                 Ok((evaluations, allocations)) => {
                     self.collect(client, &allocations, results);
-                    watch(results.len());
+                    on_progress(results.len());
                     let is_scheduled =
                         !evaluations.is_empty() && evaluations.iter().all(|evaluation| evaluation.status != "pending");
                     if (is_scheduled && allocations.iter().all(Allocation::has_ended))

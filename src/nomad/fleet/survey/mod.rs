@@ -98,7 +98,7 @@ impl Survey {
         client: &Client,
         stop: &Arc<AtomicBool>,
         results: &mut BTreeMap<String, Surveyed>,
-        watch: &mut dyn FnMut(usize),
+        on_progress: &mut dyn FnMut(usize),
     ) -> Ending {
         // This is not given up halfway, or the job could arrive after its removal.
         let registered = job.register(client);
@@ -107,7 +107,7 @@ impl Survey {
             return Ending { failure: registered.err(), ..Ending::default() };
         }
         let patient = client.cancelled_by(Arc::clone(stop));
-        let failure = registered.and_then(|()| job.gather(&patient, results, watch)).err();
+        let failure = registered.and_then(|()| job.gather(&patient, results, on_progress)).err();
         let purged = job
             .purge(&patient)
             .or_else(|_| job.purge(&if stop.load(SeqCst) { client.within(PURGE_TIME_LIMIT) } else { client.clone() }));
@@ -122,14 +122,14 @@ impl Survey {
         client: &Client,
         nodes: &mut [Node],
         stop: &Arc<AtomicBool>,
-        watch: &mut dyn FnMut(usize),
+        on_progress: &mut dyn FnMut(usize),
     ) -> Ending {
         let (batches, mut results, mut ending) = (self.batches(nodes), BTreeMap::new(), Ending::default());
         for batch in &batches {
             if stop.load(SeqCst) || ending.failure.is_some() || ending.left_behind.is_some() {
                 break;
             }
-            ending = self.run_job(&self.job(nodes, batch), client, stop, &mut results, watch);
+            ending = self.run_job(&self.job(nodes, batch), client, stop, &mut results, on_progress);
         }
         for node in nodes.iter_mut() {
             node.survey = results.remove(&node.id).or_else(|| self.obstacle(node).map(Surveyed::failed));

@@ -24,7 +24,7 @@ use crate::model::units::Mhz;
 use crate::model::warning::{Code, Warning};
 use crate::nomad::api::{Client, Settings};
 use crate::nomad::stored_policy;
-use crate::probe::Watch;
+use crate::probe::OnProgress;
 use crate::rating::Policy;
 use crate::report::Report;
 
@@ -68,7 +68,11 @@ fn select(machine: &mut Machine, policy: &Policy) -> Result<(), ApplyError> {
     Ok(machine.select(policy.cpus.as_ref().and_then(|cpus| cpus.within(&allowed)).unwrap_or(allowed))?)
 }
 
-pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Result<StatusReport, ApplyError> {
+pub(crate) fn status(
+    mut machine: Machine,
+    options: Options,
+    on_progress: OnProgress,
+) -> Result<StatusReport, ApplyError> {
     let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
     let file = DropInFile::read(&folder)?;
     let held = file.found.whole();
@@ -76,7 +80,7 @@ pub(crate) fn status(mut machine: Machine, options: Options, watch: Watch) -> Re
     let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
     select(&mut machine, &policy)?;
     let assessor = Assessor { policy, ..options.assessor };
-    let assessment = assessor.assess(&machine, &file.found, true, watch)?;
+    let assessment = assessor.assess(&machine, &file.found, true, on_progress)?;
 
     let others = OtherConfigs::read(&folder);
     let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, &folder, &others));

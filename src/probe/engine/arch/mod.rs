@@ -3,6 +3,7 @@
 //! - `counter()`: a steady counter, read only after earlier instructions have finished.
 //! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
 //!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
+//! - `parallel_adds(rounds)`: as many adds, in eight chains that the core can run side by side.
 //! - `known_cycles()`: the latency of that add, and any lower bound on the multiply's. Nothing else is assumed.
 //! - `heavy_kernel()`: the widest vector load that this processor can run.
 //!
@@ -10,11 +11,35 @@
 
 #![allow(unsafe_code)]
 
-/// Makes both chains from an architecture's instructions. `repeat` counts `{rounds}` down, and branches back to `2b`.
+/// Makes the chains from an architecture's instructions. `repeat` counts `{rounds}` down, and branches back to `2b`.
+/// `parallel` is the add again, on the register `\v`.
 macro_rules! chains {
-    (multiply: $multiply:literal, add: $add:literal, repeat: $repeat:tt, $(clobbers: $clobbers:tt,)?) => {
+    (multiply: $multiply:literal, add: $add:literal, parallel: $parallel:literal, repeat: $repeat:tt, $(clobbers: $clobbers:tt,)?) => {
         chains!(multiply_chain, $multiply, $repeat $(, $clobbers)?);
         chains!(add_chain, $add, $repeat $(, $clobbers)?);
+        chains!(@parallel $parallel, $repeat $(, $clobbers)?);
+    };
+    (@parallel $instruction:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
+        #[inline(never)]
+        pub fn parallel_adds(rounds: std::num::NonZeroU32) -> usize {
+            let [mut a, mut b, mut c, mut d, mut e, mut f, mut g, mut h] = [super::SEED; 8];
+            // SAFETY: it touches only the registers named, and ends because the count is not zero.
+            unsafe {
+                std::arch::asm!(
+                    ".p2align 6", "2:", ".rept {length}",
+                    ".irp v, {a}, {b}, {c}, {d}, {e}, {f}, {g}, {h}", $instruction, ".endr",
+                    ".endr", $($repeat,)+
+                    a = inout(reg) a, b = inout(reg) b, c = inout(reg) c, d = inout(reg) d,
+                    e = inout(reg) e, f = inout(reg) f, g = inout(reg) g, h = inout(reg) h,
+                    operand = in(reg) super::OPERAND,
+                    rounds = inout(reg) rounds.get() as usize => _,
+                    length = const super::CHAIN_LENGTH / 8,
+                    $($(out($clobber) _,)+)?
+                    options(nostack),
+                );
+            }
+            [a, b, c, d, e, f, g, h].into_iter().fold(0, usize::wrapping_add)
+        }
     };
     ($name:ident, $instruction:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
         #[inline(never)]
@@ -49,7 +74,7 @@ use std::hint::black_box;
 use std::num::NonZeroU32;
 
 use super::estimator::KnownCycles;
-pub(super) use native::{add_chain, counter, heavy_kernel, known_cycles, multiply_chain};
+pub(super) use native::{add_chain, counter, heavy_kernel, known_cycles, multiply_chain, parallel_adds};
 
 /// Instructions per loop iteration: enough that the loop's own two instructions cost under 1% on a single-issue core.
 pub(super) const CHAIN_LENGTH: u32 = 256;
@@ -96,6 +121,7 @@ mod tests {
             assert_eq!(low(multiply_chain(rounds)), low(SEED.wrapping_mul(OPERAND.wrapping_pow(steps))));
             let step = if cfg!(target_arch = "powerpc64") { OPERAND.wrapping_neg() } else { OPERAND };
             assert_eq!(add_chain(rounds), SEED.wrapping_add(step.wrapping_mul(steps as usize)));
+            assert_eq!(parallel_adds(rounds), SEED.wrapping_mul(8).wrapping_add(step.wrapping_mul(steps as usize)));
         }
     }
 

@@ -26,6 +26,7 @@ pub fn counter() -> u64 {
 chains! {
     multiply: "mulld {value}, {value}, {operand}",
     add: "subf {value}, {operand}, {value}",
+    parallel: r"subf \v, {operand}, \v",
     repeat: ["addic. {rounds}, {rounds}, -1", "bne 2b"],
     clobbers: ["cr0", "xer"],
 }

@@ -20,6 +20,7 @@ pub fn counter() -> u64 {
 chains! {
     multiply: "mul {value}, {value}, {operand}",
     add: "add {value}, {value}, {operand}",
+    parallel: r"add \v, \v, {operand}",
     repeat: ["addi {rounds}, {rounds}, -1", "bnez {rounds}, 2b"],
 }
 

@@ -20,6 +20,7 @@ pub fn counter() -> u64 {
 chains! {
     multiply: "msgr {value}, {operand}",
     add: "agr {value}, {operand}",
+    parallel: r"agr \v, {operand}",
     repeat: ["brctg {rounds}, 2b"],
 }
 

@@ -25,6 +25,7 @@ pub fn counter() -> u64 {
 chains! {
     multiply: "imul {value:e}, {operand:e}",
     add: "add {value}, {operand}",
+    parallel: r"add \v, {operand}",
     repeat: ["dec {rounds}", "jnz 2b"],
 }
 

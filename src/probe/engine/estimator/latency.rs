@@ -20,14 +20,14 @@ pub(in crate::probe::engine) struct KnownCycles {
 
 /// The multiply's time in cycles.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Latency {
+pub(in crate::probe::engine) struct Latency {
     pub measured: f64,
     pub whole: f64,
     /// Whether the measured one is near enough to the whole one to be trusted.
     pub is_even: bool,
 }
 
-pub(super) struct Ratios {
+pub(in crate::probe::engine) struct Ratios {
     pub known: KnownCycles,
     all: Distribution,
     /// Those from the thread's own turn, while the other threads slept.
@@ -39,11 +39,11 @@ fn is_near(ratio: f64, whole: f64) -> bool {
 }
 
 impl Ratios {
-    pub(super) fn new(known: KnownCycles) -> Self {
+    pub(in crate::probe::engine) fn new(known: KnownCycles) -> Self {
         Self { known, all: Distribution::of_cycles(), alone: Vec::with_capacity(*SAMPLES_ALONE.end()) }
     }
 
-    pub(super) fn record(&mut self, ratio: f64) {
+    pub(in crate::probe::engine) fn record(&mut self, ratio: f64) {
         self.all.record(ratio);
     }
 
@@ -68,7 +68,7 @@ impl Ratios {
         stats::median(self.alone.iter().copied()).filter(|ratio| has_enough && is_near(*ratio, ratio.round()))
     }
 
-    pub(super) fn latency(&self) -> Option<Latency> {
+    pub(in crate::probe::engine) fn latency(&self) -> Option<Latency> {
         let together = self.together()?;
         let measured = self.alone().filter(|alone| *alone > together).unwrap_or(together);
         // Under half of the least latency, no sibling is the cause.

@@ -1,0 +1,210 @@
+//! The summary of a watch, for a terminal and as Markdown.
+
+use crate::model::text::{counted, printable};
+use crate::model::units::{Share, in_ghz, signed_percent};
+use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
+use crate::report::watch::{CommandRun, WatchReport};
+use crate::watch::verdict::{Change, disturbance};
+use crate::watch::{Conditions, CpuConditions, Note, WatchVerdict};
+
+/// More CPUs than this are not all listed.
+const MOST_CPUS: usize = 16;
+
+/// Such as `12% (steal 10%, other processes 2%)`.
+pub(super) fn lost_time(conditions: &Conditions) -> String {
+    let Some(lost) = conditions.lost_share else { return "unknown".into() };
+    let causes = [
+        ("steal", conditions.steal_share),
+        ("CPU quota", conditions.quota_share),
+        ("other processes", conditions.other_processes_share),
+    ];
+    let named =
+        |(name, share): (&str, Option<Share>)| Some(format!("{name} {}", share.filter(|share| share.get() >= 0.005)?));
+    let causes: Vec<String> = causes.into_iter().filter_map(named).collect();
+    if causes.is_empty() { lost.to_string() } else { format!("{lost} ({})", causes.join(", ")) }
+}
+
+/// The cause that moved the speed furthest in the direction in which it went.
+fn main_cause(change: Change) -> &'static str {
+    let is_slower = change.speed < 0.0;
+    let causes = [
+        (change.through_clock, "its clock was lower", "its clock was higher"),
+        (change.through_shared_core, "its cores were shared more", "its cores were shared less"),
+        (change.through_lost_time, "more time was lost", "less time was lost"),
+    ];
+    let effects = causes.map(|(change, slower, faster)| if is_slower { (-change, slower) } else { (change, faster) });
+    effects.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |(_, cause)| cause)
+}
+
+pub(super) fn headline(report: &WatchReport) -> String {
+    let taken = Share::from(disturbance(&report.observed.whole.conditions));
+    let change = report.baseline.as_ref().and_then(|baseline| baseline.change);
+    let by = |change: Change, word| {
+        format!(
+            "The machine was {:.0}% {word} than in the baseline, mostly because {}.",
+            change.speed.abs() * 100.0,
+            main_cause(change)
+        )
+    };
+    match (report.observed.verdict, change) {
+        (Some(WatchVerdict::Steady), _) => {
+            "The machine was steady: shared cores and lost time took under 5% of its speed.".into()
+        }
+        (Some(WatchVerdict::Disturbed), _) => {
+            format!("The machine was disturbed: shared cores and lost time took {taken} of its speed.")
+        }
+        (Some(WatchVerdict::SameMachine), Some(change)) => {
+            format!("The machine was as fast as in the baseline ({}).", signed_percent(change.speed))
+        }
+        (Some(WatchVerdict::SlowerMachine), Some(change)) => by(change, "slower"),
+        (Some(WatchVerdict::FasterMachine), Some(change)) => by(change, "faster"),
+        (Some(WatchVerdict::OtherKind), _) => {
+            "The baseline is from another kind of machine, so the speeds cannot be compared.".into()
+        }
+        _ if report.observed.notes.contains(&Note::TooShort) => "The run was too short to judge the machine.".into(),
+        _ => "truehz cannot judge the machine from this run.".into(),
+    }
+}
+
+/// Which machine, when, and by which truehz.
+pub(super) fn origin(report: &WatchReport) -> String {
+    let observed = &report.observed;
+    let label = observed.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+    let cpus = counted(observed.whole.cpus.len(), "CPU");
+    format!(
+        "{label}{}. {cpus} watched for {:.1} s on {} by truehz {}.",
+        observed.kind_name, observed.whole.seconds, observed.date, report.version
+    )
+}
+
+/// The rows of the summary for one run: a name and a value each.
+fn values(conditions: &Conditions, command: Option<CommandRun>) -> Vec<(&'static str, String)> {
+    let mut rows = vec![
+        ("Clock", or_dash(conditions.clock_mhz.map(in_ghz))),
+        ("Core shared", or_dash(conditions.shared_core_share)),
+        ("Time lost", lost_time(conditions)),
+        ("Speed score", or_dash(conditions.speed)),
+    ];
+    if let Some(CommandRun { exit_code, wall_seconds, cpu_seconds }) = command {
+        let cpu_time = cpu_seconds.map(|seconds| format!(", {seconds:.2} s of CPU time")).unwrap_or_default();
+        let failure = if exit_code == 0 { String::new() } else { format!(", exit code {exit_code}") };
+        rows.push(("Command", format!("{wall_seconds:.2} s{cpu_time}{failure}")));
+    }
+    rows
+}
+
+/// The summary's table, with the headings first.
+fn rows(report: &WatchReport) -> Vec<Vec<String>> {
+    let now = values(&report.observed.whole.conditions, report.command);
+    let Some(baseline) = &report.baseline else {
+        let rows = [("", "This run".to_owned())].into_iter().chain(now);
+        return rows.map(|(name, value)| vec![name.into(), value]).collect();
+    };
+    let effects = baseline
+        .change
+        .map(|change| [change.through_clock, change.through_shared_core, change.through_lost_time, change.speed]);
+    let mut rows = vec![["", "Baseline", "This run", "Effect on speed"].map(String::from).to_vec()];
+    for (index, ((name, before), (_, now))) in
+        values(&baseline.conditions, baseline.command).into_iter().zip(now).enumerate()
+    {
+        let effect = effects.and_then(|effects| effects.get(index).copied()).map(signed_percent).unwrap_or_default();
+        rows.push(vec![name.into(), before, now, effect]);
+    }
+    rows
+}
+
+fn notes(report: &WatchReport) -> Vec<String> {
+    let explained = |note: &Note| match note {
+        Note::TooShort => {
+            "A verdict needs 0.2 s or more. Watch for longer, or run the command several times in a loop."
+        }
+        Note::NoClock => "The timings show no real clock, as happens under an emulator. Do not rely on these numbers.",
+        Note::IdleCommand => {
+            "The command used under 10% of a CPU, so these numbers are for all CPUs, and other processes are not counted as lost time."
+        }
+        Note::IdleCpus => {
+            "An idle CPU shows its idle clock, which may be far from its clock under load. `truehz` alone measures that."
+        }
+        Note::NoSystemTimes => {
+            "This system does not tell truehz how much time was lost, or where a command ran. All CPUs count alike."
+        }
+        Note::Unpinned => {
+            "This system cannot keep a thread on one CPU, so the samples are from whichever cores it chose."
+        }
+    };
+    let mut notes: Vec<String> = report.observed.notes.iter().map(explained).map(String::from).collect();
+    if let Some(baseline) =
+        report.baseline.as_ref().filter(|_| report.observed.verdict == Some(WatchVerdict::OtherKind))
+    {
+        notes.push(format!("The baseline's machine: {}.", baseline.kind_name));
+    }
+    notes
+}
+
+const LEGEND: &str = "Core shared is the part of a core that its other hardware thread took. The speed score joins clock, sharing and lost time; compare it only between identical machines.";
+
+/// The CPUs that count most, and of those that count alike, the slowest.
+fn print_cpus(report: &WatchReport, page: &mut Page) {
+    let mut cpus: Vec<&CpuConditions> = report.observed.whole.cpus.iter().collect();
+    let speed = |cpu: &CpuConditions| cpu.conditions.speed.unwrap_or(0.0);
+    cpus.sort_by(|a, b| speed(a).total_cmp(&speed(b)));
+    cpus.truncate(MOST_CPUS);
+    cpus.sort_by_key(|cpu| cpu.id);
+    let mut grid = Grid::new(&[">CPU", ">Clock, MHz", ">Core shared", ">Time lost", ""]);
+    for CpuConditions { id, idle, conditions, .. } in cpus {
+        let values =
+            [or_dash(conditions.clock_mhz), or_dash(conditions.shared_core_share), or_dash(conditions.lost_share)];
+        grid.row(PLAIN, [id.to_string()].into_iter().chain(values).chain([if *idle { "idle" } else { "" }.into()]));
+    }
+    page.gap();
+    grid.without_empty_columns().print(page);
+    if report.observed.whole.cpus.len() > MOST_CPUS {
+        page.paragraph(&format!("These are the {MOST_CPUS} slowest CPUs. --format json has them all."));
+    }
+}
+
+pub(crate) fn table(report: &WatchReport) -> String {
+    let mut page = Page::default();
+    page.styled(BOLD, &headline(report));
+    page.gap();
+    let rows = rows(report);
+    let mut grid = Grid::new(&rows[0].iter().map(String::as_str).collect::<Vec<_>>());
+    rows[1..].iter().for_each(|row| grid.row(PLAIN, row.clone()));
+    grid.without_empty_columns().print(&mut page);
+    if report.command.is_none() {
+        print_cpus(report, &mut page);
+    }
+    page.gap();
+    notes(report).iter().for_each(|note| page.note(note));
+    page.styled(DIM, LEGEND);
+    page.styled(DIM, &origin(report));
+    page.finish()
+}
+
+/// Outside text as Markdown that shows just that text.
+fn escaped(text: &str) -> String {
+    let is_markup = |c: char| c.is_ascii_punctuation() && !"%,-+()".contains(c);
+    let mut out = String::new();
+    let printable = printable(text);
+    for (index, c) in printable.char_indices() {
+        // A full stop can only be markup at the start of a line, or within a host name that would become a link.
+        let is_plain_stop = c == '.' && !printable[index + 1..].starts_with(char::is_alphabetic);
+        if is_markup(c) && !is_plain_stop {
+            out.push('\\');
+        }
+        out.push(c);
+    }
+    out
+}
+
+pub(crate) fn markdown(report: &WatchReport) -> String {
+    let rows = rows(report);
+    let mut lines = vec![format!("**{}**", headline(report)), String::new()];
+    lines.extend(rows.iter().map(|row| format!("| {} |", row.join(" | "))));
+    lines.insert(3, "|---".repeat(rows[0].len()) + "|");
+    for note in notes(report) {
+        lines.push(format!("\nNote: {}", escaped(&note)));
+    }
+    lines.push(format!("\n{LEGEND}\n\nMachine: {}\n", escaped(&origin(report))));
+    lines.join("\n")
+}

@@ -1,0 +1,106 @@
+//! What `truehz watch` prints as JSON, and reads back as a baseline.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::saved::{self, SavedError};
+use crate::model::{SCHEMA, VERSION};
+use crate::watch::verdict::Change;
+use crate::watch::{Conditions, Observed, WatchVerdict};
+
+/// It changes with the sampler's instructions or the formula of the speed, since speeds are then no longer comparable.
+const SAMPLER_VERSION: u32 = 1;
+
+/// How the watched command went.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct CommandRun {
+    /// 128 plus the signal's number, if a signal ended it.
+    pub exit_code: i32,
+    pub wall_seconds: f64,
+    /// Null on Windows.
+    pub cpu_seconds: Option<f64>,
+}
+
+/// The earlier run that this one was compared with.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Baseline {
+    pub date: String,
+    pub kind_name: String,
+    pub command: Option<CommandRun>,
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    /// Null if the two cannot be compared.
+    pub change: Option<Change>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct WatchReport {
+    pub schema: u32,
+    pub version: String,
+    pub sampler_version: u32,
+    pub command: Option<CommandRun>,
+    pub baseline: Option<Baseline>,
+    #[serde(flatten)]
+    pub observed: Observed,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BaselineError {
+    #[error("{0}. Save one with `truehz watch --format json --output FILE`")]
+    NotWatch(SavedError),
+    #[error("it was taken with sampler version {0}, and this truehz has version {SAMPLER_VERSION}. Take it again")]
+    OtherSampler(u32),
+    #[error("that run has no verdict or no speed, so nothing can be compared with it. Take a longer one")]
+    NotJudged,
+    #[error("one of the two runs has a command and the other has none, so their lost time means different things")]
+    OtherSubject,
+}
+
+impl WatchReport {
+    pub(crate) fn new(observed: Observed, command: Option<CommandRun>) -> Self {
+        Self {
+            schema: SCHEMA,
+            version: VERSION.into(),
+            sampler_version: SAMPLER_VERSION,
+            command,
+            baseline: None,
+            observed,
+        }
+    }
+
+    /// Reads a saved report, if a run with or without a command can be compared with it.
+    pub(crate) fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self, BaselineError> {
+        let report: Self = saved::parse(bytes).map_err(BaselineError::NotWatch)?;
+        let conditions = &report.observed.whole.conditions;
+        if report.sampler_version != SAMPLER_VERSION {
+            Err(BaselineError::OtherSampler(report.sampler_version))
+        } else if report.observed.verdict.is_none() || Change::between(conditions, conditions).is_none() {
+            Err(BaselineError::NotJudged)
+        } else if report.command.is_some() != has_command {
+            Err(BaselineError::OtherSubject)
+        } else {
+            Ok(report)
+        }
+    }
+
+    /// Adds the baseline, and replaces the verdict with the comparison's.
+    pub(crate) fn compared_with(mut self, earlier: Self, max_drop: Option<f64>) -> Self {
+        let Observed { date, kind, kind_name, whole, .. } = earlier.observed;
+        let now = &mut self.observed;
+        let mut change = None;
+        if kind != now.kind {
+            now.verdict = Some(WatchVerdict::OtherKind);
+        } else if now.verdict.is_some() {
+            change = Change::between(&whole.conditions, &now.whole.conditions);
+            now.verdict = change.map(|change| change.verdict(max_drop));
+        }
+        self.baseline =
+            Some(Baseline { date, kind_name, command: earlier.command, conditions: whole.conditions, change });
+        self
+    }
+
+    /// Whether the speed fell by more than `max_drop`. `None` if the runs could not be compared.
+    pub(crate) fn has_dropped(&self, max_drop: f64) -> Option<bool> {
+        Some(self.baseline.as_ref()?.change?.speed < -max_drop)
+    }
+}
