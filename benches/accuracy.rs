@@ -1,4 +1,4 @@
-//! Holds truehz against a reference taken at the same time, and fails if it misses a mark.
+//! Holds truehz against a reference taken at the same time, and fails if it misses a target.
 //!
 //! - By default: idle, beside busy loops, beside a compile and under a quota (which needs root), 100 runs each.
 //! - `--runs N` sets another number. `--peers` adds `7zz b` and `mhz`, where they are on PATH.
@@ -167,11 +167,11 @@ fn main() {
     ];
     let apply = tool("truehz apply", &command, runs.div_ceil(4), |run| read_report(&run.json()["report"]));
     let peers = if has_flag("--peers") { peers(cpus[0]) } else { Vec::new() };
-    let (mut defaults, mut applies, mut marks) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut defaults, mut applies, mut targets) = (Vec::new(), Vec::new(), Vec::new());
     let mut all_tools = |name: &str, wrapper: &[&str]| {
         let trials = scenario(name, &default, &cpus, wrapper);
         let error = median(trials.iter().map(|trial| trial.error));
-        marks.push((format!("{name}: a median error of at most 0.2% ({error:.2}%)"), error <= 0.2));
+        targets.push((format!("{name}: a median error of at most 0.2% ({error:.2}%)"), error <= 0.2));
         defaults.extend(trials);
         applies.extend(scenario(name, &apply, &cpus, wrapper));
         peers.iter().for_each(|peer| drop(scenario(name, peer, &cpus, wrapper)));
@@ -192,13 +192,13 @@ fn main() {
         None => println!("No cgroup could be made, so the quota was not tried."),
     }
     let worst = worst_sure(&defaults).max(worst_sure(&applies));
-    marks.push((format!("no sure run over 2% off ({worst:.2}%)"), worst <= 2.0));
+    targets.push((format!("no sure run over 2% off ({worst:.2}%)"), worst <= 2.0));
     for (name, trials, percent) in [("default", &defaults, 3), ("apply", &applies, 1)] {
         let (count, all) = (unsure(trials), trials.len());
-        marks.push((
+        targets.push((
             format!("at most {percent}% of {name} runs unsure ({count} of {all})"),
             count * 100 <= percent * all,
         ));
     }
-    conclude(&marks);
+    conclude(&targets);
 }

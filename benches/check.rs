@@ -1,2 +1,74 @@
-//! x
-fn main() {}
+//! Runs `truehz check` and the default report many times on a sound machine, idle and under load, and counts false alarms.
+//! `--runs N` sets the number of checks.
+
+mod support;
+
+use support::{TRUEHZ, conclude, load, median, number, quantile};
+
+/// What the runs under one condition gave.
+#[derive(Default)]
+struct Counts {
+    slow: usize,
+    unknown: usize,
+    false_warnings: usize,
+    healthy_seconds: Vec<f64>,
+    longest_seconds: f64,
+}
+
+fn count(checks: usize, reports: usize) -> Counts {
+    let mut counts = Counts::default();
+    for _ in 0..checks {
+        let began = std::time::Instant::now();
+        let output = std::process::Command::new(TRUEHZ).args(["check", "--settings", "none"]).output().unwrap();
+        let seconds = began.elapsed().as_secs_f64();
+        counts.longest_seconds = counts.longest_seconds.max(seconds);
+        match output.status.code() {
+            Some(0) => counts.healthy_seconds.push(seconds),
+            Some(3) => counts.slow += 1,
+            _ => counts.unknown += 1,
+        }
+        if !output.status.success() {
+            eprint!("{}", String::from_utf8_lossy(&output.stdout));
+        }
+    }
+    for _ in 0..reports {
+        // With work, so that all three causes of the warning are in play.
+        let report = support::run(&[TRUEHZ, "--work", "--format", "json"]);
+        counts.false_warnings += usize::from(report.stdout.contains("\"slow-cpu\""));
+    }
+    counts
+}
+
+fn main() {
+    let (cpus, runs) = (core_affinity::get_core_ids().unwrap(), number("--runs").unwrap_or(500));
+    println!(
+        "| Condition | Checks | Slow | Unknown | Healthy: median, p99 | Longest | Reports | With slow-cpu |\n|---|---|---|---|---|---|---|---|"
+    );
+    let mut all = Vec::new();
+    for (condition, tenths) in [("idle", 4), ("3 busy loops per CPU", 3), ("2 compilers per CPU", 3)] {
+        let _load = match condition {
+            "idle" => None,
+            "3 busy loops per CPU" => Some(load::busy_loops(&cpus)),
+            _ => Some(load::compiles(&cpus)),
+        };
+        let (checks, reports) = (runs * tenths / 10, runs * tenths / 25);
+        let counts = count(checks, reports);
+        let Counts { slow, unknown, false_warnings, longest_seconds, .. } = counts;
+        let [usual, long] = [50, 99].map(|percent| quantile(counts.healthy_seconds.iter().copied(), percent));
+        println!(
+            "| {condition} | {checks} | {slow} | {unknown} | {usual:.2} s, {long:.2} s | {longest_seconds:.2} s | {reports} | {false_warnings} |"
+        );
+        all.push(counts);
+    }
+    let sum = |part: fn(&Counts) -> usize| all.iter().map(part).sum::<usize>();
+    conclude(&[
+        ("no false \"slow\"".into(), sum(|counts| counts.slow) == 0),
+        ("at most 2% \"unknown\"".into(), sum(|counts| counts.unknown) * 50 <= runs),
+        (
+            "a healthy check takes under 1 s (median)".into(),
+            all.iter().all(|counts| median(counts.healthy_seconds.iter().copied()) < 1.0),
+        ),
+        ("no check takes over 4 s".into(), all.iter().all(|counts| counts.longest_seconds <= 4.0)),
+        ("at most 1 false slow-cpu in 200 reports".into(), sum(|counts| counts.false_warnings) * 500 <= runs),
+    ]);
+}

@@ -1,2 +1,209 @@
-//! x
-fn main() {}
+//! What `truehz watch` costs, how right its clock is, and whether it tells a slower machine from a slower program.
+//! `--cost` or `--blame` runs one part. `--rounds N` sets how often each program runs in the second.
+
+#[path = "support/reference.rs"]
+mod reference;
+mod support;
+
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use serde_json::Value;
+use support::{TRUEHZ, conclude, has_flag, is_on_path, load, mean, median, number, run};
+
+type Targets = Vec<(String, bool)>;
+
+fn watched(flags: &[&str], command: &[&str]) -> Value {
+    run(&[&[TRUEHZ, "watch", "--format", "json", "--output", "-"], flags, &["--"], command].concat()).json()
+}
+
+fn value(report: &Value, pointer: &str) -> f64 {
+    report.pointer(pointer).and_then(Value::as_f64).unwrap_or(f64::NAN)
+}
+
+/// The CPU time of all of a process's threads so far, in seconds.
+fn thread_seconds(process: u32) -> f64 {
+    let nanoseconds = |task: fs::DirEntry| {
+        fs::read_to_string(task.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten().filter_map(nanoseconds).sum::<f64>() / 1e9
+}
+
+/// The part of each CPU that a watch takes, once it has started.
+fn cpu_share(cpus: usize) -> f64 {
+    let arguments = ["watch", "--format", "json", "--output", "/dev/null", "--", "sleep", "6"];
+    let mut child = std::process::Command::new(TRUEHZ).args(arguments).spawn().unwrap();
+    let [before, after] = [1, 4].map(|seconds| {
+        std::thread::sleep(std::time::Duration::from_secs(seconds));
+        thread_seconds(child.id())
+    });
+    assert!(child.wait().unwrap().success());
+    (after - before) / 4.0 / cpus as f64
+}
+
+/// A fixed amount of work on every CPU that a sibling thread hardly slows, so that 1% can be seen. Returns its seconds.
+fn multiplies(cpus: &[core_affinity::CoreId]) -> f64 {
+    let began = std::time::Instant::now();
+    std::thread::scope(|scope| {
+        for cpu in cpus {
+            scope.spawn(|| {
+                core_affinity::set_for_current(*cpu);
+                let factor = std::hint::black_box(0x9e37_79b9_7f4a_7c15u64);
+                std::hint::black_box(
+                    (0..80_000_000).fold(factor, |value, _| value.wrapping_mul(value) ^ factor).wrapping_mul(factor),
+                );
+            });
+        }
+    });
+    began.elapsed().as_secs_f64()
+}
+
+fn cost(targets: &mut Targets) {
+    let cpus = core_affinity::get_core_ids().unwrap();
+    let idle = cpu_share(cpus.len());
+    let busy = {
+        let _load = load::busy_loops(&cpus);
+        cpu_share(cpus.len())
+    };
+    // The command times itself, so the few milliseconds that truehz takes to start are not in the ratio.
+    let own = std::env::current_exe().unwrap();
+    let workload = [own.to_str().unwrap(), "--multiply"];
+    let seconds = |wrapper: &[&str]| run(&[wrapper, &workload].concat()).stdout.trim().parse::<f64>().unwrap();
+    let wrapper = [TRUEHZ, "watch", "--output", "/dev/null", "--"];
+    let slowdown = median((0..40).map(|_| {
+        let [plain, with, again, last] = [&[][..], &wrapper, &wrapper, &[]].map(seconds);
+        (with + again) / (plain + last) - 1.0
+    }));
+    let error = median((0..10).map(|_| {
+        let (_load, stop) = (load::keep_awake(&cpus[..1]), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            let reference = scope.spawn(|| reference::clock(cpus[0], &stop));
+            let report = run(&[TRUEHZ, "watch", "--duration", "1s", "--format", "json"]).json();
+            stop.store(true, Relaxed);
+            (value(&report, "/cpus/0/clock_mhz") / reference.join().unwrap() - 1.0).abs()
+        })
+    }));
+    let first = median((0..20).map(|_| run(&[TRUEHZ, "watch", "--duration", "10ms", "--format", "json"]).seconds));
+    println!("| Cost and accuracy | Measured |\n|---|---|");
+    println!("| Share of each CPU: busy, idle | {:.2}%, {:.2}% |", busy * 100.0, idle * 100.0);
+    println!("| Slowdown of a command on all CPUs, median of 40 alternations | {:.2}% |", slowdown * 100.0);
+    println!("| Clock's error against the reference, median of 10 | {:.2}% |", error * 100.0);
+    println!("| Time to a first reading of all CPUs | {:.0} ms |", first * 1000.0);
+    targets.push(("at most 1% of each CPU".into(), busy.max(idle) <= 0.01));
+    targets.push(("a command is at most 1.5% slower".into(), slowdown <= 0.015));
+    targets.push(("the clock is within 1% of the reference".into(), error <= 0.01));
+    if is_on_path("mhz") {
+        let peer = median((0..5).map(|_| run(&["mhz", "-c"]).seconds));
+        println!("| `mhz -c`, for one CPU | {:.0} ms |", peer * 1000.0);
+        targets.push(("a first reading takes under a twentieth of mhz's time".into(), first < peer / 20.0));
+    }
+}
+
+/// Shell commands of about half a second. `{}` is the amount of work, which is 5, or 6 for 20% more.
+const PROGRAMS: [(&str, &str); 4] = [
+    ("gzip", "head -c {}000000 data | gzip -9 >/dev/null"),
+    ("sha512sum", "for i in $(seq {}); do cat data data data data data; done | sha512sum >/dev/null"),
+    ("gcc", "for i in $(seq {}); do gcc -O2 -c source.c; done"),
+    (
+        "sqlite3",
+        "sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n where i < {} * 200000) select sum(i * i % 7) from n' >/dev/null",
+    ),
+];
+
+fn write_inputs(folder: &Path) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let words: Vec<String> = (0..2000).map(|_| (0..rng.u8(2..10)).map(|_| rng.lowercase()).collect()).collect();
+    fs::write(
+        folder.join("data"),
+        (0..1_000_000).map(|_| words[rng.usize(..2000)].as_str()).collect::<Vec<_>>().join(" "),
+    )
+    .unwrap();
+    let function = |n| {
+        format!(
+            "int f{n}(int *a, int n) {{ int s = 0; for (int i = 0; i < n; i++) for (int j = i; j < n; j += {n}) s += a[i] % (a[j] | 1); return s; }}\n"
+        )
+    };
+    fs::write(folder.join("source.c"), (1..30).map(function).collect::<String>()).unwrap();
+}
+
+/// One run of a program, and the machine's speed during it by each of the three methods.
+struct Run {
+    seconds: f64,
+    speeds: [f64; 3],
+}
+
+const METHODS: [&str; 3] = ["`watch`", "A clock reading before and after", "Steal alone"];
+
+fn one_run(folder: &Path, script: &str, amount: &str) -> Run {
+    let reading = || value(&run(&[TRUEHZ, "--duration", "50ms", "--format", "json"]).json(), "/totals/measured_mhz");
+    let script = format!("cd {} && {}", folder.display(), script.replace("{}", amount));
+    let (before, report, after) = (reading(), watched(&[], &["sh", "-c", &script]), reading());
+    Run {
+        seconds: value(&report, "/command/wall_seconds"),
+        speeds: [value(&report, "/speed"), before.midpoint(after), 1.0 - value(&report, "/steal_share")],
+    }
+}
+
+/// Every ordered pair of two runs from different rounds: the baseline, and the run that is judged.
+fn pairs<'a>(baselines: &'a [Run], runs: &'a [Run]) -> impl Iterator<Item = [&'a Run; 2]> {
+    let with = move |(round, baseline)| {
+        runs.iter().enumerate().filter(move |(other, _)| *other != round).map(move |(_, run)| [baseline, run])
+    };
+    baselines.iter().enumerate().flat_map(with)
+}
+
+/// The share of these pairs in which a method calls the machine slower.
+fn blamed(pairs: &[[&Run; 2]], method: usize) -> f64 {
+    mean(pairs.iter().map(|[baseline, run]| f64::from(u8::from(run.speeds[method] < baseline.speeds[method] * 0.95))))
+}
+
+fn blame(targets: &mut Targets) {
+    let folder = tempfile::tempdir().unwrap();
+    write_inputs(folder.path());
+    let (mut unchanged, mut longer): ([Vec<Run>; 4], [Vec<Run>; 4]) = Default::default();
+    for _ in 0..number("--rounds").unwrap_or(40) {
+        for (index, (_, script)) in PROGRAMS.iter().enumerate() {
+            unchanged[index].push(one_run(folder.path(), script, "5"));
+            longer[index].push(one_run(folder.path(), script, "6"));
+        }
+    }
+    let same: Vec<[&Run; 2]> = unchanged.iter().flat_map(|runs| pairs(runs, runs)).collect();
+    let more_work: Vec<[&Run; 2]> =
+        unchanged.iter().zip(&longer).flat_map(|(runs, longer)| pairs(runs, longer)).collect();
+    let with_ratio = |wanted: fn(f64) -> bool| -> Vec<[&Run; 2]> {
+        same.iter().copied().filter(|[baseline, run]| wanted(run.seconds / baseline.seconds)).collect()
+    };
+    let (slower, alike) = (with_ratio(|ratio| ratio > 1.1), with_ratio(|ratio| (ratio - 1.0).abs() <= 0.03));
+    let sets = [&slower, &alike, &same, &more_work];
+    println!("\nPrograms: {}", PROGRAMS.map(|(name, _)| name).join(", "));
+    println!(
+        "| Calls the machine slower | Took over 10% longer | Within 3% | All unchanged | Given 20% more work |\n|---|---|---|---|---|"
+    );
+    println!("| Pairs | {} |", sets.map(|set| set.len().to_string()).join(" | "));
+    for (method, name) in METHODS.iter().enumerate() {
+        println!("| {name} | {} |", sets.map(|set| format!("{:.0}%", blamed(set, method) * 100.0)).join(" | "));
+    }
+    if slower.len() * 50 < same.len() {
+        println!("This host is too quiet to show whether slowdowns are caught.");
+    } else {
+        targets.push(("at least 80% of the false slowdowns are caught".into(), blamed(&slower, 0) >= 0.8));
+    }
+    targets.push(("at most 10% of like pairs are called slower".into(), blamed(&alike, 0) <= 0.1));
+    // With 160 runs of each, the two shares differ by up to 5 points by chance.
+    targets.push(("more work is not blamed on the machine".into(), blamed(&more_work, 0) <= blamed(&same, 0) + 0.05));
+}
+
+fn main() {
+    if has_flag("--multiply") {
+        return println!("{}", multiplies(&core_affinity::get_core_ids().unwrap()));
+    }
+    let mut targets = Targets::new();
+    if !has_flag("--blame") {
+        cost(&mut targets);
+    }
+    if !has_flag("--cost") {
+        blame(&mut targets);
+    }
+    conclude(&targets);
+}

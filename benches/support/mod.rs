@@ -67,12 +67,12 @@ pub fn is_on_path(name: &str) -> bool {
 }
 
 /// Prints each target, and ends the process with a failure if any was missed.
-pub fn conclude(marks: &[(String, bool)]) {
+pub fn conclude(targets: &[(String, bool)]) {
     println!();
-    for (mark, is_met) in marks {
-        println!("{} {mark}", if *is_met { "met:   " } else { "MISSED:" });
+    for (target, is_met) in targets {
+        println!("{} {target}", if *is_met { "met:   " } else { "MISSED:" });
     }
-    if marks.iter().any(|(_, is_met)| !is_met) {
+    if targets.iter().any(|(_, is_met)| !is_met) {
         std::process::exit(1);
     }
 }
