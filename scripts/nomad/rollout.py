@@ -43,6 +43,11 @@ class Shell:
     def __call__(self, block: str, env: Environment) -> str:
         return run("sh", "-ec", block, env=env | TOLERANT | {"PATH": f"{self.bin}:{SYSTEM_PATH}"}, cwd=self.folder).stdout
 
+    def surveying(self, block: str, env: Environment) -> str:
+        """Runs a block that starts with a survey. On a noisy host no node may be confident, so that command gets five tries."""
+        survey, _, rest = block.partition("\n")
+        return self(" || ".join([survey] * 5) + f"\n{rest}", env)
+
 
 class Client:
     def __init__(self, nomad: Nomad, folder: Path, index: int, total: int) -> None:
@@ -133,7 +138,7 @@ def follow_runbook(shell: Shell, clients: list[Client], updates: list[Path]) -> 
     nomad, planned_options = clients[0].nomad, ["--sheet", SHEET, "--survey", "survey.json"]
     shell(commands("Get access")[0], nomad.env)
     nomad.env["NOMAD_TOKEN"] = (shell.folder / "operator.token").read_text().strip()
-    shell(commands("Survey")[0], nomad.env)
+    shell.surveying(commands("Survey")[0], nomad.env)
     print(shell(commands("Plan")[0], nomad.env))
     drain, change, reopen = commands("Roll out")
     plan = carry_out(shell, clients, updates, planned_options, change)
@@ -144,7 +149,7 @@ def follow_runbook(shell: Shell, clients: list[Client], updates: list[Path]) -> 
         state = truehz_json("status", env=client.env(), code=None)["state"]
         check(f"status on {client.name}", state, "over-allocated" if client.name in harmed else "in-force")
 
-    sums = re.search(r"CPU total of \d+ nodes: (\d+)(?: -> (\d+))?", shell(commands("Change the basis")[0], nomad.env))
+    sums = re.search(r"CPU total of \d+ nodes: (\d+)(?: -> (\d+))?", shell.surveying(commands("Change the basis")[0], nomad.env))
     check("the work basis, scaled, keeps the total to 0.2%", sums and abs(int(sums[2] or sums[1]) / int(sums[1]) - 1) < 0.002, True)
     (entry,) = truehz_json("sheet", "show", SHEET, env=nomad.env)["kinds"]
     shell(commands("Mend an entry")[0], nomad.env | {"KIND": entry["kind"][:6], "MHZ": str(entry["mhz_per_cpu"]["all"] - 300)})
