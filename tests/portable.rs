@@ -77,3 +77,18 @@ fn runs_at_once_take_turns_and_a_figure_is_replaced_checked_and_removed() {
     assert_eq!(json(folder, &format!("{apply} --remove"))["changed"], true);
     assert!(!folder.join("nomad.d/zz-truehz.json").exists());
 }
+
+#[test]
+fn a_closure_is_watched_and_may_panic() {
+    let (answer, watched) = truehz::watch(|| 42).unwrap();
+    assert!(answer == 42 && watched.clock().is_some());
+    assert_eq!(watched.lost().is_some(), cfg!(target_os = "linux"));
+    assert!(std::panic::catch_unwind(|| truehz::watch(|| panic!("in the workload"))).is_err());
+}
+
+#[test]
+fn a_program_measures_work_without_changing_the_basis() {
+    let figure = Options::new().work(true).measure().unwrap();
+    assert_ne!(figure.basis(), Basis::Work);
+    assert!(figure.cpus().all(|cpu| cpu.measured.is_none() || cpu.peak.is_some() || cpu.doubts().next().is_some()));
+}

@@ -21,11 +21,12 @@ const SPAN: Span = Span { least: Duration::from_secs(2), most: Duration::from_se
 
 #[derive(Args)]
 #[group(skip)]
+#[command(mut_arg("duration", |arg| arg.help("How long to measure [default: 2s to 10s]")))]
 pub(super) struct Arguments {
     /// Nomad's configuration folder, where zz-truehz.json goes
     #[arg(long, env = "TRUEHZ_CONFIG_DIR", value_name = "DIR", default_value_os_t = places::config_dir())]
     config_dir: PathBuf,
-    /// Replace the stored total even if this run is within the tolerance
+    /// Replace the stored total even if this reading is close to it
     #[arg(long)]
     force: bool,
     /// Write nothing: show what would change, and exit 3 if anything would
@@ -34,10 +35,10 @@ pub(super) struct Arguments {
     /// Undo everything that apply has written
     #[arg(long, conflicts_with = "force")]
     remove: bool,
-    /// Add this machine's reading to the sheet, if its kind has fewer than three
+    /// Add this reading to the sheet, until it has three from identical machines
     #[arg(long, env = "TRUEHZ_PUBLISH")]
     publish: bool,
-    /// Also set Nomad's per-core speed, through a shim for dmidecode on its unit's PATH
+    /// Also correct the MHz per core that `cores` jobs are counted at, through a dmidecode shim
     #[arg(long, env = "TRUEHZ_PER_CORE")]
     per_core: bool,
     /// The Nomad unit's drop-in folder, for --per-core

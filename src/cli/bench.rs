@@ -32,6 +32,7 @@ enum Format {
 
 #[derive(Args)]
 #[group(skip)]
+#[command(mut_arg("duration", |arg| arg.help("How long to keep the CPUs loaded [default: 30s]")))]
 pub(super) struct Arguments {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
@@ -44,7 +45,7 @@ pub(super) struct Arguments {
     /// Compare with the JSON report or the capture of an earlier run or another host
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Exit 3 if the clock or the CPU time is further below the baseline than this. With --basis work: work times CPU time
+    /// Exit 3 if the clock or the CPU time received is this much below the baseline. With --basis work: the work done
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = values::percent)]
     max_drop: Option<f64>,
     #[command(flatten)]

@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 
 use super::interrupt::Interrupt;
-use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs, hide};
+use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::Destination;
 use super::{Outcome, Settings, Stop};
 use crate::health::{Check, Checked, Finding, Health, SHEET_TIME_LIMIT};
@@ -53,7 +53,7 @@ impl ExitCodes {
 #[derive(Args)]
 #[group(skip)]
 // Its time limits and its light load are fixed, whatever the settings file says for a boot.
-#[command(mut_arg("duration", |arg| arg.env(None)), mut_arg("load", |arg| arg.env(None)), mut_args(hide(&["duration", "load", "dmidecode"])))]
+#[command(mut_arg("duration", |arg| arg.env(None)), mut_arg("load", |arg| arg.env(None)))]
 pub(super) struct Arguments {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
@@ -72,7 +72,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     sheet: SheetArgs,
     /// The basis that the sheet is on
-    #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t, help_heading = "The sheet", hide_short_help = true)]
+    #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t, help_heading = "The sheet")]
     basis: Basis,
 }
 

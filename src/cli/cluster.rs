@@ -23,11 +23,6 @@ pub(super) const NOMAD_VARIABLES: [&str; 11] = [
     "NOMAD_SKIP_VERIFY",
 ];
 
-/// A paragraph for the help of each command that reaches Nomad.
-pub(super) fn variables_help() -> String {
-    format!("truehz reaches Nomad as the nomad command does, through {}.", NOMAD_VARIABLES.join(", "))
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Reaching Nomad")]
 pub(super) struct Cluster {

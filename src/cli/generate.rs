@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Subcommand, ValueEnum};
 use schemars::generate::SchemaSettings;
 
+use super::help::{self, Detail};
+use super::settings::without_variables;
 use super::{Arguments, Outcome, output};
 use crate::nomad::provision::{apply, status};
 use crate::nomad::{fleet, quota};
@@ -78,7 +80,8 @@ pub(super) fn run(command: &Command) -> Outcome {
             clap_complete::generate(*shell, &mut Arguments::command(), "truehz", &mut bytes)
         }
         Command::Man { folder } => {
-            clap_mangen::generate_to(Arguments::command(), folder).map_err(|error| {
+            clap_mangen::generate_to(without_variables(help::with_pages(Arguments::command(), Detail::Full)), folder)
+                .map_err(|error| {
                 super::Stop::Failed(format!(
                     "cannot write to {}: {}",
                     folder.display(),

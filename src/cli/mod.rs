@@ -9,6 +9,7 @@ mod compare;
 mod fleet;
 mod generate;
 mod gpu;
+mod help;
 mod input;
 mod interrupt;
 mod logger;
@@ -37,15 +38,9 @@ use settings::Settings;
 pub(crate) use settings::secrets;
 use stop::{Outcome, Stop};
 
-/// Measure the clock that each CPU really sustains, and give Nomad one CPU total.
-///
-/// With no command, truehz measures this machine and prints what to set, what Nomad would detect by itself, and why
-/// the two differ.
+/// Without a command, truehz measures the clock that each CPU really sustains.
 #[derive(Parser)]
 #[command(name = "truehz", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
-#[command(
-    after_help = "Exit codes: 0 done; 1 failed, or no CPU total; 2 bad usage; 3 a check found a difference; 130 interrupted."
-)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -59,33 +54,33 @@ struct Arguments {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Command {
-    /// Show every claim that the machine makes beside the measurement, each with a verdict
+    /// Check the clocks that this machine reports, or compare machines
     Compare(compare::Arguments),
     /// Say in one line whether this machine is as fast as it should be
     Check(check::Arguments),
-    /// Save the machine's claims and its measurement as a .tar.gz that --root replays
+    /// Save this machine's facts and a measurement, to view elsewhere
     Capture(capture::Arguments),
-    /// Write the CPU total into Nomad's configuration folder, and hold it from boot to boot
+    /// Write the measured CPU total into this node's Nomad configuration
     Apply(apply::Arguments),
-    /// Say whether the stored total is in force and still true
+    /// Say whether Nomad uses truehz's total, and if that is still right
     Status(status::Arguments),
-    /// Make and show the sheet, which gives every identical node the same rating
+    /// Edit the table that gives identical nodes the same MHz per CPU
     #[command(subcommand)]
     Sheet(sheet::Command),
-    /// Hold the load for minutes, and show the clock over time
+    /// Load the CPUs for minutes, and show the clock over time
     Bench(bench::Arguments),
-    /// Sample the machine lightly: live, or while a command runs
+    /// Sample the CPUs lightly: live, or while your own command runs
     Watch(watch::Arguments),
     /// List the GPUs, with their cores, clocks and memory
     Gpu(gpu::Arguments),
-    /// Find the nodes of a Nomad cluster whose CPU total is wrong
+    /// Find a cluster's wrong CPU totals, and plan a change to them
     Fleet(fleet::Arguments),
     /// Write quota specifications, and check namespaces against them
     #[command(subcommand)]
     Quota(quota::Command),
     /// Record the probe's raw samples, and replay them
     #[cfg(can_measure)]
-    #[command(subcommand)]
+    #[command(subcommand, hide = true)]
     Samples(samples::Command),
     /// Print the JSON schema or shell completions, or write the man pages
     #[command(subcommand)]

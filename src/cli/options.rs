@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Arg, Args};
+use clap::Args;
 
 use super::cluster::Cluster;
 use super::sheet_place::SheetPlace;
@@ -29,7 +29,7 @@ pub(super) struct SettingsArgs {
 
 #[derive(Args)]
 pub(super) struct ToleranceArgs {
-    /// How far a reading may be from the stored or the agreed rating without replacing it [default: 15%; 28% for work]
+    /// A reading this close to the stored total or the sheet does not replace it [default: 15%; 28% for work]
     #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", value_parser = values::percent)]
     tolerance: Option<f64>,
 }
@@ -43,7 +43,7 @@ impl ToleranceArgs {
 #[derive(Args)]
 #[command(next_help_heading = "The sheet")]
 pub(super) struct SheetArgs {
-    /// A table of one agreed rating for each kind of machine, in a file or in Nomad's Variables
+    /// Use this sheet: a table that gives identical machines the same MHz per CPU
     #[arg(long, env = "TRUEHZ_SHEET", value_name = "FILE|nomad:PATH")]
     pub sheet: Option<SheetPlace>,
     #[command(flatten)]
@@ -61,38 +61,33 @@ impl SheetArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Measuring")]
 pub(super) struct Measuring {
-    /// How long to measure [default: until the estimate converges; 2s to 10s for apply, 30s for bench]
+    /// How long to measure [default: until the reading is stable, at most 2s]
     #[arg(long, env = "TRUEHZ_DURATION", value_name = "TIME", value_parser = values::duration)]
     pub duration: Option<Duration>,
     /// The CPUs to measure and count, such as 0-3,8, or all [default: the affinity mask]
     #[arg(long, env = "TRUEHZ_CPUS", value_name = "LIST", value_parser = values::cpus)]
     pub cpus: Option<Cpus>,
-    /// What the CPUs do between timed slices
+    /// The load to measure under
     #[arg(long, env = "TRUEHZ_LOAD", value_enum, default_value_t)]
     pub load: Load,
-    /// Also measure work, whatever the basis
+    /// Also measure work: how fast the CPUs run a small fixed benchmark
     #[arg(long, env = "TRUEHZ_WORK")]
     pub work: bool,
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
     dmidecode: Option<PathBuf>,
-    /// The clock that you were promised, such as 3700, 3700MHz or 3.7GHz. truehz says whether the CPUs reach it
+    /// Check for a promised clock, such as 3700 or 3.7GHz
     #[arg(long, env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
     pub expect: Option<Mhz>,
-    /// A name for this machine in the report, the capture or the plot
+    /// A name for this machine in the report
     #[arg(long, env = "TRUEHZ_LABEL", value_name = "TEXT")]
     label: Option<String>,
-}
-
-/// Hides flags that a command accepts but has no use for. They still parse.
-pub(super) fn hide(ids: &'static [&'static str]) -> impl FnMut(Arg) -> Arg {
-    |arg| if ids.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
 }
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Another machine")]
 pub(super) struct ReplayArgs {
-    /// Describe another machine, from a capture or a copy of its /proc and /sys
+    /// Show another machine: a capture, or a copy of its /proc and /sys
     #[arg(long, value_name = "DIR|CAPTURE")]
     pub root: Option<PathBuf>,
     /// With --root: take this as that machine's measured clock
@@ -101,21 +96,21 @@ pub(super) struct ReplayArgs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Rating")]
+#[command(next_help_heading = "The CPU total")]
 pub(super) struct PolicyArgs {
-    /// What the CPU total rests on
+    /// What the CPU total is based on
     #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t)]
     pub basis: Basis,
-    /// The claims that the nominal rating may use, in order [default: all but smbios-max]
+    /// The reported clocks that --basis nominal may use, in order [default: all but smbios-max]
     #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_enum, value_delimiter = ',')]
     sources: Vec<Source>,
-    /// Multiply the rating by this, after the sheet, so that `cpu = N` in jobs keeps its meaning. `truehz fleet plan` gives the factor
+    /// Multiply the CPU total by this. `truehz fleet plan` suggests a factor
     #[arg(long, env = "TRUEHZ_SCALE", value_name = "FACTOR", default_value = "1")]
     scale: Scale,
-    /// Your own rating for each CPU, which always wins
+    /// Use this MHz per CPU, whatever is measured
     #[arg(long, env = "TRUEHZ_MHZ_PER_CPU", value_name = "MHZ", value_parser = values::mhz_per_cpu, conflicts_with = "total_mhz")]
     mhz_per_cpu: Option<Mhz>,
-    /// Your own total, which always wins
+    /// Use this CPU total, whatever is measured
     #[arg(long, env = "TRUEHZ_TOTAL_MHZ", value_name = "MHZ", value_parser = values::total_mhz)]
     total_mhz: Option<Mhz>,
     /// The Nomad whose detection to predict, such as 1.6 or 1.9.7

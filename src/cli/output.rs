@@ -84,7 +84,7 @@ pub(super) fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Outcome {
 
 #[derive(Args, Default)]
 pub(super) struct Destination {
-    /// Write the result to this file, atomically, instead of printing it
+    /// Write the result to this file instead of printing it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }

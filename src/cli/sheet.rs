@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::cluster::{Cluster, variables_help};
+use super::cluster::Cluster;
 use super::options::{SettingsArgs, ToleranceArgs};
 use super::output::{Destination, TableOrJson};
 use super::sheet_place::SheetPlace;
@@ -20,7 +20,6 @@ use crate::sheet::{Ratings, Store, edit, inputs};
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Make or update a sheet from the nodes' reports or captures
-    #[command(after_help = variables_help())]
     Build {
         /// Reports from `truehz --format json`, captures, or folders of them; - is standard input
         #[arg(required = true, value_name = "INPUT")]
@@ -39,8 +38,7 @@ pub(super) enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Show each kind's rating, and the evidence for it
-    #[command(after_help = variables_help())]
+    /// Show the MHz per CPU of each kind of machine, and the readings behind it
     Show {
         /// A file, or nomad:PATH
         sheet: SheetPlace,
@@ -49,8 +47,7 @@ pub(super) enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Choose one kind's rating yourself
-    #[command(after_help = variables_help())]
+    /// Choose the MHz per CPU of one kind of machine yourself
     Set {
         /// A file, or nomad:PATH
         sheet: SheetPlace,
@@ -68,7 +65,6 @@ pub(super) enum Command {
         common: Common,
     },
     /// Remove one kind's entry, so that its nodes can publish it anew
-    #[command(after_help = variables_help())]
     Remove {
         /// A file, or nomad:PATH
         sheet: SheetPlace,

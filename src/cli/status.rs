@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::cluster::variables_help;
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
@@ -20,8 +19,10 @@ const SPAN: Span = Span { least: Duration::ZERO, most: Duration::from_millis(400
 
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = format!("It exits 0 for in-force; 3 for not-applied, overridden, not-loaded, restart-pending, over-allocated \
-    and drifted; and 1 for agent-unreachable. The stored total is judged by the options that it was made with.\n\n{}", variables_help()))]
+#[command(
+    after_help = "It exits 0 for in-force; 3 for not-applied, overridden, not-loaded, restart-pending, over-allocated \
+    and drifted; and 1 for agent-unreachable. The stored total is judged by the options that it was made with."
+)]
 // A boot's duration would make the timer's runs cost more than they may.
 #[command(mut_arg("duration", |arg| arg.env(None).help("How long to measure [default: up to 400ms]")))]
 pub(super) struct Arguments {

@@ -10,7 +10,7 @@ use crate::machine::Machine;
 use crate::model::cpuset::CpuSet;
 use crate::model::measurement::Measured;
 use crate::model::text::{counted, label};
-use crate::model::units::{Mhz, above_or_below};
+use crate::model::units::above_or_below;
 use crate::probe::{Aim, OnProgress, ProbeError, Request, Span};
 use crate::rating::slow::{self, Trust};
 use crate::rating::{self, Policy, Rating};
@@ -101,8 +101,13 @@ fn judge(machine: &Machine, measured: &Measured, rating: &Rating, standing: Opti
         }
         Some(Standing { outcome: Outcome::Unreachable(cause) | Outcome::Faulty(cause), .. }) => Finding::unknown(cause),
         _ => {
-            let clock = Mhz::median(readings().filter_map(|cpu| cpu.sustained)).map(|clock| format!(" at {clock} MHz"));
-            let why = format!("{}{}", counted(cpus.len(), "CPU"), clock.unwrap_or_default());
+            let clocks = || rating.groups.iter().filter_map(|group| group.clock);
+            let clock = match clocks().min().zip(clocks().max()) {
+                Some((low, high)) if low != high => format!(" at {low} to {high} MHz"),
+                Some((only, _)) => format!(" at {only} MHz"),
+                None => String::new(),
+            };
+            let why = format!("{}{clock}", counted(cpus.len(), "CPU"));
             Finding { health: Health::Healthy, why, slow_cpus: None }
         }
     }

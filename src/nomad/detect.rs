@@ -178,8 +178,11 @@ fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warnin
             "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. On Nomad {version} some tasks can then fail to start. Upgrade to 1.10.3 or later."
         )));
     }
-    (version == Version::CURRENT)
-        .then(|| Code::CpuSharesLimit.note(format!("Above {SHARES_LIMIT_MHZ} MHz, use Nomad 1.10.3 or later.")))
+    (version == Version::CURRENT).then(|| {
+        Code::CpuSharesLimit.note(format!(
+            "Before Nomad 1.10.3, a task that asks for over {SHARES_LIMIT_MHZ} MHz can fail to start on this node."
+        ))
+    })
 }
 
 /// The report on a rating, with what Nomad would detect by itself, and what it would get wrong even with the total set.

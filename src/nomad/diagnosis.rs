@@ -2,7 +2,7 @@
 
 use crate::machine::Evidence;
 use crate::model::text::counted;
-use crate::rating::{Basis, Rating, Scale, Verdict};
+use crate::rating::{Basis, Rating, Scale, Source, Verdict};
 use crate::report::Detection;
 
 /// Totals that are this near each other, as a fraction, need no explanation.
@@ -16,6 +16,7 @@ fn fault_of_claim(rating: &Rating, detection: &Detection) -> Option<String> {
         Verdict::Matches => None,
         Verdict::Unchecked if group.nominal_source == Some(source) => None,
         Verdict::Placeholder => Some(format!("that is a placeholder, since {}", claim.reason)),
+        Verdict::Lower if source == Source::CpufreqBase => Some("the CPUs run faster than that".into()),
         _ => Some(format!("that is {}", claim.reason)),
     }
 }

@@ -49,11 +49,16 @@ pub(crate) fn render(report: &Report, per_cpu: bool) -> String {
         page.gap();
         if report.groups.len() > 1 {
             let clock = group.measured_mhz.map_or("not measured".into(), |mhz| format!("{mhz} MHz"));
-            page.paragraph(&format!("CPU {}, {}: {clock}", group.cpus, group.name));
+            page.paragraph(&format!(
+                "{} {}, {}: {clock}",
+                if group.count == 1 { "CPU" } else { "CPUs" },
+                group.cpus,
+                group.name
+            ));
         }
         let (present, missing): (Vec<&Claim>, Vec<&Claim>) =
             report.claims.iter().filter(|claim| claim.kind == index).partition(|claim| claim.mhz.is_some());
-        let mut grid = Grid::new(&["Source", ">Reports, MHz", ">Against the measured clock", "What it is"]);
+        let mut grid = Grid::new(&["Source", ">MHz", ">Vs. measured", "What it is"]);
         present.iter().for_each(|claim| row(&mut grid, claim));
         if !present.is_empty() {
             grid.without_empty_columns().print(&mut page);

@@ -55,7 +55,8 @@ pub(crate) fn table(comparison: &Comparison) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &answer(comparison));
     page.gap();
-    let (mut values, mut ratios) = (Grid::new(&HEADINGS), Grid::new(&HEADINGS));
+    let (mut values, mut ratios) =
+        (Grid::new(&HEADINGS), Grid::new(&HEADINGS.map(|name| name.trim_end_matches(", MHz"))));
     for machine in &comparison.machines {
         let Compared { name, ratios: to_first, .. } = machine;
         let style = if machine.warnings.is_empty() { PLAIN } else { CAUTION };

@@ -67,8 +67,12 @@ fn means(cpus: &[&CpuRow]) -> [String; 4] {
 const MEANS: [&str; 4] = [">Varies over time", ">Work, ref. MHz", ">CPU time received", ">Steal"];
 
 fn by_group(report: &Report) -> Grid {
-    let mut grid = Grid::new(&[&["CPUs", "Processor", ">Clock, MHz", ">Slowest to fastest CPU"][..], &MEANS].concat());
+    let mut grid = Grid::new(&[&["CPUs", "", ">Clock, MHz", ">Range of CPUs"][..], &MEANS].concat());
+    // The report's first line has the name that all rows share.
+    let shared = format!("{}, ", report.processor());
     for Row { cpus, name, clock } in rows(report) {
+        let name =
+            format!("{name}, ").strip_prefix(&shared).map_or(name.clone(), |rest| rest.trim_end_matches(", ").into());
         let clocks = || cpus.iter().filter_map(|cpu| cpu.measured_mhz).map(Mhz::whole);
         let range = clocks()
             .min()

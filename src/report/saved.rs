@@ -125,8 +125,14 @@ impl Report {
     pub(crate) fn processor(&self) -> String {
         let mut names: Vec<&str> = Vec::new();
         for group in &self.groups {
-            if !names.contains(&group.name.as_str()) {
-                names.push(&group.name);
+            // A hybrid's groups have one processor's name, and then their type of core.
+            let name = group
+                .name
+                .rsplit_once(", ")
+                .filter(|(_, class)| class.ends_with(" cores"))
+                .map_or(&*group.name, |(name, _)| name);
+            if !names.contains(&name) {
+                names.push(name);
             }
         }
         printable(&names.join(" + "))

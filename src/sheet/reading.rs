@@ -42,7 +42,7 @@ pub(crate) enum Unfit {
     NotMeasured,
     #[error("its clock was assumed, not measured")]
     Assumed,
-    #[error("it has no confident measurement of work. Make the report with --work")]
+    #[error("its work was not measured, or has low confidence. A report needs --work to have it")]
     NoWork,
     #[error("its measurement has low confidence")]
     LowConfidence,

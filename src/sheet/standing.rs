@@ -154,7 +154,7 @@ impl Standing {
                 false,
             ),
             (Outcome::FasterThanProvisional, _) => (
-                ". That entry rests on fewer than three readings, so this machine keeps its own rating. Publish from more nodes, or run `truehz sheet build`.",
+                ". That entry has fewer than three readings, so this machine keeps its own rating. Publish from more nodes, or run `truehz sheet build`.",
                 false,
             ),
             (Outcome::Mistyped, _) => (

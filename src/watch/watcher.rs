@@ -201,7 +201,7 @@ impl Watcher {
                 whole.conditions.clock_mhz.is_none() || is_unsure || self.machine.host.platform.emulator.is_some(),
             ),
             (Note::IdleCommand, self.subject == Subject::Command && self.has_times() && !is_weighted && !is_too_short),
-            (Note::IdleCpus, !is_weighted && whole.cpus.iter().any(|cpu| cpu.idle)),
+            (Note::IdleCpus, !is_weighted && !is_too_short && whole.cpus.iter().any(|cpu| cpu.idle)),
             (Note::NoSystemTimes, !self.has_times()),
             (Note::Unpinned, !sys::CAN_PIN),
         ];

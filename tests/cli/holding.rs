@@ -169,6 +169,6 @@ fn when_nothing_can_be_written_only_a_total_that_must_not_stay_is_removed() {
     node.apply(&Machine::sure(3000.0), "").exits(0);
     with_no_room(&Machine::sure(2000.0), "--force").fails(1, "cannot write");
     assert_eq!(node.total(), Some(6000));
-    with_no_room(&Machine::qemu(4), "--assume-mhz 3000").fails(1, "The old drop-in was removed");
+    with_no_room(&Machine::qemu(4), "--assume-mhz 3000").fails(1, "The stored total was removed");
     assert_eq!(node.total(), None);
 }

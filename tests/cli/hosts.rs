@@ -19,7 +19,7 @@ fn a_stuck_clock_is_below_base_and_each_visible_cap_is_named() {
     let at =
         |machine: &Machine, mhz: f64| message(&report(machine.measured(&[&[mhz; 2]], "").root(), &[]), "below-base");
     assert_eq!(at(&server(), 3300.0), None);
-    assert!(at(&server(), 800.0).unwrap().contains("No cap is visible"));
+    assert!(at(&server(), 800.0).unwrap().contains("The kernel shows no limit"));
     for (file, content, cause) in [
         ("cpu0/cpufreq/scaling_max_freq", "800000", "scaling_max_freq is 800 MHz"),
         ("cpu0/cpufreq/scaling_governor", "userspace", "the governor is userspace"),

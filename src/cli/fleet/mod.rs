@@ -7,7 +7,6 @@ use std::time::SystemTime;
 
 use clap::{Args, Subcommand};
 
-use super::cluster::variables_help;
 use super::options::{SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop};
@@ -19,7 +18,7 @@ use crate::sheet::Sheet;
 
 #[derive(Args)]
 #[group(skip)]
-#[command(args_conflicts_with_subcommands = true, after_help = variables_help())]
+#[command(args_conflicts_with_subcommands = true)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -29,11 +28,12 @@ pub(super) struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Measure the nodes, by running truehz there as sysbatch jobs that are removed afterwards
-    #[command(after_help = variables_help())]
+    /// Measure the nodes, by running truehz there as a temporary Nomad job
     Survey(survey::Arguments),
-    /// Show what a change of the CPU totals would do to the running jobs. Changes nothing, and exits 3 unless it is safe
-    #[command(after_help = variables_help())]
+    /// Show what new CPU totals would do to running jobs. It only reads
+    #[command(
+        after_help = "It exits 0 if the change is safe, and 3 if it would harm a job or its effect on some node is unknown."
+    )]
     Plan(plan::Arguments),
 }
 
@@ -67,10 +67,10 @@ struct Common {
     format: MonitorFormat,
     #[command(flatten)]
     destination: Destination,
-    /// Exit 3 if a node or the cluster is flagged
+    /// Exit 3 if any problem is found
     #[arg(long)]
     check: bool,
-    /// Leave out these flags, which you have decided to accept
+    /// Leave out these problems, which you have decided to accept
     #[arg(long, value_name = "FLAG", value_enum, value_delimiter = ',')]
     ignore: Vec<Flag>,
     #[command(flatten)]

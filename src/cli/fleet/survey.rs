@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     /// How long each node measures
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = values::duration)]
     duration: Duration,
-    /// What the nodes' CPUs do between timed slices
+    /// The load to measure under
     #[arg(long, value_enum, default_value_t)]
     load: Load,
     /// The MHz that the task reserves. A busy node gives it a share to match
@@ -56,7 +56,7 @@ pub(super) struct Arguments {
     /// Make or update a sheet from the readings
     #[arg(long, value_name = "FILE|nomad:PATH")]
     save_sheet: Option<SheetPlace>,
-    /// What the saved sheet's ratings rest on [default: the sheet's own, or measured]
+    /// What the saved sheet's ratings are based on [default: the sheet's own, or measured]
     #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
     basis: Option<Basis>,
     /// Replace an entry of that sheet even with too few readings or answers, or one that a person chose

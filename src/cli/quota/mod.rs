@@ -6,19 +6,15 @@ mod usage;
 
 use clap::Subcommand;
 
-use super::cluster::variables_help;
 use super::{Outcome, Settings};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Print a quota specification for `nomad quota apply`, or for `truehz quota check`
-    #[command(after_help = variables_help())]
     Spec(spec::Arguments),
     /// Show each namespace's MHz, memory and GPUs
-    #[command(after_help = variables_help())]
     Usage(usage::Arguments),
-    /// Exit 3 if a namespace is over a quota, or would be with a job. This advises; it enforces nothing
-    #[command(after_help = variables_help())]
+    /// Exit 3 if a namespace is over a quota, or would be with a job
     Check(check::Arguments),
 }
 

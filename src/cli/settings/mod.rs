@@ -14,6 +14,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
 
 use super::cluster::NOMAD_VARIABLES;
+use super::help::{self, Detail};
 use super::output::tell;
 use super::{Arguments, Stop};
 use crate::model::text;
@@ -61,15 +62,8 @@ fn variables_in(command: &Command) -> Vec<&str> {
     command.get_arguments().filter_map(variable_of).chain(command.get_subcommands().flat_map(variables_in)).collect()
 }
 
-fn without_variables(command: Command) -> Command {
-    let unhook = |arg: Arg| match variable_of(&arg) {
-        Some(name) => {
-            let help = format!("{} [env: {name}]", arg.get_help().unwrap_or_default());
-            arg.env(None).help(help)
-        }
-        None => arg,
-    };
-    command.mut_args(unhook).mut_subcommands(without_variables)
+pub(super) fn without_variables(command: Command) -> Command {
+    command.mut_args(|arg| arg.env(None)).mut_subcommands(without_variables)
 }
 
 /// The command that was chosen, and its own arguments.
@@ -275,7 +269,8 @@ fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
 
 pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    let (mut whole, parser) = (Arguments::command(), without_variables(Arguments::command()));
+    let detail = if words.iter().any(|word| word == "-h") { Detail::Brief } else { Detail::Full };
+    let (mut whole, parser) = (Arguments::command(), without_variables(help::with_pages(Arguments::command(), detail)));
     whole.build();
     let first = parser.clone().try_get_matches_from(&words).map_err(Stop::Arguments)?;
     let (command, matches) = leaf(&whole, &first);

@@ -148,7 +148,7 @@ impl Hardware {
                     .fit_of_limits(vec!["this process's cgroup has a cpuset or a quota of its own".into()], None);
             }
             return Fit::OtherHardware(vec![format!(
-                "the drop-in does not say what it was for, and this is {}",
+                "the stored file does not say which hardware it was for, and this is {}",
                 self.description()
             )]);
         };

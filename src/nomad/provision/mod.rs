@@ -48,7 +48,7 @@ pub(crate) enum ApplyError {
     NotReplaced,
     #[error("this process has other limits than the stored total was made under, so that was not replaced")]
     OtherLimits,
-    #[error("{0}. The old drop-in was removed, since it did not hold for this machine")]
+    #[error("{0}. The stored total was removed, since it was not for this machine")]
     RemovedInstead(Box<ApplyError>),
     #[error("{0}")]
     Select(#[from] SelectError),

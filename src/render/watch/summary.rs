@@ -19,7 +19,7 @@ pub(super) fn lost_time(conditions: &Conditions) -> String {
         ("other processes", conditions.other_processes_share),
     ];
     let named =
-        |(name, share): (&str, Option<Share>)| Some(format!("{name} {}", share.filter(|share| share.get() >= 0.005)?));
+        |(name, share): (&str, Option<Share>)| Some(format!("{name} {}", share.filter(|share| share.get() >= 0.015)?));
     let causes: Vec<String> = causes.into_iter().filter_map(named).collect();
     if causes.is_empty() { lost.to_string() } else { format!("{lost} ({})", causes.join(", ")) }
 }
@@ -86,9 +86,9 @@ fn values(conditions: &Conditions, command: Option<CommandRun>) -> Vec<(&'static
         ("Speed score", or_dash(conditions.speed)),
     ];
     if let Some(CommandRun { exit_code, wall_seconds, cpu_seconds }) = command {
-        let cpu_time = cpu_seconds.map(|seconds| format!(", {seconds:.2} s of CPU time")).unwrap_or_default();
         let failure = if exit_code == 0 { String::new() } else { format!(", exit code {exit_code}") };
-        rows.push(("Command", format!("{wall_seconds:.2} s{cpu_time}{failure}")));
+        rows.push(("Command took", format!("{wall_seconds:.2} s{failure}")));
+        rows.push(("Its CPU time", or_dash(cpu_seconds.map(|seconds| format!("{seconds:.2} s")))));
     }
     rows
 }
@@ -207,4 +207,22 @@ pub(crate) fn markdown(report: &WatchReport) -> String {
     }
     lines.push(format!("\n{LEGEND}\n\nMachine: {}\n", escaped(&origin(report))));
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two real runs of gzip on a shared host, the second beside other processes.
+    #[test]
+    fn a_slower_machine_is_explained() {
+        let parse = |json: &str| WatchReport::parse_baseline(json.as_bytes(), true).unwrap();
+        let before = parse(include_str!("../../../tests/fixtures/stored/watch-1.json"));
+        let report = parse(include_str!("../../../tests/fixtures/watch-slower.json")).compared_with(before, None);
+        insta::assert_snapshot!(format!(
+            "{}\n----\n{}",
+            anstream::adapter::strip_str(&table(&report)),
+            markdown(&report)
+        ));
+    }
 }

@@ -58,7 +58,7 @@ fn by_agent(agent: &Agent, DropIn { stored, extras, .. }: &DropIn) -> Option<(St
         if has_loaded(agent, stored) && !are_all_read {
             return Some((
                 State::Overridden,
-                format!("the agent has loaded the drop-in, but a later -config gave it {} MHz", agent.total),
+                format!("the agent has loaded truehz's file, but a later -config gave it {} MHz", agent.total),
             ));
         }
         return Some((State::RestartPending, format!("the agent still has {} MHz", agent.total)));
@@ -84,8 +84,8 @@ fn drift(findings: &Findings, held: &StoredTotal) -> Option<String> {
 /// The state, and why.
 pub(super) fn judge(findings: &Findings) -> (State, String) {
     let stored = match findings.found {
-        Found::Absent => return (State::NotApplied, "there is no drop-in".into()),
-        Found::Damaged(cause) => return (State::NotApplied, format!("the drop-in is damaged ({cause})")),
+        Found::Absent => return (State::NotApplied, "truehz has stored no CPU total on this node".into()),
+        Found::Damaged(cause) => return (State::NotApplied, format!("truehz's file is damaged ({cause})")),
         Found::Whole(stored) => stored,
     };
     if let Some(Rival { name, total, .. }) = findings.winner {
@@ -107,7 +107,7 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     }
     match findings.agent {
         Some(Err(error)) => (State::AgentUnreachable, error.to_string()),
-        Some(Ok(_)) => (State::InForce, "the agent has the stored total, and this run found nothing against it".into()),
-        None => (State::InForce, "no other file and no reading speaks against it; the agent was not asked".into()),
+        Some(Ok(_)) => (State::InForce, "the agent has the stored total, and this measurement agrees with it".into()),
+        None => (State::InForce, "the stored total matches this measurement, and no other file overrides it. The running agent was not asked".into()),
     }
 }

@@ -1,0 +1,141 @@
+//! Slow CPUs, `--expect`, `check`, and `compare` with several machines.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::machine::{KIND, Machine};
+use crate::support::{column, fixture, report, truehz, warns};
+
+/// A server whose base clock is 3000 MHz, with the clocks of each of its readings.
+fn server(readings: &[&[f64]]) -> Machine {
+    let machine = Machine::x86(readings[0].len(), "Example @ 3.00GHz", "", |_| 3000.0);
+    machine.measured(readings, "");
+    machine
+}
+
+fn all_but(cpu: usize, mhz: f64) -> Vec<f64> {
+    (0..64).map(|id| if id == cpu { mhz } else { 3500.0 }).collect()
+}
+
+fn edit_reading(machine: &Machine, cpu: usize, key: &str, value: Value) {
+    let mut capture: Value = serde_json::from_slice(&fs::read(machine.path("truehz-capture.json")).unwrap()).unwrap();
+    capture["measurement"]["cpus"][cpu][key] = value;
+    machine.file("truehz-capture.json", capture);
+}
+
+#[test]
+fn one_slow_cpu_of_64_is_named() {
+    let machine = server(&[&all_but(17, 2450.0)]);
+    truehz(&["--root", machine.root()]).shows("CPU 17 is at 2450 MHz, 30% below").shows("[slow-cpu]");
+    assert_eq!(report(machine.root(), &[])["total_compute_mhz"], 63 * 3500 + 2450);
+    let rows = truehz(&["--root", machine.root(), "--per-cpu"]).stdout;
+    assert_eq!(
+        rows.lines().filter(|line| line.split_whitespace().next().is_some_and(|id| id.parse::<u8>().is_ok())).count(),
+        64
+    );
+
+    let steal = json!({"delivered": 0.3, "other_processes": 0, "quota": 0, "steal": 0.7});
+    for (key, value, words) in [("work", json!(2000), "doing 50% of"), ("shares", steal, "losing 70% of the time")] {
+        let usual = r#""work": 4000, "shares": {"delivered": 1, "other_processes": 0, "quota": 0, "steal": 0}"#;
+        edit_reading(machine.measured(&[&[3500.0; 64]], usual), 5, key, value);
+        truehz(&["--root", machine.root()]).shows(&format!("CPU 5 is {words}"));
+    }
+}
+
+#[test]
+fn favoured_cores_and_hidden_small_cores_are_no_faults() {
+    let favoured: Vec<f64> = (0..8).map(|id| if id < 2 { 5000.0 } else { 4500.0 }).collect();
+    let hybrid: Vec<f64> = (0..16).map(|id| if id < 8 { 4500.0 } else { 3200.0 }).collect();
+    for clocks in [favoured, hybrid] {
+        assert!(!warns(&report(server(&[&clocks]).root(), &[]), "slow-cpu"));
+    }
+}
+
+#[test]
+fn sockets_at_different_clocks_have_a_row_each() {
+    let machine = server(&[&(0..8).map(|id| if id < 4 { 3650.0 } else { 3350.0 }).collect::<Vec<_>>()]);
+    for id in 0..8 {
+        machine.cpu(id, "topology/core_siblings_list", if id < 4 { "0-3" } else { "4-7" }).cpu(
+            id,
+            "topology/physical_package_id",
+            id / 4,
+        );
+    }
+    let table = truehz(&["--root", machine.root()]).shows("3.35 GHz to 3.65 GHz measured").stdout;
+    assert!(table.lines().any(|line| line.starts_with("4-7") && line.contains("3350")), "{table}");
+    assert_eq!(column(&report(machine.root(), &[])["cpus"], "socket"), json!([0, 0, 0, 0, 1, 1, 1, 1]));
+}
+
+#[test]
+fn a_promise_is_judged_in_any_unit_and_never_becomes_the_total() {
+    let machine = Machine::sure(3400.0);
+    for promise in ["3700", "3700MHz", "3.7GHz", "3.7 ghz"] {
+        let found = report(machine.root(), &["--expect", promise, "--label", "web\x1b[2J"]);
+        assert!(warns(&found, "below-expected"));
+        assert_eq!(json!([found["total_compute_mhz"], found["label"]]), json!([6800, "web\u{fffd}[2J"]));
+    }
+    assert!(!warns(&report(machine.root(), &["--expect", "3.5GHz"]), "below-expected"));
+    assert!(!warns(&report(Machine::disturbed(2000.0).root(), &["--expect", "3.5GHz"]), "below-expected"));
+    truehz(&["--expect", "3.7"]).fails(2, "3.7GHz");
+}
+
+#[test]
+fn check_confirms_a_slow_reading_and_each_monitor_gets_its_own_codes() {
+    let (stuck, sound) = (all_but(3, 800.0), all_but(3, 3500.0));
+    for (machine, verdict, codes) in [
+        (server(&[&sound]), "healthy: 64 CPUs at 3500 MHz", [0, 0, 0]),
+        (server(&[&stuck, &sound]), "healthy:", [0, 0, 0]),
+        (server(&[&stuck, &stuck]), "slow: CPU 3 at 800 MHz", [3, 2, 1]),
+        (server(&[&[800.0; 4]]), "slow: CPUs 0-3 at 800 MHz, 73% below the base clock", [3, 2, 1]),
+        (server(&[&stuck, &all_but(4, 800.0)]), "unknown:", [1, 3, 2]),
+        (Machine::disturbed(800.0), "unknown:", [1, 3, 2]),
+        (Machine::empty(), "unknown:", [1, 3, 2]),
+    ] {
+        for (style, code) in ["truehz", "nagios", "npd"].into_iter().zip(codes) {
+            let line =
+                truehz(&["check", "--root", machine.root(), "--exit-codes", style]).exits(code).shows(verdict).stdout;
+            assert!(line.lines().count() == 1 && line.split(" | ").next().unwrap().len() <= 80, "{line}");
+        }
+    }
+    truehz(&["check", "--exit-codes", "npd", "--expect", "fast"]).exits(2);
+    truehz(&["check", "--exit-codes", "nagios", "--no-such-flag"]).exits(3);
+}
+
+#[test]
+fn a_busy_machine_is_healthy_unless_it_misses_a_promise_or_its_sheet() {
+    let busy = r#""shares": {"delivered": 0.2, "other_processes": 0.8, "quota": 0, "steal": 0}"#;
+    let machine = Machine::reading(&[2400.0], busy);
+    let check = |more: &[&str]| truehz(&[&["check", "--root", machine.root()], more].concat());
+    check(&[]).exits(0);
+    check(&["--expect", "3GHz", "--format", "prometheus"]).exits(3).shows("truehz_check_verdict{verdict=\"slow\"} 1");
+    let sheet = machine.beside("sheet.toml");
+    truehz(&["sheet", "set", &sheet, KIND, "3200"]).exits(0);
+    assert_eq!(check(&["--sheet", &sheet, "--format", "json"]).exits(3).json()["slow_cpus"], json!([0, 1]));
+}
+
+#[test]
+fn steal_counts_against_a_machine_in_a_comparison() {
+    let with_steal = |steal: f64| {
+        let shares = json!({"delivered": 1.0 - steal, "other_processes": 0, "quota": 0, "steal": steal});
+        Machine::reading(&[3000.0], &format!(r#""work": 4000, "shares": {shares}"#))
+    };
+    let (sound, burstable) = (with_steal(0.0), with_steal(0.8));
+    let (saved, plot) = (sound.beside("saved.json"), sound.beside("plot.svg"));
+    truehz(&["--root", burstable.root(), "--label", "<t3>", "--format", "json", "--output", &saved]).exits(0);
+    truehz(&["compare", sound.root(), &saved, "--plot", &plot]).exits(0).shows("0.20");
+    assert!(fs::read_to_string(&plot).unwrap().contains("&lt;t3&gt;"));
+
+    fs::write(&saved, fs::read_to_string(&saved).unwrap().replace("\"work_version\": 1", "\"work_version\": 9"))
+        .unwrap();
+    truehz(&["compare", sound.root(), &saved]).exits(0).shows("version");
+    truehz(&["compare", sound.root(), &fixture("dmidecode.txt")]).fails(1, "dmidecode.txt: it is not a report");
+}
+
+#[test]
+fn a_saved_bench_is_shown_and_plotted_again() {
+    let scratch = Machine::empty();
+    let plot = scratch.beside("plot.svg");
+    truehz(&["compare", &fixture("stored/bench-1.json"), "--plot", &plot]).exits(0);
+    assert!(fs::read_to_string(plot).unwrap().contains("<polyline"));
+}
