@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs in the guest of scripts/check-systemd, once at each boot. The kernel's command line names the part.
-# An emulated clock means nothing, so every figure here comes from a sheet, a claim or an override.
+# An emulated clock means nothing, so every total here comes from a sheet, a claim or an override.
 set -Eeuo pipefail
 trap 'echo "FAILED at line $LINENO: $BASH_COMMAND"; journalctl -b --no-pager -n 40 -u truehz -u truehz-status -u cloud-final; journalctl -b --no-pager -n 8 -u nomad' ERR
 export HOME=/root LC_ALL=C.UTF-8 ANSIBLE_NOCOLOR=1

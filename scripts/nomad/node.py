@@ -67,7 +67,7 @@ def total(node: Any) -> int:
 
 @contextmanager
 def cpuinfo_saying(mhz: int, folder: Path) -> Iterator[None]:
-    """Nomad 1.6 never asks dmidecode, and a steady figure here makes a prediction exact on any machine."""
+    """Nomad 1.6 never asks dmidecode, and a steady total here makes a prediction exact on any machine."""
     (folder / "cpuinfo").write_text(re.sub(r"(cpu MHz\s*:).*", rf"\1 {mhz}.600", Path("/proc/cpuinfo").read_text()))
     run("mount", "--bind", folder / "cpuinfo", "/proc/cpuinfo")
     yield
@@ -97,9 +97,9 @@ def exercise(node: Node) -> None:
                 too_much = f"cpu = {total(found) + 100}"
                 if claim:
                     check(f"{name} under a low claim places the job", node.places(too_much), False)
-        figure = node.apply("--gpus")
+        applied = node.apply("--gpus")
         with node.booted() as found:
-            check(f"{name} reports the applied figure and its meta", (total(found), found["Meta"]["truehz.format"]), (figure, "1"))
+            check(f"{name} reports the applied total and its meta", (total(found), found["Meta"]["truehz.format"]), (applied, "1"))
             check(f"{name} after apply places the job", node.places(too_much), True)
             check_status(node)
         check(f"{name} status with the agent gone", node.state(), "agent-unreachable")
@@ -108,9 +108,9 @@ def exercise(node: Node) -> None:
 
     node.claim(TOO_HIGH)
     for arguments, is_placed in (([], False), (["--per-core"], True)):
-        figure = node.apply(*arguments)
+        applied = node.apply(*arguments)
         with node.booted() as found:
-            check(f"{name} reports the applied figure", total(found), figure)
+            check(f"{name} reports the applied total", total(found), applied)
             every_core = f"cores = {found['Attributes']['cpu.reservablecores']}"
             check(f"{name} under a high claim places {every_core} after apply {arguments}", node.places(every_core), is_placed)
 

@@ -1,4 +1,4 @@
-"""The three ways to one figure, on a real Nomad with ACLs and the policy that the package ships."""
+"""The three ways to one total, on a real Nomad with ACLs and the policy that the package ships."""
 
 import json
 import os
@@ -45,7 +45,7 @@ def check_with_nobody_there(folder: Path, node: Environment, nomad: Nomad) -> No
     with ThreadPoolExecutor(len(roots)) as pool:
         totals = {outcome["total_compute_mhz"] for outcome in pool.map(boot, roots)}
     check("figures among twenty nodes that start at once", len(totals), 1)
-    check("a slow node's figure", boot(made_up(folder / "slow", 2100))["total_compute_mhz"], 2100)
+    check("a slow node's total", boot(made_up(folder / "slow", 2100))["total_compute_mhz"], 2100)
     for name, env in (("no token", {"TRUEHZ_TOKEN_FILE": ""}), ("no server", {"NOMAD_ADDR": "http://127.0.0.1:1"})):
         found = boot(roots[0], node | env)
         check(f"with {name}", ({found["total_compute_mhz"]}, found["reason"]), (totals, "sheet-unreachable"))
@@ -100,7 +100,7 @@ def check_from_a_running_fleet(config: Path, node: Environment, operator: Enviro
     entry = next(row for row in truehz_json("sheet", "show", SHEET, env=operator)["kinds"] if row["kind"] == kind)
     check("the survey measured work too", entry["work_mhz"] > 0, True)
     flags = truehz_json("fleet", "--sheet", SHEET, "--check", env=operator, code=3)["nodes"][0]["flags"]
-    check("a node that is not yet on its figure is flagged", bool({"off-sheet", "not-on-sheet"} & set(flags)), True)
+    check("a node that is not yet on its total is flagged", bool({"off-sheet", "not-on-sheet"} & set(flags)), True)
     outcome = apply(config, "--sheet", SHEET, *LIVE, env=node)
     check("it adopts the CPU total", (outcome["report"]["sheet"]["adopted"], outcome["report"]["sheet"]["mhz_per_cpu"]), (True, entry["mhz_per_cpu"]["all"]))
     return int(outcome["total_compute_mhz"])
@@ -145,7 +145,7 @@ def main() -> None:
         with agent():
             check_in_force(total)
             flags = truehz_json("fleet", "--sheet", SHEET, env=operator)["nodes"][0]["flags"]
-            check("a node on its figure is flagged for the sheet", bool({"off-sheet", "not-on-sheet"} & set(flags)), False)
+            check("a node on its total is flagged for the sheet", bool({"off-sheet", "not-on-sheet"} & set(flags)), False)
         total = check_with_files_only(config)
         with agent():
             check_in_force(total)
