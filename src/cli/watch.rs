@@ -114,19 +114,21 @@ struct Screen {
 }
 
 impl Screen {
-    /// Moves the cursor back to the start of the live view, and clears that.
-    fn eraser(&self) -> String {
-        if self.stream == Stream::Live && self.lines > 0 {
-            format!("\r\x1b[{}A\x1b[J", self.lines)
-        } else {
-            String::new()
-        }
+    /// The escape sequences that put `text` in the place of the last live view.
+    fn redrawn(&self, text: &str) -> String {
+        // Each line is cleared by itself. Clearing the screen from its top would make tmux add the old view to its history.
+        let lines: String = text.lines().map(|line| format!("\x1b[2K{line}\n")).collect();
+        format!("\r\x1b[{}A{lines}\x1b[J", self.lines)
     }
 
     fn write(&mut self, text: &str) -> io::Result<()> {
         use io::Write;
         let mut stdout = anstream::AutoStream::always(io::stdout());
-        stdout.write_all((self.eraser() + text).as_bytes())?;
+        if self.stream == Stream::Live && self.lines > 0 {
+            stdout.write_all(self.redrawn(text).as_bytes())?;
+        } else {
+            stdout.write_all(text.as_bytes())?;
+        }
         self.lines = text.lines().count();
         stdout.flush()
     }
