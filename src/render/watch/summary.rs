@@ -72,8 +72,8 @@ pub(super) fn origin(report: &WatchReport) -> String {
     let label = observed.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
     let cpus = counted(observed.whole.cpus.len(), "CPU");
     format!(
-        "{label}{}. {cpus} watched for {:.1} s on {} by truehz {}.",
-        observed.kind_name, observed.whole.seconds, observed.date, report.version
+        "{label}{cpus} watched for {:.1} s on {} by truehz {}. {}.",
+        observed.whole.seconds, observed.date, report.version, observed.kind_name
     )
 }
 
