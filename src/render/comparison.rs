@@ -13,6 +13,9 @@ use crate::report::comparison::{Compared, Comparison};
 const HEADINGS: [&str; 7] =
     ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">CPU time received", ">Steal", ">Whole machine"];
 
+/// Two runs on one machine often differ by this much.
+const NOISE: f64 = 0.05;
+
 fn times(ratio: Option<f64>) -> String {
     or_dash(ratio.map(|ratio| format!("{ratio:.2}x")))
 }
@@ -25,16 +28,20 @@ fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
     }
 }
 
-/// Names the machine that gets the most done.
+/// Names the machine that is ahead.
 fn answer(comparison: &Comparison) -> String {
-    let first = &comparison.machines[0];
+    let first = &comparison.machines[0].name;
+    let leads = if comparison.basis == Basis::Work { "gets the most done" } else { "has the most MHz in total" };
     let known = comparison.machines[1..].iter().filter_map(|machine| Some((machine, machine.ratios.whole_machine?)));
     match known.max_by(|(_, a), (_, b)| a.total_cmp(b)) {
-        Some((best, ratio)) if ratio > 1.0 => {
-            format!("{} gets the most done: {ratio:.2} times as much as {}.", best.name, first.name)
+        Some((best, ratio)) if ratio > 1.0 + NOISE => {
+            format!("{} {leads}: {ratio:.2} times as much as {first}.", best.name)
         }
-        Some((next, ratio)) => {
-            format!("{} gets the most done. {} gets {ratio:.2} times as much.", first.name, next.name)
+        Some((next, ratio)) if ratio < 1.0 - NOISE => {
+            format!("{first} {leads}. Next is {}, at {ratio:.2} times as much.", next.name)
+        }
+        Some((other, _)) => {
+            format!("No machine is clearly ahead: {first} and {} are within {:.0}%.", other.name, NOISE * 100.0)
         }
         None => "The machines cannot be ranked, since the first or all the others have no measurement.".into(),
     }

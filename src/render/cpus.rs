@@ -67,7 +67,7 @@ fn means(cpus: &[&CpuRow]) -> [String; 4] {
 const MEANS: [&str; 4] = [">Varies over time", ">Work, ref. MHz", ">CPU time received", ">Steal"];
 
 fn by_group(report: &Report) -> Grid {
-    let mut grid = Grid::new(&[&["CPUs", "", ">Clock, MHz", ">Range of CPUs"][..], &MEANS].concat());
+    let mut grid = Grid::new(&[&["CPUs", "", ">Clock, MHz", ">CPU range"][..], &MEANS].concat());
     // The report's first line has the name that all rows share.
     let shared = format!("{}, ", report.processor());
     for Row { cpus, name, clock } in rows(report) {

@@ -47,6 +47,11 @@ impl Grid {
         self.rows.iter().map(|(_, cells)| display_width(&cells[column])).max().unwrap_or(0)
     }
 
+    fn widest_when_wrapped(&self, column: usize, width: usize) -> usize {
+        let lines = self.rows.iter().flat_map(|(_, cells)| wrap(&cells[column], width));
+        lines.map(|line| display_width(&line)).max().unwrap_or(0)
+    }
+
     /// The least width at which nothing in the column is broken.
     fn narrowest(&self, column: usize) -> usize {
         let of_cell = if self.is_numeric[column] { display_width } else { longest_piece };
@@ -66,7 +71,7 @@ impl Grid {
             let column = can_shrink.max_by_key(|column| (self.is_numeric[*column], widths[*column]))?;
             widths[column] -= 1;
         }
-        Some(widths)
+        Some(columns().map(|column| self.widest_when_wrapped(column, widths[column])).collect())
     }
 
     /// For a narrow terminal: each row as a paragraph that names its values.

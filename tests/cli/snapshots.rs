@@ -77,6 +77,18 @@ fn machines() {
     }
 }
 
+#[test]
+fn a_burstable_vm_beside_a_dedicated_one() {
+    let scratch = Machine::empty();
+    for (name, mhz, work, steal) in [("dedicated", 3000.0, 4100, 0.0), ("burstable", 3100.0, 4200, 0.8)] {
+        let shares = serde_json::json!({"delivered": 1.0 - steal, "other_processes": 0, "quota": 0, "steal": steal});
+        let machine = Machine::reading(&[mhz], &format!(r#""work": {work}, "shares": {shares}"#));
+        truehz(&["--root", machine.root(), "--label", name, "--format", "json", "--output", &scratch.beside(name)])
+            .exits(0);
+    }
+    insta::assert_snapshot!("burstable", in_folder(&scratch.path(".."), &["compare", "dedicated", "burstable"]));
+}
+
 /// `guest.tar.gz` and `capture-1.tar.gz` are captures of real VMs.
 #[test]
 fn real_guests() {
