@@ -203,6 +203,7 @@ pub(crate) fn change_in_mhz(before: Option<u64>, after: Option<u64>) -> String {
 }
 
 /// A signed fraction as a percentage, such as `-16.6%`.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command uses it"))]
 pub(crate) fn signed_percent(fraction: f64) -> String {
     // Adding zero turns -0.0 into 0.0.
     format!("{:+.1}%", (fraction * 1000.0).round() / 10.0 + 0.0)
