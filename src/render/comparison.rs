@@ -5,13 +5,14 @@ use svg::node::element::Rectangle;
 
 use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash};
 use super::picture::{self, COLOURS, GREY, INK, LINE_HEIGHT, shortened, text};
-use crate::model::text::{counted, label};
+use crate::model::text::counted;
 use crate::model::units::{Mhz, Share};
+use crate::model::warning::{Severity, Warning};
 use crate::rating::{Basis, Confidence};
 use crate::report::comparison::{Compared, Comparison};
 
 const HEADINGS: [&str; 7] =
-    ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">CPU time received", ">Steal", ">Whole machine"];
+    ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">CPU time", ">Steal", ">Whole machine"];
 
 /// Two runs on one machine often differ by this much.
 const NOISE: f64 = 0.05;
@@ -20,9 +21,18 @@ fn times(ratio: Option<f64>) -> String {
     or_dash(ratio.map(|ratio| format!("{ratio:.2}x")))
 }
 
+/// The end of a long name, which is where paths differ. The list below the tables has it in full.
+fn short_name(name: &str) -> String {
+    const LONGEST: usize = 24;
+    match name.chars().count() {
+        length if length <= LONGEST => name.into(),
+        length => ['…'].into_iter().chain(name.chars().skip(length + 1 - LONGEST)).collect(),
+    }
+}
+
 fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
     if comparison.basis == Basis::Work {
-        "Whole machine is CPUs x work per CPU x CPU time. Work is the speed of a fixed workload, in reference MHz."
+        "Whole machine is CPUs x work per CPU x CPU time. Work is the score of a fixed benchmark. CPU time is what steal and quotas leave."
     } else {
         "Whole machine is CPUs x clock x CPU time, in MHz, since not every file has work of one version. A clock does not show how much a core does in a cycle."
     }
@@ -66,12 +76,12 @@ pub(crate) fn table(comparison: &Comparison) -> String {
         (Grid::new(&HEADINGS), Grid::new(&HEADINGS.map(|name| name.trim_end_matches(", MHz"))));
     for machine in &comparison.machines {
         let Compared { name, ratios: to_first, .. } = machine;
-        let style = if machine.warnings.is_empty() { PLAIN } else { CAUTION };
+        let style = if machine.warnings.iter().any(|one| one.severity == Severity::Warning) { CAUTION } else { PLAIN };
         let speeds = [machine.clock_mhz, machine.work_mhz].map(or_dash);
         let shares = [machine.cpu_time_share, machine.steal_share].map(or_dash);
         values.row(
             style,
-            [name.clone(), machine.cpus.to_string()]
+            [short_name(name), machine.cpus.to_string()]
                 .into_iter()
                 .chain(speeds)
                 .chain(shares)
@@ -79,7 +89,7 @@ pub(crate) fn table(comparison: &Comparison) -> String {
         );
         let all =
             [to_first.cpus, to_first.clock, to_first.work, to_first.cpu_time, to_first.steal, to_first.whole_machine];
-        ratios.row(PLAIN, [name.clone()].into_iter().chain(all.map(times)));
+        ratios.row(PLAIN, [short_name(name)].into_iter().chain(all.map(times)));
     }
     values.without_empty_columns().print(&mut page);
     page.gap();
@@ -91,12 +101,13 @@ pub(crate) fn table(comparison: &Comparison) -> String {
     comparison.machines.iter().for_each(|machine| page.hanging("* ", &description(machine)));
     page.paragraph(&format!("Compared by truehz {}.", comparison.version));
     page.gap();
-    for machine in &comparison.machines {
-        machine
-            .warnings
-            .iter()
-            .for_each(|one| page.warning(&format!("{}: {} [{}]", machine.name, one.message, label(&one.code))));
-    }
+    let named = |machine: &Compared, one: &Warning| Warning {
+        message: format!("{}: {}", machine.name, one.message),
+        ..one.clone()
+    };
+    let all =
+        comparison.machines.iter().flat_map(|machine| machine.warnings.iter().map(move |one| named(machine, one)));
+    page.warnings(&all.collect::<Vec<_>>());
     page.finish()
 }
 
@@ -123,7 +134,7 @@ const PANELS: [Panel; 4] = [
         heading: "Work per CPU",
         bar: |machine| bar_of(machine.work_mhz.filter(|_| machine.ratios.work.is_some()), machine.ratios.work),
     },
-    Panel { heading: "CPU time received", bar: bar_of_time },
+    Panel { heading: "CPU time", bar: bar_of_time },
     Panel { heading: "Whole machine", bar: |machine| bar_of(machine.whole_machine_mhz, machine.ratios.whole_machine) },
 ];
 
@@ -145,7 +156,7 @@ pub(crate) fn svg(comparison: &Comparison) -> String {
     let mut canvas =
         picture::canvas(height, &format!("{} side by side", counted(machines.len(), "machine")), &subtitle);
     for (row, machine) in machines.iter().enumerate() {
-        canvas.append(text(shortened(&machine.name, 25), (picture::LEFT, row_at(row) + 10.0), "start", INK));
+        canvas.append(text(short_name(&machine.name), (picture::LEFT, row_at(row) + 10.0), "start", INK));
         canvas.append(text(counted(machine.cpus, "CPU"), (picture::LEFT, row_at(row) + 24.0), "start", GREY));
     }
     for (column, (panel, colour)) in PANELS.iter().zip(COLOURS).enumerate() {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{CpuRow, Report};
 use crate::bench::mean;
 use crate::model::units::{Mhz, Share, tidy};
-use crate::model::warning::{Severity, Warning};
+use crate::model::warning::{Code, Severity, Warning};
 use crate::model::{SCHEMA, VERSION, text};
 use crate::rating::{Basis, Confidence};
 
@@ -33,16 +33,17 @@ pub(crate) struct Compared {
     pub reported_mhz: Option<Mhz>,
     pub work_mhz: Option<Mhz>,
     pub work_version: Option<u32>,
+    /// The part of the time that neither steal nor a quota took.
     pub cpu_time_share: Option<Share>,
     pub steal_share: Option<Share>,
     /// The sum over its CPUs of work, or of the clock, times the CPU time.
     pub whole_machine_mhz: Option<Mhz>,
     pub ratios: Ratios,
-    /// Those of its own report that call for action.
+    /// Those of its own report that call for action, and the note that its work varies.
     pub warnings: Vec<Warning>,
 }
 
-/// Each value divided by the first machine's. Null where either is unknown or the first is 0, and for work of another version.
+/// Each value divided by the first machine's. Null where either is unknown or the first rounds to 0, and for work of another version.
 #[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Ratios {
     pub cpus: Option<f64>,
@@ -57,10 +58,15 @@ fn ratio(own: Option<f64>, first: Option<f64>) -> Option<f64> {
     Some(tidy(own? / first?)).filter(|ratio| ratio.is_finite())
 }
 
+/// The time that neither steal nor a quota took. What the machine's own processes used is work that it got done.
+fn available_time(cpu: &CpuRow) -> Option<Share> {
+    Some(Share::from(cpu.delivered_share?.get() + cpu.other_processes_share.map_or(0.0, Share::get)))
+}
+
 fn whole_machine(report: &Report, basis: Basis) -> Option<Mhz> {
     let of_cpu = |cpu: &CpuRow| {
         let speed = if basis == Basis::Work { cpu.work_mhz } else { cpu.measured_mhz };
-        Some(speed?.get() * cpu.delivered_share.map_or(1.0, Share::get))
+        Some(speed?.get() * available_time(cpu).map_or(1.0, Share::get))
     };
     // A CPU without a reading counts as much as the others do.
     let per_cpu = crate::model::stats::mean(report.cpus.iter().filter_map(of_cpu))?;
@@ -70,6 +76,8 @@ fn whole_machine(report: &Report, basis: Basis) -> Option<Mhz> {
 impl Compared {
     fn new(file: &str, report: &Report, basis: Basis) -> Self {
         let cpus = || report.cpus.iter();
+        let is_relevant =
+            |warning: &&Warning| warning.severity == Severity::Warning || warning.code == Code::SharedCore;
         Self {
             name: text::printable(report.label.as_deref().unwrap_or(file)),
             processor: report.processor(),
@@ -80,11 +88,11 @@ impl Compared {
             reported_mhz: report.mean_per_cpu(|group| group.nominal_source.and(group.nominal_mhz)),
             work_mhz: mean(cpus().filter_map(|cpu| cpu.work_mhz)),
             work_version: report.work_version,
-            cpu_time_share: Share::mean(cpus().filter_map(|cpu| cpu.delivered_share)),
+            cpu_time_share: Share::mean(cpus().filter_map(available_time)),
             steal_share: Share::mean(cpus().filter_map(|cpu| cpu.steal_share)),
             whole_machine_mhz: whole_machine(report, basis),
             ratios: Ratios::default(),
-            warnings: report.warnings.iter().filter(|warning| warning.severity == Severity::Warning).cloned().collect(),
+            warnings: report.warnings.iter().filter(is_relevant).cloned().collect(),
         }
     }
 
@@ -97,7 +105,8 @@ impl Compared {
             clock: of_clocks(|machine| machine.clock_mhz),
             work: of_clocks(|machine| machine.work_mhz).filter(|_| self.work_version == first.work_version),
             cpu_time: of_shares(|machine| machine.cpu_time_share),
-            steal: of_shares(|machine| machine.steal_share),
+            steal: of_shares(|machine| machine.steal_share)
+                .filter(|_| first.steal_share.is_some_and(|steal| steal.get() >= 0.005)),
             whole_machine: of_clocks(|machine| machine.whole_machine_mhz),
         }
     }

@@ -133,6 +133,16 @@ fn steal_counts_against_a_machine_in_a_comparison() {
 }
 
 #[test]
+fn a_machine_that_is_only_busy_is_no_slower_in_a_comparison() {
+    let with_others = |others: f64| {
+        let shares = json!({"delivered": 1.0 - others, "other_processes": others, "quota": 0, "steal": 0});
+        Machine::reading(&[3000.0], &format!(r#""work": 4000, "shares": {shares}"#))
+    };
+    let found = truehz(&["compare", with_others(0.0).root(), with_others(0.5).root(), "--format", "json"]).json();
+    assert_eq!(column(&found["machines"], "whole_machine_mhz"), json!([8000, 8000]));
+}
+
+#[test]
 fn a_saved_bench_is_shown_and_plotted_again() {
     let scratch = Machine::empty();
     let plot = scratch.beside("plot.svg");
