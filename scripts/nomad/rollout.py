@@ -152,7 +152,7 @@ def follow_runbook(shell: Shell, clients: list[Client], updates: list[Path]) -> 
     sums = re.search(r"CPU total of \d+ nodes: (\d+)(?: -> (\d+))?", shell.surveying(commands("Change the basis")[0], nomad.env))
     check("the work basis, scaled, keeps the total to 0.2%", sums and abs(int(sums[2] or sums[1]) / int(sums[1]) - 1) < 0.002, True)
     (entry,) = truehz_json("sheet", "show", SHEET, env=nomad.env)["kinds"]
-    shell(commands("Mend an entry")[0], nomad.env | {"KIND": entry["kind"][:6], "MHZ": str(entry["mhz_per_cpu"]["all"] - 300)})
+    shell(commands("Correct a sheet entry")[0], nomad.env | {"KIND": entry["kind"][:6], "MHZ": str(entry["mhz_per_cpu"]["all"] - 300)})
     scaled = "echo TRUEHZ_SCALE=1.25 >>/etc/default/truehz; truehz apply; systemctl restart nomad"
     carry_out(shell, clients, updates, [*planned_options, "--scale", "1.25"], scaled)
 

@@ -166,7 +166,7 @@ fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rat
             )));
     }
     ((nomads as f64) < rated.get() * UNDERCHARGED)
-        .then(|| Code::CoresJobs.note(format!("For Nomad jobs that reserve whole `cores`, Nomad counts the {nomads} MHz per core that it detects, and not {rated} MHz.")))
+        .then(|| Code::CoresJobs.note(format!("For Nomad jobs that reserve whole `cores`, Nomad counts the {nomads} MHz per core that it detects, and not the average rating of {rated} MHz.")))
 }
 
 fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warning> {

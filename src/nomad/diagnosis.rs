@@ -16,7 +16,7 @@ fn fault_of_claim(rating: &Rating, detection: &Detection) -> Option<String> {
         Verdict::Matches => None,
         Verdict::Unchecked if group.nominal_source == Some(source) => None,
         Verdict::Placeholder => Some(format!("that is a placeholder, since {}", claim.reason)),
-        Verdict::Lower if source == Source::CpufreqBase => Some("the CPUs run faster than that".into()),
+        Verdict::Lower if source == Source::CpufreqBase => Some("the CPUs run faster than their base clock".into()),
         _ => Some(format!("that is {}", claim.reason)),
     }
 }
@@ -39,7 +39,7 @@ pub(super) fn differences(evidence: Evidence, rating: &Rating, detection: &Detec
         causes.push(format!("Nomad counts {}, not {}", counted(detection.cpus, "CPU"), evidence.cpus.len()));
     }
     if detection.is_uniform && rating.groups.len() > 1 {
-        causes.push("Nomad gives every type of core the same speed".into());
+        causes.push("Nomad counts fast and slow cores alike".into());
     }
     if evidence.binding_quota().is_some() {
         causes.push("Nomad ignores the cgroup quota".into());

@@ -4,6 +4,7 @@ use super::layout::{BOLD, Page};
 use super::table;
 use crate::model::text::label;
 use crate::model::units::{change_in_mhz, in_mhz};
+use crate::model::warning::Code;
 use crate::nomad::provision::apply::ApplyReport;
 use crate::nomad::provision::{Action, Reason};
 
@@ -87,7 +88,12 @@ pub(crate) fn table(outcome: &ApplyReport) -> String {
         (true, needs_reload) => {
             page.gap();
             page.paragraph("Restart the Nomad agent for this to take effect. A reload is not enough.");
-            page.next(&if needs_reload { format!("{reload} && {RESTART}") } else { RESTART.into() });
+            let restart = if needs_reload { format!("{reload} && {RESTART}") } else { RESTART.into() };
+            if outcome.warnings.iter().any(|warning| warning.code == Code::LowersTotal) {
+                page.next(&format!("truehz status, and if the jobs fit: {restart}"));
+            } else {
+                page.next(&restart);
+            }
         }
         (false, true) => page.next(reload),
         (false, false) => page.next("truehz status"),

@@ -10,15 +10,15 @@ use crate::model::units::{Mhz, Share, above_or_below, in_ghz, signed_percent};
 use crate::report::bench::BenchReport;
 
 impl BenchReport {
-    /// Such as "AMD EPYC, 2 CPUs: 3.41 GHz held over 30.0 s of heavy load".
+    /// Such as "AMD EPYC, 2 CPUs: 3.41 GHz at the end of 30.0 s of heavy load".
     pub(super) fn title(&self) -> String {
         let Self { report, bench } = self;
         let label = report.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-        let clock = bench.steady_mhz.map_or("no clock measured".into(), |clock| format!("{} steady", in_ghz(clock)));
+        let clock = bench.steady_mhz.map_or("no clock measured".into(), |clock| in_ghz(clock));
         let cut = if bench.interrupted { ", interrupted" } else { "" };
         let cpus = counted(report.cpus.len(), "CPU");
         format!(
-            "{label}{}, {cpus}: {clock} after {:.1} s of {} load{cut}",
+            "{label}{}, {cpus}: {clock} at the end of {:.1} s of {} load{cut}",
             report.processor(),
             bench.seconds,
             bench.load
@@ -30,7 +30,7 @@ fn percentiles(page: &mut Page, bench: &Bench) {
     let mut grid = Grid::new(&["Percentile", ">1st", ">5th", ">50th", ">95th", ">99th", ">Largest"]);
     for (name, found) in [
         ("Clock, MHz".into(), bench.clock_percentiles_mhz),
-        (format!("Length of {} interruptions, µs", bench.stalls), bench.stall_percentiles_us),
+        (format!("Time off the CPU ({} times), µs", bench.stalls), bench.stall_percentiles_us),
     ] {
         let values = found.map_or([None; 6], |at| [at.p1, at.p5, at.p50, at.p95, at.p99, at.max].map(Some));
         grid.row(

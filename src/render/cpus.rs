@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::layout::{CAUTION, Grid, PLAIN, Page, or_dash};
+use super::layout::{CAUTION, DIM, Grid, PLAIN, Page, or_dash};
 use crate::bench::mean;
 use crate::model::cpuset::CpuSet;
 use crate::model::text::label;
@@ -64,10 +64,10 @@ fn means(cpus: &[&CpuRow]) -> [String; 4] {
     ]
 }
 
-const MEANS: [&str; 4] = [">Varies over time", ">Work, ref. MHz", ">CPU time received", ">Steal"];
+const MEANS: [&str; 4] = [">Varies over time", ">Work score", ">CPU time received", ">Steal"];
 
 fn by_group(report: &Report) -> Grid {
-    let mut grid = Grid::new(&[&["CPUs", "", ">Clock, MHz", ">CPU range"][..], &MEANS].concat());
+    let mut grid = Grid::new(&[&["CPUs", "", ">Clock, MHz", ">Slowest-fastest"][..], &MEANS].concat());
     // The report's first line has the name that all rows share.
     let shared = format!("{}, ", report.processor());
     for Row { cpus, name, clock } in rows(report) {
@@ -108,4 +108,10 @@ fn by_cpu(report: &Report) -> Grid {
 pub(super) fn print(page: &mut Page, report: &Report, per_cpu: bool) {
     let grid = if per_cpu { by_cpu(report) } else { by_group(report) };
     grid.without_empty_columns().print(page);
+    if rows(report).len() > report.groups.len() {
+        page.styled(DIM, "Identical CPUs count alike in the total, at the median of their clocks.");
+    }
+    if report.cpus.iter().any(|cpu| cpu.work_mhz.is_some()) {
+        page.styled(DIM, "The work score is a benchmark's speed, as the MHz of a reference CPU.");
+    }
 }

@@ -73,7 +73,7 @@ fn pools_and_kinds(page: &mut Page, plan: &PlanReport) {
         grid.print(page);
         page.gap();
     }
-    let mut grid = Grid::new(&["Kind of machine", ">Nodes", ">Cores for cpu = 1000"]);
+    let mut grid = Grid::new(&["Kind of machine", ">Nodes", ">Cores that a task with cpu = 1000 gets"]);
     for kind in &plan.kinds {
         let [today, after] = [kind.cores_per_1000_mhz, kind.planned_cores_per_1000_mhz]
             .map(|cores| or_dash(cores.map(|cores| format!("{cores:.2}"))));
@@ -101,9 +101,18 @@ fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
         let jobs: Vec<String> =
             node.jobs.iter().map(|held| format!("{} ({} MHz)", held.id, held.allocated_mhz)).collect();
         let (allocated, usable) = (node.sums.allocated_mhz, or_dash(node.sums.planned_usable_mhz));
-        format!("{}: jobs hold {allocated} MHz of {usable} MHz usable: {}", node.name, listed(&jobs, most))
+        format!(
+            "{}: jobs hold {allocated} MHz, but {usable} MHz is left after what Nomad reserves: {}",
+            node.name,
+            listed(&jobs, most)
+        )
     });
-    list(page, "Over-allocated nodes. Their jobs go on running, but cannot be replaced there:", over.collect(), most);
+    list(
+        page,
+        "Over-allocated nodes. Their jobs go on running, but cannot be rescheduled there:",
+        over.collect(),
+        most,
+    );
 
     let lost = plan.unplaceable.iter().map(|group| {
         let why = if group.fits_no_empty_node {
@@ -113,7 +122,7 @@ fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
         };
         format!("{}: {why}", group.id)
     });
-    list(page, "Task groups whose next update or reschedule could not be placed:", lost.collect(), most);
+    list(page, "Task groups (job.group) whose next update or reschedule could not be placed:", lost.collect(), most);
 
     let cut = plan.hard_limits.iter().map(|limit| {
         format!(
@@ -134,6 +143,9 @@ fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
 
 fn order(page: &mut Page, plan: &PlanReport, most: usize) {
     let mut lines = Vec::new();
+    if !plan.unplaceable.is_empty() {
+        lines.push("1. Make the task groups above smaller, or add room for them, and plan again".into());
+    }
     for (step, what) in [
         (Step::RestartFirst, "Change and restart the nodes that gain capacity"),
         (Step::Restart, "Change and restart the nodes whose jobs still fit"),
@@ -178,7 +190,7 @@ pub(crate) fn table(plan: &PlanReport, lists_all: bool) -> String {
     if let Some(scale) = plan.keep_total_scale.filter(|_| !keeps_total) {
         let which = if plan.cluster.planned_mhz.is_some() { "these nodes" } else { "the nodes that can be predicted" };
         notes.push(format!(
-            "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job buys as much as today, on average."
+            "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job buys as much as today, on average. Plan again with it to see if that is safe."
         ));
     }
     list(&mut page, "Notes:", notes, usize::MAX);

@@ -6,7 +6,7 @@ use crate::model::text::{counted, label};
 use crate::model::units::{Mhz, above_or_below, in_ghz};
 use crate::model::warning::{Code, Warning};
 use crate::rating::{Basis, Confidence, Source, Verdict};
-use crate::report::{DetectedFrom, Report};
+use crate::report::{DetectedFrom, Detection, Report};
 
 /// The choices that shape the table, and not the report.
 pub(crate) struct View {
@@ -70,12 +70,17 @@ pub(super) fn answer(page: &mut Page, report: &Report) {
 
 pub(super) fn expectation(page: &mut Page, report: &Report) {
     let Some(expected) = &report.expected else { return };
-    let verdict = match (expected.verdict, expected.distance) {
-        (Verdict::Matches, _) => "The measured clock matches that".into(),
-        (_, Some(distance)) => format!("The measured clock is {} that", above_or_below(1.0 / (1.0 + distance) - 1.0)),
-        (_, None) => "There is no confident measurement to compare with that".into(),
+    let is_below = report.warnings.iter().any(|warning| warning.code == Code::BelowExpected);
+    let outcome = match expected.distance.map(|distance| above_or_below(1.0 / (1.0 + distance) - 1.0)) {
+        _ if expected.verdict == Verdict::Matches => "met. The measured clock matches it".into(),
+        Some(distance) if is_below => format!("not met. The measured clock is {distance} it"),
+        Some(distance) if expected.verdict == Verdict::Higher => {
+            format!("nearly met. The measured clock is {distance} it")
+        }
+        Some(distance) => format!("met. The measured clock is {distance} it"),
+        None => "unknown. No measurement has high confidence".into(),
     };
-    page.paragraph(&format!("You expected {}. {verdict}.", in_ghz(expected.mhz)));
+    page.paragraph(&format!("Expected {}: {outcome}.", in_ghz(expected.mhz)));
 }
 
 /// How the total is made up, such as `2 x 3400 MHz`, where that is a plain sum.
@@ -147,6 +152,12 @@ pub(super) fn detected_from(source: DetectedFrom) -> &'static str {
     }
 }
 
+/// Such as ` (2 x 2000 MHz)`, which shows that Nomad's number is a total and not a clock.
+fn times_cpus(nomad: &Detection) -> String {
+    let each = nomad.mhz_per_cpu.filter(|_| nomad.is_uniform && nomad.cpus > 1);
+    each.map(|mhz| format!(" ({} x {mhz} MHz)", nomad.cpus)).unwrap_or_default()
+}
+
 /// What Nomad would detect without truehz, from where, and why that differs.
 pub(super) fn nomad(page: &mut Page, report: &Report) {
     let nomad = &report.nomad;
@@ -159,7 +170,7 @@ pub(super) fn nomad(page: &mut Page, report: &Report) {
             format!("Without truehz, {name} finds no clock, and assumes {total} MHz")
         }
         (Some(total), Some(source)) => {
-            format!("Without truehz, {name} detects {total} MHz from {}", detected_from(source))
+            format!("Without truehz, {name} detects {total} MHz from {}{}", detected_from(source), times_cpus(nomad))
         }
         _ => format!("What {name} detects without truehz is unknown"),
     };

@@ -34,7 +34,8 @@ pub(crate) fn disturbance(conditions: &Conditions) -> f64 {
     1.0 - speed_factor_of_core(kept(conditions.shared_core_share)) * kept(conditions.lost_share)
 }
 
-pub(super) fn alone(conditions: &Conditions) -> WatchVerdict {
+/// The verdict on a run that has no baseline.
+pub(crate) fn alone(conditions: &Conditions) -> WatchVerdict {
     if disturbance(conditions) < THRESHOLD { WatchVerdict::Steady } else { WatchVerdict::Disturbed }
 }
 

@@ -4,7 +4,7 @@ use crate::model::text::{counted, printable};
 use crate::model::units::{Share, in_ghz, signed_percent};
 use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
 use crate::report::watch::{CommandRun, WatchReport};
-use crate::watch::verdict::{Change, disturbance};
+use crate::watch::verdict::{Change, alone, disturbance};
 use crate::watch::{Conditions, CpuConditions, Note, WatchVerdict};
 
 /// More CPUs than this are not all listed.
@@ -30,7 +30,7 @@ fn main_cause(change: Change) -> &'static str {
     let causes = [
         (change.through_clock, "its clock was lower", "its clock was higher"),
         (change.through_shared_core, "its cores were shared more", "its cores were shared less"),
-        (change.through_lost_time, "more time was lost", "less time was lost"),
+        (change.through_lost_time, "the CPUs were less available", "the CPUs were more available"),
     ];
     let effects = causes.map(|(change, slower, faster)| if is_slower { (-change, slower) } else { (change, faster) });
     effects.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |(_, cause)| cause)
@@ -134,6 +134,12 @@ fn notes(report: &WatchReport) -> Vec<String> {
     };
     let mut notes: Vec<String> = report.observed.notes.iter().map(explained).map(String::from).collect();
     if let Some(baseline) =
+        report.baseline.as_ref().filter(|baseline| alone(&baseline.conditions) == WatchVerdict::Disturbed)
+    {
+        let taken = Share::from(disturbance(&baseline.conditions));
+        notes.push(format!("The baseline was disturbed: shared cores and lost time took {taken} of its speed."));
+    }
+    if let Some(baseline) =
         report.baseline.as_ref().filter(|_| report.observed.verdict == Some(WatchVerdict::OtherKind))
     {
         notes.push(format!("The baseline's machine: {}.", baseline.kind_name));
@@ -141,7 +147,7 @@ fn notes(report: &WatchReport) -> Vec<String> {
     notes
 }
 
-const LEGEND: &str = "Core shared is the part of a core that its other hardware thread took. The speed score joins clock, sharing and lost time; compare it only between identical machines.";
+const LEGEND: &str = "Core shared is the part of a core that its other hardware thread took, which in a VM can belong to another VM. Time lost is time spent waiting for a CPU. The speed score joins clock, sharing and lost time; compare it only between identical machines.";
 
 /// The CPUs that count most, and of those that count alike, the slowest.
 fn print_cpus(report: &WatchReport, page: &mut Page) {

@@ -188,7 +188,7 @@ fn assumptions(nodes: &[&PlannedNode]) -> Vec<String> {
     let mut all = Vec::new();
     if unmeasured > 0 {
         all.push(format!(
-            "For {} without a reading, the entry was found by the processor's name. A slow node, or one of another kind, will keep its own rating instead. A survey settles that.",
+            "For {} that truehz has not measured, the plan chose the sheet's entry by the processor's name. The real total may differ, for example on a slow node. Run `truehz fleet survey` to find out.",
             counted(unmeasured, "node")
         ));
     }
