@@ -88,7 +88,7 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "truehz fleet",
-        main: "check pool sheet format",
+        main: "check ignore pool sheet format",
         ignored: "",
         examples: &["truehz fleet", "truehz fleet --check --ignore burstable"],
     },

@@ -76,7 +76,7 @@ pub(super) struct Measuring {
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
     dmidecode: Option<PathBuf>,
-    /// A promised clock, such as 3.7GHz: warn if over 5% below it; `check` exits 3
+    /// A promised clock, such as 3.7GHz; only `truehz check` fails if it is not met
     #[arg(long, env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
     pub expect: Option<Mhz>,
     /// A name for this machine in the report

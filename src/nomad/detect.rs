@@ -162,7 +162,7 @@ fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rat
             "Ask for `cpu` rather than `cores` on this node"
         };
         return Some(Code::CoresJobs.warning(format!(
-                "Nomad counts {nomads} MHz for each core that a job reserves with `cores`. All cores would cost {detected} MHz, which is more than the CPU total of {total} MHz, so such a job cannot be placed. {remedy}."
+                "Nomad counts {nomads} MHz for each core that a job reserves with `cores`. All cores would cost {detected} MHz, which is more than the CPU total of {total} MHz, so a job that reserves all cores cannot be placed. {remedy}."
             )));
     }
     ((nomads as f64) < rated.get() * UNDERCHARGED)

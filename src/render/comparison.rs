@@ -12,7 +12,7 @@ use crate::rating::{Basis, Confidence};
 use crate::report::comparison::{Compared, Comparison};
 
 const HEADINGS: [&str; 7] =
-    ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">CPU time", ">Steal", ">Whole machine"];
+    ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">Available", ">Steal", ">Whole machine"];
 
 /// Two runs on one machine often differ by this much.
 const NOISE: f64 = 0.05;
@@ -32,9 +32,9 @@ fn short_name(name: &str) -> String {
 
 fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
     if comparison.basis == Basis::Work {
-        "Whole machine is CPUs x work per CPU x CPU time. Work is the score of a fixed benchmark. CPU time is what steal and quotas leave."
+        "Available is the CPU time that steal and quotas leave. Whole machine is CPUs x work per CPU x available. Work is the score of a fixed benchmark."
     } else {
-        "Whole machine is CPUs x clock x CPU time, in MHz, since not every file has work of one version. A clock does not show how much a core does in a cycle."
+        "Available is the CPU time that steal and quotas leave. Whole machine is CPUs x clock x available, in MHz, which ignores how much a core does in a cycle. To compare that too, every file needs a work score: capture each machine with this version of truehz."
     }
 }
 
@@ -51,7 +51,12 @@ fn answer(comparison: &Comparison) -> String {
             format!("{first} {leads}. Next is {}, at {ratio:.2} times as much.", next.name)
         }
         Some((other, _)) => {
-            format!("No machine is clearly ahead: {first} and {} are within {:.0}%.", other.name, NOISE * 100.0)
+            let measure = if comparison.basis == Basis::Work { "work" } else { "MHz" };
+            format!(
+                "No machine is clearly ahead in {measure}: {first} and {} are within {:.0}%.",
+                other.name,
+                NOISE * 100.0
+            )
         }
         None => "The machines cannot be ranked, since the first or all the others have no measurement.".into(),
     }
@@ -134,7 +139,7 @@ const PANELS: [Panel; 4] = [
         heading: "Work per CPU",
         bar: |machine| bar_of(machine.work_mhz.filter(|_| machine.ratios.work.is_some()), machine.ratios.work),
     },
-    Panel { heading: "CPU time", bar: bar_of_time },
+    Panel { heading: "CPU time available", bar: bar_of_time },
     Panel { heading: "Whole machine", bar: |machine| bar_of(machine.whole_machine_mhz, machine.ratios.whole_machine) },
 ];
 

@@ -109,9 +109,12 @@ pub(super) fn print(page: &mut Page, report: &Report, per_cpu: bool) {
     let grid = if per_cpu { by_cpu(report) } else { by_group(report) };
     grid.without_empty_columns().print(page);
     if rows(report).len() > report.groups.len() {
-        page.styled(DIM, "Identical CPUs count alike in the total, at the median of their clocks.");
+        page.styled(
+            DIM,
+            "In the total, identical CPUs count at the median of their clocks, and a far slower one at its own.",
+        );
     }
     if report.cpus.iter().any(|cpu| cpu.work_mhz.is_some()) {
-        page.styled(DIM, "The work score is a benchmark's speed, as the MHz of a reference CPU.");
+        page.styled(DIM, "Work score: the MHz at which a reference CPU would run a benchmark this fast.");
     }
 }

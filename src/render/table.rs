@@ -39,7 +39,9 @@ fn reported(report: &Report) -> Option<String> {
     let firmware = report.claims.iter().find(|claim| claim.source == Source::SmbiosCurrent).and_then(|claim| claim.mhz);
     let firmware = firmware.filter(|mhz| !nominal.iter().any(|nominal| mhz.is_within(0.01, *nominal)));
     match (range_in_ghz(&nominal), firmware.map(in_ghz)) {
-        (Some(nominal), Some(firmware)) => Some(format!("The machine reports {nominal}, and dmidecode {firmware}.")),
+        (Some(nominal), Some(firmware)) => {
+            Some(format!("The kernel or the processor reports {nominal}, and dmidecode {firmware}."))
+        }
         (Some(nominal), None) => Some(format!("The machine reports {nominal}.")),
         (None, Some(firmware)) => Some(format!("dmidecode reports {firmware}.")),
         (None, None) => None,

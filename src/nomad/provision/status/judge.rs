@@ -108,6 +108,6 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     match findings.agent {
         Some(Err(error)) => (State::AgentUnreachable, error.to_string()),
         Some(Ok(_)) => (State::InForce, "the agent has the stored total, and this measurement agrees with it".into()),
-        None => (State::InForce, "the stored total matches this measurement, and no other file overrides it. Whether the running agent has loaded it was not checked".into()),
+        None => (State::InForce, "the stored total matches this measurement, and no other file overrides it. The agent was not asked (--offline), so it may still need a restart".into()),
     }
 }
