@@ -14,7 +14,7 @@ impl BenchReport {
     pub(super) fn title(&self) -> String {
         let Self { report, bench } = self;
         let label = report.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-        let clock = bench.steady_mhz.map_or("no clock measured".into(), |clock| in_ghz(clock));
+        let clock = bench.steady_mhz.map_or("no clock measured".into(), in_ghz);
         let cut = if bench.interrupted { ", interrupted" } else { "" };
         let cpus = counted(report.cpus.len(), "CPU");
         format!(
