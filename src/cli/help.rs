@@ -158,6 +158,13 @@ fn is_listed(list: &str, arg: &Arg) -> bool {
     list.split(' ').any(|name| arg.get_long() == Some(name))
 }
 
+/// Leaves a long list of values to `--help`.
+fn in_brief(arg: Arg) -> Arg {
+    let has_many_values = arg.get_possible_values().len() > 6;
+    let arg = arg.help_heading(None);
+    if has_many_values { arg.hide_possible_values(true) } else { arg }
+}
+
 /// Names the flag's variable, and explains each of its values on a line of its own.
 fn in_full(arg: Arg) -> Arg {
     let mut help = arg.get_help().unwrap_or_default().to_string();
@@ -210,7 +217,7 @@ fn with_page(command: Command, path: &str, detail: Detail) -> Command {
     let shown = |arg: Arg| match detail {
         _ if is_listed(page.ignored, &arg) => arg.hide(true),
         Detail::Brief if arg.is_positional() => arg,
-        Detail::Brief if is_listed(page.main, &arg) => arg.help_heading(None),
+        Detail::Brief if is_listed(page.main, &arg) => in_brief(arg),
         Detail::Brief => arg.hide(true),
         Detail::Full => in_full(arg),
     };

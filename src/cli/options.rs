@@ -43,7 +43,7 @@ impl ToleranceArgs {
 #[derive(Args)]
 #[command(next_help_heading = "The sheet")]
 pub(super) struct SheetArgs {
-    /// Use this sheet: a table that gives identical machines the same MHz per CPU
+    /// A table that gives identical machines the same MHz per CPU
     #[arg(long, env = "TRUEHZ_SHEET", value_name = "FILE|nomad:PATH")]
     pub sheet: Option<SheetPlace>,
     #[command(flatten)]
