@@ -1,4 +1,4 @@
-//! Holds truehz against a reference taken at the same time, and fails if it misses a target.
+//! Compares truehz with a reference taken at the same time, and fails if it misses a target.
 //!
 //! - By default: idle, beside busy loops, beside a compile and under a quota (which needs root), 100 runs each.
 //! - `--runs N` sets another number. `--peers` adds `7zz b` and `mhz`, where they are on PATH.
@@ -18,7 +18,7 @@ use support::{Finished, TRUEHZ, conclude, has_flag, is_on_path, load, mean, medi
 struct Tool {
     name: &'static str,
     command: Vec<String>,
-    /// Each CPU's clock, from the first CPU on, and whether the tool was sure.
+    /// Each CPU's clock, from the first CPU on, and whether the tool was confident.
     read: fn(&Finished) -> (Vec<f64>, bool),
     runs: usize,
 }
@@ -29,7 +29,7 @@ struct Trial {
     error: f64,
     /// The same error for a second reference, which shows how much of it is the reference's own.
     reference_error: f64,
-    is_sure: bool,
+    is_confident: bool,
     seconds: f64,
 }
 
@@ -39,7 +39,7 @@ fn clocks_in(report: &Value, key: &str) -> Vec<f64> {
 
 fn read_report(report: &Value) -> (Vec<f64>, bool) {
     if report["confidence"] != "high" {
-        eprintln!("unsure: {}", report["warnings"][0]["message"]);
+        eprintln!("low confidence: {}", report["warnings"][0]["message"]);
     }
     (clocks_in(report, "measured_mhz"), report["confidence"] == "high")
 }
@@ -72,7 +72,7 @@ fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Trial {
         stop.store(true, Relaxed);
         (finished.unwrap(), threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<f64>>())
     });
-    let (mut clocks, is_sure) = (tool.read)(&finished);
+    let (mut clocks, is_confident) = (tool.read)(&finished);
     let second = references.split_off(cpus.len());
     let reference_error = references.iter().zip(&second).map(|(a, b)| (a / b - 1.0).abs() * 100.0).fold(0.0, f64::max);
     // Threads that cannot be pinned can be compared only in their mean.
@@ -82,15 +82,15 @@ fn trial(tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Trial {
     let errors: Vec<f64> =
         clocks.iter().zip(references).map(|(clock, reference)| (clock / reference - 1.0) * 100.0).collect();
     let error = errors.iter().fold(0.0, |worst, error| error.abs().max(worst));
-    Trial { bias: mean(errors), error, reference_error, is_sure, seconds: finished.seconds }
+    Trial { bias: mean(errors), error, reference_error, is_confident, seconds: finished.seconds }
 }
 
-fn worst_sure(trials: &[Trial]) -> f64 {
-    trials.iter().filter(|trial| trial.is_sure).fold(0.0, |worst, trial| trial.error.max(worst))
+fn worst_confident(trials: &[Trial]) -> f64 {
+    trials.iter().filter(|trial| trial.is_confident).fold(0.0, |worst, trial| trial.error.max(worst))
 }
 
-fn unsure(trials: &[Trial]) -> usize {
-    trials.iter().filter(|trial| !trial.is_sure).count()
+fn low_confidence(trials: &[Trial]) -> usize {
+    trials.iter().filter(|trial| !trial.is_confident).count()
 }
 
 fn scenario(name: &str, tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Vec<Trial> {
@@ -102,8 +102,8 @@ fn scenario(name: &str, tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Vec<T
         median(trials.iter().map(|trial| trial.error)),
         median(trials.iter().map(|trial| trial.reference_error)),
         median(trials.iter().map(|trial| trial.bias)),
-        worst_sure(&trials),
-        unsure(&trials),
+        worst_confident(&trials),
+        low_confidence(&trials),
         median(trials.iter().map(|trial| trial.seconds))
     );
     trials
@@ -123,8 +123,9 @@ fn slice_lengths(cpus: &[CoreId], scratch: &str) {
         ];
         let read = |run: &Finished| {
             let report = run.json();
-            let is_sure = report["cpus"].as_array().unwrap().iter().all(|cpu| cpu["doubts"] == serde_json::json!([]));
-            (clocks_in(&report, "sustained"), is_sure)
+            let is_confident =
+                report["cpus"].as_array().unwrap().iter().all(|cpu| cpu["doubts"] == serde_json::json!([]));
+            (clocks_in(&report, "sustained"), is_confident)
         };
         scenario(
             &format!("Slices of {slice} µs or more"),
@@ -191,12 +192,12 @@ fn main() {
         }
         None => println!("No cgroup could be made, so the quota was not tried."),
     }
-    let worst = worst_sure(&defaults).max(worst_sure(&applies));
-    targets.push((format!("no sure run over 2% off ({worst:.2}%)"), worst <= 2.0));
+    let worst = worst_confident(&defaults).max(worst_confident(&applies));
+    targets.push((format!("no confident run over 2% off ({worst:.2}%)"), worst <= 2.0));
     for (name, trials, percent) in [("default", &defaults, 3), ("apply", &applies, 1)] {
-        let (count, all) = (unsure(trials), trials.len());
+        let (count, all) = (low_confidence(trials), trials.len());
         targets.push((
-            format!("at most {percent}% of {name} runs unsure ({count} of {all})"),
+            format!("at most {percent}% of {name} runs with low confidence ({count} of {all})"),
             count * 100 <= percent * all,
         ));
     }
