@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command shows and saves the details"))]
 
+mod placement;
 mod tally;
 mod timeline;
 pub(crate) mod verdict;

@@ -206,7 +206,7 @@ pub(super) fn sums(cpus: &[CpuTally], subject: Subject) -> Vec<Sums> {
     }
     // Waiting is lost to other processes only as far as they ran on that CPU. The rest is waiting behind its own threads.
     let lost_on = |cpu: &CpuTally| cpu.waited.min(cpu.busy - cpu.command).max(0.0);
-    // A thread that moves is counted on its last CPU, and looks like another process on the first. The total is exact.
+    // A thread that was placed on the wrong CPU looks like another process on the right one. The total is exact.
     let used_by_others = cpus.iter().map(|cpu| cpu.busy - cpu.command).sum::<f64>().max(0.0);
     let lost: f64 = cpus.iter().map(lost_on).sum();
     let correction = if lost > used_by_others { used_by_others / lost } else { 1.0 };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::placement::{self, Placement};
 use super::tally::{self, CpuTally, Means, Sums};
 use super::timeline::{Point, Timeline};
 use super::{CpuConditions, Moment, Note, Observed, Reading, Subject, verdict};
@@ -11,7 +12,7 @@ use crate::model::cpuset::CpuId;
 use crate::model::measurement::date_now;
 use crate::model::units::tidy;
 use crate::probe::{LIGHT_THREAD_NAME, LightSamplers, LightSamples, ProbeError};
-use crate::sys::usage::{self, CpuTimes, Family, RunTimes};
+use crate::sys::usage::{self, CpuTimes, Family};
 use crate::{rating, sys};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -40,7 +41,7 @@ pub(crate) struct Watcher {
     subject: Subject,
     family: Option<Family>,
     /// Where the command's threads were last seen to run.
-    placement: BTreeMap<CpuId, RunTimes>,
+    last_seen: Placement,
     cpus: Vec<Cpu>,
     times: BTreeMap<CpuId, CpuTimes>,
     throttled: Duration,
@@ -70,7 +71,7 @@ impl Watcher {
         Ok(Self {
             cpus: machine.cpus.iter().enumerate().map(cpu).collect(),
             family: (subject == Subject::Command).then(|| Family::new(LIGHT_THREAD_NAME)),
-            placement: BTreeMap::new(),
+            last_seen: Placement::new(),
             times: usage::cpu_times(),
             throttled: throttled(&machine),
             timeline: Timeline::new(),
@@ -101,15 +102,29 @@ impl Watcher {
         !self.times.is_empty()
     }
 
-    /// The command's times on each CPU since the last poll. Processes too brief to be seen ran where those that were seen did.
-    fn command_times(&mut self) -> BTreeMap<CpuId, RunTimes> {
-        let Some(usage) = self.family.as_mut().map(Family::look) else { return BTreeMap::new() };
+    /// Each CPU's times since the last poll.
+    fn cpu_times(&mut self) -> BTreeMap<CpuId, CpuTimes> {
+        let earlier = std::mem::replace(&mut self.times, usage::cpu_times());
+        let grown = |cpu: CpuId| {
+            let (before, now) = (earlier.get(&cpu)?, self.times.get(&cpu)?);
+            // A steal counter can run backwards.
+            Some((
+                cpu,
+                CpuTimes { busy: (now.busy - before.busy).max(0.0), steal: (now.steal - before.steal).max(0.0) },
+            ))
+        };
+        self.machine.cpus.iter().filter_map(grown).collect()
+    }
+
+    /// The command's times on each CPU since the last poll.
+    fn command_times(&mut self, cpu_times: &BTreeMap<CpuId, CpuTimes>) -> Placement {
+        let Some(usage) = self.family.as_mut().map(Family::look) else { return Placement::new() };
+        let busy_seconds = cpu_times.iter().map(|(cpu, times)| (*cpu, times.busy)).collect();
+        let placement = placement::place(&usage, &self.last_seen, &busy_seconds);
         if !usage.by_cpu.is_empty() {
-            self.placement = usage.by_cpu;
+            self.last_seen = usage.by_cpu;
         }
-        let factor = usage.cpu_seconds / self.placement.values().map(|times| times.ran).sum::<f64>();
-        let scaled = |times: &RunTimes| RunTimes { ran: times.ran * factor, waited: times.waited * factor };
-        self.placement.iter().map(|(cpu, times)| (*cpu, scaled(times))).collect()
+        placement
     }
 
     /// Takes in the new samples, and returns the best rate of adds for each type of core.
@@ -126,24 +141,21 @@ impl Watcher {
     pub(crate) fn poll(&mut self) {
         let cost_before = sys::thread_time();
         let wall = std::mem::replace(&mut self.polled, Instant::now()).elapsed().as_secs_f64();
-        let times_before = std::mem::replace(&mut self.times, usage::cpu_times());
+        let cpu_times = self.cpu_times();
         let throttled_before = std::mem::replace(&mut self.throttled, throttled(&self.machine));
         let throttled = self.throttled.saturating_sub(throttled_before).as_secs_f64();
-        let (command_times, best) = (self.command_times(), self.collect_samples());
+        let (command_times, best) = (self.command_times(&cpu_times), self.collect_samples());
         let (command_total, count) = (command_times.values().map(|times| times.ran).sum::<f64>(), self.cpus.len());
         for (index, cpu) in self.cpus.iter_mut().enumerate() {
-            let times = times_before.get(&cpu.id).zip(self.times.get(&cpu.id));
-            // A steal counter can run backwards.
-            let grown =
-                |time: fn(&CpuTimes) -> f64| times.map_or(0.0, |(before, now)| (time(now) - time(before)).max(0.0));
+            let times = cpu_times.get(&cpu.id);
             let command = command_times.get(&cpu.id).copied().unwrap_or_default();
             let means = |weight| Means::of_samples(&cpu.latest, weight);
             let tally = CpuTally {
                 wall,
-                busy: grown(|times| times.busy),
+                busy: times.map_or(0.0, |times| times.busy),
                 command: command.ran,
                 waited: command.waited,
-                steal: grown(|times| times.steal),
+                steal: times.map_or(0.0, |times| times.steal),
                 throttled: throttled
                     * if command_total > 0.0 { command.ran / command_total } else { 1.0 / count as f64 },
                 by_wall: means(wall),
