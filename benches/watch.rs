@@ -100,9 +100,9 @@ fn cost(targets: &mut Targets) {
     }
 }
 
-/// Shell commands of about half a second. `{}` is the amount of work, which is 5, or 6 for 20% more.
+/// Shell commands of half a second or more, so that `watch` can judge them. `{}` is the amount of work, which is 5, or 6 for 20% more.
 const PROGRAMS: [(&str, &str); 4] = [
-    ("gzip", "head -c {}000000 data | gzip -9 >/dev/null"),
+    ("gzip", "for i in $(seq {}); do head -c 4000000 data; done | gzip -9 >/dev/null"),
     ("sha512sum", "for i in $(seq {}); do cat data data data data data; done | sha512sum >/dev/null"),
     ("gcc", "for i in $(seq {}); do gcc -O2 -c source.c; done"),
     (
@@ -124,7 +124,7 @@ fn write_inputs(folder: &Path) {
             "int f{n}(int *a, int n) {{ int s = 0; for (int i = 0; i < n; i++) for (int j = i; j < n; j += {n}) s += a[i] % (a[j] | 1); return s; }}\n"
         )
     };
-    fs::write(folder.join("source.c"), (1..30).map(function).collect::<String>()).unwrap();
+    fs::write(folder.join("source.c"), (1..12).map(function).collect::<String>()).unwrap();
 }
 
 /// One run of a program, and the machine's speed during it by each of the three methods.
