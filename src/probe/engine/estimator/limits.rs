@@ -34,8 +34,13 @@ pub(super) const SAMPLES_TO_CONVERGE: u64 = 150;
 pub(super) const CONVERGED: f64 = 0.002;
 pub(super) const STEADY_WINDOWS: u32 = 3;
 /// After this a run ends even if its mean still moves, as on a shared host it always does. Chosen so that a default run
-/// takes under half a second.
+/// on an idle machine takes under half a second.
 pub(super) const PATIENCE: Duration = Duration::from_millis(330);
+/// A floating clock is timed for at least this long, which an idle CPU has done by the end of the warm-up. Measured: beside
+/// compilers, a run that ends without it misses the target for the median error.
+pub(super) const LEAST_TIMED: Duration = Duration::from_millis(150);
+/// How long a run waits for that on a busy CPU. Chosen so that it takes under a second.
+pub(super) const PATIENCE_WHEN_BUSY: Duration = Duration::from_millis(750);
 /// A clock that spreads further than this is watched for `PATIENCE_WHEN_WIDE`. Measured: a floating clock spreads by 1
 /// to 8%, and one that a neighbour's vector code pulls down in bursts by more.
 pub(super) const WIDE_SPREAD: f64 = 0.06;

@@ -239,12 +239,19 @@ impl Estimator {
         (rates.all * (1.0 + SIBLINGS_SHARE * self.add_loss())).min(rates.agreed.max(rates.all))
     }
 
+    /// Whether the clock floats, and the thread has had the CPU too briefly to know its mean.
+    fn has_seen_too_little(&self) -> bool {
+        let seconds_timed = self.samples as f64 * 3.0 * self.counter.slice_ticks() / self.counter.hz;
+        self.warmup.has_wandered() && seconds_timed < LEAST_TIMED.as_secs_f64() && self.now < PATIENCE_WHEN_BUSY
+    }
+
     /// Whether more slices would change nothing.
     pub(super) fn has_converged(&self, aim: Aim) -> bool {
         let widest = if aim == Aim::Clock && self.now < PATIENCE_WHEN_WIDE { WIDE_SPREAD } else { UNSTEADY_SPREAD };
         self.warmup.is_settled()
             && self.rates.len() >= SAMPLES_TO_CONVERGE
             && (self.steady_windows >= STEADY_WINDOWS || self.now >= PATIENCE)
+            && !(aim == Aim::Clock && self.has_seen_too_little())
             && self.estimate().is_some_and(|found| found.spread <= widest)
             && self.doubts().next().is_none()
     }

@@ -223,6 +223,19 @@ fn only_a_figure_made_from_the_clock_waits_for_one_that_is_wide_but_steady() {
 }
 
 #[test]
+fn a_floating_clock_is_timed_for_longer_on_a_busy_cpu() {
+    let waits = |aim, depth, quota| {
+        let mut rng = Rng::with_seed(1);
+        let processor = Processor { stretch: (depth, 1.0, 10e-3), quota, ..Processor::plain(&mut rng) };
+        let length = processor.run_for(aim, &mut rng, 2.0).now;
+        assert!(length < PATIENCE_WHEN_BUSY + Duration::from_millis(100), "{length:?}");
+        length >= PATIENCE_WHEN_BUSY
+    };
+    assert_eq!([1.0, 0.5, 0.15].map(|quota| waits(Aim::Clock, 0.02, quota)), [false, false, true]);
+    assert!(!waits(Aim::Clock, 0.0, 0.15) && !waits(Aim::Work, 0.02, 0.15));
+}
+
+#[test]
 fn a_clock_that_changes_within_tens_of_microseconds_is_read_without_bias() {
     let mut errors = Vec::new();
     for seed in 0..SEEDS {
