@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::tally::{Conditions, speed_factor_of_core};
 use crate::model::units::{Share, tidy};
 
-/// A change of speed under this is none. It caught 79% of the false slowdowns on a shared host, with 10% false alarms.
+/// A change of speed under this is none. `docs/figures.md` has what it catches on a shared host, and its false alarms.
 const THRESHOLD: f64 = 0.05;
 
 /// What the machine did during a watch.

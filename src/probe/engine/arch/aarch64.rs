@@ -21,6 +21,7 @@ chains! {
     multiply: "mul {value}, {value}, {operand}",
     add: "add {value}, {value}, {operand}",
     parallel: r"add \v, \v, {operand}",
+    jump: "b 3f",
     repeat: ["subs {rounds}, {rounds}, #1", "b.ne 2b"],
 }
 

@@ -19,6 +19,7 @@ chains! {
     multiply: "mul {value}, {value}, {operand}",
     add: "add {value}, {value}, {operand}",
     parallel: r"add \v, \v, {operand}",
+    jump: "b 3f",
     repeat: ["subs {rounds}, {rounds}, #1", "bne 2b"],
 }
 

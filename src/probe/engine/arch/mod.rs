@@ -3,7 +3,8 @@
 //! - `counter()`: a steady counter, read only after earlier instructions have finished.
 //! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
 //!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
-//! - `parallel_adds(rounds)`: as many adds, in eight chains that the core can run side by side.
+//! - `parallel_adds(rounds)`: as many adds, in eight chains that the core can run side by side. A jump follows
+//!   every eight. A sibling thread that takes few adders, but half of the instruction fetch, then slows them as it slows programs.
 //! - `known_cycles()`: the latency of that add, and any lower bound on the multiply's. Nothing else is assumed.
 //! - `heavy_kernel()`: the widest vector load that this processor can run.
 //!
@@ -12,14 +13,14 @@
 #![allow(unsafe_code)]
 
 /// Makes the chains from an architecture's instructions. `repeat` counts `{rounds}` down, and branches back to `2b`.
-/// `parallel` is the add again, on the register `\v`.
+/// `parallel` is the add again, on the register `\v`. `jump` branches to `3f`.
 macro_rules! chains {
-    (multiply: $multiply:literal, add: $add:literal, parallel: $parallel:literal, repeat: $repeat:tt, $(clobbers: $clobbers:tt,)?) => {
+    (multiply: $multiply:literal, add: $add:literal, parallel: $parallel:literal, jump: $jump:literal, repeat: $repeat:tt, $(clobbers: $clobbers:tt,)?) => {
         chains!(multiply_chain, $multiply, $repeat $(, $clobbers)?);
         chains!(add_chain, $add, $repeat $(, $clobbers)?);
-        chains!(@parallel $parallel, $repeat $(, $clobbers)?);
+        chains!(@parallel $parallel, $jump, $repeat $(, $clobbers)?);
     };
-    (@parallel $instruction:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
+    (@parallel $instruction:literal, $jump:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
         #[inline(never)]
         pub fn parallel_adds(rounds: std::num::NonZeroU32) -> usize {
             let [mut a, mut b, mut c, mut d, mut e, mut f, mut g, mut h] = [super::SEED; 8];
@@ -28,7 +29,7 @@ macro_rules! chains {
                 std::arch::asm!(
                     ".p2align 6", "2:", ".rept {length}",
                     ".irp v, {a}, {b}, {c}, {d}, {e}, {f}, {g}, {h}", $instruction, ".endr",
-                    ".endr", $($repeat,)+
+                    $jump, "3:", ".endr", $($repeat,)+
                     a = inout(reg) a, b = inout(reg) b, c = inout(reg) c, d = inout(reg) d,
                     e = inout(reg) e, f = inout(reg) f, g = inout(reg) g, h = inout(reg) h,
                     operand = in(reg) super::OPERAND,

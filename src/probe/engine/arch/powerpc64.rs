@@ -27,6 +27,7 @@ chains! {
     multiply: "mulld {value}, {value}, {operand}",
     add: "subf {value}, {operand}, {value}",
     parallel: r"subf \v, {operand}, \v",
+    jump: "b 3f",
     repeat: ["addic. {rounds}, {rounds}, -1", "bne 2b"],
     clobbers: ["cr0", "xer"],
 }

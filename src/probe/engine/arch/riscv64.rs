@@ -21,6 +21,7 @@ chains! {
     multiply: "mul {value}, {value}, {operand}",
     add: "add {value}, {value}, {operand}",
     parallel: r"add \v, \v, {operand}",
+    jump: "j 3f",
     repeat: ["addi {rounds}, {rounds}, -1", "bnez {rounds}, 2b"],
 }
 

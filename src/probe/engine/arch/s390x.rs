@@ -21,6 +21,7 @@ chains! {
     multiply: "msgr {value}, {operand}",
     add: "agr {value}, {operand}",
     parallel: r"agr \v, {operand}",
+    jump: "j 3f",
     repeat: ["brctg {rounds}, 2b"],
 }
 

@@ -26,6 +26,7 @@ chains! {
     multiply: "imul {value:e}, {operand:e}",
     add: "add {value}, {operand}",
     parallel: r"add \v, {operand}",
+    jump: "jmp 3f",
     repeat: ["dec {rounds}", "jnz 2b"],
 }
 
