@@ -153,9 +153,9 @@ fn pairs<'a>(baselines: &'a [Run], runs: &'a [Run]) -> impl Iterator<Item = [&'a
     baselines.iter().enumerate().flat_map(with)
 }
 
-/// The share of these pairs in which a method calls the machine slower.
+/// The share of these pairs in which a method calls the machine slower, by the 6% that `watch` uses.
 fn blamed(pairs: &[[&Run; 2]], method: usize) -> f64 {
-    mean(pairs.iter().map(|[baseline, run]| f64::from(u8::from(run.speeds[method] < baseline.speeds[method] * 0.95))))
+    mean(pairs.iter().map(|[baseline, run]| f64::from(u8::from(run.speeds[method] < baseline.speeds[method] * 0.94))))
 }
 
 fn blame(targets: &mut Targets) {

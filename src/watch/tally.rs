@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::units::{Mhz, Share, tidy};
 use crate::probe::LightSamples;
 
-/// Programs slow down as the rate of parallel adds, to a power between 0.2 and 0.9 that depends on the program and the core.
+/// Programs slow down as the rate of parallel adds, to a power between 0.2 and 1.2 that depends on the program and the core.
 const SHARING_POWER: f64 = 0.6;
 /// A core that does this many adds in a cycle, and loses no time, has a speed equal to its clock.
 const USUAL_ADDS_PER_CYCLE: f64 = 4.0;

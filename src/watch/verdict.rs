@@ -7,18 +7,18 @@ use super::tally::{Conditions, speed_factor_of_core};
 use crate::model::units::{Share, tidy};
 
 /// A change of speed under this is none. `docs/figures.md` has what it catches on a shared host, and its false alarms.
-const THRESHOLD: f64 = 0.05;
+const THRESHOLD: f64 = 0.06;
 
 /// What the machine did during a watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum WatchVerdict {
-    /// A shared core and lost time together took under 5% of the speed.
+    /// A shared core and lost time together took under 6% of the speed.
     Steady,
     /// They took more.
     Disturbed,
-    /// The speed was within 5% of the baseline's.
+    /// The speed was within 6% of the baseline's.
     SameMachine,
     /// It was lower than that.
     SlowerMachine,
@@ -98,16 +98,16 @@ mod tests {
     }
 
     #[test]
-    fn five_percent_decides() {
+    fn six_percent_decides() {
         let verdict = |clock, max_drop| {
             Change::between(&conditions(1000, 4.0, 0.0), &conditions(clock, 4.0, 0.0)).unwrap().verdict(max_drop)
         };
         assert_eq!(
-            [940, 960, 1040, 1060].map(|clock| verdict(clock, None)),
+            [939, 941, 1059, 1061].map(|clock| verdict(clock, None)),
             [SlowerMachine, SameMachine, SameMachine, FasterMachine]
         );
-        assert_eq!([verdict(960, Some(0.02)), verdict(940, Some(0.2))], [SlowerMachine; 2]);
-        let judged = [(3.8, 0.01), (4.0, 0.06), (3.5, 0.0)].map(|(adds, lost)| alone(&conditions(1000, adds, lost)));
+        assert_eq!([verdict(960, Some(0.02)), verdict(939, Some(0.2))], [SlowerMachine; 2]);
+        let judged = [(3.8, 0.01), (4.0, 0.07), (3.5, 0.0)].map(|(adds, lost)| alone(&conditions(1000, adds, lost)));
         assert_eq!(judged, [Steady, Disturbed, Disturbed]);
     }
 }

@@ -48,7 +48,7 @@ pub(super) fn headline(report: &WatchReport) -> String {
     };
     match (report.observed.verdict, change) {
         (Some(WatchVerdict::Steady), _) => {
-            "The machine was steady: shared cores and lost time took under 5% of its speed.".into()
+            "The machine was steady: shared cores and lost time took under 6% of its speed.".into()
         }
         (Some(WatchVerdict::Disturbed), _) => {
             format!("The machine was disturbed: shared cores and lost time took {taken} of its speed.")
