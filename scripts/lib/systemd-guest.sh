@@ -42,7 +42,8 @@ image() {
   install_package new
   systemctl --quiet enable truehz nomad
   same "the timer, by default" "$(systemctl is-enabled truehz-status.timer || true)" disabled
-  printf 'format = 1\nbasis = "measured"\n[kinds.%s]\nmhz_per_cpu = 1100\n' "$(truehz --total-mhz 1 --format json | jq -r .machine.kind)" >/etc/sheet.toml
+  # The emulated reading is near the host's clock, and takes an entry only within a factor of two of it.
+  printf 'format = 1\nbasis = "measured"\n[kinds.%s]\nmhz_per_cpu = 2100\n' "$(truehz --total-mhz 1 --format json | jq -r .machine.kind)" >/etc/sheet.toml
   for unit in truehz truehz-status; do
     score=$(systemd-analyze security $unit | sed -n 's/.*exposure level for .*: \([0-9.]*\) .*/\1/p')
     same "the exposure of $unit, $score, is under 4" "$((${score%.*} < 4))" 1
@@ -73,7 +74,7 @@ timer() {
 }
 
 first_boot() {
-  reports 2200 1100
+  reports 4200 2100
   same "Nomad's PATH" "$(tr '\0' '\n' <"/proc/$(nomad_pid)/environ" | grep -c '^PATH=/etc/systemd/system/nomad.service.d/truehz-bin:.*:/snap/bin$')" 1
   same "the GPUs, from within the unit" "$(jq -r '.client.meta["truehz.gpu.seen_by_driver"]' $drop_in)" 3
   same "measuring and SMBIOS, from within the unit" "$(journalctl -b -u truehz | grep -cE 'not-measured|needs root' || true)" 0
@@ -93,7 +94,7 @@ play() {
 
 ansible_role() {
   local wanted='truehz_package: /check/new.deb, truehz_timer: true, truehz_settings: {TRUEHZ_MHZ_PER_CPU: 1300, TRUEHZ_DURATION: 100ms}'
-  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(jq .client.cpu_total_compute $drop_in)" "1 2200"
+  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(jq .client.cpu_total_compute $drop_in)" "1 4200"
   play "$wanted, truehz_restart_nomad: false" >/dev/null
   same "after a missed restart" "$(state)" restart-pending
   same "changes by the next run" "$(play "$wanted")" 1
@@ -115,7 +116,7 @@ ansible_role() {
 }
 
 second_boot() {
-  reports 2200 1100
+  reports 4200 2100
   same "the drop-in after a reboot" "$(stat -c %i.%Y $drop_in)" "$(cat /check/drop-in-stamp)"
   cp /etc/default/truehz /check/settings
   ansible_role
@@ -134,7 +135,7 @@ second_boot() {
   cp /check/settings /etc/default/truehz
   systemctl restart truehz
   dpkg --purge truehz >/dev/null
-  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(jq .client.cpu_total_compute $drop_in)" "inactive inactive 2200"
+  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(jq .client.cpu_total_compute $drop_in)" "inactive inactive 4200"
   install_package new
   systemctl --quiet enable truehz
   settings MHZ_PER_CPU=1400 DURATION=100ms
@@ -165,7 +166,7 @@ upgrade() {
 }
 
 resized() {
-  reports 3300 1100
+  reports 6300 2100
   same "the cause" "$(journalctl -b -o cat -u truehz | xargs -0 | tr -s ' \n' ' ' | grep -c 'CPUs: 0-1, now 0-2')" 1
   upgrade
   cp /check/settings /etc/default/truehz
