@@ -54,7 +54,7 @@
       failed_when: truehz_status.stdout == ''
       changed_when: false
 
-        - name: Bring the running agent in line
+    - name: Bring the running agent in line
       vars:
         truehz_agent: "{{ truehz_status.stdout | from_json }}"
       when:
