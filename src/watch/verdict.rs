@@ -7,7 +7,7 @@ use super::tally::{Conditions, speed_factor_of_core};
 use crate::model::units::{Share, tidy};
 
 /// A change of speed under this is none. `docs/figures.md` has what it catches on a shared host, and its false alarms.
-const THRESHOLD: f64 = 0.06;
+pub(crate) const THRESHOLD: f64 = 0.06;
 
 /// What the machine did during a watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use crate::model::text::{counted, printable};
 use crate::model::units::{Share, in_ghz, signed_percent};
 use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
 use crate::report::watch::{CommandRun, WatchReport};
-use crate::watch::verdict::{Change, alone, disturbance};
+use crate::watch::verdict::{Change, THRESHOLD, alone, disturbance};
 use crate::watch::{Conditions, CpuConditions, Note, WatchVerdict};
 
 /// More CPUs than this are not all listed.
@@ -48,7 +48,10 @@ pub(super) fn headline(report: &WatchReport) -> String {
     };
     match (report.observed.verdict, change) {
         (Some(WatchVerdict::Steady), _) => {
-            "The machine was steady: shared cores and lost time took under 6% of its speed.".into()
+            format!(
+                "The machine was steady: shared cores and lost time took under {} of its speed.",
+                Share::from(THRESHOLD)
+            )
         }
         (Some(WatchVerdict::Disturbed), _) => {
             format!("The machine was disturbed: shared cores and lost time took {taken} of its speed.")
