@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::cpuset::CpuId;
-use crate::sys::usage::{FamilyUsage, RunTimes};
+use crate::sys::usage::{CpuTimes, FamilyUsage, RunTimes};
 
 pub(super) type Placement = BTreeMap<CpuId, RunTimes>;
 
@@ -24,9 +24,10 @@ fn add(placement: &mut Placement, cpu: CpuId, times: RunTimes, factor: f64) {
 }
 
 /// Takes from each CPU what exceeds its busy time, and gives that to the CPUs that were busier than the command explains.
-fn fit_to_busy(placement: &mut Placement, busy_seconds: &BTreeMap<CpuId, f64>) {
-    let unexplained_on = |(cpu, busy): (&CpuId, &f64)| (*cpu, busy - placement.get(cpu).map_or(0.0, |times| times.ran));
-    let unexplained: BTreeMap<CpuId, f64> = busy_seconds.iter().map(unexplained_on).collect();
+fn fit_to_busy(placement: &mut Placement, cpu_times: &BTreeMap<CpuId, CpuTimes>) {
+    let ran_on = |cpu| placement.get(cpu).map_or(0.0, |times| times.ran);
+    let unexplained: BTreeMap<CpuId, f64> =
+        cpu_times.iter().map(|(cpu, times)| (*cpu, times.busy - ran_on(cpu))).collect();
     let room: f64 = unexplained.values().filter(|seconds| **seconds > 0.0).sum();
     if room <= BUSY_ROUNDING {
         return;
@@ -44,7 +45,7 @@ fn fit_to_busy(placement: &mut Placement, busy_seconds: &BTreeMap<CpuId, f64>) {
 }
 
 /// The command's times on each CPU. `seen_before` is where its threads were at the last poll that saw any.
-pub(super) fn place(usage: &FamilyUsage, seen_before: &Placement, busy_seconds: &BTreeMap<CpuId, f64>) -> Placement {
+pub(super) fn place(usage: &FamilyUsage, seen_before: &Placement, cpu_times: &BTreeMap<CpuId, CpuTimes>) -> Placement {
     let seen = seconds_run(&usage.by_cpu);
     let unseen = (usage.cpu_seconds - seen).max(0.0);
     let mut placement = Placement::new();
@@ -56,7 +57,7 @@ pub(super) fn place(usage: &FamilyUsage, seen_before: &Placement, busy_seconds: 
     for (cpu, times) in usage.by_cpu.iter().chain(seen_before) {
         add(&mut placement, *cpu, *times, unseen / (seen + seconds_run(seen_before)));
     }
-    fit_to_busy(&mut placement, busy_seconds);
+    fit_to_busy(&mut placement, cpu_times);
     placement
 }
 
@@ -81,8 +82,8 @@ mod tests {
     #[track_caller]
     fn assert_placed(poll: &Poll, expected: [f64; 2]) {
         let usage = FamilyUsage { cpu_seconds: f64::from(poll.total) / 1e3, by_cpu: seen(poll.seen_now) };
-        let busy = (0..).zip(poll.busy.map(|busy| f64::from(busy) / 1e3)).collect();
-        let placement = place(&usage, &seen(poll.seen_before), &busy);
+        let cpu_times = (0..).zip(poll.busy.map(|busy| CpuTimes { busy: f64::from(busy) / 1e3, steal: 0.0 })).collect();
+        let placement = place(&usage, &seen(poll.seen_before), &cpu_times);
         for (cpu, expected) in (0..).zip(expected) {
             let RunTimes { ran, waited } = placement.get(&cpu).copied().unwrap_or_default();
             assert!((ran * 1e3 - expected).abs() < 0.01 && (waited - ran / 2.0).abs() < 1e-9, "{placement:?}");

@@ -119,8 +119,7 @@ impl Watcher {
     /// The command's times on each CPU since the last poll.
     fn command_times(&mut self, cpu_times: &BTreeMap<CpuId, CpuTimes>) -> Placement {
         let Some(usage) = self.family.as_mut().map(Family::look) else { return Placement::new() };
-        let busy_seconds = cpu_times.iter().map(|(cpu, times)| (*cpu, times.busy)).collect();
-        let placement = placement::place(&usage, &self.last_seen, &busy_seconds);
+        let placement = placement::place(&usage, &self.last_seen, cpu_times);
         if !usage.by_cpu.is_empty() {
             self.last_seen = usage.by_cpu;
         }
