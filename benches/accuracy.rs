@@ -3,7 +3,6 @@
 //! - By default: idle, beside busy loops, beside a compile and under a quota (which needs root), 100 runs each.
 //! - `--runs N` sets another number. `--peers` adds `7zz b` and `mhz`, where they are on PATH.
 //! - `--short`: nine idle runs, whose median error must be within 5%. That holds on the noisiest machine.
-//! - `--slices`: the error with slices of several lengths.
 
 #[path = "support/reference.rs"]
 mod reference;
@@ -33,15 +32,12 @@ struct Trial {
     seconds: f64,
 }
 
-fn clocks_in(report: &Value, key: &str) -> Vec<f64> {
-    report["cpus"].as_array().unwrap().iter().map(|cpu| cpu[key].as_f64().unwrap_or(0.0)).collect()
-}
-
 fn read_report(report: &Value) -> (Vec<f64>, bool) {
     if report["confidence"] != "high" {
         eprintln!("low confidence: {}", report["warnings"][0]["message"]);
     }
-    (clocks_in(report, "measured_mhz"), report["confidence"] == "high")
+    let clocks = report["cpus"].as_array().unwrap().iter().map(|cpu| cpu["measured_mhz"].as_f64().unwrap_or(0.0));
+    (clocks.collect(), report["confidence"] == "high")
 }
 
 fn tool(name: &'static str, command: &[&str], runs: usize, read: fn(&Finished) -> (Vec<f64>, bool)) -> Tool {
@@ -109,33 +105,6 @@ fn scenario(name: &str, tool: &Tool, cpus: &[CoreId], wrapper: &[&str]) -> Vec<T
     trials
 }
 
-fn slice_lengths(cpus: &[CoreId], scratch: &str) {
-    for slice in ["10", "30", "85", "250", "1000"] {
-        let command = [
-            TRUEHZ,
-            "samples",
-            "record",
-            &format!("{scratch}/samples.json.gz"),
-            "--duration",
-            "500ms",
-            "--slice",
-            slice,
-        ];
-        let read = |run: &Finished| {
-            let report = run.json();
-            let is_confident =
-                report["cpus"].as_array().unwrap().iter().all(|cpu| cpu["doubts"] == serde_json::json!([]));
-            (clocks_in(&report, "sustained"), is_confident)
-        };
-        scenario(
-            &format!("Slices of {slice} µs or more"),
-            &tool("truehz", &command, number("--runs").unwrap_or(12), read),
-            cpus,
-            &[],
-        );
-    }
-}
-
 fn main() {
     let cpus = core_affinity::get_core_ids().unwrap();
     let scratch = tempfile::tempdir().unwrap();
@@ -145,9 +114,6 @@ fn main() {
     println!(
         "| Machine | Tool | Runs | Median error | Between two references | Median bias | Worst confident error | Low confidence | Median time |\n|---|---|---|---|---|---|---|---|---|"
     );
-    if has_flag("--slices") {
-        return slice_lengths(&cpus, scratch);
-    }
     if has_flag("--short") {
         let error = median(scenario("Idle", &default, &cpus, &[]).iter().map(|trial| trial.error));
         return conclude(&[(format!("a median error of at most 5% ({error:.2}%)"), error <= 5.0)]);
