@@ -162,7 +162,7 @@ fn blame(targets: &mut Targets) {
     let folder = tempfile::tempdir().unwrap();
     write_inputs(folder.path());
     let (mut unchanged, mut longer): ([Vec<Run>; 4], [Vec<Run>; 4]) = Default::default();
-    for _ in 0..number("--rounds").unwrap_or(40) {
+    for _ in 0..number("--rounds").unwrap_or(60) {
         for (index, (_, script)) in PROGRAMS.iter().enumerate() {
             unchanged[index].push(one_run(folder.path(), script, "5"));
             longer[index].push(one_run(folder.path(), script, "6"));
