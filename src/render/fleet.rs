@@ -122,7 +122,7 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
             Some(Ground::Sheet) => "the sheet",
             Some(Ground::Survey) => "the survey",
             Some(Ground::Meta) => "the nodes' stored ratings",
-            Some(Ground::Scheduled) => "a guess from Nomad's totals",
+            Some(Ground::Scheduled) => "Nomad's totals only; not measured",
             None => "no usable value",
         };
         let name = kind.key.as_deref().or(kind.name.as_deref()).unwrap_or("no model named");

@@ -73,7 +73,7 @@ fn pools_and_kinds(page: &mut Page, plan: &PlanReport) {
         grid.print(page);
         page.gap();
     }
-    let mut grid = Grid::new(&["Kind of machine", ">Nodes", ">Cores that a task with cpu = 1000 gets"]);
+    let mut grid = Grid::new(&["Kind of machine", ">Nodes", ">Cores for cpu = 1000, averaged over the nodes"]);
     for kind in &plan.kinds {
         let [today, after] = [kind.cores_per_1000_mhz, kind.planned_cores_per_1000_mhz]
             .map(|cores| or_dash(cores.map(|cores| format!("{cores:.2}"))));
@@ -102,7 +102,7 @@ fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
             node.jobs.iter().map(|held| format!("{} ({} MHz)", held.id, held.allocated_mhz)).collect();
         let (allocated, usable) = (node.sums.allocated_mhz, or_dash(node.sums.planned_usable_mhz));
         format!(
-            "{}: jobs hold {allocated} MHz, but {usable} MHz is left after what Nomad reserves: {}",
+            "{}: jobs hold {allocated} MHz, but {usable} MHz is left after what Nomad keeps back: {}",
             node.name,
             listed(&jobs, most)
         )
@@ -116,7 +116,7 @@ fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
 
     let lost = plan.unplaceable.iter().map(|group| {
         let why = if group.fits_no_empty_node {
-            "no node suits it, even when empty"
+            "no node that it may run on is large enough, even when empty"
         } else {
             "no node has room beside the running jobs"
         };
@@ -147,9 +147,9 @@ fn order(page: &mut Page, plan: &PlanReport, most: usize) {
         lines.push("1. Make the task groups above smaller, or add room for them, and plan again".into());
     }
     for (step, what) in [
-        (Step::RestartFirst, "Change and restart the nodes that gain capacity"),
-        (Step::Restart, "Change and restart the nodes whose jobs still fit"),
-        (Step::Drain, "Drain, change and restart, one at a time"),
+        (Step::RestartFirst, "Apply the change and restart Nomad on the nodes that gain capacity"),
+        (Step::Restart, "Apply the change and restart Nomad on the nodes whose jobs still fit"),
+        (Step::Drain, "One node at a time, drain it, apply the change and restart Nomad"),
     ] {
         let names: Vec<&str> = with_step(plan, step).iter().map(|node| node.name.as_str()).collect();
         if !names.is_empty() {
@@ -190,7 +190,7 @@ pub(crate) fn table(plan: &PlanReport, lists_all: bool) -> String {
     if let Some(scale) = plan.keep_total_scale.filter(|_| !keeps_total) {
         let which = if plan.cluster.planned_mhz.is_some() { "these nodes" } else { "the nodes that can be predicted" };
         notes.push(format!(
-            "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job buys as much as today, on average. Plan again with it to see if that is safe."
+            "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job gets the same share of a core as today, on average. Plan again with it to see if that is safe."
         ));
     }
     list(&mut page, "Notes:", notes, usize::MAX);

@@ -31,8 +31,8 @@ fn evidence(entry: &Entry, authority: Authority) -> String {
     };
     let readings = counted(entry.readings.and_then(|count| count.try_into().ok()).unwrap_or(0), "reading");
     match authority {
-        Authority::Chosen if range.is_empty() => "chosen by a person".into(),
-        Authority::Chosen => format!("chosen by a person; nodes gave readings{range}"),
+        Authority::Chosen if range.is_empty() => "none; a person chose this rating".into(),
+        Authority::Chosen => format!("a person chose this rating; nodes gave readings{range}"),
         Authority::Provisional => format!("provisional: {readings}{range}, of the 3 that establish it"),
         Authority::Established => format!("established: {readings}{range}"),
     }
