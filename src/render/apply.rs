@@ -87,7 +87,7 @@ pub(crate) fn table(outcome: &ApplyReport) -> String {
         (false, _) if outcome.check => page.next("truehz status"),
         (true, needs_reload) => {
             page.gap();
-            page.paragraph("Restart the Nomad agent for this to take effect. A reload is not enough.");
+            page.paragraph("This takes effect when the Nomad agent restarts. A reload is not enough.");
             let restart = if needs_reload { format!("{reload} && {RESTART}") } else { RESTART.into() };
             if outcome.warnings.iter().any(|warning| warning.code == Code::LowersTotal) {
                 page.next(&format!("truehz status, and if the jobs fit: {restart}"));

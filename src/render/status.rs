@@ -6,7 +6,7 @@ use super::apply::{RESTART, this_run};
 use super::layout::{BAD, GOOD, Page, paint};
 use super::prometheus::{Metrics, flag};
 use crate::model::text::label;
-use crate::model::units::{Mhz, in_mhz};
+use crate::model::units::Mhz;
 use crate::nomad::provision::status::{State, StatusReport};
 
 fn next(status: &StatusReport) -> Option<&'static str> {
@@ -33,7 +33,11 @@ pub(crate) fn table(status: &StatusReport) -> String {
     let style = if status.state == State::InForce { GOOD } else { BAD };
     page.hanging(&paint(style.bold(), format!("{}: ", label(&status.state))), &status.why);
     page.gap();
-    page.field("Stored total", &format!("{}, in {}", in_mhz(status.stored_mhz), status.path));
+    let stored = match status.stored_mhz {
+        Some(mhz) => format!("{mhz} MHz, in {}", status.path),
+        None => format!("none; it would be in {}", status.path),
+    };
+    page.field("Stored total", &stored);
     if let Some(mhz) = status.agent_mhz {
         page.field("Nomad uses", &format!("{mhz} MHz"));
     }

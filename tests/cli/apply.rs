@@ -16,7 +16,7 @@ fn the_drop_in_has_the_figure_and_its_meta_and_anyone_may_read_it() {
         .exits(0)
         .shows("CPU total: 4000 -> 6000 MHz (+50%)")
         .shows("Nomad detects 4000 MHz from dmidecode")
-        .shows("Restart the Nomad agent");
+        .shows("when the Nomad agent restarts");
     // Stored drop-ins hold the fingerprint, so this value must never change.
     let meta = json!({"truehz.format": "1", "truehz.basis": "measured", "truehz.confidence": "assumed", "truehz.kind": "example-2500-fc12b578", "truehz.mhz_per_cpu": "3000",
         "truehz.nominal_mhz": "5000", "truehz.fingerprint": "957c815756e7c053", "truehz.policy": "basis=measured"});
