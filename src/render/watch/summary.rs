@@ -30,7 +30,7 @@ fn main_cause(change: Change) -> &'static str {
     let causes = [
         (change.through_clock, "its clock was lower", "its clock was higher"),
         (change.through_shared_core, "its cores were shared more", "its cores were shared less"),
-        (change.through_lost_time, "the CPUs were less available", "the CPUs were more available"),
+        (change.through_lost_time, "more CPU time was lost", "less CPU time was lost"),
     ];
     let effects = causes.map(|(change, slower, faster)| if is_slower { (-change, slower) } else { (change, faster) });
     effects.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |(_, cause)| cause)
@@ -67,6 +67,16 @@ pub(super) fn headline(report: &WatchReport) -> String {
         _ if report.observed.notes.contains(&Note::TooShort) => "The run was too short to judge the machine.".into(),
         _ => "truehz cannot judge the machine from this run.".into(),
     }
+}
+
+/// The headline, and beside it how the command's time changed, so that a small cause is not taken to explain a large change.
+fn answer(report: &WatchReport) -> String {
+    let headline = headline(report);
+    let before = report.baseline.as_ref().and_then(|baseline| baseline.command).filter(|run| run.wall_seconds > 0.0);
+    let Some((before, now)) = before.zip(report.command) else { return headline };
+    let change = now.wall_seconds / before.wall_seconds - 1.0;
+    let word = if change < 0.0 { "less" } else { "more" };
+    format!("{headline} The command took {:.0}% {word} time.", change.abs() * 100.0)
 }
 
 /// Which machine, when, and by which truehz.
@@ -174,7 +184,7 @@ fn print_cpus(report: &WatchReport, page: &mut Page) {
 
 pub(crate) fn table(report: &WatchReport) -> String {
     let mut page = Page::default();
-    page.styled(BOLD, &headline(report));
+    page.styled(BOLD, &answer(report));
     page.gap();
     let rows = rows(report);
     let mut grid = Grid::new(&rows[0].iter().map(String::as_str).collect::<Vec<_>>());
@@ -208,7 +218,7 @@ fn escaped(text: &str) -> String {
 
 pub(crate) fn markdown(report: &WatchReport) -> String {
     let rows = rows(report);
-    let mut lines = vec![format!("**{}**", headline(report)), String::new()];
+    let mut lines = vec![format!("**{}**", answer(report)), String::new()];
     lines.extend(rows.iter().map(|row| format!("| {} |", row.join(" | "))));
     lines.insert(3, "|---".repeat(rows[0].len()) + "|");
     for note in notes(report) {
