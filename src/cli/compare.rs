@@ -18,7 +18,7 @@ const MOST_MACHINES: usize = 200;
 #[derive(Args)]
 #[group(skip)]
 pub(super) struct Arguments {
-    /// Machines to set side by side: captures, copied trees, or saved JSON of truehz or truehz bench. One file alone is shown again
+    /// Machines to set side by side: captures, copied trees, or saved JSON of truehz or truehz bench. With one file, show its report
     #[arg(value_name = "FILE", conflicts_with = "root")]
     files: Vec<PathBuf>,
     /// Also draw the files, as an SVG picture

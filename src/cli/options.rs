@@ -29,7 +29,7 @@ pub(super) struct SettingsArgs {
 
 #[derive(Args)]
 pub(super) struct ToleranceArgs {
-    /// A reading this close to the stored total or the sheet does not replace it [default: 15%; 28% for work]
+    /// Keep a stored or sheet value while readings are this close to it [default: 15%; 28% for work]
     #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", value_parser = values::percent)]
     tolerance: Option<f64>,
 }
@@ -43,7 +43,7 @@ impl ToleranceArgs {
 #[derive(Args)]
 #[command(next_help_heading = "The sheet")]
 pub(super) struct SheetArgs {
-    /// A table that gives identical machines the same MHz per CPU
+    /// MHz per CPU for identical machines: a file or a Nomad Variable
     #[arg(long, env = "TRUEHZ_SHEET", value_name = "FILE|nomad:PATH")]
     pub sheet: Option<SheetPlace>,
     #[command(flatten)]
@@ -76,7 +76,7 @@ pub(super) struct Measuring {
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
     dmidecode: Option<PathBuf>,
-    /// A promised clock, such as 3.7GHz; only `truehz check` fails if it is not met
+    /// A promised clock, such as 3.7GHz. Over 5% below it warns, and fails `truehz check`
     #[arg(long, env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
     pub expect: Option<Mhz>,
     /// A name for this machine in the report

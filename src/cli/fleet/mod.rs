@@ -70,7 +70,7 @@ struct Common {
     /// Exit 3 if any problem is found
     #[arg(long)]
     check: bool,
-    /// Leave out these problems, which you have decided to accept
+    /// Accept these problems, named as in the Flags column
     #[arg(long, value_name = "FLAG", value_enum, value_delimiter = ',')]
     ignore: Vec<Flag>,
     #[command(flatten)]

@@ -41,7 +41,7 @@ pub(super) struct Arguments {
     /// The load to measure under
     #[arg(long, value_enum, default_value_t)]
     load: Load,
-    /// The MHz that the task reserves. A busy node gives it a share to match
+    /// The MHz that the task reserves. With more, it gets more CPU time on a busy node
     #[arg(long, value_name = "MHZ", default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     task_mhz: u64,
     /// How long to wait for each batch, beyond --duration
@@ -59,7 +59,7 @@ pub(super) struct Arguments {
     /// What the saved sheet's ratings are based on [default: the sheet's own, or measured]
     #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
     basis: Option<Basis>,
-    /// Replace an entry of that sheet even with too few readings or answers, or one that a person chose
+    /// Replace an entry of that sheet even if few nodes answered, or a person chose it
     #[arg(long, requires = "save_sheet")]
     force: bool,
     /// Do not ask before running the job
