@@ -112,10 +112,10 @@ fn main() {
     let runs = number("--runs").unwrap_or(if has_flag("--short") { 9 } else { 100 });
     let default = tool("truehz", &[TRUEHZ, "--format", "json"], runs, |run| read_report(&run.json()));
     println!(
-        "| Machine | Tool | Runs | Median error | Between two references | Median bias | Worst confident error | Low confidence | Median time |\n|---|---|---|---|---|---|---|---|---|"
+        "| Other load | Tool | Runs | Median error | Reference's noise | Median bias | Worst error at high confidence | Low confidence | Median time |\n|---|---|---|---|---|---|---|---|---|"
     );
     if has_flag("--short") {
-        let error = median(scenario("Idle", &default, &cpus, &[]).iter().map(|trial| trial.error));
+        let error = median(scenario("Only the references", &default, &cpus, &[]).iter().map(|trial| trial.error));
         return conclude(&[(format!("a median error of at most 5% ({error:.2}%)"), error <= 5.0)]);
     }
 
@@ -143,7 +143,7 @@ fn main() {
         applies.extend(scenario(name, &apply, &cpus, wrapper));
         peers.iter().for_each(|peer| drop(scenario(name, peer, &cpus, wrapper)));
     };
-    all_tools("Idle", &[]);
+    all_tools("Only the references", &[]);
     for (name, start) in [
         ("3 busy loops a CPU", load::busy_loops as fn(&[CoreId]) -> load::Background),
         ("2 compiles a CPU", load::compiles),

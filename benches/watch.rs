@@ -178,7 +178,7 @@ fn blame(targets: &mut Targets) {
     let sets = [&slower, &alike, &same, &more_work];
     println!("\nPrograms: {}", PROGRAMS.map(|(name, _)| name).join(", "));
     println!(
-        "| Calls the machine slower | Took over 10% longer | Within 3% | All unchanged | Given 20% more work |\n|---|---|---|---|---|"
+        "| Calls the machine slower | Same work, over 10% longer (should be high) | Same work, within 3% (should be low) | Same work, all | 20% more work |\n|---|---|---|---|---|"
     );
     println!("| Pairs | {} |", sets.map(|set| set.len().to_string()).join(" | "));
     for (method, name) in METHODS.iter().enumerate() {

@@ -150,7 +150,7 @@ fn main() {
     }
 
     println!(
-        "| Reading | Runs | Correlation with real programs | Its own spread | Spread that it leaves | Error | Error over 4 runs | Median time |\n|---|---|---|---|---|---|---|---|"
+        "| Reading | Runs | Correlation with real programs | Its own spread | Unexplained spread | Error | Error over 4 runs | Median time |\n|---|---|---|---|---|---|---|---|"
     );
     clock.print("The clock");
     work.print("Work");
