@@ -166,7 +166,7 @@ fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rat
             )));
     }
     ((nomads as f64) < rated.get() * UNDERCHARGED)
-        .then(|| Code::CoresJobs.note(format!("For Nomad jobs that reserve whole `cores`, Nomad counts the {nomads} MHz per core that it detects, and not the average rating of {rated} MHz.")))
+        .then(|| Code::CoresJobs.note(format!("Only for Nomad jobs that set `cores`: Nomad charges them {nomads} MHz for each core, not {rated}, so it overstates the MHz that are left for other jobs.")))
 }
 
 fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warning> {

@@ -209,7 +209,7 @@ impl Shortfall {
 pub(crate) fn below_expected(expected: Mhz, clock: Mhz) -> Option<Warning> {
     (clock.distance_from(expected) < -EXPECTED_WITHIN).then(|| {
         Code::BelowExpected.warning(format!(
-            "The CPUs run at {clock} MHz, {} the expected {expected} MHz. For evidence over a longer time, run `truehz bench --expect {expected} --plot clock.svg`.",
+            "The CPUs run at {clock} MHz, {} the expected {expected} MHz. A plot of a long run makes good evidence: `truehz bench --duration 10m --expect {expected} --plot clock.svg`.",
             above_or_below(clock.distance_from(expected))
         ))
     })

@@ -101,7 +101,7 @@ fn follows_clock(rating: &Rating) -> bool {
 pub(crate) fn shared_core(spread: Share) -> Option<Warning> {
     (spread.get() > SHARED_CORE).then(|| {
         Code::SharedCore
-            .note(format!("Speed varies by {spread} at the same clock. Another VM probably shares this core."))
+            .note(format!("The work score varies by {spread} at the same clock. Another VM probably shares this core."))
     })
 }
 

@@ -93,7 +93,7 @@ fn clock_over_time(bench: &Bench) -> Option<String> {
     let (steady, noise, peak) = (bench.steady_mhz?, bench.noise?, bench.peak_mhz?);
     let trend = match bench.droop.zip(bench.droop_began_seconds) {
         Some((droop, began)) => format!("It fell {droop:.1} from its peak of {peak} MHz, starting at {began:.1} s."),
-        None => format!("Its peak was {peak} MHz, with no lasting fall."),
+        None => format!("The highest level that it held was {peak} MHz, with no lasting fall."),
     };
     Some(format!("{steady} MHz in the last quarter of the run, varying by ±{noise:.1}. {trend}"))
 }
@@ -109,7 +109,7 @@ fn cpu_time(bench: &Bench) -> Option<String> {
 
 fn work(bench: &Bench) -> Option<String> {
     let noise = bench.work_noise.map(|noise| format!(", varying by ±{noise:.1}")).unwrap_or_default();
-    let got = bench.delivered_work_mhz.map(|got| format!("; {got} after the time that was lost")).unwrap_or_default();
+    let got = bench.delivered_work_mhz.map(|got| format!("; {got} when lost time is counted")).unwrap_or_default();
     Some(format!("{} reference MHz per CPU on a fixed workload{noise}{got}", bench.work_mhz?))
 }
 

@@ -33,8 +33,8 @@ fn row(grid: &mut Grid, claim: &Claim) {
 /// The sources that report nothing, in one line. Only a cause that the reader can remove is spelled out.
 fn absent(page: &mut Page, claims: &[&Claim]) {
     let name = |claim: &&Claim| match claim.reason.as_str() {
-        reason if reason.contains("needs root") => format!("{} (needs root)", claim.source),
-        _ => claim.source.to_string(),
+        reason if reason.contains("needs root") => format!("{} without root", source_name(claim.source)),
+        _ => source_name(claim.source),
     };
     if !claims.is_empty() {
         let names: Vec<String> = claims.iter().map(name).collect();

@@ -12,7 +12,9 @@ use crate::rating::{Basis, Confidence};
 use crate::report::comparison::{Compared, Comparison};
 
 const HEADINGS: [&str; 7] =
-    ["Machine", ">CPUs", ">Clock, MHz", ">Work per CPU", ">Available", ">Steal", ">Whole machine"];
+    ["Machine", ">CPUs", ">Clock, MHz", ">Work score", ">Available", ">Steal", ">Whole machine"];
+/// Steal has no ratio here, since it is the one column in which less is better.
+const RATIO_HEADINGS: [&str; 6] = ["Machine", ">CPUs", ">Clock", ">Work score", ">Available", ">Whole machine"];
 
 /// Two runs on one machine often differ by this much.
 const NOISE: f64 = 0.05;
@@ -32,9 +34,9 @@ fn short_name(name: &str) -> String {
 
 fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
     if comparison.basis == Basis::Work {
-        "Available is the CPU time that steal and quotas leave. Whole machine is CPUs x work per CPU x available. Work is the score of a fixed benchmark."
+        "Whole machine is CPUs x work score x available, in reference MHz. The work score is one CPU's speed on a fixed benchmark."
     } else {
-        "Available is the CPU time that steal and quotas leave. Whole machine is CPUs x clock x available, in MHz, which ignores how much a core does in a cycle. To compare that too, every file needs a work score: capture each machine with this version of truehz."
+        "Whole machine is CPUs x clock x available, in MHz, which ignores how much a core does in a cycle. To compare that too, every file needs a work score: capture each machine with this version of truehz."
     }
 }
 
@@ -77,8 +79,7 @@ pub(crate) fn table(comparison: &Comparison) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &answer(comparison));
     page.gap();
-    let (mut values, mut ratios) =
-        (Grid::new(&HEADINGS), Grid::new(&HEADINGS.map(|name| name.trim_end_matches(", MHz"))));
+    let (mut values, mut ratios) = (Grid::new(&HEADINGS), Grid::new(&RATIO_HEADINGS));
     for machine in &comparison.machines {
         let Compared { name, ratios: to_first, .. } = machine;
         let style = if machine.warnings.iter().any(|one| one.severity == Severity::Warning) { CAUTION } else { PLAIN };
@@ -92,8 +93,7 @@ pub(crate) fn table(comparison: &Comparison) -> String {
                 .chain(shares)
                 .chain([or_dash(machine.whole_machine_mhz)]),
         );
-        let all =
-            [to_first.cpus, to_first.clock, to_first.work, to_first.cpu_time, to_first.steal, to_first.whole_machine];
+        let all = [to_first.cpus, to_first.clock, to_first.work, to_first.cpu_time, to_first.whole_machine];
         ratios.row(PLAIN, [short_name(name)].into_iter().chain(all.map(times)));
     }
     values.without_empty_columns().print(&mut page);
@@ -101,6 +101,9 @@ pub(crate) fn table(comparison: &Comparison) -> String {
     page.paragraph(&format!("As ratios to {}:", comparison.machines[0].name));
     ratios.without_empty_columns().print(&mut page);
     page.gap();
+    page.paragraph(
+        "Available is the CPU time that is not lost to steal or a quota. The machine's own processes do not lower it.",
+    );
     page.paragraph(whole_machine_in_words(comparison));
     page.gap();
     comparison.machines.iter().for_each(|machine| page.hanging("* ", &description(machine)));
@@ -136,7 +139,7 @@ fn bar_of_time(machine: &Compared) -> Option<(f64, String)> {
 const PANELS: [Panel; 4] = [
     Panel { heading: "Clock, MHz", bar: |machine| bar_of(machine.clock_mhz, machine.ratios.clock) },
     Panel {
-        heading: "Work per CPU",
+        heading: "Work score",
         bar: |machine| bar_of(machine.work_mhz.filter(|_| machine.ratios.work.is_some()), machine.ratios.work),
     },
     Panel { heading: "CPU time available", bar: bar_of_time },

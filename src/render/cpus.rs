@@ -115,6 +115,6 @@ pub(super) fn print(page: &mut Page, report: &Report, per_cpu: bool) {
         );
     }
     if report.cpus.iter().any(|cpu| cpu.work_mhz.is_some()) {
-        page.styled(DIM, "Work score: the MHz at which a reference CPU would run a benchmark this fast.");
+        page.styled(DIM, "Work score: speed on a fixed benchmark, in the MHz of a reference CPU.");
     }
 }

@@ -81,7 +81,7 @@ fn draw_work(picture: &mut Document, whole: &BenchReport, seconds: f64) {
     let baseline = whole.bench.baseline.as_ref().and_then(|baseline| baseline.work_mhz).map(Mhz::get);
     let high = work.iter().flatten().copied().chain(baseline).fold(100.0, f64::max) * 1.1;
     let axes = Axes { top: WORK_PANEL.0, bottom: WORK_PANEL.1, seconds, low: 0.0, high };
-    axes.draw(picture, "Work per CPU, in reference MHz");
+    axes.draw(picture, "Work score, in reference MHz");
     axes.draw_curves(
         picture,
         timeline.interval_seconds,
