@@ -113,6 +113,8 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
 fn kinds(page: &mut Page, kinds: &[NodeKind]) {
     let mut grid = Grid::new(&["Kind of machine", ">Nodes", ">Suggested MHz per CPU", "Based on"]);
     for kind in kinds {
+        // Nomad's own totals are what is in doubt, so a number from them alone would read as advice.
+        let is_measured = kind.ground != Some(Ground::Scheduled);
         let range = kind
             .lowest_mhz
             .zip(kind.highest_mhz)
@@ -122,7 +124,7 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
             Some(Ground::Sheet) => "the sheet",
             Some(Ground::Survey) => "the survey",
             Some(Ground::Meta) => "the nodes' stored ratings",
-            Some(Ground::Scheduled) => "Nomad's totals only; not measured",
+            Some(Ground::Scheduled) => "nothing measured yet",
             None => "no usable value",
         };
         let name = kind.key.as_deref().or(kind.name.as_deref()).unwrap_or("no model named");
@@ -136,8 +138,8 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
             [
                 name.into(),
                 kind.nodes.to_string(),
-                or_dash(kind.mhz_per_cpu),
-                format!("{ground}{basis}{}", range.unwrap_or_default()),
+                or_dash(kind.mhz_per_cpu.filter(|_| is_measured)),
+                format!("{ground}{basis}{}", range.filter(|_| is_measured).unwrap_or_default()),
             ],
         );
     }
