@@ -64,7 +64,7 @@ pub(super) fn below_base(host: &Host, group: &CoreGroup) -> Option<Warning> {
         "The kernel shows no limit. Check the firmware's power profile, the power supplies and the cooling".into()
     };
     Some(Code::BelowBase.warning(format!(
-        "The clock of {} is {clock} MHz, far below the base clock of {base} MHz. That is throttling. {cause}.",
+        "The clock of {} is {clock} MHz, far below the base clock of {base} MHz. That is throttling: tasks run slower, and a CPU total measured now will be too low once it ends. {cause}.",
         group.cpus.named()
     )))
 }
