@@ -33,6 +33,9 @@ macro_rules! assemble {
         let result: usize;
         std::arch::asm!(
             "/* {data} {own} {r} {s} {k} {n} {w} {x} {y} {z} {t} */",
+            // LLVM takes this block's size from its text, and does not expand repeats. This emits nothing, but makes it
+            // allow for the longest kernel. Otherwise, on 32-bit Arm, it puts a constant beyond the reach of its load.
+            ".if 0", ".space 65536", ".endif",
             // Adding 0 puts the inputs in the form in which this processor keeps 32-bit values.
             instruction!(plus s, 0),
             instruction!(plus k, 0),
