@@ -8,7 +8,8 @@
 mod reference;
 mod support;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use core_affinity::CoreId;
 use serde_json::Value;

@@ -7,7 +7,8 @@ mod support;
 
 use std::fs;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use support::{TRUEHZ, conclude, has_flag, is_on_path, load, mean, median, number, run};

@@ -23,42 +23,22 @@
 //! - A measurement keeps every chosen CPU busy while it lasts.
 //! - On a shared host the clock moves with the neighbours, so two runs differ by what the host did between them.
 //! - Under an emulator, and on a target without a probe, the CPU total rests on claims and has low confidence.
-
 #[cfg(feature = "cli")]
-mod bench;
-#[cfg(feature = "cli")]
-mod cli;
+#[doc(hidden)]
+pub mod cli;
 mod error;
-#[cfg(all(feature = "cli", any(test, fuzzing)))]
-#[doc(hidden)]
-pub mod fuzz;
-#[cfg(feature = "cli")]
-mod gpu;
-#[cfg(feature = "cli")]
-mod health;
-mod host;
 mod library;
-mod machine;
-mod model;
-mod nomad;
-#[cfg_attr(not(can_measure), allow(dead_code, reason = "this target has no probe to take a request"))]
-mod probe;
-mod rating;
-#[cfg(feature = "cli")]
-mod render;
-mod report;
-#[cfg(feature = "cli")]
-mod sheet;
-mod sys;
-mod watch;
-
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use cli::command_line;
+pub mod render;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod report;
+
 pub use error::{Error, ErrorKind};
 pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, Watched, measure, replay, watch};
-pub use model::measurement::{Doubt, Load, Shares};
-pub use model::units::{Mhz, Share};
-pub use model::warning::{Code, Severity, Warning};
-pub use rating::{Basis, Claim, Source, Totals, Verdict};
-pub use watch::WatchVerdict;
+pub use truehz_core::rating::{Basis, Claim, Source, Totals, Verdict};
+pub use truehz_core::warning::{Code, Severity, Warning};
+pub use truehz_core::watch::WatchVerdict;
+pub use truehz_probe::measurement::{Doubt, Load, Shares};
+pub use truehz_probe::units::{Mhz, Share};

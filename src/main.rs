@@ -1,5 +1,5 @@
 //! The `truehz` command.
 
 fn main() -> std::process::ExitCode {
-    truehz::command_line()
+    truehz::cli::command_line()
 }

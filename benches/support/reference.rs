@@ -4,7 +4,8 @@
 #![allow(unsafe_code)]
 
 use std::arch::asm;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use core_affinity::CoreId;

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use truehz_core::warning::{Code, Warning};
+use truehz_nomad::provision::apply::{Applied, ApplyReport, Options, Places};
+use truehz_nomad::provision::{Assessor, SheetOptions, apply};
+use truehz_probe::Span;
 
 use super::gpu::Driver;
 use super::interrupt::Interrupt;
 use super::output::{tell, tell_warnings};
-use super::rate::{self, Format};
-use super::{Outcome, Settings, Stop, places};
-use crate::model::warning::{Code, Warning};
-use crate::nomad::provision::apply::{self, Applied, ApplyReport, Options, Places};
-use crate::nomad::provision::{Assessor, SheetOptions};
-use crate::probe::Span;
+use super::rate::Format;
+use super::{Outcome, Settings, Stop, places, rate};
 use crate::render;
 
 /// A boot can spare more time than a person, and goes on until the confidence is high.

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use truehz_core::bench::{BaselineError, Bench, Gate};
+use truehz_core::report::saved::Saved;
+use truehz_core::{bench, rating};
+use truehz_probe::{Flow, Progress, Request, Span};
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
-use super::output::{self, Destination, StatusLine};
-use super::{Outcome, Stop, values};
-use crate::bench::{self, BaselineError, Bench, Gate};
-use crate::probe::{Flow, Progress, Request, Span};
+use super::output::{Destination, StatusLine};
+use super::{Outcome, Stop, output, values};
+use crate::render;
 use crate::report::bench::BenchReport;
-use crate::report::saved::Saved;
-use crate::{nomad, rating, render};
 
 const DURATION: Duration = Duration::from_secs(30);
 
@@ -91,7 +92,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     rating.is_long_run = true;
     let bench = Bench::new(&run, alone.as_ref(), earlier.as_ref());
     let (total, gate) = (rating.usable_total(policy.strict), bench.gate(policy.basis, arguments.max_drop));
-    let whole = BenchReport::new(nomad::report(evidence, &rating, policy.nomad_version, None), bench);
+    let whole = BenchReport::new(truehz_nomad::report(evidence, &rating, policy.nomad_version, None), bench);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.warnings);
     }

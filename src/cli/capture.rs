@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use truehz_core::gpu;
+use truehz_core::machine::capture;
 
 use super::{Outcome, Settings, output, rate};
-use crate::gpu;
-use crate::machine::capture;
 
 #[derive(Args)]
 pub(super) struct Arguments {

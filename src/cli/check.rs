@@ -1,14 +1,15 @@
 //! `truehz check`.
 
 use clap::{Args, ValueEnum};
+use truehz_core::health::{Check, Checked, Finding, Health, SHEET_TIME_LIMIT};
+use truehz_core::rating::{Basis, Policy};
+use truehz_nomad::Version;
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::Destination;
 use super::{Outcome, Settings, Stop};
-use crate::health::{Check, Checked, Finding, Health, SHEET_TIME_LIMIT};
-use crate::nomad::{self, Version};
-use crate::rating::{Basis, Policy};
+use crate::cli::values;
 use crate::render;
 use crate::report::check::CheckReport;
 
@@ -72,7 +73,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     sheet: SheetArgs,
     /// The basis that the sheet is on
-    #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t, help_heading = "The sheet")]
+    #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis(), default_value_t, help_heading = "The sheet")]
     basis: Basis,
 }
 
@@ -88,7 +89,8 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
     };
     let Checked { finding, measured, rating, standing } =
         Interrupt::during(|on_progress| check.run(&machine, on_progress))??;
-    let report = nomad::report(machine.with(&measured), &rating, Version::CURRENT, None).with_sheet(standing.as_ref());
+    let report =
+        truehz_nomad::report(machine.with(&measured), &rating, Version::CURRENT, None).with_sheet(standing.as_ref());
     Ok(CheckReport::new(finding, Some(report)))
 }
 

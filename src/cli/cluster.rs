@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use truehz_nomad::api;
+use truehz_nomad::api::Client;
 
 use super::{Settings, Stop, values};
-use crate::nomad::api::{self, Client};
 
 /// The variables of the `nomad` command that truehz reads too.
 pub(super) const NOMAD_VARIABLES: [&str; 11] = [

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use truehz_core::report::saved::Saved;
+use truehz_probe::units::Mhz;
 
-use super::rate::{self, Format, Page};
-use super::{Outcome, Settings, Stop, output};
-use crate::model::units::Mhz;
+use super::rate::{Format, Page};
+use super::{Outcome, Settings, Stop, output, rate};
 use crate::render;
 use crate::report::bench::BenchReport;
 use crate::report::comparison::Comparison;
-use crate::report::saved::Saved;
 
 /// A table of more machines could not be read, and each file may be large.
 const MOST_MACHINES: usize = 200;

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Subcommand, ValueEnum};
 use schemars::generate::SchemaSettings;
+use truehz_core::gpu;
+use truehz_core::report::Report;
+use truehz_nomad::provision::{apply, status};
+use truehz_nomad::{fleet, quota};
 
-use super::help::{self, Detail};
+use super::help::Detail;
 use super::settings::without_variables;
-use super::{Arguments, Outcome, output};
-use crate::nomad::provision::{apply, status};
-use crate::nomad::{fleet, quota};
-use crate::report::Report;
-use crate::{gpu, render, report};
+use super::{Arguments, Outcome, help, output};
+use crate::{render, report};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Document {
@@ -85,7 +86,7 @@ pub(super) fn run(command: &Command) -> Outcome {
                 super::Stop::Failed(format!(
                     "cannot write to {}: {}",
                     folder.display(),
-                    crate::sys::files::cause(&error)
+                    truehz_core::sys::files::cause(&error)
                 ))
             })?;
         }

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use truehz_core::gpu::{GpuReport, Inventory, Query, nvml};
+use truehz_core::host::Root;
+use truehz_core::machine::capture;
 
 use super::options::SettingsArgs;
 use super::output::Plain;
 use super::{Outcome, Stop, values};
-use crate::gpu::{GpuReport, Inventory, Query, nvml};
-use crate::host::Root;
-use crate::machine::capture;
 use crate::render::gpu::table;
 
 #[derive(Args)]

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use truehz_core::sys::files;
+
 use super::Stop;
-use crate::sys::files;
 
 /// Reads and parses one, or says what it was wanted as and why it will not do. `-` is standard input.
 pub(super) fn read<T, E: std::fmt::Display>(
@@ -14,6 +15,6 @@ pub(super) fn read<T, E: std::fmt::Display>(
 ) -> Result<T, Stop> {
     let bytes = files::read_named(path, limit).map_err(|error| files::cause(&error));
     bytes
-        .and_then(|bytes| parse(&bytes).map_err(|error| error.to_string()))
+        .and_then(|bytes| parse(&bytes).map_err(|error| format!("{error:#}")))
         .map_err(|cause| Stop::Failed(format!("cannot use {} as {what}: {cause}", path.display())))
 }

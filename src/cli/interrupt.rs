@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-
-use crate::probe::{Flow, OnProgress};
+use truehz_probe::{Flow, OnProgress};
 
 #[derive(Default)]
 pub(super) struct Interrupt {

@@ -18,25 +18,23 @@ mod output;
 mod places;
 mod quota;
 mod rate;
-#[cfg(can_measure)]
 mod samples;
 mod settings;
 mod sheet;
 mod sheet_place;
 mod status;
 mod stop;
+mod sys;
 mod values;
 mod watch;
 
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser, Subcommand};
+use settings::Settings;
+use stop::{Outcome, Stop};
 
 use crate::render;
-use settings::Settings;
-#[cfg(any(test, fuzzing))]
-pub(crate) use settings::secrets;
-use stop::{Outcome, Stop};
 
 /// Without a command, truehz measures the clock that each CPU really sustains.
 #[derive(Parser)]
@@ -79,13 +77,12 @@ enum Command {
     #[command(subcommand)]
     Quota(quota::Command),
     /// Record the probe's raw samples, and replay them
-    #[cfg(can_measure)]
     #[command(subcommand, hide = true)]
     Samples(samples::Command),
     /// Print the JSON schema or shell completions, or write the man pages
     #[command(subcommand)]
     Generate(generate::Command),
-    #[command(name = crate::gpu::CHILD_COMMAND, hide = true)]
+    #[command(name = truehz_core::gpu::CHILD_COMMAND, hide = true)]
     NvmlQuery { library: Option<std::ffi::OsString> },
 }
 
@@ -105,7 +102,7 @@ fn as_monitor_expects(stop: Stop) -> Stop {
 fn run() -> Outcome {
     let (matches, settings) = settings::parse().map_err(as_monitor_expects)?;
     render::layout::set_width(output::columns_of(terminal_size::terminal_size_of(std::io::stdout())));
-    let arguments = Arguments::from_arg_matches(&matches)?;
+    let arguments = Arguments::from_arg_matches(&matches).map_err(Stop::Arguments)?;
     logger::start(arguments.verbose);
     settings.log();
     match arguments.command {
@@ -121,7 +118,6 @@ fn run() -> Outcome {
         Some(Command::Gpu(arguments)) => gpu::run(&arguments),
         Some(Command::Fleet(arguments)) => fleet::run(&arguments, &settings),
         Some(Command::Quota(command)) => quota::run(&command, &settings),
-        #[cfg(can_measure)]
         Some(Command::Samples(command)) => samples::run(&command),
         Some(Command::Generate(command)) => generate::run(&command),
         Some(Command::NvmlQuery { library }) => gpu::answer_query(library.as_deref()),

@@ -4,20 +4,20 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use truehz_core::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
+use truehz_core::machine::{GivenSmbios, Machine};
+use truehz_core::rating::{Basis, Override, Policy, Scale, Source, Tolerance};
+use truehz_core::sheet::Store;
+use truehz_core::text;
+use truehz_nomad::Version;
+use truehz_probe::cpuset::CpuSet;
+use truehz_probe::measurement::Load;
+use truehz_probe::units::Mhz;
 
 use super::cluster::Cluster;
 use super::sheet_place::SheetPlace;
-use super::values::{self, Cpus};
-use super::{Settings, Stop, input};
-use crate::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
-use crate::machine::{GivenSmbios, Machine};
-use crate::model::cpuset::CpuSet;
-use crate::model::measurement::Load;
-use crate::model::text;
-use crate::model::units::Mhz;
-use crate::nomad::Version;
-use crate::rating::{Basis, Override, Policy, Scale, Source, Tolerance};
-use crate::sheet::Store;
+use super::values::Cpus;
+use super::{Settings, Stop, input, values};
 
 /// `settings` reads this before the other flags are parsed.
 #[derive(Args)]
@@ -68,7 +68,7 @@ pub(super) struct Measuring {
     #[arg(long, env = "TRUEHZ_CPUS", value_name = "LIST", value_parser = values::cpus)]
     pub cpus: Option<Cpus>,
     /// The load to measure under
-    #[arg(long, env = "TRUEHZ_LOAD", value_enum, default_value_t)]
+    #[arg(long, env = "TRUEHZ_LOAD", value_parser = values::load(), default_value_t)]
     pub load: Load,
     /// Also measure work: how fast the CPUs run a small fixed benchmark
     #[arg(long, env = "TRUEHZ_WORK")]
@@ -99,10 +99,10 @@ pub(super) struct ReplayArgs {
 #[command(next_help_heading = "The CPU total")]
 pub(super) struct PolicyArgs {
     /// What the CPU total is based on
-    #[arg(long, env = "TRUEHZ_BASIS", value_enum, default_value_t)]
+    #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis(), default_value_t)]
     pub basis: Basis,
     /// The reported clocks that --basis nominal may use, in order [default: all but smbios-max]
-    #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_enum, value_delimiter = ',')]
+    #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_parser = values::source(), value_delimiter = ',')]
     sources: Vec<Source>,
     /// Multiply the CPU total by this. `truehz fleet plan` suggests a factor
     #[arg(long, env = "TRUEHZ_SCALE", value_name = "FACTOR", default_value = "1")]

@@ -1,16 +1,17 @@
 //! Results go to standard output or a file; everything else goes to standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use terminal_size::{Height, Width, terminal_size_of};
+use truehz_core::sys::{atomic, files};
+use truehz_core::text;
+use truehz_core::warning::{Severity, Warning};
 
 use super::Outcome;
-use crate::model::text;
-use crate::model::warning::{Severity, Warning};
 use crate::render;
-use crate::sys::{atomic, files};
 
 /// A message. If it cannot be written there is nowhere to say so.
 pub(super) fn tell(message: &str) {
@@ -19,7 +20,7 @@ pub(super) fn tell(message: &str) {
 
 /// For formats that have no place for warnings.
 pub(super) fn tell_warnings(warnings: &[Warning]) {
-    for Warning { code, severity, message } in warnings {
+    for Warning { code, severity, message, .. } in warnings {
         let lead = if *severity == Severity::Note { "note" } else { "warning" };
         tell(&format!("{lead}: {message} [{}]", text::label(code)));
     }

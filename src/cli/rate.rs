@@ -1,21 +1,23 @@
 //! `truehz` with no command, and the flags that `compare`, `capture` and `apply` share with it.
 
 use clap::{Args, ValueEnum};
+use truehz_core::machine::Machine;
+use truehz_core::rating;
+use truehz_core::rating::{Policy, Unusable};
+use truehz_core::report::Report;
+use truehz_core::sheet::SheetError;
+use truehz_core::sheet::consult::Lookup;
+use truehz_nomad::stored_policy;
+use truehz_probe::Span;
+use truehz_probe::measurement::Measured;
+use truehz_probe::units::Mhz;
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, tell_warnings};
 use super::{Outcome, Settings, Stop, places};
-use crate::machine::Machine;
-use crate::model::measurement::Measured;
-use crate::model::units::Mhz;
-use crate::nomad::{self, stored_policy};
-use crate::probe::Span;
-use crate::rating::{self, Policy, Unusable};
-use crate::render::{self, table::View};
-use crate::report::Report;
-use crate::sheet::SheetError;
-use crate::sheet::consult::Lookup;
+use crate::render;
+use crate::render::table::View;
 
 #[derive(Clone, Copy)]
 pub(super) enum Page {
@@ -86,7 +88,8 @@ impl Arguments {
         let lookup = store.as_deref().map(|store| Lookup::new(store, &rating, tolerance, false));
         let standing = lookup.as_ref().map(|lookup| lookup.apply_to(&mut rating, None, false));
         Rated {
-            report: nomad::report(evidence, &rating, self.policy.nomad_version, None).with_sheet(standing.as_ref()),
+            report: truehz_nomad::report(evidence, &rating, self.policy.nomad_version, None)
+                .with_sheet(standing.as_ref()),
             total: rating.usable_total(self.policy.strict),
             sheet_fault: lookup.and_then(|lookup| lookup.fault()),
         }

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use truehz_core::SCHEMA;
+use truehz_core::machine::Machine;
+use truehz_core::stored::samples;
+use truehz_probe::measurement::Load;
+use truehz_probe::{Recording, Request, Span};
 
 use super::interrupt::Interrupt;
-use super::output::{self, Destination};
-use super::{Outcome, Stop, input, values};
-use crate::machine::Machine;
-use crate::model::SCHEMA;
-use crate::model::measurement::Load;
-use crate::probe::recording::{MOST_CPUS, Recording, SIZE_LIMIT};
-use crate::probe::{Request, Span};
+use super::output::Destination;
+use super::{Outcome, Stop, input, output, values};
 use crate::render;
 
 const LONGEST: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ pub(super) struct RecordArguments {
     #[arg(long, value_name = "MICROSECONDS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(10..=1000))]
     slice: u64,
     /// What the CPUs do between timed slices
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = values::load(), default_value_t)]
     load: Load,
 }
 
@@ -48,19 +48,19 @@ fn record(arguments: &RecordArguments) -> Result<Recording, Stop> {
         return Err(Stop::Usage("--duration: a recording lasts at most 10s".into()));
     }
     output::check_writable(&arguments.file)?;
-    let cpus = Machine::local(None, false)?.cpus.iter().take(MOST_CPUS).collect();
+    let cpus = Machine::local(None, false)?.cpus.iter().take(Recording::MOST_CPUS).collect();
     let kept_slice = Some(Duration::from_micros(arguments.slice));
     let request =
         Request { span: Span::exactly(arguments.duration), load: arguments.load, kept_slice, ..Request::default() };
     let recording = Interrupt::during(|on_progress| Recording::make(cpus, request, on_progress))??;
-    output::save(&arguments.file, &recording.pack()?)?;
+    output::save(&arguments.file, &samples::pack(&recording)?)?;
     Ok(recording)
 }
 
 pub(super) fn run(command: &Command) -> Outcome {
     let recording = match command {
         Command::Record(arguments) => record(arguments)?,
-        Command::Replay { file } => input::read(file, SIZE_LIMIT, "a recording", Recording::parse)?,
+        Command::Replay { file } => input::read(file, samples::SIZE_LIMIT, "a recording", samples::parse)?,
     };
-    Destination::default().deliver(&render::json(&serde_json::json!({ "schema": SCHEMA, "cpus": recording.replay() })))
+    Destination::default().deliver(&render::json(&serde_json::json!({ "schema": SCHEMA, "cpus": recording.replay()? })))
 }

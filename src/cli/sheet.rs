@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use truehz_core::rating::Basis;
+use truehz_core::report::saved;
+use truehz_core::sheet::rebuild::{Edited, Rebuild};
+use truehz_core::sheet::{Ratings, Store, edit, inputs};
+use truehz_core::words::counted;
 
 use super::cluster::Cluster;
 use super::options::{SettingsArgs, ToleranceArgs};
 use super::output::{Destination, TableOrJson};
 use super::sheet_place::SheetPlace;
 use super::{Outcome, Settings, Stop};
-use crate::model::text::counted;
-use crate::rating::Basis;
+use crate::cli::values;
 use crate::render;
-use crate::report::saved;
 use crate::report::sheet::SheetReport;
-use crate::sheet::rebuild::{Edited, Rebuild};
-use crate::sheet::{Ratings, Store, edit, inputs};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -28,7 +29,7 @@ pub(super) enum Command {
         #[arg(long, short, value_name = "FILE|nomad:PATH")]
         output: SheetPlace,
         /// What the ratings are based on [default: the sheet's own, or measured]
-        #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
+        #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis())]
         basis: Option<Basis>,
         #[command(flatten)]
         tolerance: ToleranceArgs,
@@ -56,7 +57,7 @@ pub(super) enum Command {
         /// The MHz of one CPU. For a hybrid, LABEL=MHZ,LABEL=MHZ
         mhz: Ratings,
         /// What the rating is based on [default: the sheet's own, or measured]
-        #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
+        #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis())]
         basis: Option<Basis>,
         /// Take the value even if it looks mistyped
         #[arg(long)]

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::nomad::api;
-use crate::nomad::variables::{BadPath, SheetPath, Variables};
-use crate::sheet::{SheetFile, Store};
+use truehz_core::sheet::{SheetFile, Store};
+use truehz_nomad::api;
+use truehz_nomad::variables::{BadPath, SheetPath, Variables};
 
 /// The time for all that a node asks of a sheet in Nomad, so that a boot is never held up for long.
 const NODE_TIME_LIMIT: Duration = Duration::from_secs(10);

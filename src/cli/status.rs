@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use truehz_nomad::provision::status::{Options, State};
+use truehz_nomad::provision::{Assessor, SheetOptions, status};
+use truehz_probe::Span;
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop, places};
-use crate::nomad::provision::status::{self, Options, State};
-use crate::nomad::provision::{Assessor, SheetOptions};
-use crate::probe::Span;
 use crate::render;
 
 /// Even with a second measurement, a run every quarter of an hour takes under 0.1% of the CPUs' time.

@@ -1,8 +1,6 @@
 //! Every way in which a command can end but success.
 
-use crate::machine::{OpenError, SelectError};
-use crate::model::advice::{Advice, Advise, advice_in_message};
-use crate::probe::ProbeError;
+use truehz_core::advice::{Advice, Advise};
 
 pub(super) enum Stop {
     Failed(String),
@@ -29,24 +27,3 @@ impl<E: Advise> From<E> for Stop {
         }
     }
 }
-
-// These errors are the library's too, whose users have no flags.
-impl Advise for ProbeError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Spawn(..) => Advice::to_try("Or narrow --cpus"),
-            Self::Pin(_) => Advice::to_try("Choose others with --cpus"),
-            Self::Starved(_) => Advice::to_try("Or leave it out with --cpus"),
-            Self::Cancelled => Advice::Interrupted,
-            Self::Unsupported | Self::Lost(_) | Self::Counter => Advice::InMessage,
-        }
-    }
-}
-
-impl Advise for SelectError {
-    fn advice(&self) -> Advice {
-        Advice::Usage(Some("Give those to --cpus".into()))
-    }
-}
-
-advice_in_message!(OpenError, clap::Error);

@@ -1,16 +1,18 @@
 //! Parsers for the values of flags.
 
+use std::fmt::Display;
+use std::str::FromStr;
 use std::time::Duration;
 
-use clap::builder::PossibleValue;
-
-use crate::model::cpuset::CpuSet;
-use crate::model::measurement::Load;
-use crate::model::units::Mhz;
-use crate::nomad::fleet::Flag;
-use crate::nomad::scheduler::DeviceLabel;
-use crate::probe::DURATIONS;
-use crate::rating::{Basis, Source};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use strum::VariantArray;
+use truehz_core::rating::{Basis, Source};
+use truehz_nomad::fleet::Flag;
+use truehz_nomad::scheduler::DeviceLabel;
+use truehz_probe::DURATIONS;
+use truehz_probe::cpuset::CpuSet;
+use truehz_probe::measurement::Load;
+use truehz_probe::units::Mhz;
 
 #[derive(Clone)]
 pub(super) enum Cpus {
@@ -87,49 +89,38 @@ pub(super) fn device_count(text: &str) -> Result<(DeviceLabel, u64), String> {
     Ok((label.parse::<DeviceLabel>().map_err(|error| error.to_string())?, count.into()))
 }
 
-/// Lets clap list and parse an enum by the names that it has in JSON.
-macro_rules! choices {
-    ($type:ty, $($variant:ident $help:literal),+ $(,)?) => {
-        impl clap::ValueEnum for $type {
-            fn value_variants<'a>() -> &'a [Self] {
-                &[$(Self::$variant),+]
-            }
-
-            fn to_possible_value(&self) -> Option<PossibleValue> {
-                let (_, help) = [$((Self::$variant, $help)),+].into_iter().find(|(variant, _)| variant == self)?;
-                Some(PossibleValue::new(self.to_string()).help(help))
-            }
-        }
-    };
+/// Lets clap list and parse these values, by the names that they have in JSON. An empty help text is none.
+fn choices<T>(values: impl IntoIterator<Item = (T, &'static str)>) -> impl TypedValueParser<Value = T>
+where
+    T: Display + FromStr + Clone + Send + Sync + 'static,
+{
+    let listed = values.into_iter().map(|(value, help)| match help {
+        "" => PossibleValue::new(value.to_string()),
+        _ => PossibleValue::new(value.to_string()).help(help),
+    });
+    PossibleValuesParser::new(listed).try_map(|name| name.parse().map_err(|_| "it is not one of the choices"))
 }
 
-choices!(
-    Load,
-    Light "Integer instructions only",
-    Heavy "Vector arithmetic, which reaches the processor's power limits",
-);
-
-choices!(
-    Basis,
-    Measured "The clock that the CPUs sustained",
-    Nominal "The base clock that the machine reports, which turbo does not move",
-    Delivered "The measured clock, less the time that the hypervisor took",
-    Work "How fast the CPUs run a fixed workload, in reference MHz",
-);
-
-/// As `choices`, for all the variants of an enum, without help.
-macro_rules! plain_choices {
-    ($($type:ty),+) => {$(
-        impl clap::ValueEnum for $type {
-            fn value_variants<'a>() -> &'a [Self] {
-                <Self as strum::VariantArray>::VARIANTS
-            }
-
-            fn to_possible_value(&self) -> Option<PossibleValue> {
-                Some(PossibleValue::new(self.to_string()))
-            }
-        }
-    )+};
+pub(super) fn load() -> impl TypedValueParser<Value = Load> {
+    choices([
+        (Load::Light, "Integer instructions only"),
+        (Load::Heavy, "Vector arithmetic, which reaches the processor's power limits"),
+    ])
 }
 
-plain_choices!(Source, Flag);
+pub(super) fn basis() -> impl TypedValueParser<Value = Basis> {
+    choices([
+        (Basis::Measured, "The clock that the CPUs sustained"),
+        (Basis::Nominal, "The base clock that the machine reports, which turbo does not move"),
+        (Basis::Delivered, "The measured clock, less the time that the hypervisor took"),
+        (Basis::Work, "How fast the CPUs run a fixed workload, in reference MHz"),
+    ])
+}
+
+pub(super) fn source() -> impl TypedValueParser<Value = Source> {
+    choices(Source::VARIANTS.iter().map(|source| (*source, "")))
+}
+
+pub(super) fn flag() -> impl TypedValueParser<Value = Flag> {
+    choices(Flag::VARIANTS.iter().map(|flag| (*flag, "")))
+}

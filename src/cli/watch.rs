@@ -1,26 +1,29 @@
 //! `truehz watch`.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, IsTerminal};
+use std::io;
+use std::io::{ErrorKind, IsTerminal};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use terminal_size::{Height, terminal_size_of};
+use truehz_core::machine::Machine;
+use truehz_core::sys::files;
+use truehz_core::sys::files::MIB;
+use truehz_core::watch::{Observed, Reading, Subject, Watcher};
+use truehz_core::{text, watch};
+use truehz_probe::units::tidy;
 
 use super::interrupt::Interrupt;
-use super::output::{self, Destination};
-use super::values::{self, Cpus};
-use super::{Outcome, Stop, input};
-use crate::machine::Machine;
-use crate::model::text;
-use crate::model::units::tidy;
-use crate::render::{self, layout};
+use super::output::Destination;
+use super::values::Cpus;
+use super::{Outcome, Stop, input, output, values};
+use crate::cli::sys::child;
+use crate::render;
+use crate::render::layout;
 use crate::report::watch::{CommandRun, WatchReport};
-use crate::sys::child;
-use crate::sys::files::{self, MIB};
-use crate::watch::{self, Observed, Reading, Subject, Watcher};
 
 /// A report of 8192 CPUs takes 3 MiB.
 const BASELINE_LIMIT: u64 = 16 * MIB;

@@ -1,13 +1,11 @@
 //! What a program may read of a rating.
 
-use strum::VariantArray;
-
-use crate::model::measurement::{Doubt, Shares};
-use crate::model::text;
-use crate::model::units::{Mhz, Share};
-use crate::model::warning::Warning;
-use crate::rating::{Basis, Claim, Confidence, Totals};
-use crate::report::Report;
+use truehz_core::rating::{Basis, Claim, Confidence, Totals};
+use truehz_core::report::Report;
+use truehz_core::text;
+use truehz_core::warning::Warning;
+use truehz_probe::measurement::{Doubt, Shares};
+use truehz_probe::units::{Mhz, Share};
 
 /// A machine's rating.
 #[derive(Debug)]
@@ -38,7 +36,7 @@ pub struct CpuFigure {
 impl CpuFigure {
     /// Why its reading has low confidence. There are none if it has high confidence.
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> + '_ {
-        Doubt::VARIANTS.iter().copied().filter(|doubt| self.doubts >> *doubt as u32 & 1 == 1)
+        Doubt::ALL.iter().copied().filter(|doubt| self.doubts >> *doubt as u32 & 1 == 1)
     }
 }
 

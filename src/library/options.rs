@@ -2,17 +2,20 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use truehz_core::machine::Machine;
+use truehz_core::rating;
+use truehz_core::rating::{Basis, Policy};
+use truehz_nomad::Version;
+use truehz_probe::cpuset::{CpuId, CpuSet, MAX_CPUS};
+use truehz_probe::measurement::Load;
+use truehz_probe::{DURATIONS, Flow, ProbeError, Span};
 
 use super::Figure;
 use crate::error::{Error, ErrorKind};
-use crate::machine::Machine;
-use crate::model::cpuset::{CpuId, CpuSet, MAX_CPUS};
-use crate::model::measurement::Load;
-use crate::nomad::{self, Version};
-use crate::probe::{DURATIONS, Flow, ProbeError, Span};
-use crate::rating::{self, Basis, Policy};
 
 /// Ends a run from another thread, within about 20 ms. Its clones share one switch.
 #[derive(Clone, Debug, Default)]
@@ -123,6 +126,6 @@ impl Options {
             Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
         };
         let evidence = machine.with(&measured);
-        Ok(Figure(nomad::report(evidence, &rating::rate(evidence, &policy), Version::CURRENT, None)))
+        Ok(Figure(truehz_nomad::report(evidence, &rating::rate(evidence, &policy), Version::CURRENT, None)))
     }
 }

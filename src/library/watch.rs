@@ -1,10 +1,11 @@
 //! Watches the machine around a closure.
 
+use truehz_core::machine::Machine;
+use truehz_core::watch::verdict::Change;
+use truehz_core::watch::{Observed, WatchVerdict};
+use truehz_probe::units::{Mhz, Share};
+
 use crate::error::{Error, ErrorKind};
-use crate::machine::Machine;
-use crate::model::units::{Mhz, Share};
-use crate::watch::verdict::Change;
-use crate::watch::{Observed, WatchVerdict};
 
 /// What the machine gave while a closure ran, on the CPUs that this process used.
 #[derive(Clone, Debug)]
@@ -30,7 +31,7 @@ pub struct Watched(Observed);
 pub fn watch<T>(work: impl FnOnce() -> T) -> Result<(T, Watched), Error> {
     let machine = Machine::local(None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?;
     let (result, observed) =
-        crate::watch::around(machine, work).map_err(|error| Error::new(ErrorKind::Probe, error))?;
+        truehz_core::watch::around(machine, work).map_err(|error| Error::new(ErrorKind::Probe, error))?;
     Ok((result, Watched(observed)))
 }
 

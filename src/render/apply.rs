@@ -1,12 +1,13 @@
 //! The report of `truehz apply`.
 
+use truehz_core::text::label;
+use truehz_core::warning::Code;
+use truehz_core::words::{change_in_mhz, in_mhz};
+use truehz_nomad::provision::apply::ApplyReport;
+use truehz_nomad::provision::{Action, Reason};
+
 use super::layout::{BOLD, Page};
 use super::table;
-use crate::model::text::label;
-use crate::model::units::{change_in_mhz, in_mhz};
-use crate::model::warning::Code;
-use crate::nomad::provision::apply::ApplyReport;
-use crate::nomad::provision::{Action, Reason};
 
 pub(super) const RESTART: &str = cfg_select! {
     windows => "Restart-Service nomad",
@@ -28,7 +29,7 @@ fn because(outcome: &ApplyReport) -> String {
     parts.join("; ")
 }
 
-pub(super) fn this_run(page: &mut Page, report: &crate::report::Report) {
+pub(super) fn this_run(page: &mut Page, report: &truehz_core::report::Report) {
     let (basis, confidence) = (table::basis_in_words(report), label(&report.confidence));
     page.field(
         "This run",
@@ -60,7 +61,7 @@ pub(crate) fn summary(outcome: &ApplyReport) -> String {
     format!("{} {} ({}). CPU total: {change}.{restart}{disable}", headline(outcome), outcome.path, because(outcome))
 }
 
-pub(crate) fn table(outcome: &ApplyReport) -> String {
+pub fn table(outcome: &ApplyReport) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &format!("CPU total: {}", change_in_mhz(outcome.nomad_before_mhz, outcome.nomad_after_mhz)));
     page.hanging(&format!("{} ", headline(outcome)), &outcome.path);
@@ -101,7 +102,7 @@ pub(crate) fn table(outcome: &ApplyReport) -> String {
     page.finish()
 }
 
-pub(crate) fn prometheus(outcome: &ApplyReport) -> String {
+pub fn prometheus(outcome: &ApplyReport) -> String {
     let mut metrics = super::prometheus::Metrics::default();
     metrics.of_run(outcome.report.as_ref(), outcome.applied_mhz);
     metrics.warnings(&outcome.warnings, false);

@@ -1,12 +1,13 @@
 //! The report of a long run.
 
+use truehz_core::bench::{Baseline, Bench, SingleCore};
+use truehz_core::words::{above_or_below, counted, in_ghz, signed_percent};
+use truehz_probe::units::{Mhz, Share};
+
 pub(crate) use super::csv::render as csv;
 use super::layout::{BOLD, Grid, PLAIN, Page, or_dash};
-pub(crate) use super::svg::render as svg;
+pub use super::svg::render as svg;
 use super::{chart, table};
-use crate::bench::{Baseline, Bench, SingleCore};
-use crate::model::text::counted;
-use crate::model::units::{Mhz, Share, above_or_below, in_ghz, signed_percent};
 use crate::report::bench::BenchReport;
 
 impl BenchReport {
@@ -113,7 +114,7 @@ fn work(bench: &Bench) -> Option<String> {
     Some(format!("{} reference MHz per CPU on a fixed workload{noise}{got}", bench.work_mhz?))
 }
 
-pub(crate) fn table(whole: &BenchReport) -> String {
+pub fn table(whole: &BenchReport) -> String {
     let BenchReport { report, bench } = whole;
     let mut page = Page::default();
     page.styled(BOLD, &format!("{}.", whole.title()));

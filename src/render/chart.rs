@@ -1,9 +1,11 @@
 //! A long run over time, in block characters.
 
-use super::layout::{self, Page};
-use crate::bench::Timeline;
-use crate::model::stats;
-use crate::model::units::{Mhz, Share, nearest_index};
+use truehz_core::bench::Timeline;
+use truehz_probe::stats;
+use truehz_probe::units::{Mhz, Share, nearest_index};
+
+use super::layout;
+use super::layout::Page;
 
 const ROWS: usize = 8;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];

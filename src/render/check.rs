@@ -1,10 +1,10 @@
 //! The one line of `truehz check`, and its metrics.
 
 use strum::VariantArray;
+use truehz_core::health::Health;
+use truehz_probe::units::Mhz;
 
 use super::prometheus::{Metrics, flag};
-use crate::health::Health;
-use crate::model::units::Mhz;
 use crate::report::check::CheckReport;
 
 /// node-problem-detector keeps this many bytes of a plugin's output, the line's end included.
@@ -17,7 +17,7 @@ fn performance_data(check: &CheckReport) -> Option<String> {
     Some(format!(" | clock_mhz={median} slowest_cpu_mhz={slowest} slow_cpus={}", check.slow_cpus.len()))
 }
 
-pub(crate) fn line(check: &CheckReport, is_for_nagios: bool) -> String {
+pub fn line(check: &CheckReport, is_for_nagios: bool) -> String {
     // Nagios takes all that follows a bar as performance data.
     let mut line = format!("{}: {}", check.verdict, check.why).replace('|', "/");
     if line.len() >= MOST_BYTES {
@@ -28,7 +28,7 @@ pub(crate) fn line(check: &CheckReport, is_for_nagios: bool) -> String {
     line + "\n"
 }
 
-pub(crate) fn prometheus(check: &CheckReport) -> String {
+pub fn prometheus(check: &CheckReport) -> String {
     let mut metrics = Metrics::default();
     let verdicts =
         Health::VARIANTS.iter().map(|one| (vec![("verdict", one.to_string())], Some(flag(*one == check.verdict))));

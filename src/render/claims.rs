@@ -1,11 +1,11 @@
 //! The table of `truehz compare` for one machine: each clock that it reports, beside the measured one.
 
+use truehz_core::rating::{Claim, Source, Verdict};
+use truehz_core::report::Report;
+use truehz_core::words::{above_or_below, counted};
+
 use super::layout::{BAD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash};
 use super::{cpus, table};
-use crate::model::text::counted;
-use crate::model::units::above_or_below;
-use crate::rating::{Claim, Source, Verdict};
-use crate::report::Report;
 
 /// A source's name for `--sources`, with the command that shows it where that has another name.
 fn source_name(source: Source) -> String {
@@ -42,7 +42,7 @@ fn absent(page: &mut Page, claims: &[&Claim]) {
     }
 }
 
-pub(crate) fn render(report: &Report, per_cpu: bool) -> String {
+pub fn render(report: &Report, per_cpu: bool) -> String {
     let mut page = Page::default();
     table::answer(&mut page, report);
     for (index, group) in report.groups.iter().enumerate() {

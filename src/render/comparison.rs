@@ -2,13 +2,14 @@
 
 use svg::Node;
 use svg::node::element::Rectangle;
+use truehz_core::rating::{Basis, Confidence};
+use truehz_core::warning::Severity;
+use truehz_core::words::counted;
+use truehz_probe::units::{Mhz, Share};
 
 use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash};
-use super::picture::{self, COLOURS, GREY, INK, LINE_HEIGHT, shortened, text};
-use crate::model::text::counted;
-use crate::model::units::{Mhz, Share};
-use crate::model::warning::{Severity, Warning};
-use crate::rating::{Basis, Confidence};
+use super::picture;
+use super::picture::{COLOURS, GREY, INK, LINE_HEIGHT, shortened, text};
 use crate::report::comparison::{Compared, Comparison};
 
 const HEADINGS: [&str; 7] =
@@ -75,7 +76,7 @@ fn description(machine: &Compared) -> String {
     format!("{}: {}{date}{caveat}", machine.name, machine.processor)
 }
 
-pub(crate) fn table(comparison: &Comparison) -> String {
+pub fn table(comparison: &Comparison) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &answer(comparison));
     page.gap();
@@ -109,13 +110,14 @@ pub(crate) fn table(comparison: &Comparison) -> String {
     comparison.machines.iter().for_each(|machine| page.hanging("* ", &description(machine)));
     page.paragraph(&format!("Compared by truehz {}.", comparison.version));
     page.gap();
-    let named = |machine: &Compared, one: &Warning| Warning {
-        message: format!("{}: {}", machine.name, one.message),
-        ..one.clone()
-    };
-    let all =
-        comparison.machines.iter().flat_map(|machine| machine.warnings.iter().map(move |one| named(machine, one)));
-    page.warnings(&all.collect::<Vec<_>>());
+    let mut warnings = Vec::new();
+    for machine in &comparison.machines {
+        for mut warning in machine.warnings.iter().cloned() {
+            warning.message = format!("{}: {}", machine.name, warning.message);
+            warnings.push(warning);
+        }
+    }
+    page.warnings(&warnings);
     page.finish()
 }
 
@@ -146,7 +148,7 @@ const PANELS: [Panel; 4] = [
     Panel { heading: "Whole machine", bar: |machine| bar_of(machine.whole_machine_mhz, machine.ratios.whole_machine) },
 ];
 
-pub(crate) fn svg(comparison: &Comparison) -> String {
+pub fn svg(comparison: &Comparison) -> String {
     const FIRST_ROW: f64 = 90.0;
     const ROW_HEIGHT: f64 = 36.0;
     const PANELS_LEFT: f64 = 244.0;

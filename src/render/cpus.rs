@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use truehz_core::bench::mean;
+use truehz_core::report::{CpuRow, Report};
+use truehz_core::text::label;
+use truehz_probe::cpuset::CpuSet;
+use truehz_probe::units::{Mhz, Share};
+
 use super::layout::{CAUTION, DIM, Grid, PLAIN, Page, or_dash};
-use crate::bench::mean;
-use crate::model::cpuset::CpuSet;
-use crate::model::text::label;
-use crate::model::units::{Mhz, Share};
-use crate::report::{CpuRow, Report};
 
 /// Sockets whose clocks are further apart than this get a row each.
 const SOCKETS_DIFFER: f64 = 0.03;

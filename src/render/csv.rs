@@ -1,9 +1,9 @@
 //! The timeline as CSV: a row for each interval, from its start. Every cell is a number, or empty for unknown.
 
-use crate::bench::Timeline;
-use crate::model::units::{Mhz, Share, tidy};
+use truehz_core::bench::Timeline;
+use truehz_probe::units::{Mhz, Share, tidy};
 
-pub(crate) fn render(timeline: &Timeline) -> String {
+pub fn render(timeline: &Timeline) -> String {
     let clock = |mhz: Option<Mhz>| mhz.map(|mhz| format!("{mhz:.1}")).unwrap_or_default();
     let share = |share: Option<Share>| share.map(|share| share.get().to_string()).unwrap_or_default();
     let mut header = vec!["seconds".to_owned(), "mean_mhz".into()];

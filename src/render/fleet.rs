@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use strum::VariantArray;
+use truehz_core::rating::{Basis, Confidence};
+use truehz_core::text::label;
+use truehz_core::words::{counted, listed};
+use truehz_nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
+use truehz_nomad::meta::Key;
+use truehz_probe::units::Mhz;
 
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash};
 use super::prometheus::{Metrics, flag};
-use crate::model::text::{counted, label, listed};
-use crate::model::units::Mhz;
-use crate::nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
-use crate::nomad::meta::Key;
-use crate::rating::{Basis, Confidence};
 
 /// A larger fleet's table lists only the nodes that need attention.
 pub(super) const LISTED_IN_FULL: usize = 40;
@@ -195,7 +196,7 @@ pub(crate) fn prometheus_of_failure(now: SystemTime) -> String {
     run_metrics(false, now).finish()
 }
 
-pub(crate) fn prometheus(report: &FleetReport, now: SystemTime) -> String {
+pub fn prometheus(report: &FleetReport, now: SystemTime) -> String {
     let mut metrics = run_metrics(report.failure().is_none(), now);
     let (of_cluster, of_nodes): (Vec<Flag>, Vec<Flag>) = Flag::VARIANTS.iter().partition(|flag| flag.is_of_cluster());
     let raised = of_cluster.iter().map(|one| (vec![("flag", label(one))], Some(flag(report.flags.contains(one)))));
@@ -231,7 +232,7 @@ pub(crate) fn prometheus(report: &FleetReport, now: SystemTime) -> String {
     metrics.finish()
 }
 
-pub(crate) fn table(report: &FleetReport, lists_all: bool) -> String {
+pub fn table(report: &FleetReport, lists_all: bool) -> String {
     let mut page = Page::default();
     let flagged = report.flagged();
     let (nodes_in_all, total) = (counted(report.nodes.len(), "node"), report.total_compute_mhz);

@@ -1,8 +1,9 @@
 //! The report of `truehz gpu`.
 
+use truehz_core::gpu::{Gpu, GpuReport};
+use truehz_core::words::counted;
+
 use super::layout::{BOLD, Page, or_dash, paint};
-use crate::gpu::{Gpu, GpuReport};
-use crate::model::text::counted;
 
 /// The known values, each followed by its words.
 fn listed(parts: &[(Option<u64>, &str)]) -> String {
@@ -55,7 +56,7 @@ fn card(page: &mut Page, gpu: &Gpu) {
         .for_each(|(label, text)| page.field(label, &text));
 }
 
-pub(crate) fn table(report: &GpuReport) -> String {
+pub fn table(report: &GpuReport) -> String {
     let mut page = Page::default();
     let totals = &report.totals;
     if report.gpus.is_empty() {

@@ -2,9 +2,10 @@
 
 use anstyle::Style;
 use textwrap::core::display_width;
+use truehz_core::text;
 
-use super::layout::{self, BOLD, Page, paint, pieces, wrap};
-use crate::model::text;
+use super::layout;
+use super::layout::{BOLD, Page, paint, pieces, wrap};
 
 const GAP: &str = "  ";
 
@@ -20,7 +21,7 @@ fn longest_piece(cell: &str) -> usize {
 }
 
 impl Grid {
-    pub(crate) fn new(headings: &[&str]) -> Self {
+    pub fn new(headings: &[&str]) -> Self {
         let names = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
         Self {
             is_numeric: headings.iter().map(|heading| heading.starts_with('>')).collect(),

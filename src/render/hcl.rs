@@ -1,9 +1,11 @@
 //! The CPU total as a fragment of Nomad's configuration. No text from the machine goes into it.
 
+use truehz_core::report::Report;
+use truehz_core::text::label;
+use truehz_core::words::counted;
+use truehz_probe::units::Mhz;
+
 use super::table;
-use crate::model::text::{counted, label};
-use crate::model::units::Mhz;
-use crate::report::Report;
 
 pub(crate) fn origin(report: &Report) -> String {
     format!(
@@ -14,6 +16,6 @@ pub(crate) fn origin(report: &Report) -> String {
     )
 }
 
-pub(crate) fn render(total: Mhz, origin: &str) -> String {
+pub fn render(total: Mhz, origin: &str) -> String {
     format!("# truehz: {origin}\nclient {{\n  cpu_total_compute = {total}\n}}\n")
 }

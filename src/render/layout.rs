@@ -1,14 +1,16 @@
 //! Text for a terminal. It always carries colour codes, which are taken out on the way if unwanted.
 
 use std::fmt::Display;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anstyle::{AnsiColor, Style};
-use textwrap::core::{Word, display_width};
+use textwrap::core::Word;
+pub use textwrap::core::display_width;
+use truehz_core::text;
+use truehz_core::warning::{Severity, Warning};
 
 pub(crate) use super::grid::Grid;
-use crate::model::text;
-use crate::model::warning::{Severity, Warning};
 
 const DEFAULT_WIDTH: usize = 80;
 const NARROWEST: usize = 40;
@@ -33,7 +35,7 @@ pub(crate) fn set_width(columns: Option<usize>) {
     WIDTH.store(columns.unwrap_or(DEFAULT_WIDTH).clamp(NARROWEST, 1000), Relaxed);
 }
 
-pub(crate) fn width() -> usize {
+pub fn width() -> usize {
     WIDTH.load(Relaxed)
 }
 
@@ -66,7 +68,7 @@ pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
 pub(crate) struct Page(String);
 
 impl Page {
-    pub(crate) fn line(&mut self, line: impl AsRef<str>) {
+    pub fn line(&mut self, line: impl AsRef<str>) {
         self.0.push_str(line.as_ref().trim_end());
         self.0.push('\n');
     }
@@ -110,20 +112,20 @@ impl Page {
     }
 
     /// Warnings first and then notes, each with its code last.
-    pub(crate) fn warnings<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Warning>) {
+    pub fn warnings<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Warning>) {
         let mut warnings: Vec<&Warning> = warnings.into_iter().collect();
         warnings.sort_by_key(|warning| warning.severity);
         if !warnings.is_empty() {
             self.gap();
         }
-        for Warning { code, severity, message } in warnings {
+        for Warning { code, severity, message, .. } in warnings {
             let text = format!("{message} [{}]", text::label(code));
             if *severity == Severity::Warning { self.warning(&text) } else { self.note(&text) }
         }
     }
 
     /// The last line: what to run now.
-    pub(crate) fn next(&mut self, command: &str) {
+    pub fn next(&mut self, command: &str) {
         self.gap();
         self.hanging(&paint(BOLD, "Next: "), command);
     }

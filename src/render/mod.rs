@@ -1,26 +1,26 @@
 //! One file for each way of showing a result. Nothing here decides anything.
 
 pub(crate) mod apply;
-pub(crate) mod bench;
+pub mod bench;
 mod chart;
 pub(crate) mod check;
-pub(crate) mod claims;
-pub(crate) mod comparison;
+pub mod claims;
+pub mod comparison;
 mod cpus;
 mod csv;
-pub(crate) mod fleet;
-pub(crate) mod gpu;
+pub mod fleet;
+pub mod gpu;
 mod grid;
-pub(crate) mod hcl;
-pub(crate) mod layout;
+pub mod hcl;
+pub mod layout;
 mod picture;
-pub(crate) mod plan;
-pub(crate) mod prometheus;
-pub(crate) mod quota;
-pub(crate) mod sheet;
-pub(crate) mod status;
+pub mod plan;
+pub mod prometheus;
+pub mod quota;
+pub mod sheet;
+pub mod status;
 mod svg;
-pub(crate) mod table;
-pub(crate) mod watch;
+pub mod table;
+pub mod watch;
 
-pub(crate) use crate::model::text::json;
+pub use truehz_core::text::json;

@@ -2,9 +2,8 @@
 
 use svg::node::element::{Line, Polyline, Rectangle, Text};
 use svg::{Document, Node};
-
-use crate::model::text::printable;
-use crate::model::units::{Share, tidy};
+use truehz_core::text::printable;
+use truehz_probe::units::{Share, tidy};
 
 pub(super) const WIDTH: f64 = 900.0;
 /// The edges of a panel.

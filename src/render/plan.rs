@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use truehz_core::words::{change_in_mhz, counted, listed};
+use truehz_nomad::fleet::plan::{NodePlan, Origin, PlanReport, Step, Sums};
+
 use super::fleet::LISTED_IN_FULL;
 use super::layout::{BAD, BOLD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint};
-use crate::model::text::{counted, listed};
-use crate::model::units::change_in_mhz;
-use crate::nomad::fleet::plan::{NodePlan, Origin, PlanReport, Step, Sums};
 
 /// How many names a sentence lists, and how many lines a list has, without `--all`.
 const MOST_LISTED: usize = 10;
@@ -167,7 +167,7 @@ fn order(page: &mut Page, plan: &PlanReport, most: usize) {
     list(page, "Order of work:", lines, usize::MAX);
 }
 
-pub(crate) fn table(plan: &PlanReport, lists_all: bool) -> String {
+pub fn table(plan: &PlanReport, lists_all: bool) -> String {
     let (mut page, most) = (Page::default(), if lists_all { usize::MAX } else { MOST_LISTED });
     verdict(&mut page, plan);
     let [change, allocated] = cells(&plan.cluster);

@@ -3,12 +3,11 @@
 use std::time::SystemTime;
 
 use strum::VariantArray;
-
-use crate::model::text::{label, printable};
-use crate::model::units::Mhz;
-use crate::model::warning::{Code, Severity, Warning};
-use crate::rating::Confidence;
-use crate::report::{CpuRow, Report};
+use truehz_core::rating::Confidence;
+use truehz_core::report::{CpuRow, Report};
+use truehz_core::text::{label, printable};
+use truehz_core::warning::{Code, Severity, Warning};
+use truehz_probe::units::Mhz;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -82,7 +81,7 @@ pub(super) fn flag(is_so: bool) -> f64 {
     u8::from(is_so).into()
 }
 
-pub(crate) fn render(report: &Report) -> String {
+pub fn render(report: &Report) -> String {
     let mut metrics = Metrics::default();
     of_report(&mut metrics, report);
     metrics.warnings(&report.warnings, false);

@@ -1,8 +1,9 @@
 //! The reports of `truehz quota usage` and `truehz quota check`.
 
+use truehz_nomad::quota::UsageReport;
+use truehz_nomad::quota::gate::CheckReport;
+
 use super::layout::{BAD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint};
-use crate::nomad::quota::UsageReport;
-use crate::nomad::quota::gate::CheckReport;
 
 pub(crate) fn usage_table(report: &UsageReport) -> String {
     let mut page = Page::default();

@@ -1,11 +1,12 @@
 //! A sheet's kinds, and what a command did to them.
 
+use truehz_core::rating::Basis;
+use truehz_core::sheet::rebuild::Action;
+use truehz_core::sheet::{Authority, Entry};
+use truehz_core::words::counted;
+
 use super::layout::{BOLD, Page, paint};
-use crate::model::text::counted;
-use crate::rating::Basis;
 use crate::report::sheet::{KindEntry, SheetReport};
-use crate::sheet::rebuild::Action;
-use crate::sheet::{Authority, Entry};
 
 /// The table names this many of the inputs that were left out for one reason. JSON has them all.
 const MOST_NAMED: usize = 20;
@@ -74,7 +75,7 @@ fn problems(page: &mut Page, report: &SheetReport) {
     }
 }
 
-pub(crate) fn table(report: &SheetReport) -> String {
+pub fn table(report: &SheetReport) -> String {
     let mut page = Page::default();
     let namespace = report.namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
     let basis = report.basis.map(|basis| format!(", on the {basis} basis")).unwrap_or_default();

@@ -1,13 +1,13 @@
 //! The report of `truehz status`.
 
 use strum::VariantArray;
+use truehz_core::text::label;
+use truehz_nomad::provision::status::{State, StatusReport};
+use truehz_probe::units::Mhz;
 
 use super::apply::{RESTART, this_run};
 use super::layout::{BAD, GOOD, Page, paint};
 use super::prometheus::{Metrics, flag};
-use crate::model::text::label;
-use crate::model::units::Mhz;
-use crate::nomad::provision::status::{State, StatusReport};
 
 fn next(status: &StatusReport) -> Option<&'static str> {
     match status.state {
@@ -28,7 +28,7 @@ fn next(status: &StatusReport) -> Option<&'static str> {
     }
 }
 
-pub(crate) fn table(status: &StatusReport) -> String {
+pub fn table(status: &StatusReport) -> String {
     let mut page = Page::default();
     let style = if status.state == State::InForce { GOOD } else { BAD };
     page.hanging(&paint(style.bold(), format!("{}: ", label(&status.state))), &status.why);
@@ -55,7 +55,7 @@ pub(crate) fn table(status: &StatusReport) -> String {
     page.finish()
 }
 
-pub(crate) fn prometheus(status: &StatusReport) -> String {
+pub fn prometheus(status: &StatusReport) -> String {
     let mut metrics = Metrics::default();
     let states =
         State::VARIANTS.iter().map(|&state| (vec![("state", label(&state))], Some(flag(state == status.state))));

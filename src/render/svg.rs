@@ -2,16 +2,17 @@
 
 use svg::node::element::Polygon;
 use svg::{Document, Node};
+use truehz_core::bench::mean;
+use truehz_core::rating::Verdict;
+use truehz_core::text::label;
+use truehz_core::words::counted;
+use truehz_probe::stats;
+use truehz_probe::units::Mhz;
 
 use super::picture::{
     Axes, COLOURS, Curve, GREY, INK, LEFT, LINE_HEIGHT, RIGHT, canvas, line, percents, polyline, shortened, text,
 };
 use super::table;
-use crate::bench::mean;
-use crate::model::stats;
-use crate::model::text::{counted, label};
-use crate::model::units::Mhz;
-use crate::rating::Verdict;
 use crate::report::bench::BenchReport;
 
 const TOP: f64 = 68.0;
@@ -129,7 +130,7 @@ fn draw_series(picture: &mut Document, axes: &Axes, points: &[Point], colour: &s
     picture.append(polyline(&mean, colour));
 }
 
-pub(crate) fn render(whole: &BenchReport) -> String {
+pub fn render(whole: &BenchReport) -> String {
     let all: Vec<Vec<Point>> = (0..whole.report.groups.len()).map(|kind| series(whole, kind)).collect();
     let range = |values: Vec<f64>| values.iter().copied().reduce(f64::min).zip(values.into_iter().reduce(f64::max));
     let measured: Vec<f64> = all.iter().flatten().flat_map(|(_, clocks)| *clocks).collect();

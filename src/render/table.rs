@@ -1,15 +1,17 @@
 //! The default report on a machine, and the parts of it that other reports share.
 
+use truehz_core::rating::{Basis, Confidence, Source, Verdict};
+use truehz_core::report::{DetectedFrom, Detection, Report};
+use truehz_core::text::label;
+use truehz_core::warning::{Code, Warning};
+use truehz_core::words::{above_or_below, counted, in_ghz};
+use truehz_probe::units::Mhz;
+
 use super::cpus;
 use super::layout::{BAD, BOLD, CAUTION, PLAIN, Page, or_dash};
-use crate::model::text::{counted, label};
-use crate::model::units::{Mhz, above_or_below, in_ghz};
-use crate::model::warning::{Code, Warning};
-use crate::rating::{Basis, Confidence, Source, Verdict};
-use crate::report::{DetectedFrom, Detection, Report};
 
 /// The choices that shape the table, and not the report.
-pub(crate) struct View {
+pub struct View {
     pub per_cpu: bool,
     /// The command to end with.
     pub next: Option<String>,
@@ -203,7 +205,7 @@ pub(super) fn warnings(page: &mut Page, warnings: &[Warning]) {
     page.warnings(warnings.iter().filter(|warning| warning.code != Code::Turbo));
 }
 
-pub(crate) fn render(report: &Report, view: &View) -> String {
+pub fn render(report: &Report, view: &View) -> String {
     let mut page = Page::default();
     answer(&mut page, report);
     page.gap();

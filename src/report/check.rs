@@ -2,14 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use super::Report;
-use crate::health::{Finding, Health};
-use crate::model::cpuset::CpuId;
-use crate::model::{SCHEMA, text};
+use truehz_core::health::{Finding, Health};
+use truehz_core::report::Report;
+use truehz_core::{SCHEMA, text};
+use truehz_probe::cpuset::CpuId;
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct CheckReport {
+pub struct CheckReport {
     pub schema: u32,
     pub verdict: Health,
     pub why: String,
@@ -19,7 +18,7 @@ pub(crate) struct CheckReport {
 }
 
 impl CheckReport {
-    pub(crate) fn new(finding: Finding, report: Option<Report>) -> Self {
+    pub fn new(finding: Finding, report: Option<Report>) -> Self {
         let slow_cpus = finding.slow_cpus.iter().flat_map(|cpus| cpus.iter()).collect();
         Self { schema: SCHEMA, verdict: finding.health, why: text::printable(&finding.why), slow_cpus, report }
     }

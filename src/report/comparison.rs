@@ -2,16 +2,15 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use super::{CpuRow, Report};
-use crate::bench::mean;
-use crate::model::units::{Mhz, Share, tidy};
-use crate::model::warning::{Code, Severity, Warning};
-use crate::model::{SCHEMA, VERSION, text};
-use crate::rating::{Basis, Confidence};
+use truehz_core::bench::mean;
+use truehz_core::rating::{Basis, Confidence};
+use truehz_core::report::{CpuRow, Report};
+use truehz_core::warning::{Code, Severity, Warning};
+use truehz_core::{SCHEMA, VERSION, text};
+use truehz_probe::units::{Mhz, Share, tidy};
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Comparison {
+pub struct Comparison {
     pub schema: u32,
     pub version: String,
     /// What `whole_machine_mhz` is based on: `work` if every measured machine has it in one version, else `measured`.
@@ -21,7 +20,7 @@ pub(crate) struct Comparison {
 
 /// One machine. Clocks, work and shares are means over its CPUs.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Compared {
+pub struct Compared {
     /// Its label, or else the name of its file.
     pub name: String,
     pub processor: String,
@@ -45,7 +44,7 @@ pub(crate) struct Compared {
 
 /// Each value divided by the first machine's. Null where either is unknown or the first rounds to 0, and for work of another version.
 #[derive(Default, Serialize, JsonSchema)]
-pub(crate) struct Ratios {
+pub struct Ratios {
     pub cpus: Option<f64>,
     pub clock: Option<f64>,
     pub work: Option<f64>,
@@ -69,7 +68,7 @@ fn whole_machine(report: &Report, basis: Basis) -> Option<Mhz> {
         Some(speed?.get() * available_time(cpu).map_or(1.0, Share::get))
     };
     // A CPU without a reading counts as much as the others do.
-    let per_cpu = crate::model::stats::mean(report.cpus.iter().filter_map(of_cpu))?;
+    let per_cpu = truehz_probe::stats::mean(report.cpus.iter().filter_map(of_cpu))?;
     Mhz::new((per_cpu * report.cpus.len() as f64).round())
 }
 
@@ -114,7 +113,7 @@ impl Compared {
 
 impl Comparison {
     /// From each report, with the name of its file.
-    pub(crate) fn of(reports: &[(String, &Report)]) -> Self {
+    pub fn of(reports: &[(String, &Report)]) -> Self {
         let measured = reports.iter().filter(|(_, report)| report.measurement.is_some());
         let mut versions = measured.map(|(_, report)| report.work_version);
         let has_work = versions.next().flatten().is_some_and(|first| versions.all(|version| version == Some(first)));

@@ -2,15 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use super::{Report, SheetRow};
-use crate::model::SCHEMA;
-use crate::rating::Basis;
-use crate::sheet::rebuild::{Action, Change, Edited};
-use crate::sheet::{Authority, Entry, Publication, Ratings, Standing, Store};
+use truehz_core::SCHEMA;
+use truehz_core::rating::Basis;
+use truehz_core::sheet::rebuild::{Action, Change, Edited};
+use truehz_core::sheet::{Authority, Entry, Ratings, Store};
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct SheetReport {
+pub struct SheetReport {
     pub schema: u32,
     pub source: String,
     /// The Nomad namespace that holds it. Null for a file.
@@ -27,7 +25,7 @@ pub(crate) struct SheetReport {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct KindEntry {
+pub struct KindEntry {
     pub kind: String,
     #[serde(flatten)]
     pub entry: Entry,
@@ -42,19 +40,19 @@ pub(crate) struct KindEntry {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Unreadable {
+pub struct Unreadable {
     pub kind: String,
     pub error: String,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Removed {
+pub struct Removed {
     pub kind: String,
     pub previous_mhz_per_cpu: Option<Ratings>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Skipped {
+pub struct Skipped {
     pub reason: String,
     pub inputs: Vec<String>,
 }
@@ -74,7 +72,7 @@ impl KindEntry {
 }
 
 impl SheetReport {
-    pub(crate) fn new(store: &dyn Store, edited: Edited) -> Self {
+    pub fn new(store: &dyn Store, edited: Edited) -> Self {
         let Edited { sheet, changes, skipped } = edited;
         let removed = changes.iter().filter(|(_, change)| change.action == Action::Removed);
         Self {
@@ -97,25 +95,5 @@ impl SheetReport {
                 .collect(),
             skipped: skipped.into_iter().map(|(reason, inputs)| Skipped { reason, inputs }).collect(),
         }
-    }
-}
-
-impl Report {
-    pub(crate) fn with_sheet(mut self, standing: Option<&Standing>) -> Self {
-        let Some(standing) = standing else { return self };
-        self.warnings.extend(standing.warnings());
-        self.sheet = Some(SheetRow {
-            source: standing.source.clone(),
-            mhz_per_cpu: standing.mhz_per_cpu,
-            authority: standing.entry.as_ref().map(|entry| entry.authority().to_string()),
-            deviation: standing.deviation,
-            adopted: standing.outcome.is_adopted(),
-            published: matches!(standing.publication, Publication::Added(_)),
-        });
-        self
-    }
-
-    pub(crate) fn is_on_sheet(&self) -> bool {
-        self.sheet.as_ref().is_some_and(|sheet| sheet.adopted)
     }
 }

@@ -2,18 +2,18 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use super::saved::{self, SavedError};
-use crate::model::{SCHEMA, VERSION};
-use crate::watch::verdict::Change;
-use crate::watch::{Conditions, Observed, WatchVerdict};
+use truehz_core::report::saved;
+use truehz_core::report::saved::SavedError;
+use truehz_core::watch::verdict::Change;
+use truehz_core::watch::{Conditions, Observed, WatchVerdict};
+use truehz_core::{SCHEMA, VERSION};
 
 /// It changes with the sampler's instructions or the formula of the speed, since speeds are then no longer comparable.
 const SAMPLER_VERSION: u32 = 1;
 
 /// How the watched command went.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct CommandRun {
+pub struct CommandRun {
     /// 128 plus the signal's number, if a signal ended it.
     pub exit_code: i32,
     pub wall_seconds: f64,
@@ -23,7 +23,7 @@ pub(crate) struct CommandRun {
 
 /// The earlier run that this one was compared with.
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Baseline {
+pub struct Baseline {
     pub date: String,
     pub kind_name: String,
     pub command: Option<CommandRun>,
@@ -34,7 +34,7 @@ pub(crate) struct Baseline {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(crate) struct WatchReport {
+pub struct WatchReport {
     pub schema: u32,
     pub version: String,
     pub sampler_version: u32,
@@ -45,7 +45,7 @@ pub(crate) struct WatchReport {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum BaselineError {
+pub enum BaselineError {
     #[error("{0}. Save one with `truehz watch --format json --output FILE`")]
     NotWatch(SavedError),
     #[error("it was taken with sampler version {0}, and this truehz has version {SAMPLER_VERSION}. Take it again")]
@@ -57,7 +57,7 @@ pub(crate) enum BaselineError {
 }
 
 impl WatchReport {
-    pub(crate) fn new(observed: Observed, command: Option<CommandRun>) -> Self {
+    pub fn new(observed: Observed, command: Option<CommandRun>) -> Self {
         Self {
             schema: SCHEMA,
             version: VERSION.into(),
@@ -69,7 +69,7 @@ impl WatchReport {
     }
 
     /// Reads a saved report, if a run with or without a command can be compared with it.
-    pub(crate) fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self, BaselineError> {
+    pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self, BaselineError> {
         let report: Self = saved::parse(bytes).map_err(BaselineError::NotWatch)?;
         let conditions = &report.observed.whole.conditions;
         if report.sampler_version != SAMPLER_VERSION {
@@ -84,7 +84,7 @@ impl WatchReport {
     }
 
     /// Adds the baseline, and replaces the verdict with the comparison's.
-    pub(crate) fn compared_with(mut self, earlier: Self, max_drop: Option<f64>) -> Self {
+    pub fn compared_with(mut self, earlier: Self, max_drop: Option<f64>) -> Self {
         let Observed { date, kind, kind_name, whole, .. } = earlier.observed;
         let now = &mut self.observed;
         let mut change = None;

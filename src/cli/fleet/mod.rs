@@ -6,15 +6,17 @@ mod survey;
 use std::time::SystemTime;
 
 use clap::{Args, Subcommand};
+use truehz_core::sheet::Sheet;
+use truehz_nomad::api::Client;
+use truehz_nomad::fleet::{Criteria, Flag, FleetReport, Node, Selection};
+use truehz_nomad::scheduler::Allocations;
+use truehz_nomad::{api, fleet};
 
 use super::options::{SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop};
-use crate::nomad::api::{self, Client};
-use crate::nomad::fleet::{self, Criteria, Flag, FleetReport, Node, Selection};
-use crate::nomad::scheduler::Allocations;
+use crate::cli::values;
 use crate::render;
-use crate::sheet::Sheet;
 
 #[derive(Args)]
 #[group(skip)]
@@ -71,7 +73,7 @@ struct Common {
     #[arg(long)]
     check: bool,
     /// Accept these problems, named as in the Flags column
-    #[arg(long, value_name = "FLAG", value_enum, value_delimiter = ',')]
+    #[arg(long, value_name = "FLAG", value_parser = values::flag(), value_delimiter = ',')]
     ignore: Vec<Flag>,
     #[command(flatten)]
     nodes: NodeArgs,

@@ -3,19 +3,19 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use truehz_core::rating::{Basis, Scale};
+use truehz_core::sheet::SheetError;
+use truehz_core::sys::files::MIB;
+use truehz_nomad::api::Client;
+use truehz_nomad::fleet::plan::{Change, Cluster, Rerating};
+use truehz_nomad::fleet::survey::SavedSurvey;
+use truehz_nomad::{api, fleet};
 
 use super::NodeArgs;
 use crate::cli::options::{SettingsArgs, SheetArgs};
 use crate::cli::output::Plain;
-use crate::cli::{Outcome, Settings, Stop, input};
-use crate::nomad::api::{self, Client};
-use crate::nomad::fleet;
-use crate::nomad::fleet::plan::{Change, Cluster, Rerating};
-use crate::nomad::fleet::survey::SavedSurvey;
-use crate::rating::{Basis, Scale};
+use crate::cli::{Outcome, Settings, Stop, input, values};
 use crate::render;
-use crate::sheet::SheetError;
-use crate::sys::files::MIB;
 
 /// A survey of 5,000 nodes takes about 10 MiB.
 const SURVEY_LIMIT: u64 = 128 * MIB;
@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     survey: Option<PathBuf>,
     /// Plan `truehz apply --basis` with this basis [default: as each node has it]
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = values::basis())]
     basis: Option<Basis>,
     /// Plan `truehz apply --scale` with this factor [default: as each node has it]
     #[arg(long, value_name = "FACTOR")]

@@ -5,21 +5,22 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::Args;
+use truehz_core::rating::Basis;
+use truehz_core::sheet::rebuild::Rebuild;
+use truehz_core::words::counted;
+use truehz_nomad::api;
+use truehz_nomad::api::Client;
+use truehz_nomad::fleet::Node;
+use truehz_nomad::fleet::survey::{Ending, Program, Survey, conclusion};
+use truehz_probe::measurement::Load;
 
 use super::Common;
 use crate::cli::interrupt::Interrupt;
 use crate::cli::output::{StatusLine, tell};
 use crate::cli::sheet_place::SheetPlace;
 use crate::cli::{Outcome, Settings, Stop, values};
-use crate::model::measurement::Load;
-use crate::model::text::counted;
-use crate::nomad::api::{self, Client};
-use crate::nomad::fleet::Node;
-use crate::nomad::fleet::survey::{Ending, Program, Survey, conclusion};
-use crate::rating::Basis;
 use crate::render;
 use crate::report::sheet::SheetReport;
-use crate::sheet::rebuild::Rebuild;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -39,7 +40,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = values::duration)]
     duration: Duration,
     /// The load to measure under
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = values::load(), default_value_t)]
     load: Load,
     /// The MHz that the task reserves. With more, it gets more CPU time on a busy node
     #[arg(long, value_name = "MHZ", default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
@@ -57,7 +58,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE|nomad:PATH")]
     save_sheet: Option<SheetPlace>,
     /// What the saved sheet's ratings are based on [default: the sheet's own, or measured]
-    #[arg(long, env = "TRUEHZ_BASIS", value_enum)]
+    #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis())]
     basis: Option<Basis>,
     /// Replace an entry of that sheet even if few nodes answered, or a person chose it
     #[arg(long, requires = "save_sheet")]

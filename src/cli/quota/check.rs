@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use truehz_core::sys::files::MIB;
+use truehz_core::text;
+use truehz_nomad::quota::{Job, Spec, gate};
 
 use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;
 use crate::cli::output::Plain;
 use crate::cli::{Outcome, Settings, Stop, input};
-use crate::model::text;
-use crate::nomad::quota::{Job, Spec, gate};
 use crate::render::quota::check_table;
-use crate::sys::files::MIB;
 
 const FILE_LIMIT: u64 = 16 * MIB;
 

@@ -1,14 +1,14 @@
 //! `truehz quota spec`.
 
 use clap::{ArgGroup, Args, ValueEnum, value_parser};
+use truehz_nomad::quota::sizing::{Budget, LimitRequest, Unit};
+use truehz_nomad::quota::{Limit, Spec};
+use truehz_nomad::scheduler::DeviceLabel;
 
 use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;
 use crate::cli::output::{Destination, tell};
 use crate::cli::{Outcome, Settings, values};
-use crate::nomad::quota::sizing::{Budget, LimitRequest, Unit};
-use crate::nomad::quota::{Limit, Spec};
-use crate::nomad::scheduler::DeviceLabel;
 use crate::render;
 
 #[derive(Clone, Copy, Default, ValueEnum)]

@@ -1,12 +1,12 @@
 //! `truehz quota usage`.
 
 use clap::Args;
+use truehz_nomad::quota;
 
 use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;
 use crate::cli::output::Plain;
 use crate::cli::{Outcome, Settings};
-use crate::nomad::quota;
 use crate::render::quota::usage_table;
 
 #[derive(Args)]

@@ -12,15 +12,16 @@ use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
+use truehz_core::sys::env_file::{Assignment, Backslash};
+use truehz_core::sys::files::MIB;
+use truehz_core::sys::{env_file, files};
+use truehz_core::text;
 
 use super::cluster::NOMAD_VARIABLES;
-use super::help::{self, Detail};
+use super::help::Detail;
 use super::output::tell;
-use super::{Arguments, Stop};
-use crate::model::text;
-use crate::sys::env_file::{self, Assignment, Backslash};
-use crate::sys::files::{self, MIB};
-use crate::sys::owner;
+use super::{Arguments, Stop, help};
+use crate::cli::sys::owner;
 
 const BACKSLASH: Backslash = if cfg!(windows) { Backslash::Plain } else { Backslash::Escapes };
 

@@ -1,15 +1,20 @@
 use std::time::Duration;
 
+use truehz_core::bench::{Earlier, Gate};
+use truehz_core::host::{Host, Root};
+use truehz_core::machine::Evidence;
+use truehz_core::rating;
+use truehz_core::rating::{Basis, Policy};
+use truehz_core::report::Report;
+use truehz_core::report::saved::Saved;
+use truehz_core::warning::Code;
+use truehz_probe::measurement::{History, Measurement, Run, Shares, WORK_VERSION};
+
 use super::*;
-use crate::bench::{Earlier, Gate};
-use crate::host::{Host, Root};
-use crate::machine::Evidence;
-use crate::model::measurement::{History, Measurement, Run, Shares, WORK_VERSION};
-use crate::model::units::mhz;
-use crate::model::warning::Code;
-use crate::rating::{self, Basis, Policy};
-use crate::report::Report;
-use crate::report::saved::Saved;
+
+fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
+    truehz_probe::units::Mhz::new(value.into()).unwrap()
+}
 
 /// A machine whose clock falls from 3400 to 2400 MHz after 8 of 30 seconds.
 fn drooping(cpus: u16, counted_clock: Option<Mhz>, saved: Option<&Earlier>) -> BenchReport {

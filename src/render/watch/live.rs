@@ -1,8 +1,10 @@
 //! The live view: every CPU on one screen, whatever their number and the terminal's size.
 
-use crate::model::units::Share;
-use crate::render::layout::{self, Page, or_dash};
-use crate::watch::{Conditions, CpuConditions, Reading};
+use truehz_core::watch::{Conditions, CpuConditions, Reading};
+use truehz_probe::units::Share;
+
+use crate::render::layout;
+use crate::render::layout::{Page, or_dash};
 
 const GAP: &str = "   ";
 
@@ -57,14 +59,17 @@ fn view(reading: &Reading, per_cell: usize, height: usize) -> Option<String> {
 }
 
 /// One screen of at most `height` lines. Where the CPUs do not fit, neighbours share an entry.
-pub(crate) fn live(reading: &Reading, height: usize) -> String {
+pub fn live(reading: &Reading, height: usize) -> String {
     (0..16).find_map(|doublings| view(reading, 1 << doublings, height)).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::units::mhz;
+
+    fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
+        truehz_probe::units::Mhz::new(value.into()).unwrap()
+    }
 
     #[test]
     fn one_slow_cpu_shows_among_any_number_on_one_screen() {

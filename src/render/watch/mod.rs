@@ -5,7 +5,7 @@ mod plot;
 mod stream;
 mod summary;
 
-pub(crate) use live::live;
-pub(crate) use plot::svg;
+pub use live::live;
+pub use plot::svg;
 pub(crate) use stream::{csv_rows, csv_timeline, json_line};
-pub(crate) use summary::{markdown, table};
+pub use summary::{markdown, table};

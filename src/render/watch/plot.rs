@@ -1,14 +1,15 @@
 //! A watch over time, as an SVG picture: the clock above, and what was taken from the machine below.
 
+use truehz_core::watch::Conditions;
+use truehz_probe::units::Mhz;
+
 use super::summary::{headline, origin};
-use crate::model::units::Mhz;
 use crate::render::picture::{Axes, COLOURS, Curve, GREY, canvas, percents};
 use crate::report::watch::WatchReport;
-use crate::watch::Conditions;
 
 const HEIGHT: f64 = 480.0;
 
-pub(crate) fn svg(report: &WatchReport) -> String {
+pub fn svg(report: &WatchReport) -> String {
     let timeline = &report.observed.timeline;
     let conditions = || timeline.iter().map(|moment| &moment.conditions);
     let seconds = timeline.last().map_or(0.0, |moment| moment.seconds).max(0.001);

@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
-use crate::model::SCHEMA;
-use crate::model::units::{Mhz, Share};
+use truehz_core::SCHEMA;
+use truehz_core::watch::{Conditions, Reading};
+use truehz_probe::units::{Mhz, Share};
+
 use crate::report::watch::WatchReport;
-use crate::watch::{Conditions, Reading};
 
 const HEADER: &str =
     "seconds,cpu,speed,clock_mhz,shared_core_share,lost_share,steal_share,quota_share,other_processes_share\n";

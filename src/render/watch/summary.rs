@@ -1,11 +1,13 @@
 //! The summary of a watch, for a terminal and as Markdown.
 
-use crate::model::text::{counted, printable};
-use crate::model::units::{Share, in_ghz, signed_percent};
+use truehz_core::text::printable;
+use truehz_core::watch::verdict::{Change, THRESHOLD, alone, disturbance};
+use truehz_core::watch::{Conditions, CpuConditions, Note, WatchVerdict};
+use truehz_core::words::{counted, in_ghz, signed_percent};
+use truehz_probe::units::Share;
+
 use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
 use crate::report::watch::{CommandRun, WatchReport};
-use crate::watch::verdict::{Change, THRESHOLD, alone, disturbance};
-use crate::watch::{Conditions, CpuConditions, Note, WatchVerdict};
 
 /// More CPUs than this are not all listed.
 const MOST_CPUS: usize = 16;
@@ -182,7 +184,7 @@ fn print_cpus(report: &WatchReport, page: &mut Page) {
     }
 }
 
-pub(crate) fn table(report: &WatchReport) -> String {
+pub fn table(report: &WatchReport) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &answer(report));
     page.gap();
@@ -216,7 +218,7 @@ fn escaped(text: &str) -> String {
     out
 }
 
-pub(crate) fn markdown(report: &WatchReport) -> String {
+pub fn markdown(report: &WatchReport) -> String {
     let rows = rows(report);
     let mut lines = vec![format!("**{}**", answer(report)), String::new()];
     lines.extend(rows.iter().map(|row| format!("| {} |", row.join(" | "))));

@@ -1,0 +1,126 @@
+//! An earlier run, and how this one compares.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use truehz_probe::measurement::Load;
+use truehz_probe::units::{Mhz, Share, tidy};
+
+use super::Bench;
+use super::trend::Difference;
+use crate::advice::advice_in_message;
+use crate::rating::Basis;
+use crate::words::above_or_below;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BaselineError {
+    #[error("the baseline has no measured clock")]
+    NoClock,
+    #[error("the baseline has no measurement of work that this release can use. Make it again with `truehz bench`")]
+    NoWork,
+    #[error("the baseline has low confidence, so --max-drop cannot be judged against it. Make it again")]
+    LowConfidence,
+}
+
+advice_in_message!(BaselineError);
+
+/// An earlier run: of `truehz bench`, a short one, or a capture. Values are means over the CPUs.
+#[derive(Debug)]
+pub struct Earlier {
+    pub processor: String,
+    pub is_confident: bool,
+    pub clock: Mhz,
+    pub noise: Share,
+    pub work: Option<Mhz>,
+    pub work_noise: Option<Share>,
+    pub cpu_time: Option<Share>,
+    pub load: Option<Load>,
+    pub cpus: usize,
+    pub total: Option<Mhz>,
+    pub date: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Baseline {
+    #[serde(flatten)]
+    pub difference: Difference,
+    pub processor: Option<String>,
+    pub load: Option<Load>,
+    pub cpus: usize,
+    pub total_compute_mhz: Option<Mhz>,
+    pub date: Option<String>,
+    /// Its work per CPU, and this run's above (positive) or below that, as a fraction.
+    pub work_mhz: Option<Mhz>,
+    pub work_difference: Option<f64>,
+    /// Both runs' noise in work together, and whether the difference exceeds it.
+    pub work_noise: Option<Share>,
+    pub work_exceeds_noise: Option<bool>,
+    /// The CPU time that it received, and this run's above (positive) or below that, as a fraction.
+    pub cpu_time_share: Option<Share>,
+    pub cpu_time_difference: Option<f64>,
+}
+
+/// How far one quantity of this run is above (positive) or below the baseline's.
+struct Change {
+    what: &'static str,
+    fraction: f64,
+}
+
+impl Baseline {
+    pub(super) fn new(earlier: &Earlier, bench: &Bench) -> Option<Self> {
+        let work = bench.work_mhz.zip(earlier.work).map(|(now, then)| {
+            Difference::between(
+                (now, bench.work_noise.unwrap_or_default()),
+                (then, earlier.work_noise.unwrap_or_default()),
+            )
+        });
+        let cpu_time = bench.lasting_cpu_time().zip(earlier.cpu_time.filter(|share| share.get() > 0.0));
+        Some(Self {
+            difference: Difference::between((bench.steady_mhz?, bench.noise?), (earlier.clock, earlier.noise)),
+            processor: Some(earlier.processor.clone()),
+            load: earlier.load,
+            cpus: earlier.cpus,
+            total_compute_mhz: earlier.total,
+            date: earlier.date.clone(),
+            work_mhz: earlier.work,
+            work_difference: work.as_ref().map(|work| work.difference),
+            work_noise: work.as_ref().map(|work| work.noise),
+            work_exceeds_noise: work.map(|work| work.exceeds_noise),
+            cpu_time_share: earlier.cpu_time,
+            cpu_time_difference: cpu_time.map(|(now, then)| tidy(now.get() / then.get() - 1.0)),
+        })
+    }
+
+    /// What `--max-drop` judges on a basis. `None` if this run lacks the reading for it.
+    fn gated(&self, basis: Basis) -> Option<Vec<Change>> {
+        let (clock, cpu_time) = (self.difference.difference, self.cpu_time_difference.unwrap_or(0.0));
+        let with_cpu_time = |speed: f64| (1.0 + speed) * (1.0 + cpu_time) - 1.0;
+        Some(match basis {
+            Basis::Work => vec![Change { what: "work times CPU time", fraction: with_cpu_time(self.work_difference?) }],
+            Basis::Delivered => vec![Change { what: "the clock times CPU time", fraction: with_cpu_time(clock) }],
+            _ => vec![
+                Change { what: "the clock", fraction: clock },
+                Change { what: "the CPU time received", fraction: cpu_time },
+            ],
+        })
+    }
+
+    pub(super) fn gate(&self, basis: Basis, max_drop: f64) -> Gate {
+        let Some(changes) = self.gated(basis) else { return Gate::Undecided(NO_READING) };
+        match changes.into_iter().find(|change| change.fraction < -max_drop) {
+            Some(Change { what, fraction }) => {
+                Gate::Slower(format!("{what} is {} the baseline, which is beyond --max-drop", above_or_below(fraction)))
+            }
+            None => Gate::Passed,
+        }
+    }
+}
+
+pub(super) const NO_READING: &str = "this run has no reading to compare with the baseline";
+
+/// Whether a run passes `--max-drop`, and if not, why.
+#[derive(Debug, PartialEq)]
+pub enum Gate {
+    Passed,
+    Slower(String),
+    Undecided(&'static str),
+}

@@ -1,0 +1,261 @@
+//! A long run, and what it shows.
+
+mod baseline;
+mod timeline;
+pub mod trend;
+
+use std::time::Duration;
+
+pub use baseline::{Baseline, BaselineError, Earlier, Gate};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use timeline::{Timeline, mean};
+use trend::Trend;
+use truehz_probe::cpuset::CpuId;
+use truehz_probe::measurement::{Load, Measurement, Percentiles, Run};
+use truehz_probe::units::{Mhz, Share, tidy};
+use truehz_probe::{OnProgress, ProbeError, Progress, Request, Span, sys};
+
+use crate::machine::Machine;
+use crate::rating::Basis;
+use crate::warning::{Code, Warning};
+
+/// The run of one core alone takes a tenth of the time, within these bounds.
+const ALONE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
+/// The cycle counter and the probe may differ this much: the counter's readings include the calls around a slice.
+const CYCLE_COUNTER_TOLERANCE: f64 = 0.02;
+
+/// Clocks are the mean over CPUs, unless they are one CPU's.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Bench {
+    /// When it ended, in RFC 3339.
+    pub date: Option<String>,
+    pub seconds: f64,
+    /// Stopped by a signal before its time.
+    pub interrupted: bool,
+    pub load: Load,
+    pub heavy_kernel: Option<String>,
+    /// Until the slowest CPU was within 3% of its level. Calibration hides the first 4 ms.
+    pub ramp_seconds: Option<f64>,
+    pub peak_mhz: Option<Mhz>,
+    /// The mean of the CPUs' steady clocks. Each is the median of the run's last quarter.
+    pub steady_mhz: Option<Mhz>,
+    /// How far the steady clock is below the peak.
+    pub droop: Option<Share>,
+    /// Null if the clock only wandered.
+    pub droop_began_seconds: Option<f64>,
+    pub noise: Option<Share>,
+    /// Of every undisturbed slice.
+    pub clock_percentiles_mhz: Option<Percentiles>,
+    pub stalls: u64,
+    pub stall_percentiles_us: Option<Percentiles>,
+    pub steal_share: Option<Share>,
+    /// The part of the time in which the CPUs ran the load.
+    pub cpu_time_share: Option<Share>,
+    /// While they ran, in reference MHz; and that times `cpu_time_share`, which is what a workload got.
+    pub work_mhz: Option<Mhz>,
+    pub delivered_work_mhz: Option<Mhz>,
+    /// As `noise`, for work.
+    pub work_noise: Option<Share>,
+    /// Null unless the CPU time fell during the run and stayed down, as when CPU credits run out.
+    pub cpu_time_collapse: Option<Collapse>,
+    pub single_core: Option<SingleCore>,
+    /// By the processor's cycle counter, where it can be read.
+    pub witness_mhz: Option<Mhz>,
+    pub baseline: Option<Baseline>,
+    pub timeline: Timeline,
+    /// A CPU that went offline, which ended the run.
+    #[serde(skip)]
+    lost_cpu: Option<CpuId>,
+    #[serde(skip)]
+    disagreement: Option<Disagreement>,
+}
+
+/// A CPU on which the hardware cycle counter and the probe give different clocks.
+#[derive(Debug)]
+struct Disagreement {
+    cpu: CpuId,
+    probe: Mhz,
+    counter: Mhz,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SingleCore {
+    pub cpu: CpuId,
+    pub alone_mhz: Mhz,
+    /// The same CPU's steady clock with all of them busy.
+    pub with_all_mhz: Option<Mhz>,
+    /// Its work alone, and with all of them busy. Work that falls while the clock does not shows SMT siblings.
+    pub alone_work_mhz: Option<Mhz>,
+    pub with_all_work_mhz: Option<Mhz>,
+}
+
+/// A lasting fall of the CPU time that the machine gave.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Collapse {
+    pub began_seconds: f64,
+    pub from_share: Share,
+    pub to_share: Share,
+}
+
+impl Collapse {
+    /// The least fall that counts. Other processes come and go by less.
+    const LEAST: f64 = 0.2;
+
+    fn in_timeline(timeline: &Timeline) -> Option<Self> {
+        // A trend is made for clocks, so each share stands for that part of a clock of 1000 MHz.
+        let as_clock = |share: &Option<Share>| Mhz::new(share.as_ref()?.get().max(0.001) * 1000.0);
+        let trend = Trend::of(&timeline.cpu_time_share.iter().map(as_clock).collect::<Vec<_>>())?;
+        let began = trend.droop_from.filter(|_| trend.droop.get() >= Self::LEAST)?;
+        Some(Self {
+            began_seconds: tidy(began as f64 * timeline.interval_seconds),
+            from_share: (trend.peak.get() / 1000.0).into(),
+            to_share: (trend.steady.get() / 1000.0).into(),
+        })
+    }
+}
+
+fn disagreement(run: &Run) -> Option<Disagreement> {
+    let cpus = run.measurement.cpus.iter().zip(&run.histories);
+    let mut both = cpus.filter_map(|(cpu, history)| {
+        Some(Disagreement { cpu: cpu.id, probe: cpu.sustained?, counter: history.counted_clock? })
+    });
+    both.find(|both| !both.counter.is_within(CYCLE_COUNTER_TOLERANCE, both.probe))
+}
+
+impl Bench {
+    /// `alone` is a short run of one CPU, made first.
+    pub fn new(run: &Run, alone: Option<&Run>, earlier: Option<&Earlier>) -> Self {
+        let steady = steady(run);
+        let shares = || steady.cpus.iter().filter_map(|cpu| cpu.shares);
+        let timeline = Timeline::of(run);
+        let trend = Trend::of(&timeline.mean_mhz);
+        let trend = trend.as_ref();
+        let droop_began_seconds =
+            trend.and_then(|trend| trend.droop_from).map(|index| tidy(index as f64 * timeline.interval_seconds));
+        let single_core = alone.and_then(|alone| {
+            let cpu = alone.measurement.cpus.first()?;
+            let with_all = steady.of(cpu.id)?;
+            Some(SingleCore {
+                cpu: cpu.id,
+                alone_mhz: cpu.sustained?,
+                with_all_mhz: with_all.sustained,
+                alone_work_mhz: cpu.work,
+                with_all_work_mhz: with_all.work,
+            })
+        });
+        let cpu_time_share = Share::mean(shares().map(|shares| shares.delivered));
+        let work_mhz = mean(steady.cpus.iter().filter_map(|cpu| cpu.work));
+        let ramps = run
+            .histories
+            .iter()
+            .chain(alone.iter().flat_map(|alone| &alone.histories))
+            .filter_map(|history| history.ramp);
+
+        let bench = Self {
+            date: run.measurement.date.clone(),
+            seconds: run.measurement.seconds.unwrap_or_default(),
+            interrupted: run.interrupted,
+            load: run.measurement.load,
+            heavy_kernel: run.kernel.map(str::to_owned),
+            ramp_seconds: ramps.max().map(|ramp| tidy(ramp.as_secs_f64())),
+            peak_mhz: trend.map(|trend| trend.peak),
+            steady_mhz: trend.and(mean(steady.cpus.iter().filter_map(|cpu| cpu.sustained))),
+            droop: trend.map(|trend| trend.droop),
+            droop_began_seconds,
+            noise: trend.map(|trend| trend.noise),
+            clock_percentiles_mhz: run.clock_percentiles,
+            stalls: run.stalls,
+            stall_percentiles_us: run.stall_percentiles,
+            steal_share: Share::mean(shares().map(|shares| shares.steal)),
+            cpu_time_share,
+            work_mhz,
+            delivered_work_mhz: work_mhz
+                .zip(cpu_time_share)
+                .and_then(|(work, share)| work.times(share.get())?.rounded_to(1.0)),
+            single_core,
+            witness_mhz: mean(run.histories.iter().filter_map(|history| history.counted_clock)),
+            baseline: None,
+            work_noise: Trend::of(&timeline.work_mhz).map(|trend| trend.noise),
+            cpu_time_collapse: Collapse::in_timeline(&timeline),
+            timeline,
+            lost_cpu: steady
+                .cpus
+                .iter()
+                .zip(&run.histories)
+                .find(|(_, history)| history.is_lost)
+                .map(|(cpu, _)| cpu.id),
+            disagreement: disagreement(run),
+        };
+        Self { baseline: earlier.and_then(|earlier| Baseline::new(earlier, &bench)), ..bench }
+    }
+
+    /// The CPU time that a longer run would get: that after any collapse.
+    pub fn lasting_cpu_time(&self) -> Option<Share> {
+        self.cpu_time_collapse.as_ref().map(|collapse| collapse.to_share).or(self.cpu_time_share)
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if let Some(Disagreement { cpu, probe, counter }) = self.disagreement {
+            warnings.push(Code::WitnessDisagrees.warning(format!(
+                "On CPU {cpu} the hardware cycle counter gives {counter} MHz and the probe {probe} MHz. One of them misreads this processor: check with a vendor's tool, and set --mhz-per-cpu."
+            )));
+        }
+        if let Some(cpu) = self.lost_cpu {
+            warnings.push(Code::CpuLost.warning(format!(
+                "CPU {cpu} went offline, or was taken from this process. The results cover the time before that."
+            )));
+        }
+        if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
+            warnings.push(Code::Droop.warning(format!(
+                "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run misses that, so for Nomad give `truehz apply` the same --load and a --duration of three times that."
+            )));
+        }
+        if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {
+            warnings.push(Code::Droop.warning(format!(
+                "The CPU time received fell from {from_share} to {to_share} after {began_seconds:.1} s, and stayed there. Look for CPU credits that ran out, a cgroup quota, or another process."
+            )));
+        }
+        warnings
+    }
+
+    /// Judges the run against its baseline. With no `max_drop`, any run passes.
+    pub fn gate(&self, basis: Basis, max_drop: Option<f64>) -> Gate {
+        match (max_drop, &self.baseline) {
+            (None, _) => Gate::Passed,
+            _ if self.lost_cpu.is_some() => Gate::Undecided("a CPU was lost, so --max-drop cannot be judged"),
+            _ if self.interrupted => Gate::Undecided("the run was interrupted, so --max-drop cannot be judged"),
+            (Some(max_drop), Some(baseline)) => baseline.gate(basis, max_drop),
+            (Some(_), None) => Gate::Undecided(baseline::NO_READING),
+        }
+    }
+}
+
+/// The run of all CPUs, and before it, and before any heat, that of the first one alone.
+pub fn run(machine: &Machine, request: Request, on_progress: OnProgress) -> Result<(Run, Option<Run>), ProbeError> {
+    let mut alone = None;
+    if machine.cpus.len() > 1 && sys::CAN_PIN {
+        let span = Span::exactly((request.span.most / 10).clamp(ALONE.0, ALONE.1));
+        let first = machine.cpus.iter().take(1).collect();
+        alone = Some(machine.run(first, Request { span, work: true, ..request }, &mut |progress| {
+            on_progress(Progress { elapsed: Duration::ZERO, ..progress })
+        })?);
+    }
+    let run = machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, on_progress)?;
+    if run.interrupted && run.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
+        return Err(ProbeError::Cancelled);
+    }
+    Ok((run, alone))
+}
+
+/// What a machine holds is its steady clock, not its clock over a run that began cold.
+pub fn steady(run: &Run) -> Measurement {
+    let mut measurement = run.measurement.clone();
+    if sys::CAN_PIN {
+        for (cpu, history) in measurement.cpus.iter_mut().zip(&run.histories) {
+            cpu.sustained = trend::steady(&history.clocks).or(cpu.sustained);
+        }
+    }
+    measurement
+}

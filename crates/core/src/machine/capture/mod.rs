@@ -1,0 +1,173 @@
+//! Captures: a `.tar.gz` of the files that truehz read, with a manifest for everything that did not come from a file.
+pub mod pack;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use flate2::bufread::GzDecoder;
+use serde::{Deserialize, Serialize};
+use truehz_probe::cpuset::CpuSet;
+use truehz_probe::measurement::{Measured, Measurement};
+
+use crate::host::smbios::{Smbios, SmbiosError};
+use crate::host::{Live, ReadError, Root, Tree};
+use crate::sys::files;
+use crate::sys::files::MIB;
+use crate::text;
+
+const FORMAT: u64 = 1;
+pub const MANIFEST: &str = "truehz-capture.json";
+/// The limit on a capture's unpacked size. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
+const SIZE_LIMIT: u64 = 192 * MIB;
+const ENTRY_LIMIT: usize = 200_000;
+const ONLY_CLAIMS: &str = "this root holds only claims. Run `truehz capture` on that machine, or give --assume-mhz";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u64,
+    live: Live,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    /// The CPUs that were counted.
+    cpus: CpuSet,
+    measurement: Option<Measurement>,
+    /// The results to replay, in order, when a command measures more than once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later_measurements: Vec<Measurement>,
+    /// Why there is no measurement, if there is none.
+    not_measured: Option<String>,
+    /// Why there is no SMBIOS table, if there is none.
+    smbios_error: Option<SmbiosError>,
+    unreadable: BTreeMap<String, ReadError>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaptureError {
+    #[error("{}", files::cause(.0))]
+    Open(io::Error),
+    #[error("it is neither a folder nor a .tar.gz or .tar from `truehz capture`")]
+    NotArchive,
+    #[error("the archive is truncated or damaged ({})", text::printable(&files::cause(.0)))]
+    Damaged(io::Error),
+    #[error("the archive is beyond the limits of {} MiB unpacked and {ENTRY_LIMIT} files", SIZE_LIMIT / MIB)]
+    TooLarge,
+    #[error("the archive has no {MANIFEST}, so `truehz capture` did not make it. Unpack it, and give the folder")]
+    NoManifest,
+    #[error("its {MANIFEST} is damaged: {}", text::printable(.0))]
+    BadManifest(String),
+    #[error("it has capture format {0}, and this truehz reads up to {FORMAT}. Upgrade truehz")]
+    Newer(u64),
+}
+
+/// Another machine, loaded from a folder or a capture: its files, and the data in the manifest.
+pub struct Replay {
+    pub root: Root,
+    pub label: Option<String>,
+    pub cpus: Option<CpuSet>,
+    /// In the order in which they were taken. There is at least one.
+    pub measurements: Vec<Measured>,
+    pub smbios: Option<Result<Smbios, SmbiosError>>,
+}
+
+/// Opens a folder or a capture. Nothing is unpacked to disk.
+pub fn open(path: &Path) -> Result<Replay, CaptureError> {
+    if path.is_dir() {
+        let root = Root::folder(path).map_err(CaptureError::Open)?;
+        return match root.bytes(MANIFEST) {
+            Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
+            Err(ReadError::Missing) => {
+                Ok(Replay { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], smbios: None })
+            }
+            Err(error) => Err(CaptureError::BadManifest(error.to_string())),
+        };
+    }
+    from_archive(BufReader::new(File::open(path).map_err(CaptureError::Open)?))
+}
+
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+
+/// Whether these bytes start a gzip or tar file. Some browsers decompress a download, and may keep its name.
+pub(crate) fn is_archive(start: &[u8]) -> bool {
+    start.starts_with(&GZIP) || start.get(257..262) == Some(b"ustar")
+}
+
+pub fn from_archive(mut source: impl BufRead) -> Result<Replay, CaptureError> {
+    let start = source.fill_buf().map_err(CaptureError::Open)?;
+    if !is_archive(start) {
+        return Err(CaptureError::NotArchive);
+    }
+    let mut tree = if start.starts_with(&GZIP) { unpack(GzDecoder::new(source)) } else { unpack(source) }?;
+    let Some(Ok(manifest)) = tree.files.remove(MANIFEST) else { return Err(CaptureError::NoManifest) };
+    let manifest = manifest_from(&manifest)?;
+    tree.files.extend(manifest.unreadable.iter().map(|(path, error)| (path.clone(), Err(error.clone()))));
+    Ok(replay(Root::memory(tree), manifest))
+}
+
+fn replay(mut root: Root, manifest: Manifest) -> Replay {
+    root.live = manifest.live;
+    let measurement =
+        manifest.measurement.ok_or_else(|| text::printable(manifest.not_measured.as_deref().unwrap_or(ONLY_CLAIMS)));
+    let measurements = [measurement].into_iter().chain(manifest.later_measurements.into_iter().map(Ok)).collect();
+    Replay {
+        root,
+        label: manifest.label.as_deref().and_then(text::name),
+        cpus: Some(manifest.cpus),
+        measurements,
+        smbios: manifest.smbios_error.map(Err),
+    }
+}
+
+fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u64,
+    }
+    let damaged = |error: serde_json::Error| CaptureError::BadManifest(error.to_string());
+    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if format > FORMAT {
+        return Err(CaptureError::Newer(format));
+    }
+    let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(damaged)?;
+    for measurement in manifest.measurement.iter_mut().chain(&mut manifest.later_measurements) {
+        measurement.cpus.sort_by_key(|cpu| cpu.id);
+    }
+    Ok(manifest)
+}
+
+/// Links and devices are passed over: a capture has none.
+fn read_entries(archive: &mut tar::Archive<impl Read>) -> Result<Tree, CaptureError> {
+    let mut tree = Tree::default();
+    for (count, entry) in archive.entries().map_err(CaptureError::Damaged)?.enumerate() {
+        let mut entry = entry.map_err(CaptureError::Damaged)?;
+        if count >= ENTRY_LIMIT || entry.size() > SIZE_LIMIT {
+            return Err(CaptureError::TooLarge);
+        }
+        let path =
+            String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").trim_end_matches('/').to_owned();
+        if entry.header().entry_type().is_dir() {
+            tree.folders.insert(path);
+        } else if entry.header().entry_type().is_file() {
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes).map_err(CaptureError::Damaged)?;
+            tree.files.insert(path, Ok(bytes));
+        }
+    }
+    Ok(tree)
+}
+
+fn unpack(source: impl Read) -> Result<Tree, CaptureError> {
+    let mut archive = tar::Archive::new(source.take(SIZE_LIMIT));
+    let tree = read_entries(&mut archive);
+    let mut rest = archive.into_inner();
+    // Reading on to the end makes gzip check its checksum.
+    let checked = if tree.is_ok() { io::copy(&mut rest, &mut io::sink()) } else { Ok(0) };
+    // An archive that was cut off at the size limit looks damaged, so the limit is tested first.
+    if rest.limit() == 0 {
+        return Err(CaptureError::TooLarge);
+    }
+    checked.map_err(CaptureError::Damaged)?;
+    tree
+}

@@ -1,0 +1,162 @@
+//! The machine being looked at, this one or another: joins what `host` reads to what a meter measures.
+
+pub mod capture;
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use capture::CaptureError;
+use truehz_probe::cpuset::CpuSet;
+use truehz_probe::measurement::{Measured, Measurement, Run};
+use truehz_probe::units::Mhz;
+use truehz_probe::{OnProgress, Plan, ProbeError, Request};
+
+use crate::host::smbios::{Smbios, SmbiosError};
+use crate::host::{Host, HostError, Root};
+
+pub type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{0}")]
+    Local(HostError),
+    #[error("cannot use {} as a root: {cause}", .path.display())]
+    Capture { path: PathBuf, cause: CaptureError },
+    #[error("cannot use {} as a root: {cause}", .path.display())]
+    Tree { path: PathBuf, cause: HostError },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SelectError {
+    #[error("CPU {cpus} is offline or does not exist. Choose from {allowed}")]
+    Unknown { cpus: CpuSet, allowed: CpuSet },
+    #[error("CPU {cpus} is outside this process's cpuset. Choose from {allowed}")]
+    Forbidden { cpus: CpuSet, allowed: CpuSet },
+}
+
+/// Where measurements come from. Whole commands run on any of these, so they can be tested without timing anything.
+enum Meter {
+    Probe,
+    /// A capture's measurements, in order. The last one is repeated.
+    Script {
+        measurements: Vec<Measured>,
+        taken: Cell<usize>,
+    },
+    Assumed(Mhz),
+}
+
+pub struct Machine {
+    pub root: Root,
+    pub host: Host,
+    /// The CPUs to count.
+    pub cpus: CpuSet,
+    meter: Meter,
+}
+
+/// All that is known of one machine.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub host: &'a Host,
+    /// The CPUs to count.
+    pub cpus: &'a CpuSet,
+    pub measurement: &'a Measured,
+}
+
+impl Evidence<'_> {
+    /// The quota in CPUs, if it is less than the CPUs counted.
+    pub fn binding_quota(&self) -> Option<f64> {
+        self.host.cgroup.quota.filter(|quota| *quota < self.cpus.len() as f64)
+    }
+}
+
+impl Machine {
+    fn new(mut root: Root, smbios: GivenSmbios, records: bool, meter: Meter) -> Result<Self, HostError> {
+        if records {
+            root.start_recording();
+        }
+        let host = Host::read(&root, smbios)?;
+        let (topology, quota) =
+            (&host.topology, host.cgroup.quota.map_or("none".into(), |cpus| format!("{cpus} CPUs")));
+        log::debug!(
+            "CPUs: online {}, cpuset {}, affinity {}; quota {quota}",
+            topology.online,
+            topology.allowed,
+            topology.affinity
+        );
+        Ok(Self { cpus: host.topology.affinity.clone(), root, host, meter })
+    }
+
+    /// With `records`, the root keeps what is read, for a capture.
+    pub fn local(smbios: GivenSmbios, records: bool) -> Result<Self, OpenError> {
+        Self::new(Root::local(), smbios, records, Meter::Probe).map_err(OpenError::Local)
+    }
+
+    pub fn replay(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Self, OpenError> {
+        let replay = capture::open(path).map_err(|cause| OpenError::Capture { path: path.into(), cause })?;
+        Self::of_replay(replay, smbios, records).map_err(|cause| OpenError::Tree { path: path.into(), cause })
+    }
+
+    pub fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self, HostError> {
+        let meter = Meter::Script { measurements: replay.measurements, taken: Cell::new(0) };
+        let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
+        machine.host.given.label = replay.label;
+        machine.cpus = replay.cpus.unwrap_or(machine.cpus);
+        Ok(machine)
+    }
+    pub fn assume(&mut self, clock: Mhz) {
+        self.meter = Meter::Assumed(clock);
+    }
+    pub fn is_local(&self) -> bool {
+        matches!(self.meter, Meter::Probe)
+    }
+
+    /// Counts these CPUs instead. They may lie outside the affinity mask, but not outside the cpuset.
+    pub fn select(&mut self, cpus: CpuSet) -> Result<(), SelectError> {
+        let topology = &self.host.topology;
+        if let Some(refused) = cpus.outside(&topology.allowed) {
+            let allowed = topology.allowed.clone();
+            return Err(match refused.outside(&topology.online) {
+                Some(cpus) => SelectError::Unknown { cpus, allowed },
+                None => SelectError::Forbidden { cpus: refused, allowed },
+            });
+        }
+        self.cpus = cpus;
+        Ok(())
+    }
+
+    /// Runs the probe on this machine.
+    pub fn run(&self, cpus: CpuSet, request: Request, on_progress: OnProgress) -> Result<Run, ProbeError> {
+        let core_types = self.host.sysctl.levels.iter().map(|(_, count)| *count).collect();
+        let throttled = &|| self.host.cgroup.throttled(&self.root);
+        truehz_probe::run(&Plan { cpus, request, core_types, throttled }, on_progress)
+    }
+
+    /// Fails if the probe could not do its work. That a machine cannot be measured at all is not a failure.
+    pub fn measure(&self, request: Request, on_progress: OnProgress) -> Result<Measured, ProbeError> {
+        log::debug!(
+            "measuring CPU {} under {} load, for {:?} to {:?}",
+            self.cpus,
+            request.load,
+            request.span.least,
+            request.span.most
+        );
+        match &self.meter {
+            Meter::Assumed(clock) => Ok(Ok(Measurement::assumed(*clock, self.cpus.iter()))),
+            Meter::Script { measurements, taken } => {
+                let index = taken.replace(taken.get() + 1).min(measurements.len() - 1);
+                Ok(measurements[index].as_ref().map(|stored| stored.only(&self.cpus)).map_err(String::clone))
+            }
+            Meter::Probe => match self.run(self.cpus.clone(), request, on_progress) {
+                Ok(run) if run.interrupted => Err(ProbeError::Cancelled),
+                Ok(run) => Ok(Ok(run.measurement)),
+                Err(error @ (ProbeError::Unsupported | ProbeError::Counter)) => Ok(Err(error.to_string())),
+                Err(error) if request.is_optional => Ok(Err(error.to_string())),
+                Err(error) => Err(error),
+            },
+        }
+    }
+
+    pub fn with<'a>(&'a self, measurement: &'a Measured) -> Evidence<'a> {
+        Evidence { host: &self.host, cpus: &self.cpus, measurement }
+    }
+}

@@ -1,0 +1,123 @@
+//! Compares one stated clock with the measured clock, and gives it a verdict.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use truehz_probe::units::{Mhz, tidy};
+
+use super::Source;
+use super::raw_claims::{RawClaim, Reliability};
+use super::review::PLAUSIBLE_MHZ;
+
+const MATCHES_WITHIN: f64 = 0.01;
+const CREDIBLE_UP_TO: f64 = 0.03;
+
+/// How a claim compares with the measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Within 1% of the measurement.
+    Matches,
+    /// The cores run faster.
+    Lower,
+    /// The cores do not sustain it.
+    Higher,
+    /// A constant that says nothing of this machine.
+    Placeholder,
+    /// The clock of one instant.
+    Momentary,
+    /// Nothing was measured.
+    Unchecked,
+}
+
+/// The clock that one source reports for one group of cores.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Who says it.
+    pub source: Source,
+    /// The index in `kinds`.
+    pub kind: usize,
+    /// Null, like `verdict`, if the source states nothing; `reason` says why.
+    pub mhz: Option<Mhz>,
+    /// How it compares with the measurement.
+    pub verdict: Option<Verdict>,
+    /// Above (positive) or below the measurement, as a fraction of it.
+    pub distance: Option<f64>,
+    /// Whether a rating may rest on it.
+    pub credible: bool,
+    /// What the value is, or why there is none.
+    pub reason: String,
+}
+
+fn meaning(source: Source) -> &'static str {
+    match source {
+        Source::CpufreqBase => "the base clock, by the cpufreq driver",
+        Source::CppcNominal => "the nominal clock, by ACPI",
+        Source::Brand => "the clock in the processor's name",
+        Source::CpuidBase => "the base clock, by the cpuid instruction",
+        Source::Counter => "the rate of the time-stamp counter (TSC)",
+        Source::Cpuinfo => "a fixed value that does not follow the clock",
+        Source::SmbiosCurrent => "the value that the firmware wrote at boot",
+        Source::CpufreqMax => "the highest clock that the cpufreq driver allows",
+        Source::SmbiosMax => "the firmware's limit for the socket",
+    }
+}
+
+impl Verdict {
+    /// For a value that is this far above (positive) or below the measurement.
+    pub(crate) fn of_distance(distance: Option<f64>) -> Self {
+        match distance {
+            None => Self::Unchecked,
+            Some(distance) if distance.abs() <= MATCHES_WITHIN => Self::Matches,
+            Some(distance) if distance < 0.0 => Self::Lower,
+            Some(_) => Self::Higher,
+        }
+    }
+}
+
+impl Claim {
+    /// Gives a claim its verdict. Only a measurement with high confidence can take away its credibility.
+    pub(super) fn judge(
+        source: Source,
+        group: usize,
+        raw: RawClaim,
+        measured: Option<Mhz>,
+        is_confident: bool,
+    ) -> Self {
+        let (mhz, reliability) = match raw {
+            Ok(raw) => raw,
+            Err(reason) => {
+                return Self { source, kind: group, mhz: None, verdict: None, distance: None, credible: false, reason };
+            }
+        };
+        let distance = measured.map(|measured| mhz.distance_from(measured));
+        let by_distance = Verdict::of_distance(distance);
+        let (verdict, credible, reason) = match reliability {
+            Reliability::Placeholder(reason) => (Verdict::Placeholder, false, reason),
+            Reliability::Momentary(reason) => (Verdict::Momentary, false, reason.into()),
+            Reliability::Stated if !PLAUSIBLE_MHZ.contains(&mhz.whole()) => {
+                (by_distance, false, "no processor runs at this clock".into())
+            }
+            Reliability::Stated => (
+                by_distance,
+                !is_confident || distance.is_none_or(|distance| distance <= CREDIBLE_UP_TO),
+                meaning(source).into(),
+            ),
+        };
+        Self {
+            source,
+            kind: group,
+            mhz: Some(mhz),
+            verdict: Some(verdict),
+            distance: distance.map(tidy),
+            credible,
+            reason,
+        }
+    }
+
+    /// The claim in whole MHz, if a rating may rest on it.
+    pub(super) fn as_rating(&self) -> Option<Mhz> {
+        self.mhz.filter(|_| self.credible)?.truncated()
+    }
+}

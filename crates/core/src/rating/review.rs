@@ -1,0 +1,63 @@
+//! Doubts that the probe cannot have by itself, and that hold for captures of any age.
+
+use truehz_probe::cpuset::CpuId;
+use truehz_probe::measurement::{Doubt, Measurement, UNSTEADY_SPREAD};
+use truehz_probe::units::Mhz;
+
+use crate::host::{Arch, Host};
+
+/// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
+pub(super) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
+/// Overclocking, and boost that a driver does not list, stay below this.
+const FAR_ABOVE: f64 = 1.35;
+
+/// On x86 only these drivers state the turbo clock. Under the others the maximum may be the base clock.
+fn hardware_maximum(host: &Host, cpu: CpuId) -> Option<Mhz> {
+    let freq = host.cpufreq.get(&cpu)?;
+    let driver = freq.driver.as_deref().unwrap_or_default();
+    let states_turbo = matches!(driver, "intel_pstate" | "intel_cpufreq") || driver.starts_with("amd-pstate");
+    if host.platform.hypervisor.is_some() || host.is_turbo_off || (host.arch == Some(Arch::X86) && !states_turbo) {
+        return None;
+    }
+    freq.max.clone().ok().filter(|max| PLAUSIBLE_MHZ.contains(&max.whole()))
+}
+
+/// Whether a reading is far from the clock that the kernel states on POWER and s390x. That clock is real, while the
+/// latency of the probe's add is known there only from compilers' models.
+fn contradicts_kernel(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
+    let credible = match host.arch {
+        // In a partition the kernel states the nominal clock, and the cores boost above it.
+        Some(Arch::Power) => 0.9..=1.45,
+        Some(Arch::S390) => 0.9..=1.1,
+        _ => return false,
+    };
+    let stated = host.cpuinfo_entry(cpu).clock;
+    // With cpufreq it is the clock of one instant, and the maximum serves instead.
+    let has_cpufreq = host.cpufreq.get(&cpu).is_some_and(|freq| freq.max.is_ok());
+    !has_cpufreq && stated.is_some_and(|stated| !credible.contains(&(clock.get() / stated.get())))
+}
+
+fn is_implausible(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
+    clock.whole() > *PLAUSIBLE_MHZ.end()
+        || contradicts_kernel(host, cpu, clock)
+        || hardware_maximum(host, cpu).is_some_and(|max| clock.get() > max.get() * FAR_ABOVE)
+}
+
+pub(super) fn reviewed(host: &Host, measurement: &Measurement) -> Measurement {
+    let mut reviewed = measurement.clone();
+    if measurement.assumed {
+        return reviewed;
+    }
+    for cpu in &mut reviewed.cpus {
+        if cpu.spread.is_some_and(|spread| spread.get() > UNSTEADY_SPREAD) {
+            cpu.doubts.push(Doubt::Unsteady);
+        }
+        if cpu.sustained.is_some_and(|clock| is_implausible(host, cpu.id, clock)) {
+            cpu.doubts.push(Doubt::Implausible);
+        }
+        if measurement.work_version != Some(truehz_probe::measurement::WORK_VERSION) {
+            (cpu.work, cpu.work_spread) = (None, None);
+        }
+    }
+    reviewed
+}

@@ -1,0 +1,245 @@
+//! What the operator should know before trusting a CPU total.
+
+use std::collections::BTreeMap;
+
+use truehz_probe::cpuset::{CpuId, CpuSet};
+use truehz_probe::measurement::{CpuClock, Doubt, Measurement, Shares};
+use truehz_probe::units::{Share, tidy};
+
+use super::slow::{Shortfall, Trust};
+use super::{Basis, Confidence, Rating, caps, slow};
+use crate::machine::Evidence;
+use crate::warning::{Code, Warning};
+use crate::words::above_or_below;
+
+const TURBO: f64 = 0.03;
+const CONTENDED: f64 = 0.10;
+const STEAL: f64 = 0.05;
+const FLOATING: f64 = 0.01;
+const OVERRIDE_FAR: f64 = 0.15;
+/// An undisturbed core's work for each cycle moves by a few percent. A busy sibling takes a fifth or more.
+const SHARED_CORE: f64 = 0.10;
+/// With less of a CPU's time than this, too few slices are not the run's fault.
+const STARVED: f64 = 0.25;
+
+fn mean_share(cpus: &[CpuClock], part: fn(Shares) -> Share) -> Share {
+    Share::mean(cpus.iter().filter_map(|cpu| cpu.shares.map(part))).unwrap_or_default()
+}
+
+/// Where the time went that the probe did not get, if it got hardly any.
+fn starvation(cpus: &[CpuClock]) -> Option<String> {
+    let delivered = mean_share(cpus, |shares| shares.delivered);
+    if cpus.iter().any(|cpu| cpu.shares.is_none()) || delivered.get() >= STARVED {
+        return None;
+    }
+    let takers = [
+        (mean_share(cpus, |shares| shares.other_processes), "other processes"),
+        (mean_share(cpus, |shares| shares.quota), "a cgroup quota"),
+        (mean_share(cpus, |shares| shares.steal), "the hypervisor"),
+    ];
+    let (_, taker) = takers.into_iter().max_by(|a, b| a.0.get().total_cmp(&b.0.get()))?;
+    Some(format!(
+        "truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free, or with a longer --duration"
+    ))
+}
+
+/// The cause, then the remedy.
+fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
+    let usual = match doubt {
+        Doubt::FaultyCounter => {
+            "the timer that truehz measures with stalled, jumped or ran backwards. Check the clock source, and run again"
+        }
+        Doubt::CoarseCounter => "the timer that truehz measures with is too coarse. Check the clock source",
+        Doubt::TooShort => "the run was too short. Give a longer --duration",
+        Doubt::Disturbed => "almost every sample was interrupted. Run again when the machine is quieter",
+        Doubt::UnevenRatio => {
+            "the timed instructions did not take a whole number of cycles, as happens under an emulator or when another VM keeps the same core very busy. Try a longer --duration"
+        }
+        Doubt::StillRising => "the clock was still rising at the end. Give a longer --duration",
+        Doubt::Unsteady => {
+            "the clock jumps between levels over 10% apart, so another run may differ. `truehz bench` shows the clock over time, and --basis nominal gives a total that does not move"
+        }
+        Doubt::Implausible => {
+            "the reading is beyond what the processor can do, and is not used. Set --mhz-per-cpu, and report it with `truehz capture`"
+        }
+        _ => "the probe cannot vouch for it. Run again",
+    };
+    let is_for_lack_of_time = matches!(doubt, Doubt::TooShort | Doubt::Disturbed | Doubt::StillRising);
+    starvation(cpus).filter(|_| is_for_lack_of_time).unwrap_or_else(|| usual.into())
+}
+
+fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
+    let mut by_doubt: BTreeMap<Doubt, Vec<CpuId>> = BTreeMap::new();
+    for cpu in &measurement.cpus {
+        cpu.doubts.iter().for_each(|doubt| by_doubt.entry(*doubt).or_default().push(cpu.id));
+    }
+    for (doubt, ids) in by_doubt {
+        let code = match doubt {
+            Doubt::Unsteady => Code::Unsteady,
+            Doubt::Implausible => Code::Implausible,
+            _ => Code::Unsure,
+        };
+        let ids = CpuSet::from_iter(ids);
+        warnings.push(if rating.confidence != Confidence::Low {
+            code.note(format!(
+                "The reading of {} has low confidence ({}), and the CPU total does not depend on it.",
+                ids.named(),
+                crate::text::label(&doubt)
+            ))
+        } else {
+            code.warning(format!(
+                "The reading of {} has low confidence: {}.",
+                ids.named(),
+                explanation(doubt, &measurement.only(&ids).cpus)
+            ))
+        });
+    }
+}
+
+/// Whether the CPU total would move with the clock.
+fn follows_clock(rating: &Rating) -> bool {
+    matches!(rating.basis, Basis::Measured | Basis::Delivered | Basis::Work) && !rating.is_from_sheet
+}
+
+pub fn shared_core(spread: Share) -> Option<Warning> {
+    (spread.get() > SHARED_CORE).then(|| {
+        Code::SharedCore
+            .note(format!("The work score varies by {spread} at the same clock. Another VM probably shares this core."))
+    })
+}
+
+fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
+    about_doubts(measurement, rating, warnings);
+    warnings.extend(rating.groups.iter().filter_map(|group| caps::below_base(evidence.host, group)));
+    if rating.basis == Basis::Nominal && rating.policy.basis != Basis::Nominal && rating.total.is_some() {
+        warnings.push(
+            Code::Unsure
+                .note("The CPU total uses the clock that the machine reports, since the measurement cannot be used."),
+        );
+    }
+    warnings.extend(slow::among_peers(evidence.host, rating, Trust::OnlyConfident).iter().map(Shortfall::warning));
+    if measurement.assumed {
+        warnings.push(Code::Assumed.note("The clock was given by --assume-mhz, not measured."));
+    }
+    if rating.basis == Basis::Work && rating.total.is_none() {
+        warnings.push(Code::NotMeasured.warning(
+            "--basis work needs a measurement of work, and there is none that this release can use. Run truehz on the machine itself, for half a second or more.",
+        ));
+    }
+    let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
+    let delivered = Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.delivered)));
+    if let Some(share) = delivered.filter(|share| rating.is_long_run && share.get() < 1.0 - CONTENDED) {
+        warnings.push(Code::Contended.warning(format!(
+"truehz got only {share} of the CPU time, and a workload would get as little. Look for other processes, a cgroup quota, steal, or a pause of the whole machine."
+)));
+    } else if others.get() >= CONTENDED {
+        warnings.push(Code::Contended.note(format!(
+            "Other processes used {others} of the CPU time. That does not affect the measured clock or the CPU total."
+        )));
+    }
+    let steal = mean_share(&measurement.cpus, |shares| shares.steal);
+    if steal.get() >= STEAL {
+        warnings.push(Code::Steal.warning(format!(
+            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests. --basis delivered lowers the CPU total by that much."
+        )));
+    }
+    let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_confident()).filter_map(|cpu| cpu.spread))
+        .unwrap_or_default();
+    if spread.get() > FLOATING && follows_clock(rating) {
+        warnings.push(Code::Floating.note(format!(
+            "The clock varies by {spread:.1} over time, as is usual with turbo or on a shared host, so another run can give a different total."
+        )));
+    }
+    if evidence.host.platform.hypervisor.is_some() {
+        warnings.extend(Share::mean(measurement.cpus.iter().filter_map(|cpu| cpu.work_spread)).and_then(shared_core));
+    }
+}
+
+fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
+    let Evidence { host, cpus, .. } = evidence;
+    let (counted, online) = (cpus.len(), host.topology.online.len());
+    if let Some(quota) = evidence.binding_quota().map(tidy) {
+        warnings.push(Code::CpuQuota.warning(format!("A cgroup quota allows {quota} of {counted} CPUs, and the CPU total is lowered to match. If your jobs do not have that quota, run truehz outside it.")));
+    }
+    if counted < online {
+        let remedy = if counted < host.topology.allowed.len() {
+            "--cpus all counts every CPU of the cpuset"
+        } else {
+            "This process's cpuset allows no more"
+        };
+        warnings.push(
+            Code::PartialMachine
+                .warning(format!("Only {counted} of {online} online CPUs are measured ({cpus}), so the CPU total is for only a part of the machine. {remedy}.")),
+        );
+    }
+    if let Some(isolated) = host.topology.isolated.as_ref().and_then(|isolated| isolated.within(cpus)) {
+        let remedy = cpus
+            .outside(&isolated)
+            .map_or("Count them only if jobs reserve cores".into(), |rest| format!("--cpus {rest} leaves them out"));
+        warnings.push(Code::Isolated.warning(format!(
+            "The CPU total includes the isolated {}, where the kernel runs only pinned tasks. {remedy}.",
+            isolated.named()
+        )));
+    }
+}
+
+fn about_total(rating: &Rating, warnings: &mut Vec<Warning>) {
+    let totals = rating.totals();
+    if let (Some(measured), Some(nominal)) = (totals.measured_mhz, totals.nominal_mhz)
+        && measured.distance_from(nominal) > TURBO
+        && follows_clock(rating)
+        && rating.basis != Basis::Work
+    {
+        warnings.push(Code::Turbo.note(format!(
+            "The measured clock is {} the base clock. That is turbo, which heat or a busy host can take away.",
+            above_or_below(measured.distance_from(nominal))
+        )));
+    }
+    let compared = if rating.policy.basis == Basis::Work { totals.work_mhz } else { totals.measured_mhz };
+    if let (Basis::Override, Some(given), Some(measured)) = (rating.basis, rating.total, compared)
+        && rating.is_confident()
+        && !given.is_within(OVERRIDE_FAR, measured)
+    {
+        warnings.push(Code::OverrideFar.warning(format!(
+            "Your total of {given} MHz is {} the measured {measured} MHz. truehz uses yours, so check that it was meant for this machine.", above_or_below(given.distance_from(measured))
+        )));
+    }
+}
+
+fn about_machine(Evidence { host, cpus, .. }: Evidence, warnings: &mut Vec<Warning>) {
+    if let Some(name) = &host.platform.emulator {
+        warnings.push(Code::Emulated.warning(format!("truehz is running under {name}, so its timings do not show a real clock. Run a native build, or set --mhz-per-cpu.")));
+    }
+    if let Some(name) = &host.platform.burstable {
+        warnings.push(Code::Burstable.warning(format!("{name} is a burstable type: it holds this clock only while it has CPU credits. For steady load, set --total-mhz to its baseline share.")));
+    }
+    if caps::is_held_low(host, cpus) {
+        warnings.push(
+            Code::Powersave.warning(
+                "The powersave governor holds the clock at its lowest. Choose another governor, and run again.",
+            ),
+        );
+    }
+    if host.is_linux && !host.topology.has_sysfs {
+        warnings.push(Code::NoSysfs.warning("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. Mount /sys to have them checked."));
+    }
+    if host.smbios.as_ref().is_ok_and(|table| table.is_truncated) {
+        warnings.push(Code::SmbiosTruncated.warning("The SMBIOS table is truncated or damaged, and only the records before the break were read. If it is a copy, save it again."));
+    }
+}
+
+pub fn about(evidence: Evidence, rating: &Rating) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if let Some(measurement) = &rating.measurement {
+        about_measurement(evidence, measurement, rating, &mut warnings);
+    }
+    if let Err(reason) = evidence.measurement {
+        warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {reason}.")));
+    }
+    about_cpus(evidence, &mut warnings);
+    if evidence.host.platform.emulator.is_none() {
+        about_total(rating, &mut warnings);
+    }
+    about_machine(evidence, &mut warnings);
+    warnings
+}

@@ -1,0 +1,328 @@
+//! The JSON documents. Each is built last, from typed results, and nothing decides by one. This file has the report on
+//! one machine.
+mod detection;
+mod known;
+pub mod saved;
+
+pub use detection::{DetectedFrom, Detection};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use truehz_probe::cpuset::CpuId;
+use truehz_probe::measurement::{CpuClock, Doubt, Load, Shares};
+use truehz_probe::units::{Mhz, Share, tidy};
+
+use crate::host::smbios::Processor;
+use crate::host::{Arch, Host};
+use crate::machine::Evidence;
+use crate::rating::{Basis, Claim, Confidence, CoreGroup, Kind, Rating, Scale, Source, Totals, Verdict};
+use crate::warning::{Code, Warning};
+use crate::{SCHEMA, VERSION, rating, text};
+
+/// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub schema: u32,
+    /// The release of truehz that made the report.
+    pub version: Option<String>,
+    /// When the measurement was taken, in RFC 3339. A replay keeps it.
+    pub date: Option<String>,
+    /// From `--label`.
+    pub label: Option<String>,
+    /// The CPU total, for Nomad's `cpu_total_compute`.
+    pub total_compute_mhz: Option<Mhz>,
+    #[serde(deserialize_with = "known::or_default")]
+    pub basis: Basis,
+    pub confidence: Confidence,
+    /// The factor of `--scale`, which is in the CPU total and in `rated_mhz` only. Null without one.
+    pub scale: Option<f64>,
+    pub totals: Totals,
+    /// With an operator's own value: the measured total above (positive) or below it, as a fraction.
+    pub measured_from_override: Option<f64>,
+    /// Null without `--expect`.
+    pub expected: Option<Expected>,
+    /// Null unless a sheet was given.
+    pub sheet: Option<SheetRow>,
+    /// Of the workload behind `work_mhz`. Null where work was not measured.
+    pub work_version: Option<u32>,
+    pub machine: MachineRow,
+    pub measurement: Option<Method>,
+    /// The groups of cores.
+    #[serde(rename = "kinds")]
+    pub groups: Vec<GroupRow>,
+    /// The CPUs that are counted.
+    pub cpus: Vec<CpuRow>,
+    #[serde(deserialize_with = "known::items")]
+    pub claims: Vec<Claim>,
+    pub nomad: Detection,
+    #[serde(deserialize_with = "known::items")]
+    pub warnings: Vec<Warning>,
+}
+
+/// The clock that was promised, judged like a claim.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Expected {
+    pub mhz: Mhz,
+    pub verdict: Verdict,
+    /// Above (positive) or below the clock of the fastest type of core, as a fraction of that. Null if the confidence is low.
+    pub distance: Option<f64>,
+}
+
+/// Where a machine stands with a sheet.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Standing")]
+pub struct SheetRow {
+    pub source: String,
+    /// The entry's rating, as a mean over the CPUs. Null if there is no entry, or the sheet cannot be read.
+    pub mhz_per_cpu: Option<Mhz>,
+    /// `provisional`, `established` or `chosen`.
+    pub authority: Option<String>,
+    /// This machine's own reading above (positive) or below it, as a fraction.
+    pub deviation: Option<f64>,
+    /// Whether the total is the entry's.
+    pub adopted: bool,
+    /// Whether this run added the machine's reading to the entry, or with `--check` would have.
+    #[serde(default)]
+    pub published: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Machine")]
+pub struct MachineRow {
+    /// The key of this kind of machine, by which a sheet knows it, and the same in words.
+    pub kind: Option<String>,
+    pub kind_name: Option<String>,
+    /// The key that release 0.2 gave it, if that was another. An entry under it serves until there is one under `kind`.
+    pub former_kind: Option<String>,
+    pub online_cpus: usize,
+    pub physical_cores: Option<usize>,
+    pub sockets: Option<usize>,
+    #[serde(deserialize_with = "known::or_default")]
+    pub architecture: Option<Arch>,
+    pub vendor: Option<String>,
+    pub product: Option<String>,
+    /// "unknown" for a guest whose hypervisor has no name.
+    pub hypervisor: Option<String>,
+    pub emulator: Option<String>,
+    /// The tightest cgroup quota, in CPUs.
+    pub quota_cpus: Option<f64>,
+    /// What firmware says of the running processors. It is often wrong, and no count is taken from it.
+    pub smbios: Option<SmbiosCounts>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SmbiosCounts {
+    pub sockets: usize,
+    pub cores: Option<u64>,
+    pub cores_enabled: Option<u64>,
+    pub threads: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Method {
+    /// Given by `--assume-mhz` rather than measured.
+    pub assumed: bool,
+    #[serde(deserialize_with = "known::or_default")]
+    pub load: Option<Load>,
+    pub seconds: Option<f64>,
+    pub counter_mhz: Option<Mhz>,
+}
+
+/// CPUs that share one rating. Clocks are per CPU.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "KindRow")]
+pub struct GroupRow {
+    pub name: String,
+    /// As a list such as `0-3,8`.
+    pub cpus: String,
+    pub count: usize,
+    pub rated_mhz: Option<Mhz>,
+    pub measured_mhz: Option<Mhz>,
+    pub nominal_mhz: Option<Mhz>,
+    /// The claim that the rating is, if it is one.
+    #[serde(deserialize_with = "known::or_default")]
+    pub rated_source: Option<Source>,
+    #[serde(deserialize_with = "known::or_default")]
+    pub nominal_source: Option<Source>,
+    /// In reference MHz, not rounded.
+    pub work_mhz: Option<Mhz>,
+    /// What a sheet calls these cores.
+    pub label: Option<String>,
+    /// Their own rating on each basis on which the confidence is high. Sheets are built from these.
+    #[serde(default, rename = "sure")]
+    pub confident: Totals,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CpuRow {
+    pub id: CpuId,
+    /// Its socket and its physical core, each numbered from 0 over the whole machine.
+    pub socket: Option<usize>,
+    pub core: Option<usize>,
+    /// The index in `kinds`.
+    #[serde(rename = "kind")]
+    pub group: usize,
+    pub rated_mhz: Option<Mhz>,
+    pub measured_mhz: Option<Mhz>,
+    /// What it got done, in reference MHz.
+    pub work_mhz: Option<Mhz>,
+    /// The highest clock held for 10 ms.
+    pub peak_mhz: Option<Mhz>,
+    /// From the 5th to the 95th percentile, as a share of `measured_mhz`.
+    pub spread: Option<Share>,
+    /// The multiply's time in cycles, which should be near a whole number.
+    pub multiply_cycles: Option<f64>,
+    /// The part of the time that the probe ran. The next three are the rest.
+    pub delivered_share: Option<Share>,
+    pub other_processes_share: Option<Share>,
+    pub quota_share: Option<Share>,
+    pub steal_share: Option<Share>,
+    #[serde(deserialize_with = "known::items")]
+    pub doubts: Vec<Doubt>,
+}
+
+impl MachineRow {
+    fn of(host: &Host, kind: &Kind) -> Self {
+        let smbios = host.smbios.as_ref().ok().filter(|table| !table.processors.is_empty()).map(|table| {
+            let sum =
+                |count: fn(&Processor) -> Option<u16>| table.running().map(|record| count(record).map(u64::from)).sum();
+            SmbiosCounts {
+                sockets: table.running().count(),
+                cores: sum(|record| record.cores),
+                cores_enabled: sum(|record| record.cores_enabled),
+                threads: sum(|record| record.threads),
+            }
+        });
+        Self {
+            kind: Some(kind.key.clone()),
+            kind_name: Some(kind.name.clone()),
+            former_kind: kind.former_key().map(str::to_owned),
+            online_cpus: host.topology.online.len(),
+            physical_cores: host.topology.physical_cores,
+            sockets: host.topology.sockets,
+            architecture: host.arch,
+            vendor: host.platform.vendor.clone(),
+            product: host.platform.product.clone(),
+            hypervisor: host.platform.hypervisor.clone(),
+            emulator: host.platform.emulator.clone(),
+            quota_cpus: host.cgroup.quota.map(tidy),
+            smbios,
+        }
+    }
+}
+
+impl CpuRow {
+    pub fn shares(&self) -> Option<Shares> {
+        Some(Shares {
+            delivered: self.delivered_share?,
+            other_processes: self.other_processes_share?,
+            quota: self.quota_share?,
+            steal: self.steal_share?,
+        })
+    }
+
+    fn new(host: &Host, id: CpuId, group: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
+        let shares = clock.and_then(|clock| clock.shares);
+        Self {
+            id,
+            socket: host.topology.place_of(id).socket,
+            core: host.topology.place_of(id).core,
+            group,
+            rated_mhz,
+            measured_mhz: clock.and_then(|clock| clock.sustained),
+            work_mhz: clock.and_then(|clock| clock.work),
+            peak_mhz: clock.and_then(|clock| clock.peak),
+            spread: clock.and_then(|clock| clock.spread),
+            multiply_cycles: clock.and_then(|clock| clock.multiply_cycles),
+            delivered_share: shares.map(|shares| shares.delivered),
+            other_processes_share: shares.map(|shares| shares.other_processes),
+            quota_share: shares.map(|shares| shares.quota),
+            steal_share: shares.map(|shares| shares.steal),
+            doubts: clock.map(|clock| clock.doubts.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+impl GroupRow {
+    fn new(group: &CoreGroup, rating: &Rating) -> Self {
+        let rated_source = match rating.basis {
+            Basis::Nominal if group.rated == group.own.nominal_mhz => group.nominal_source,
+            Basis::Measured | Basis::Delivered if group.rated == group.own.measured_mhz => group.measured_source,
+            _ => None,
+        };
+        Self {
+            name: group.name.clone(),
+            cpus: group.cpus.to_string(),
+            count: group.cpus.len(),
+            rated_mhz: group.rated,
+            measured_mhz: group.clock,
+            nominal_mhz: group.own.nominal_mhz,
+            rated_source,
+            nominal_source: group.nominal_source,
+            work_mhz: group.work.and_then(|work| work.rounded_to(1.0)),
+            label: Some(group.label.clone()),
+            confident: group.confident(),
+        }
+    }
+}
+
+impl Report {
+    /// The report on a rating. `nomad::report` adds what Nomad would detect, and `with_sheet` what a sheet says.
+    pub fn new(evidence: Evidence, rating: &Rating) -> Self {
+        let measurement = rating.measurement.as_ref();
+        let mut cpus = Vec::new();
+        for (index, group) in rating.groups.iter().enumerate() {
+            cpus.extend(
+                group.cpus.iter().map(|id| {
+                    CpuRow::new(evidence.host, id, index, group.rated, measurement.and_then(|all| all.of(id)))
+                }),
+            );
+        }
+        cpus.sort_by_key(|cpu| cpu.id);
+
+        let totals = rating.totals();
+        let against_override = totals.measured_mhz.zip(rating.total).filter(|_| rating.basis == Basis::Override);
+        let mut report = Self {
+            schema: SCHEMA,
+            version: Some(VERSION.into()),
+            date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
+            label: evidence.host.given.label.clone(),
+            expected: None,
+            total_compute_mhz: rating.total,
+            basis: rating.basis,
+            confidence: if rating.confidence == Confidence::Low { Confidence::Low } else { Confidence::High },
+            scale: (rating.policy.scale != Scale::ONE).then_some(rating.policy.scale.get()),
+            totals,
+            measured_from_override: against_override.map(|(measured, given)| tidy(measured.distance_from(given))),
+            sheet: None,
+            work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
+            machine: MachineRow::of(evidence.host, &rating.kind),
+            measurement: measurement.map(|found| Method {
+                assumed: found.assumed,
+                load: Some(found.load).filter(|_| !found.assumed),
+                seconds: found.seconds,
+                counter_mhz: found.counter,
+            }),
+            groups: rating.groups.iter().map(|group| GroupRow::new(group, rating)).collect(),
+            cpus,
+            claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
+            warnings: rating::warnings::about(evidence, rating),
+            nomad: Detection::default(),
+        };
+        evidence.host.given.expected.inspect(|expected| report.expect(*expected));
+        report
+    }
+
+    /// Judges a promised clock, also on a saved report. A promise is about the fastest group of cores that is not a lone
+    /// outlier.
+    pub fn expect(&mut self, mhz: Mhz) {
+        let confident = self.groups.iter().filter(|group| group.confident.measured_mhz.is_some());
+        let clock = confident
+            .filter(|group| group.count.saturating_mul(8) >= self.cpus.len())
+            .filter_map(|group| group.measured_mhz)
+            .max();
+        let distance = clock.map(|clock| mhz.distance_from(clock));
+        self.expected = Some(Expected { mhz, verdict: Verdict::of_distance(distance), distance: distance.map(tidy) });
+        self.warnings.retain(|warning| warning.code != Code::BelowExpected);
+        self.warnings.extend(clock.and_then(|clock| rating::slow::below_expected(mhz, clock)));
+    }
+}

@@ -1,0 +1,157 @@
+//! Rates a machine with the help of a sheet, which may be absent, slow or wrong.
+
+use truehz_probe::units::{Mhz, tidy};
+
+use super::standing::{Comparison, Publication};
+use super::{Entry, Held, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, entry_keys, vote};
+use crate::rating::{Basis, CoreGroup, Rating};
+use crate::words::in_mhz;
+
+pub(super) fn keys_of(rating: &Rating) -> Vec<String> {
+    let load = rating.measurement.as_ref().map_or(rating.policy.load, |measurement| measurement.load);
+    entry_keys(&rating.kind.key, rating.kind.former_key(), load)
+}
+
+/// A change that this run made to the sheet.
+struct Vote {
+    before: Option<Entry>,
+    after: Entry,
+}
+
+/// One machine's part of a sheet. It is read once, and serves all the readings of a run.
+pub struct Lookup<'a> {
+    store: &'a dyn Store,
+    keys: Vec<String>,
+    basis: Basis,
+    tolerance: f64,
+    sheet: Result<Sheet, SheetError>,
+    publication: Publication,
+    vote: Option<Vote>,
+}
+
+/// What the entry under `key` gives each CPU of a group.
+fn rating_for(rating: &Rating, group: &CoreGroup, key: &str, ratings: &Ratings) -> Option<Mhz> {
+    if rating.kind.former_key() != Some(key) {
+        return ratings.of(&group.label);
+    }
+    // The former labels may split what is now one group. Rounding the mean up keeps the total as it was.
+    let sum = Mhz::sum(group.cpus.iter().map(|cpu| ratings.of(rating.kind.former_label_of(cpu))))?;
+    Mhz::new((sum.get() * 1000.0 / group.cpus.len() as f64).ceil() / 1000.0)
+}
+
+impl<'a> Lookup<'a> {
+    /// With `may_be_new`, a sheet that does not exist yet is an empty one.
+    pub fn new(store: &'a dyn Store, rating: &Rating, tolerance: f64, may_be_new: bool) -> Self {
+        let (keys, basis) = (keys_of(rating), rating.policy.basis);
+        let checked = |sheet: Sheet| {
+            let fault = sheet.check_basis(basis).err().or_else(|| sheet.fault(&keys).cloned());
+            fault.map_or(Ok(sheet), |error| Err(SheetError::in_format(store, error)))
+        };
+        let sheet = store.read(Some(&keys), may_be_new).and_then(checked);
+        Self { store, keys, basis, tolerance, sheet, publication: Publication::NotNeeded, vote: None }
+    }
+
+    /// Adds the machine's reading to a part of the sheet, if it has one to add.
+    fn vote_on(&self, sheet: &mut Sheet, rating: &Rating, own: &Entry, earlier_vote: Option<Mhz>) -> Option<Vote> {
+        let key = &self.keys[0];
+        // A new entry would take the place of the one under another key, on the strength of one reading.
+        if sheet.find(&self.keys).is_some_and(|(found, _)| found != key) || sheet.fault(&self.keys).is_some() {
+            return None;
+        }
+        let before = sheet.entries.get(key).cloned();
+        let mean_of = |ratings: &Ratings| rating.mean_of(|group| ratings.of(&group.label));
+        let after = vote::with_vote(
+            before.as_ref(),
+            own,
+            earlier_vote,
+            mean_of,
+            vote::Margins::new(self.basis, self.tolerance),
+        )?;
+        sheet.put(key, Some(after.clone()));
+        Some(Vote { before, after })
+    }
+
+    /// Adds the machine's reading to its entry, if that is missing or provisional. With `is_dry_run`, the run goes on as
+    /// if it had, and nothing is written.
+    pub fn publish(&mut self, rating: &Rating, earlier_vote: Option<Mhz>, is_dry_run: bool) {
+        let Ok(mut sheet) = self.sheet.as_ref().cloned() else { return };
+        let own = match Reading::of(rating).and_then(|reading| reading.entry(self.basis)) {
+            Ok(own) => own,
+            Err(why) => return self.publication = Publication::Refused(why),
+        };
+        let mut vote = self.vote_on(&mut sheet, rating, &own, earlier_vote);
+        if vote.is_some() && !is_dry_run {
+            // Another node may have voted since the sheet was read.
+            let written = self.store.update(self.basis, &[&self.keys], &mut |_, latest| {
+                vote = self.vote_on(latest, rating, &own, earlier_vote);
+                sheet.clone_from(latest);
+            });
+            if let Err(error) = written {
+                return self.publication = Publication::Failed(error.to_string());
+            }
+        }
+        self.publication = own.lowest_mhz.filter(|_| vote.is_some()).map_or(Publication::NotNeeded, Publication::Added);
+        self.vote = vote.filter(|_| !is_dry_run);
+        self.sheet = Ok(sheet);
+    }
+
+    /// Takes this run's reading out of the sheet again, unless another node has built on it.
+    pub fn retract(&self) -> Result<(), SheetError> {
+        let (Some(vote), key) = (&self.vote, &self.keys[0]) else { return Ok(()) };
+        self.store.update(self.basis, &[&self.keys], &mut |_, sheet| {
+            if sheet.entries.get(key) == Some(&vote.after) {
+                sheet.put(key, vote.before.clone());
+            }
+        })
+    }
+
+    /// The reading that this run added to the sheet.
+    pub fn published(&self) -> Option<Mhz> {
+        if let Publication::Added(reading) = self.publication { Some(reading) } else { None }
+    }
+
+    /// What is wrong with the sheet itself. A run that meets such a sheet fails.
+    pub fn fault(&self) -> Option<SheetError> {
+        self.sheet.as_ref().err().filter(|error| error.is_bad_content()).cloned()
+    }
+
+    /// Compares the machine with its entry, and gives `rating` the entry's values if it is to take them.
+    pub fn apply_to(&self, rating: &mut Rating, held: Option<&Held>, force: bool) -> Standing {
+        let found = self.sheet.as_ref().ok().and_then(|sheet| sheet.find(&self.keys));
+        let (key, entry) = found.unzip();
+        let key = key.unwrap_or(&self.keys[0]);
+        let of_entry = |group: &CoreGroup| rating_for(rating, group, key, &entry?.mhz_per_cpu);
+        let (per_group, value) = (rating.groups.iter().map(of_entry).collect(), rating.mean_of(of_entry));
+        let reading = rating.exact_mean_of(|group| group.unrounded(self.basis));
+        let outcome = match (&self.sheet, entry.zip(value)) {
+            (Err(error), _) if error.is_bad_content() => Outcome::Faulty(error.to_string()),
+            (Err(error), _) => Outcome::Unreachable(error.to_string()),
+            _ if rating.basis == Basis::Override => Outcome::Overridden,
+            (Ok(_), None) => Outcome::NoEntry,
+            (Ok(_), Some((entry, value))) => {
+                let is_confident = rating.is_confident();
+                Comparison { entry, value, reading, is_confident, held, tolerance: self.tolerance }.outcome(force)
+            }
+        };
+        log::debug!(
+            "sheet {}: {key} has {} ({}), and this machine measures {}: {outcome:?}; publishing: {:?}",
+            self.store,
+            in_mhz(value),
+            entry.map_or("no entry".into(), |entry| entry.authority().to_string()),
+            in_mhz(reading),
+            self.publication,
+        );
+        if outcome.is_adopted() {
+            rating.adopt(per_group);
+        }
+        Standing {
+            source: self.store.to_string(),
+            key: key.clone(),
+            entry: entry.cloned(),
+            mhz_per_cpu: value,
+            deviation: reading.zip(value).map(|(reading, value)| tidy(reading.distance_from(value))),
+            outcome,
+            publication: self.publication.clone(),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The sheet: a table of one agreed per-CPU rating for each kind of machine, on one basis.
+
+pub mod consult;
+pub mod edit;
+mod entry;
+mod file;
+pub mod inputs;
+mod reading;
+pub mod rebuild;
+mod standing;
+mod store;
+pub mod toml;
+mod vote;
+
+use std::collections::BTreeMap;
+
+pub use entry::{Authority, Entry, Ratings, agreed};
+pub use file::SheetFile;
+pub(crate) use reading::GroupReading;
+pub use reading::{Reading, Unfit, entry_keys};
+pub use standing::{Comparison, Held, Outcome, Publication, Standing};
+pub use store::{SheetError, Store};
+use toml::FormatError;
+
+use crate::rating::Basis;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sheet {
+    /// `None` while it is empty.
+    pub basis: Option<Basis>,
+    /// By the key of each kind.
+    pub entries: BTreeMap<String, Entry>,
+    /// The entries that cannot be read, by their keys. They do not affect the others.
+    pub faults: BTreeMap<String, FormatError>,
+}
+
+impl Sheet {
+    /// The entry that serves a machine, with its key: the first of the machine's keys that has one.
+    pub fn find<'a>(&self, keys: &'a [String]) -> Option<(&'a String, &Entry)> {
+        keys.iter().find_map(|key| Some((key, self.entries.get(key)?)))
+    }
+
+    /// What is wrong with the entry that would serve a machine, if that cannot be read.
+    pub fn fault(&self, keys: &[String]) -> Option<&FormatError> {
+        keys.iter().take_while(|key| !self.entries.contains_key(*key)).find_map(|key| self.faults.get(key))
+    }
+
+    pub fn check_basis(&self, wanted: Basis) -> Result<(), FormatError> {
+        match self.basis {
+            Some(found) if found != wanted => Err(FormatError::OtherBasis { found, wanted }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds, replaces or, with `None`, removes an entry, whether or not the old one could be read.
+    fn put(&mut self, key: &str, entry: Option<Entry>) {
+        self.faults.remove(key);
+        match entry {
+            Some(entry) => self.entries.insert(key.into(), entry),
+            None => self.entries.remove(key),
+        };
+    }
+}

@@ -1,0 +1,144 @@
+//! What one machine measured by itself, and whether that may count for its kind.
+
+use std::collections::BTreeMap;
+
+use truehz_probe::measurement::Load;
+use truehz_probe::units::Mhz;
+
+use super::entry::SANE_MHZ;
+use super::{Entry, Ratings, toml};
+use crate::rating::{Basis, Rating, Totals};
+
+/// A machine must count more than this part of its CPUs. With fewer of them busy, turbo gives each a higher clock.
+const ENOUGH_CPUS: f64 = 0.75;
+
+/// One machine's own measurement, wherever its total came from.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// From [`entry_keys`].
+    pub keys: Vec<String>,
+    pub name: Option<String>,
+    pub groups: Vec<GroupReading>,
+    pub online_cpus: usize,
+    pub is_assumed: bool,
+    pub is_throttled: bool,
+}
+
+/// One group of cores in a [`Reading`]. Clocks are per CPU.
+#[derive(Clone, Debug)]
+pub struct GroupReading {
+    pub label: String,
+    pub cpus: usize,
+    pub clock: Option<Mhz>,
+    /// Its rating on each basis on which the confidence is high.
+    pub confident: Totals,
+}
+
+/// Why a measurement may not count for its kind.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Unfit {
+    #[error("it is from a truehz that did not record the kind of machine. Make the report again, or give a capture")]
+    NoKind,
+    #[error("it has no measurement")]
+    NotMeasured,
+    #[error("its clock was assumed, not measured")]
+    Assumed,
+    #[error("its work was not measured, or has low confidence. A report needs --work to have it")]
+    NoWork,
+    #[error("its measurement has low confidence")]
+    LowConfidence,
+    #[error("its CPUs are throttled")]
+    Throttled,
+    #[error("it counts too few of the machine's CPUs: a sheet needs more than three quarters")]
+    Partial,
+    #[error("its rating is outside the 100 to 20000 MHz that a sheet holds")]
+    OutOfRange,
+}
+
+/// The keys under which a machine looks for its entry, in order. It writes only under the first.
+///
+/// Heavy load lowers the clock, so such readings have an entry of their own. `former_kind` is the key that release 0.2
+/// gave the machine, where that differs.
+pub fn entry_keys(kind: &str, former_kind: Option<&str>, load: Load) -> Vec<String> {
+    let mut keys = Vec::new();
+    if load != Load::Light {
+        let (name, digest) = kind.rsplit_once('-').unwrap_or((kind, ""));
+        let end = format!("-{load}-{digest}");
+        keys.push(name.chars().take(toml::LONGEST_KEY.saturating_sub(end.len())).chain(end.chars()).collect());
+    }
+    keys.push(kind.to_owned());
+    keys.extend(former_kind.map(str::to_owned));
+    keys
+}
+
+fn mean<'a>(
+    groups: impl IntoIterator<Item = &'a GroupReading>,
+    value: impl Fn(&GroupReading) -> Option<Mhz>,
+) -> Option<Mhz> {
+    Mhz::mean_over_cpus(groups.into_iter().map(|group| (value(group), group.cpus)))
+}
+
+impl Reading {
+    pub fn of(rating: &Rating) -> Result<Self, Unfit> {
+        let measurement = rating.measurement.as_ref().ok_or(Unfit::NotMeasured)?;
+        let groups = rating.groups.iter().map(|group| GroupReading {
+            label: group.label.clone(),
+            cpus: group.cpus.len(),
+            clock: group.clock,
+            confident: group.confident(),
+        });
+        Ok(Self {
+            keys: super::consult::keys_of(rating),
+            name: Some(rating.kind.name.clone()),
+            groups: groups.collect(),
+            online_cpus: rating.online_cpus,
+            is_assumed: measurement.assumed,
+            is_throttled: rating.is_throttled,
+        })
+    }
+
+    /// Its rating on a basis as a mean over the CPUs, if the confidence is high.
+    pub fn mean_on(&self, basis: Basis) -> Option<Mhz> {
+        mean(&self.groups, |group| group.confident.on(basis)).filter(|_| !self.is_assumed)
+    }
+
+    fn check_fit(&self) -> Result<(), Unfit> {
+        let counted: f64 = self.groups.iter().map(|group| group.cpus as f64).sum();
+        if self.is_assumed {
+            Err(Unfit::Assumed)
+        } else if self.is_throttled {
+            Err(Unfit::Throttled)
+        } else if counted <= self.online_cpus as f64 * ENOUGH_CPUS {
+            Err(Unfit::Partial)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The entry that this reading would make alone. Every path into a sheet goes through this.
+    pub fn entry(&self, basis: Basis) -> Result<Entry, Unfit> {
+        self.check_fit()?;
+        let unconfident = if basis == Basis::Work { Unfit::NoWork } else { Unfit::LowConfidence };
+        let mut by_label: BTreeMap<&String, Vec<&GroupReading>> = BTreeMap::new();
+        for group in &self.groups {
+            by_label.entry(&group.label).or_default().push(group);
+        }
+        let mut ratings = Ratings::default();
+        for (label, groups) in by_label {
+            let rating = mean(groups, |group| group.confident.on(basis)).ok_or(unconfident)?;
+            if !SANE_MHZ.contains(&rating.whole()) {
+                return Err(Unfit::OutOfRange);
+            }
+            ratings.0.insert(label.clone(), rating);
+        }
+        Ok(Entry {
+            name: self.name.clone(),
+            mhz_per_cpu: ratings,
+            clock_mhz: mean(&self.groups, |group| group.clock),
+            work_mhz: self.mean_on(Basis::Work),
+            lowest_mhz: self.mean_on(basis),
+            highest_mhz: self.mean_on(basis),
+            readings: Some(1),
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! Makes or updates a sheet from many machines' readings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::entry::ENOUGH_READINGS;
+use super::{Authority, Entry, Ratings, Reading, Sheet, SheetError, Store};
+use crate::advice::{Advice, Advise};
+use crate::rating::Basis;
+
+/// What a command did to an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Added,
+    /// Its value stays: the new readings are within the tolerance, or a safeguard protects it.
+    Kept,
+    Replaced,
+    Removed,
+}
+
+/// Why an entry stays although the new readings are beyond the tolerance.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Safeguard {
+    #[error("a person chose the entry")]
+    Chosen,
+    #[error("replacing it takes {needed} readings, and there were {found}")]
+    TooFewReadings { needed: u64, found: u64 },
+    #[error("fewer than half of the nodes that were asked gave an answer")]
+    TooFewAnswers,
+    #[error("the entry cannot be read")]
+    Unreadable,
+}
+
+/// One entry before and after a command.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub action: Action,
+    pub previous: Option<Ratings>,
+    /// What the new readings give, whether or not the entry took it.
+    pub proposed: Option<Ratings>,
+    pub safeguard: Option<Safeguard>,
+}
+
+/// A sheet after a command, with what the command did to it.
+pub struct Edited {
+    pub sheet: Sheet,
+    /// By the entries' keys.
+    pub changes: BTreeMap<String, Change>,
+    /// The names of the inputs that were not used, by the reason.
+    pub skipped: BTreeMap<String, Vec<String>>,
+}
+
+impl From<Sheet> for Edited {
+    fn from(sheet: Sheet) -> Self {
+        Self { sheet, changes: BTreeMap::new(), skipped: BTreeMap::new() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error("{0}")]
+    Sheet(#[from] SheetError),
+    #[error("no input can be used, so the sheet was not touched{0}")]
+    NoReading(String),
+}
+
+impl Advise for BuildError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Sheet(error) => error.advice(),
+            Self::NoReading(_) => Advice::InMessage,
+        }
+    }
+}
+
+/// The readings so far, and the rules by which they change a sheet.
+pub struct Rebuild {
+    basis: Basis,
+    tolerance: f64,
+    /// Turns the safeguards off.
+    force: bool,
+    /// The entry that each machine would make alone, by the machine's keys.
+    readings: BTreeMap<Vec<String>, Vec<Entry>>,
+    skipped: BTreeMap<String, Vec<String>>,
+    /// The kinds of which most nodes that were asked did not answer.
+    unanswered: BTreeSet<String>,
+}
+
+impl Rebuild {
+    pub fn new(basis: Basis, tolerance: f64, force: bool) -> Self {
+        Self {
+            basis,
+            tolerance,
+            force,
+            readings: BTreeMap::new(),
+            skipped: BTreeMap::new(),
+            unanswered: BTreeSet::new(),
+        }
+    }
+
+    /// Takes one input: a machine's reading, or the reason that it has none.
+    pub fn add(&mut self, name: String, reading: Result<Reading, String>) {
+        let entry = |reading: Reading| Ok((reading.entry(self.basis).map_err(|why| why.to_string())?, reading.keys));
+        match reading.and_then(entry) {
+            Ok((entry, keys)) => self.readings.entry(keys).or_default().push(entry),
+            Err(reason) => self.skipped.entry(reason).or_default().push(name),
+        }
+    }
+
+    pub fn note_unanswered(&mut self, kind: String) {
+        self.unanswered.insert(kind);
+    }
+
+    fn bears_out(&self, new: &Entry, old: &Entry) -> bool {
+        let mut ratings = new.mhz_per_cpu.0.iter();
+        ratings.all(|(label, mhz)| old.mhz_per_cpu.of(label).is_some_and(|old| mhz.is_within(self.tolerance, old)))
+    }
+
+    fn safeguard(&self, keys: &[String], new: &Entry, old: &Entry) -> Option<Safeguard> {
+        let (needed, found) = (old.readings.unwrap_or(0).min(ENOUGH_READINGS), new.readings.unwrap_or(0));
+        match old.authority() {
+            _ if self.force => None,
+            Authority::Chosen => Some(Safeguard::Chosen),
+            _ if found < needed => Some(Safeguard::TooFewReadings { needed, found }),
+            Authority::Established if keys.iter().any(|key| self.unanswered.contains(key)) => {
+                Some(Safeguard::TooFewAnswers)
+            }
+            Authority::Established | Authority::Provisional => None,
+        }
+    }
+
+    /// Changes one kind's entry. Returns the key of the entry that then serves the kind.
+    fn merge(&self, keys: &[String], sheet: &mut Sheet) -> (String, Change) {
+        let new = Entry::combined(&self.readings[keys], self.tolerance);
+        let found = sheet.find(keys).map(|(key, entry)| (key, entry.clone()));
+        let previous = found.as_ref().map(|(_, old)| old.mhz_per_cpu.clone());
+        let proposed = Some(new.mhz_per_cpu.clone());
+        let change = |action, safeguard| Change { action, previous, proposed, safeguard };
+        let own_key = keys[0].clone();
+        if sheet.fault(keys).is_some() && !self.force {
+            return (own_key, change(Action::Kept, Some(Safeguard::Unreadable)));
+        }
+        let Some((key, old)) = found else {
+            sheet.put(&own_key, Some(new));
+            return (own_key, change(Action::Added, None));
+        };
+        if self.bears_out(&new, &old) {
+            if *key == own_key {
+                sheet.put(key, Some(confirmed(old, &new)));
+            }
+            return (key.clone(), change(Action::Kept, None));
+        }
+        if let Some(safeguard) = self.safeguard(keys, &new, &old) {
+            return (key.clone(), change(Action::Kept, Some(safeguard)));
+        }
+        sheet.put(&own_key, Some(Entry { name: old.name.filter(|_| *key == own_key).or(new.name.clone()), ..new }));
+        (own_key, change(Action::Replaced, None))
+    }
+
+    pub fn save(self, store: &dyn Store) -> Result<Edited, BuildError> {
+        if self.readings.is_empty() {
+            let causes = self.skipped.iter().take(5).map(|(reason, inputs)| format!(". {}: {reason}", inputs[0]));
+            return Err(BuildError::NoReading(causes.collect()));
+        }
+        let kinds: Vec<&[String]> = self.readings.keys().map(Vec::as_slice).collect();
+        let mut changes = BTreeMap::new();
+        store.update(self.basis, &kinds, &mut |keys, sheet| changes.extend([self.merge(keys, sheet)]))?;
+        Ok(Edited { sheet: store.read(None, false)?, changes, skipped: self.skipped })
+    }
+}
+
+/// An entry that new readings bear out keeps its value. It learns its work, and enough readings establish it.
+fn confirmed(old: Entry, new: &Entry) -> Entry {
+    let old = Entry { work_mhz: old.work_mhz.or(new.work_mhz), ..old };
+    if old.authority() != Authority::Provisional || new.authority() != Authority::Established {
+        return old;
+    }
+    let value = old.mhz_per_cpu.single();
+    Entry {
+        lowest_mhz: [old.lowest_mhz, new.lowest_mhz, value].into_iter().flatten().min(),
+        highest_mhz: [old.highest_mhz, new.highest_mhz, value].into_iter().flatten().max(),
+        readings: new.readings,
+        ..old
+    }
+}

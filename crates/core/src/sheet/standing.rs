@@ -1,0 +1,199 @@
+//! Whether a machine takes its entry's rating. A pure function, and the warning that follows from it.
+
+use truehz_probe::units::Mhz;
+
+use super::entry::MISTYPED_FACTOR;
+use super::{Authority, Entry, Unfit};
+use crate::rating::{CLOCK_TOLERANCE, RATING_STEP};
+use crate::warning::{Code, Warning};
+
+/// A reading of low confidence still rules out an entry that is more than this many times above or below it.
+const LOW_CONFIDENCE_FACTOR: f64 = 2.0;
+
+/// The confident per-CPU rating that a node has stored from an earlier run, on the same basis and hardware.
+#[derive(Clone, Debug)]
+pub struct Held {
+    pub mhz_per_cpu: Mhz,
+    /// The entry that it was taken from, as text. `None` for the node's own rating.
+    pub entry: Option<String>,
+}
+
+/// What a machine does with its entry, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// The sheet could not be read, for this cause. A later run may succeed.
+    Unreachable(String),
+    /// The sheet itself is wrong, for this cause.
+    Faulty(String),
+    NoEntry,
+    /// The operator's own value wins.
+    Overridden,
+    Adopted,
+    /// It takes the entry, although it is faster by more than the tolerance.
+    AdoptedThoughFaster,
+    /// In the rest it keeps its own rating.
+    Slower,
+    /// It was slower, and is not yet back within half the tolerance.
+    NotBack,
+    FasterThanProvisional,
+    /// The entry is under a sixth of the reading.
+    Mistyped,
+    /// Its reading has low confidence, and it or the stored rating is far from the entry.
+    Unverified,
+}
+
+/// What became of a node's wish to add its reading to the sheet.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Publication {
+    #[default]
+    NotNeeded,
+    /// It added this reading, or with `--check` would have.
+    Added(Mhz),
+    Refused(Unfit),
+    Failed(String),
+}
+
+/// Where a machine stands with a sheet.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub source: String,
+    /// The key of its entry, or the key that it looked for first.
+    pub key: String,
+    pub entry: Option<Entry>,
+    /// The entry's rating, as a mean over the CPUs.
+    pub mhz_per_cpu: Option<Mhz>,
+    /// Its own reading above (positive) or below that, as a fraction.
+    pub deviation: Option<f64>,
+    pub outcome: Outcome,
+    pub publication: Publication,
+}
+
+/// A machine beside its entry. Both values are means over the CPUs.
+pub struct Comparison<'a> {
+    pub entry: &'a Entry,
+    pub value: Mhz,
+    pub reading: Option<Mhz>,
+    pub is_confident: bool,
+    pub held: Option<&'a Held>,
+    pub tolerance: f64,
+}
+
+impl Comparison<'_> {
+    fn own_stored_rating(&self) -> Option<Mhz> {
+        self.held.filter(|held| held.entry.is_none()).map(|held| held.mhz_per_cpu)
+    }
+
+    fn holds_entry(&self) -> bool {
+        self.held.is_some_and(|held| held.entry == Some(self.entry.mhz_per_cpu.to_string()))
+    }
+
+    /// Whether the stored rating comes from a reading that was too slow for the entry. Rounding may have raised it by
+    /// half a step, or by 1% to a claim. A wider tolerance than the clock's, as for work, brings no node back by itself.
+    fn has_left(&self) -> bool {
+        let limit = self.value.get() * (1.0 - self.tolerance.min(CLOCK_TOLERANCE));
+        self.own_stored_rating().is_some_and(|stored| stored.get() <= limit + (RATING_STEP / 2.0).max(limit * 0.01))
+    }
+
+    fn with_low_confidence(&self) -> Outcome {
+        let is_far = self.reading.is_some_and(|reading| !reading.is_within_factor(LOW_CONFIDENCE_FACTOR, self.value));
+        let was_faster =
+            self.own_stored_rating().is_some_and(|stored| stored.distance_from(self.value) > self.tolerance);
+        let outran_entry = was_faster && self.entry.authority() == Authority::Provisional;
+        if is_far || self.has_left() || outran_entry { Outcome::Unverified } else { Outcome::Adopted }
+    }
+
+    fn when_faster(&self, reading: Mhz) -> Outcome {
+        match self.entry.authority() {
+            Authority::Provisional if !self.holds_entry() => Outcome::FasterThanProvisional,
+            Authority::Chosen if !reading.is_within_factor(MISTYPED_FACTOR, self.value) => Outcome::Mistyped,
+            _ => Outcome::AdoptedThoughFaster,
+        }
+    }
+
+    /// With `force`, a node that left its entry returns as soon as it is within the tolerance.
+    pub fn outcome(&self, force: bool) -> Outcome {
+        let Some(reading) = self.reading.filter(|_| self.is_confident) else { return self.with_low_confidence() };
+        let deviation = reading.distance_from(self.value);
+        if deviation > self.tolerance {
+            self.when_faster(reading)
+        } else if deviation < -self.tolerance {
+            Outcome::Slower
+        } else if deviation < -self.tolerance / 2.0 && self.has_left() && !force {
+            Outcome::NotBack
+        } else {
+            Outcome::Adopted
+        }
+    }
+}
+
+impl Outcome {
+    pub fn is_adopted(&self) -> bool {
+        matches!(self, Self::Adopted | Self::AdoptedThoughFaster)
+    }
+}
+
+impl Standing {
+    fn off_sheet(&self) -> Option<Warning> {
+        let (entry, authority) = (self.mhz_per_cpu?, self.entry.as_ref()?.authority());
+        let side = if self.deviation? < 0.0 { "below" } else { "above" };
+        let distance = format!(
+            "This machine measures {:.0}% {side} the sheet's {entry} MHz per CPU",
+            self.deviation?.abs() * 100.0
+        );
+        let (consequence, is_note) = match (&self.outcome, authority) {
+            (Outcome::AdoptedThoughFaster, Authority::Chosen) => (", which a person chose.", true),
+            (Outcome::AdoptedThoughFaster, _) => (
+                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, rebuild the entry with `truehz sheet build` or a survey.",
+                false,
+            ),
+            (Outcome::Slower, _) => (
+                ", so it keeps its own rating. Find what slows it. If the entry is too high, correct it with `truehz sheet set`.",
+                false,
+            ),
+            (Outcome::NotBack, _) => (
+                ". It was slower before, and keeps its own rating until it is within half the tolerance. `truehz apply --force` puts it back now.",
+                false,
+            ),
+            (Outcome::FasterThanProvisional, _) => (
+                ". That entry has fewer than three readings, so this machine keeps its own rating. Publish from more nodes, or run `truehz sheet build`.",
+                false,
+            ),
+            (Outcome::Mistyped, _) => (
+                ". The entry looks mistyped, so this machine keeps its own rating. Correct it with `truehz sheet set`.",
+                false,
+            ),
+            (Outcome::Unverified, _) => (
+                ", with low confidence. That is not enough to take the entry. Run again when the machine is quieter.",
+                false,
+            ),
+            _ => return None,
+        };
+        let message = distance + consequence;
+        Some(if is_note { Code::OffSheet.note(message) } else { Code::OffSheet.warning(message) })
+    }
+
+    fn about_outcome(&self) -> Option<Warning> {
+        let Self { source, key, .. } = self;
+        match (&self.outcome, &self.publication) {
+            (Outcome::Unreachable(cause) | Outcome::Faulty(cause), _) => {
+                Some(Code::SheetUnreachable.warning(format!("The sheet is not used: {cause}.")))
+            }
+            (Outcome::NoEntry, Publication::Refused(why)) => Some(Code::NotOnSheet.warning(format!(
+                "{source} has no entry for {key}, so this machine keeps its own rating. It cannot add one: {why}."
+            ))),
+            (Outcome::NoEntry, _) => Some(Code::NotOnSheet.warning(format!(
+                "{source} has no entry for {key}, so this machine keeps its own rating. Add one with `truehz sheet build` or `truehz apply --publish`."
+            ))),
+            _ => self.off_sheet(),
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::from_iter(self.about_outcome());
+        if let Publication::Failed(cause) = &self.publication {
+            let message = format!("This machine could not add its reading to the sheet: {cause}.");
+            warnings.push(Code::SheetUnreachable.warning(message));
+        }
+        warnings
+    }
+}

@@ -1,0 +1,276 @@
+//! A sheet as TOML. A rewrite touches only the values that changed, so people's comments and order stay.
+
+use std::collections::BTreeMap;
+
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use truehz_probe::measurement::WORK_VERSION;
+use truehz_probe::units::Mhz;
+
+use super::entry::SANE_MHZ;
+use super::{Entry, Ratings, Sheet};
+use crate::rating::Basis;
+use crate::sys::files::MIB;
+use crate::text;
+use crate::text::printable;
+
+const FORMAT: u32 = 1;
+/// Release 0.2 refuses a whole sheet that has a longer key.
+pub const LONGEST_KEY: usize = 67;
+/// About 4,000 kinds.
+pub const SIZE_LIMIT: u64 = MIB;
+
+const HEADING: &str = "\
+# One agreed rating, in MHz per CPU, for each kind of machine. `truehz apply --sheet` reads it.
+# Change one with `truehz sheet set`, or edit its mhz_per_cpu. truehz keeps your comments.
+";
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum FormatError {
+    #[error("line {line} ({text}): {problem}")]
+    Syntax { line: usize, text: String, problem: String },
+    #[error("{key} is not a key of a sheet. The keys there are {known}")]
+    UnknownKey { key: String, known: &'static str },
+    #[error("{0} is missing")]
+    Missing(String),
+    #[error("{key} is {found}, and must be {wanted}")]
+    Wrong { key: String, found: String, wanted: &'static str },
+    #[error("format is {0}, and this truehz reads up to {FORMAT}. Upgrade truehz")]
+    Newer(i64),
+    #[error("work_version is {0}, and this truehz measures version {WORK_VERSION}. Build the sheet anew")]
+    OtherWork(i64),
+    #[error("basis is {found}, and this run's is {wanted}")]
+    OtherBasis { found: Basis, wanted: Basis },
+    #[error("it is larger than the limit of {} MiB", SIZE_LIMIT / MIB)]
+    TooLarge,
+    #[error("it has bytes that are not UTF-8, which a rewrite would damage. Save it as UTF-8")]
+    NotUtf8,
+}
+
+fn wrong(key: &str, item: &Item, wanted: &'static str) -> FormatError {
+    let found = item.as_value().map_or("a table".into(), |value| value.clone().decorated("", "").to_string());
+    FormatError::Wrong { key: printable(key), found: text::name(&found).unwrap_or_default(), wanted }
+}
+
+fn table<'a>(key: &str, item: &'a Item) -> Result<&'a dyn TableLike, FormatError> {
+    item.as_table_like().ok_or_else(|| wrong(key, item, "a table"))
+}
+
+fn integer(key: &str, item: Option<&Item>) -> Result<i64, FormatError> {
+    let item = item.ok_or_else(|| FormatError::Missing(key.into()))?;
+    item.as_integer()
+        .filter(|number| *number >= 1)
+        .ok_or_else(|| wrong(key, item, "a whole number from 1, without quotes"))
+}
+
+fn rating(key: &str, item: &Item) -> Result<Mhz, FormatError> {
+    let mhz = item
+        .as_integer()
+        .and_then(|mhz| u64::try_from(mhz).ok())
+        .filter(|mhz| SANE_MHZ.contains(mhz))
+        .and_then(Mhz::from_whole);
+    mhz.ok_or_else(|| wrong(key, item, "the whole MHz of one CPU, from 100 to 20000, without quotes"))
+}
+
+/// A value that is part of an entry's evidence. Any positive one will do.
+fn evidence(key: &str, item: &Item) -> Result<Option<Mhz>, FormatError> {
+    Ok(Mhz::from_whole(integer(key, Some(item))?.unsigned_abs()))
+}
+
+fn ratings(key: &str, item: &Item) -> Result<Ratings, FormatError> {
+    let Some(groups) = item.as_table_like() else { return rating(key, item).map(Ratings::for_all) };
+    let mut ratings = BTreeMap::new();
+    for (group, item) in groups.iter() {
+        ratings.insert(group.to_owned(), rating(&format!("{key}.{group}"), item)?);
+    }
+    Ok(Ratings(ratings))
+}
+
+pub fn is_key(key: &str) -> bool {
+    (1..=LONGEST_KEY).contains(&key.len())
+        && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}
+
+fn entry(kind: &str, item: &Item) -> Result<Entry, FormatError> {
+    const KNOWN: &str = "name, mhz_per_cpu, clock_mhz, work_mhz, lowest_mhz, highest_mhz and readings";
+    let place = printable(&format!("kinds.{kind}"));
+    if !is_key(kind) {
+        return Err(FormatError::UnknownKey { key: place, known: "kinds, as machine.kind has them in a JSON report" });
+    }
+    let mut entry = Entry::default();
+    for (name, item) in table(&place, item)?.iter() {
+        let key = &format!("{place}.{}", printable(name));
+        match name {
+            "name" => entry.name = Some(item.as_str().ok_or_else(|| wrong(key, item, "text in quotes"))?.into()),
+            "mhz_per_cpu" => entry.mhz_per_cpu = ratings(key, item)?,
+            "clock_mhz" => entry.clock_mhz = evidence(key, item)?,
+            "work_mhz" => entry.work_mhz = evidence(key, item)?,
+            "lowest_mhz" => entry.lowest_mhz = evidence(key, item)?,
+            "highest_mhz" => entry.highest_mhz = evidence(key, item)?,
+            "readings" => entry.readings = Some(integer(key, Some(item))?.unsigned_abs()),
+            _ => return Err(FormatError::UnknownKey { key: key.clone(), known: KNOWN }),
+        }
+    }
+    if entry.mhz_per_cpu.0.is_empty() { Err(FormatError::Missing(format!("{place}.mhz_per_cpu"))) } else { Ok(entry) }
+}
+
+fn document(source: &str) -> Result<DocumentMut, FormatError> {
+    source.parse().map_err(|error: toml_edit::TomlError| {
+        let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+        let index = before.matches('\n').count();
+        let text = source.lines().nth(index).and_then(text::name).unwrap_or_default();
+        FormatError::Syntax { line: index + 1, text, problem: printable(error.message()) }
+    })
+}
+
+fn basis(item: Option<&Item>) -> Result<Basis, FormatError> {
+    let item = item.ok_or_else(|| FormatError::Missing("basis".into()))?;
+    let found = item.as_str().and_then(|name| name.parse().ok()).filter(|basis| *basis != Basis::Override);
+    found.ok_or_else(|| wrong("basis", item, "measured, nominal, delivered or work"))
+}
+
+impl Sheet {
+    /// A text of only comments is an empty sheet.
+    pub fn parse(source: &str) -> Result<Self, FormatError> {
+        let top = document(source)?;
+        if top.is_empty() {
+            return Ok(Self::default());
+        }
+        // A newer format may have other keys, so it is told of first.
+        if let Some(format) = top.get("format").and_then(Item::as_integer).filter(|format| *format > FORMAT.into()) {
+            return Err(FormatError::Newer(format));
+        }
+        if let Some((key, _)) = top.iter().find(|(key, _)| !["format", "basis", "work_version", "kinds"].contains(key))
+        {
+            return Err(FormatError::UnknownKey {
+                key: printable(key),
+                known: "format, basis, work_version and kinds",
+            });
+        }
+        integer("format", top.get("format"))?;
+        let basis = basis(top.get("basis"))?;
+        let is_this_work = basis != Basis::Work && !top.contains_key("work_version")
+            || integer("work_version", top.get("work_version"))? == i64::from(WORK_VERSION);
+        if basis == Basis::Work && !is_this_work {
+            return Err(FormatError::OtherWork(integer("work_version", top.get("work_version"))?));
+        }
+        let mut sheet = Self { basis: Some(basis), ..Self::default() };
+        let Some(kinds) = top.get("kinds") else { return Ok(sheet) };
+        for (kind, item) in table("kinds", kinds)?.iter() {
+            match entry(kind, item) {
+                Ok(entry) => {
+                    sheet.put(kind, Some(Entry { work_mhz: entry.work_mhz.filter(|_| is_this_work), ..entry }))
+                }
+                Err(error) => drop(sheet.faults.insert(kind.into(), error)),
+            }
+        }
+        Ok(sheet)
+    }
+
+    /// `source` with this sheet's content. It fails rather than write what could not be read back.
+    pub fn written_over(&self, source: &str) -> Result<String, FormatError> {
+        let (old, mut top) = (Self::parse(source)?, document(source)?);
+        let mut lead = String::new();
+        if top.is_empty() {
+            lead = if source.trim().is_empty() { HEADING.into() } else { format!("{}\n", source.trim_end()) };
+            top = DocumentMut::new();
+            top["format"] = toml_edit::value(i64::from(FORMAT));
+            top["basis"] = toml_edit::value(self.basis.unwrap_or_default().to_string());
+        }
+        let has_work = self.entries.values().any(|entry| entry.work_mhz.is_some());
+        if (has_work || self.basis == Some(Basis::Work)) && !top.contains_key("work_version") {
+            top["work_version"] = toml_edit::value(i64::from(WORK_VERSION));
+        }
+        let mut implicit = Table::new();
+        implicit.set_implicit(true);
+        let kinds = top.entry("kinds").or_insert(Item::Table(implicit));
+        if let Some(kinds) = kinds.as_table_like_mut() {
+            let unwanted = old.faults.keys().filter(|kind| !self.faults.contains_key(*kind));
+            for kind in unwanted.chain(old.entries.keys().filter(|kind| !self.entries.contains_key(*kind))) {
+                kinds.remove(kind);
+            }
+        }
+        for (kind, entry) in self.entries.iter().filter(|(kind, entry)| old.entries.get(*kind) != Some(entry)) {
+            if kinds.get(kind).is_none() {
+                kinds[kind] = if kinds.is_table() { toml_edit::table() } else { toml_edit::value(InlineTable::new()) };
+            }
+            write_entry(&mut kinds[kind], entry);
+        }
+        let written = with_all_comments(lead + &top.to_string(), source).replace("\r\n", "\n");
+        if written.len() as u64 > SIZE_LIMIT {
+            return Err(FormatError::TooLarge);
+        }
+        if let Some((_, error)) =
+            Self::parse(&written)?.faults.into_iter().find(|(kind, _)| !self.faults.contains_key(kind))
+        {
+            return Err(error);
+        }
+        Ok(if source.contains("\r\n") { written.replace('\n', "\r\n") } else { written })
+    }
+}
+
+fn number(count: u64) -> Value {
+    i64::try_from(count).unwrap_or(i64::MAX).into()
+}
+
+pub fn comments(source: &str) -> impl Iterator<Item = &str> {
+    let tokens = toml_parser::Source::new(source).lex();
+    let comments = tokens.filter(|token| token.kind() == toml_parser::lexer::TokenKind::Comment);
+    comments.map(|token| source[token.span().start()..token.span().end()].trim_end())
+}
+
+/// Appends the comments of `source` that `written` has lost, because the key that they stood on is gone.
+fn with_all_comments(written: String, source: &str) -> String {
+    let mut kept: BTreeMap<&str, usize> = BTreeMap::new();
+    for comment in comments(&written) {
+        *kept.entry(comment).or_default() += 1;
+    }
+    let mut lost = String::new();
+    for comment in comments(source) {
+        match kept.get_mut(comment) {
+            Some(count @ 1..) => *count -= 1,
+            _ => lost += &format!("{comment}\n"),
+        }
+    }
+    if lost.is_empty() { written } else { format!("{written}\n{lost}") }
+}
+
+/// Sets or, with `None`, removes one key. The spacing and the comments around its value stay.
+fn set(table: &mut dyn TableLike, key: &str, value: Option<Value>) {
+    match (value, table.get_mut(key).and_then(Item::as_value_mut)) {
+        (None, _) => drop(table.remove(key)),
+        (Some(new), Some(old)) if new.is_integer() && new.as_integer() == old.as_integer() => {}
+        (Some(new), Some(old)) if new.is_str() && new.as_str() == old.as_str() => {}
+        (Some(mut new), Some(old)) if !old.is_inline_table() => {
+            *new.decor_mut() = old.decor().clone();
+            *old = new;
+        }
+        (Some(new), _) => {
+            table.remove(key);
+            table.insert(key, Item::Value(new));
+        }
+    }
+}
+
+fn write_ratings(entry: &mut dyn TableLike, ratings: &Ratings) {
+    let by_label = ratings.0.iter().map(|(label, mhz)| (label, number(mhz.whole())));
+    let Some(table) = entry.get_mut("mhz_per_cpu").and_then(Item::as_table_like_mut) else {
+        let value = ratings.single().map_or_else(|| by_label.collect(), |mhz| number(mhz.whole()));
+        return set(entry, "mhz_per_cpu", Some(value));
+    };
+    let stale: Vec<String> =
+        table.iter().map(|(label, _)| label.to_owned()).filter(|label| !ratings.0.contains_key(label)).collect();
+    stale.iter().for_each(|label| set(table, label, None));
+    by_label.for_each(|(label, value)| set(table, label, Some(value)));
+}
+
+fn write_entry(item: &mut Item, entry: &Entry) {
+    let table = item.as_table_like_mut().expect("an entry that is no table was removed as a fault");
+    let clock = |mhz: Option<Mhz>| mhz.map(|mhz| number(mhz.whole()));
+    set(table, "name", entry.name.as_deref().map(|name| printable(name).into()));
+    write_ratings(table, &entry.mhz_per_cpu);
+    set(table, "clock_mhz", clock(entry.clock_mhz));
+    set(table, "work_mhz", clock(entry.work_mhz));
+    set(table, "lowest_mhz", clock(entry.lowest_mhz));
+    set(table, "highest_mhz", clock(entry.highest_mhz));
+    set(table, "readings", entry.readings.map(number));
+}

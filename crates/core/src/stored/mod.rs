@@ -1,0 +1,3 @@
+//! The formats that users keep, with their migrations. Older forms end here.
+
+pub mod samples;

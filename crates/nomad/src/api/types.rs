@@ -1,0 +1,234 @@
+//! The parts of Nomad's answers that truehz reads. Go writes null for any empty list, map or pointer.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Deserializer};
+
+/// An item of a paginated list.
+pub trait Row {
+    /// What tells it from every other item of the list.
+    fn key(&self) -> String;
+}
+
+/// A value that deserialises to its default when it is null or absent.
+#[derive(Clone, Debug, Default)]
+pub struct OrEmpty<T>(pub T);
+
+impl<'de, T: Default + Deserialize<'de>> Deserialize<'de> for OrEmpty<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default()))
+    }
+}
+
+impl<T> std::ops::Deref for OrEmpty<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// A row of `/v1/nodes?resources=true`, or all of `/v1/node/ID`, which adds the meta and the attributes.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Node {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub name: String,
+    pub datacenter: String,
+    pub node_pool: String,
+    pub node_class: String,
+    pub status: String,
+    pub scheduling_eligibility: String,
+    pub version: String,
+    pub drivers: OrEmpty<BTreeMap<String, OrEmpty<Driver>>>,
+    pub attributes: OrEmpty<BTreeMap<String, String>>,
+    pub meta: OrEmpty<BTreeMap<String, String>>,
+    pub node_resources: Option<Resources>,
+    pub reserved_resources: OrEmpty<Resources>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Driver {
+    pub healthy: bool,
+    /// When the agent started, or the driver's health last changed.
+    pub update_time: OrEmpty<String>,
+}
+
+/// The resources of a node, or of one task of an allocation.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Resources {
+    pub cpu: OrEmpty<Cpu>,
+    pub memory: OrEmpty<Memory>,
+    pub processors: OrEmpty<Processors>,
+    pub devices: OrEmpty<Vec<Device>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Cpu {
+    pub cpu_shares: u64,
+    pub total_cpu_cores: u16,
+    pub reserved_cores: OrEmpty<Vec<u16>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    #[serde(rename = "MemoryMB")]
+    pub megabytes: u64,
+    /// -1 for no limit.
+    #[serde(rename = "MemoryMaxMB")]
+    pub max_megabytes: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Processors {
+    pub topology: OrEmpty<Topology>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Topology {
+    pub cores: OrEmpty<Vec<Core>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Core {
+    pub base_speed: u32,
+    pub max_speed: u32,
+    pub guess_speed: u32,
+}
+
+/// A group of devices. A node fills in `instances`, and an allocation fills in `ids`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Device {
+    pub vendor: String,
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub name: String,
+    pub instances: OrEmpty<Vec<Instance>>,
+    pub attributes: OrEmpty<BTreeMap<String, OrEmpty<Attribute>>>,
+    #[serde(rename = "DeviceIDs")]
+    pub ids: OrEmpty<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Instance {
+    pub healthy: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Attribute {
+    pub int: Option<f64>,
+    pub float: Option<f64>,
+    pub unit: OrEmpty<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Allocation {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub namespace: String,
+    #[serde(rename = "JobID")]
+    pub job_id: String,
+    #[serde(rename = "NodeID")]
+    pub node_id: String,
+    pub task_group: String,
+    pub client_status: String,
+    pub client_description: String,
+    pub allocated_resources: OrEmpty<Allocated>,
+    pub task_states: OrEmpty<BTreeMap<String, OrEmpty<TaskState>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Allocated {
+    pub tasks: OrEmpty<BTreeMap<String, OrEmpty<Resources>>>,
+    pub task_lifecycles: OrEmpty<BTreeMap<String, OrEmpty<Lifecycle>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Lifecycle {
+    pub hook: OrEmpty<String>,
+    pub sidecar: OrEmpty<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct TaskState {
+    pub events: OrEmpty<Vec<Event>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Event {
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub display_message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Evaluation {
+    pub status: String,
+    #[serde(rename = "FailedTGAllocs")]
+    pub failures: OrEmpty<BTreeMap<String, OrEmpty<PlacementFailure>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct PlacementFailure {
+    pub dimension_exhausted: OrEmpty<BTreeMap<String, u64>>,
+    pub constraint_filtered: OrEmpty<BTreeMap<String, u64>>,
+}
+
+/// Parses a time as Go writes it, such as `2026-01-02T15:04:05.5+01:00`.
+pub fn time(text: &str) -> Option<SystemTime> {
+    let Some((local, offset)) = text.split_at_checked(text.len().checked_sub(6)?).filter(|_| !text.ends_with('Z'))
+    else {
+        return humantime::parse_rfc3339(text).ok();
+    };
+    let (hours, minutes): (u8, u8) = (offset.get(1..3)?.parse().ok()?, offset.get(4..)?.parse().ok()?);
+    let (local, shift) = (time(&format!("{local}Z"))?, Duration::from_mins(u64::from(hours) * 60 + u64::from(minutes)));
+    if offset.starts_with('-') { local.checked_add(shift) } else { local.checked_sub(shift) }
+}
+
+impl Row for Node {
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+}
+
+impl Row for Allocation {
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+}
+
+impl Allocation {
+    /// Whether the allocation has finished. Nomad still lists those, but they hold no resources.
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.client_status.as_str(), "complete" | "failed" | "lost")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_is_read_with_its_offset() {
+        let utc = super::time("2026-01-02T14:04:05.5Z").unwrap();
+        assert_eq!(["2026-01-02T15:34:05.5+01:30", "2026-01-02T09:04:05.5-05:00"].map(super::time), [Some(utc); 2]);
+        assert_eq!(["0001-01-01T00:00:00Z", "", "ééé"].map(super::time), [None; 3]);
+    }
+}

@@ -1,0 +1,32 @@
+//! The CPU that a node offers to jobs.
+
+/// A node's CPU as the scheduler sees it, now or after a planned change.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capacity {
+    pub total_mhz: u64,
+    /// What the agent's `reserved` block keeps from jobs.
+    pub reserved_mhz: u64,
+    pub cpus: Option<u64>,
+    /// What Nomad charges for each reserved core, fastest first. Empty before 1.7, which divides the total.
+    pub core_speeds: Vec<u32>,
+}
+
+impl Capacity {
+    pub(crate) fn usable_mhz(&self) -> u64 {
+        self.total_mhz.saturating_sub(self.reserved_mhz)
+    }
+
+    pub(super) fn set_core_speed(&mut self, mhz: u64) {
+        self.core_speeds.fill(mhz.try_into().unwrap_or(u32::MAX));
+    }
+
+    /// The MHz that a task is charged for reserving cores, or `None` if the node has too few. From Nomad 1.7 that is
+    /// their detected speeds, whatever the CPU total. Which cores a task gets is not known in advance.
+    pub(crate) fn cost_of_cores(&self, cores: u64) -> Option<u64> {
+        let cpus = self.cpus.filter(|cpus| *cpus >= cores)?;
+        if self.core_speeds.is_empty() {
+            return Some((self.total_mhz / cpus).saturating_mul(cores));
+        }
+        Some(self.core_speeds.iter().take(usize::try_from(cores).ok()?).copied().map(u64::from).sum())
+    }
+}

@@ -1,0 +1,18 @@
+//! Everything that knows Nomad: how it detects a CPU total, its configuration files, its API, and the commands that
+//! work on a node or a cluster.
+#[cfg_attr(not(feature = "api"), expect(dead_code, reason = "no request can be sent"))]
+pub mod api;
+pub mod detect;
+mod diagnosis;
+pub mod fleet;
+pub mod hcl;
+pub mod meta;
+pub mod provision;
+pub mod quota;
+pub mod scheduler;
+pub mod stored_policy;
+pub mod variables;
+mod version;
+
+pub use detect::report;
+pub use version::Version;

@@ -1,0 +1,304 @@
+//! `apply`: read what is stored, measure, plan, and carry the plan out.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use truehz_core::SCHEMA;
+use truehz_core::gpu::{Inventory, Query};
+use truehz_core::host::Host;
+use truehz_core::machine::Machine;
+use truehz_core::rating::Override;
+use truehz_core::report::Report;
+use truehz_core::sheet::consult::Lookup;
+use truehz_core::sys::atomic;
+use truehz_core::sys::lock::Lock;
+use truehz_core::warning::{Code, Warning};
+use truehz_core::words::change_in_mhz;
+use truehz_probe::OnProgress;
+use truehz_probe::units::Mhz;
+
+use super::assess::Assessor;
+use super::decide::{Decision, Reason};
+use super::dmidecode_shim::{NoEffect, Shim};
+use super::drop_in::{DropIn, Extras, Found, Labels};
+use super::execute::{Journal, execute, sweep};
+use super::folder::DropInFile;
+use super::hardware::Fit;
+use super::other_configs::OtherConfigs;
+use super::plan::{Action, Plan, Step, plan};
+use super::{ApplyError, failed_to, folder};
+use crate::Version;
+use crate::provision::systemd;
+
+pub struct Places {
+    pub config_dir: PathBuf,
+    pub unit_dir: PathBuf,
+    /// Plan, and write nothing.
+    pub check: bool,
+}
+
+pub struct Options {
+    pub assessor: Assessor,
+    /// Whether the CPUs were chosen, rather than left to the affinity mask.
+    pub has_chosen_cpus: bool,
+
+    pub per_core: bool,
+    pub gpus: Option<Query>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ApplyReport {
+    pub schema: u32,
+    pub path: String,
+    /// With `--check` nothing was written, and the other keys say what would have been.
+    pub check: bool,
+    /// Whether anything that Nomad acts on changed.
+    pub changed: bool,
+    /// Files were rewritten in a way that can wait for Nomad's next start, as for a new confidence or after an upgrade.
+    pub refreshed: bool,
+    /// Nomad reads the CPU total only when the agent starts.
+    pub restart_required: bool,
+    /// The Nomad unit's drop-in changed, and truehz has not reloaded systemd, so `systemctl daemon-reload` must come
+    /// before the next restart.
+    pub daemon_reload_required: bool,
+    pub action: Action,
+    pub reason: Reason,
+    /// How the hardware or the limits differ from those of the stored total.
+    pub differences: Vec<String>,
+    /// What was wrong with a damaged drop-in. Its content is kept beside it.
+    pub damage: Option<String>,
+    pub previous_mhz: Option<Mhz>,
+    /// The CPU total stored now. This run's own is in `report`.
+    pub total_compute_mhz: Option<Mhz>,
+    /// The total that Nomad takes from its folder when it starts, before and after this run: truehz's, one set by hand, or
+    /// what it detects. Null if that is unknown. It can be 0.
+    pub nomad_before_mhz: Option<u64>,
+    pub nomad_after_mhz: Option<u64>,
+    pub per_core: bool,
+    pub warnings: Vec<Warning>,
+    /// Null after `--remove`, and when the run was refused.
+    pub report: Option<Report>,
+    /// The total on disk after this run, unless another file overrides it.
+    #[serde(skip)]
+    pub applied_mhz: Option<Mhz>,
+}
+
+/// A run that has been carried out, and can still be taken back. It holds the folder's lock.
+pub struct Applied<'a> {
+    pub outcome: ApplyReport,
+    /// Why the run counts as failed.
+    pub failure: Option<ApplyError>,
+    journal: Journal,
+    lookup: Option<Lookup<'a>>,
+    has_reloaded: bool,
+    _lock: Option<Lock>,
+}
+
+impl Applied<'_> {
+    /// Takes the run back when its report cannot be written, so that a retry finds the change still to be made. Returns
+    /// whether the files are as they were.
+    pub fn undo(self) -> bool {
+        retract(self.lookup.as_ref());
+        let is_undone = self.journal.undo();
+        is_undone && (!self.has_reloaded || systemd::reload())
+    }
+}
+
+/// Takes a failed run's reading out of the sheet.
+fn retract(lookup: Option<&Lookup>) {
+    if let Some(Err(error)) = lookup.map(Lookup::retract) {
+        log::warn!("this node's reading stays in the sheet: {error}");
+    }
+}
+
+fn lowers_total(before: Option<u64>, after: Option<u64>) -> Option<Warning> {
+    (after? < before?).then(|| {
+        Code::LowersTotal.warning(format!(
+            "This lowers Nomad's total: {}. Running jobs stay after a restart, but they may no longer fit, and then cannot be rescheduled. Check with `truehz status` before you restart Nomad.",
+            change_in_mhz(before, after)
+        ))
+    })
+}
+
+/// The node's files as this run found them.
+struct Site {
+    config_dir: PathBuf,
+    unit_dir: PathBuf,
+    check: bool,
+    lock: Option<Lock>,
+    file: DropInFile,
+    shim: Shim,
+    others: OtherConfigs,
+    /// The total that Nomad detects by itself, if that is known.
+    detected_mhz: Option<u64>,
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, ApplyError> {
+    std::path::absolute(path).map_err(failed_to("open", path))
+}
+
+impl Site {
+    fn open(places: &Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self, ApplyError> {
+        let (config_dir, unit_dir) = (absolute(&places.config_dir)?, absolute(&places.unit_dir)?);
+        let lock = if may_be_gone && !config_dir.exists() { None } else { Some(folder::lock(&config_dir)?) };
+        let file = DropInFile::read(&config_dir)?;
+        file.check_replaceable()?;
+        let (shim, others) = (Shim::read(&config_dir, &unit_dir), OtherConfigs::read(&config_dir));
+        let detected_mhz = host.and_then(|host| others.detected(host, version));
+        Ok(Self { config_dir, unit_dir, check: places.check, lock, file, shim, others, detected_mhz })
+    }
+
+    /// Whether a drop-in could be written now.
+    fn has_room(&self) -> bool {
+        self.check || atomic::check_room_beside(&self.file.path).is_ok()
+    }
+
+    /// Removes a drop-in that must not stay, when a full disk kept it from being replaced. Returns the run's error.
+    fn salvage(&self, reason: Reason, error: ApplyError) -> ApplyError {
+        let must_go = reason == Reason::OtherHardware || (reason == Reason::Damaged && self.file.is_cut_short());
+        if must_go && execute(&[Step::Remove { path: self.file.path.clone(), tidies: false }]).is_ok() {
+            return ApplyError::RemovedInstead(Box::new(error));
+        }
+        error
+    }
+
+    fn carry_out<'a>(self, plan: Plan, lookup: Option<Lookup<'a>>) -> Result<Applied<'a>, ApplyError> {
+        let (mut journal, mut has_reloaded) = (Journal::default(), false);
+        if !self.check {
+            sweep(&self.config_dir);
+            journal = execute(&plan.steps).map_err(|error| {
+                retract(lookup.as_ref());
+                self.salvage(plan.reason, error)
+            })?;
+            // At boot, systemd has loaded Nomad's unit already, and would start it without the new drop-in.
+            has_reloaded = plan.changes_unit && systemd::is_live(&self.unit_dir) && systemd::reload();
+        }
+        let changed = plan.action != Action::Unchanged;
+        let on_disk = if self.check { self.file.found.whole() } else { plan.drop_in.as_ref() };
+        let total_with = |drop_in: Option<&DropIn>| {
+            self.others.total_with(drop_in.map(|found| found.stored.total), self.detected_mhz)
+        };
+        let (nomad_before_mhz, nomad_after_mhz) =
+            (total_with(self.file.found.whole()), total_with(plan.drop_in.as_ref()));
+        let outcome = ApplyReport {
+            nomad_before_mhz,
+            nomad_after_mhz,
+            applied_mhz: on_disk.map(|drop_in| drop_in.stored.total).filter(|_| self.others.winner().is_none()),
+            schema: SCHEMA,
+            path: self.file.path.display().to_string(),
+            check: self.check,
+            changed,
+            refreshed: !changed && !plan.steps.is_empty(),
+            restart_required: changed,
+            daemon_reload_required: plan.changes_unit && !has_reloaded,
+            action: plan.action,
+            reason: plan.reason,
+            differences: Vec::new(),
+            damage: if let Found::Damaged(cause) = &self.file.found { Some(cause.clone()) } else { None },
+            previous_mhz: self.file.found.whole().map(|old| old.stored.total),
+            total_compute_mhz: plan.drop_in.as_ref().map(|new| new.stored.total),
+            per_core: plan.drop_in.is_some_and(|new| new.extras.per_core),
+            warnings: lowers_total(nomad_before_mhz, nomad_after_mhz).into_iter().collect(),
+            report: None,
+        };
+        Ok(Applied { outcome, failure: None, journal, lookup, has_reloaded, _lock: self.lock })
+    }
+}
+
+/// Undoes all that `apply` has written. Nomad, and its folder, may have been removed first.
+pub fn remove(places: &Places, host: Option<&Host>, version: Version) -> Result<Applied<'static>, ApplyError> {
+    let site = Site::open(places, host, version, true)?;
+    let decision = Decision { stored: None, reason: Reason::Removed };
+    let plan = plan(&site.file, decision, Extras::default(), Labels::default(), &site.shim);
+    site.carry_out(plan, None)
+}
+
+fn gpu_meta(
+    machine: &Machine,
+    query: &Query,
+    same: Option<&DropIn>,
+    warnings: &mut Vec<Warning>,
+) -> BTreeMap<String, String> {
+    let inventory = Inventory::take(&machine.root, machine.is_local().then_some(query));
+    warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.warning(problem)));
+    let fresh = crate::meta::of_gpus(&inventory);
+    match same.map(|stored| &stored.extras.gpus) {
+        // A driver that is slow at one boot must not erase what is known of the same cards.
+        Some(stored) if inventory.is_incomplete && stored.get("on_bus") == fresh.get("on_bus") => stored.clone(),
+        _ => fresh,
+    }
+}
+
+impl Options {
+    /// Fails where the total would be for the wrong CPUs, or the shim is needed and would not work.
+    fn vet(&self, machine: &Machine, shim: Option<&Shim>) -> Result<(), ApplyError> {
+        let allowed = &machine.host.topology.allowed;
+        if !self.has_chosen_cpus && machine.cpus != *allowed {
+            return Err(ApplyError::NarrowMask { mask: machine.cpus.clone(), allowed: allowed.clone() });
+        }
+        shim.map_or(Ok(()), Shim::check)
+    }
+
+    /// Keeping the stored total is success at a boot, but a failure when the operator asked for a change.
+    fn unmet_request(&self, found: &Found, reason: Reason) -> Option<ApplyError> {
+        let Assessor { force, policy, .. } = &self.assessor;
+        let asks_for_change = *force || found.whole().is_some_and(|old| old.stored.policy != *policy);
+        match reason {
+            Reason::Untrusted if asks_for_change => Some(ApplyError::NotReplaced),
+            Reason::OtherLimits if asks_for_change => Some(ApplyError::OtherLimits),
+            _ => None,
+        }
+    }
+}
+
+pub fn apply<'a>(
+    mut machine: Machine,
+    places: &Places,
+    options: &'a Options,
+    on_progress: OnProgress,
+) -> Result<Applied<'a>, ApplyError> {
+    let assessor = &options.assessor;
+    let site = Site::open(places, Some(&machine.host), assessor.version, false)?;
+    let (found, mut warnings) = (&site.file.found, site.others.warnings());
+    // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
+    let no_effect = NoEffect::on(&machine.host, assessor.version, &site.others).filter(|_| options.per_core);
+    let per_core = options.per_core && no_effect.is_none();
+    warnings.extend(no_effect.map(|why| Code::CoresJobs.note(format!("--per-core has no effect here: {why}."))));
+    // A total that the operator gave does not depend on the CPUs that this process happens to have.
+    if !options.has_chosen_cpus && matches!(assessor.policy.fixed, Some(Override::Total(_))) {
+        machine.select(machine.host.topology.allowed.clone())?;
+    }
+    if let Err(refusal) = options.vet(&machine, per_core.then_some(&site.shim)) {
+        let plan = Plan::nothing(found, Reason::Untrusted);
+        let mut applied = site.carry_out(plan, None)?;
+        (applied.outcome.warnings, applied.failure) = (warnings, Some(refusal));
+        return Ok(applied);
+    }
+
+    let mut assessment = assessor.assess(&machine, found, !site.has_room(), on_progress)?;
+    let reason = assessment.decision.reason;
+    let failure = assessment.failure.take().or_else(|| options.unmet_request(found, reason));
+    let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {
+        Plan::nothing(found, reason)
+    } else {
+        let same = found.whole().filter(|_| assessment.fit == Fit::Same);
+        let gpus = options.gpus.as_ref().map(|query| gpu_meta(&machine, query, same, &mut warnings));
+        let extras = Extras { per_core, gpus: gpus.unwrap_or_default() };
+        let labels = Labels {
+            detected_mhz: site.detected_mhz.filter(|_| per_core),
+            overrides_mhz: site.others.total_set(),
+            ..assessment.labels(same)
+        };
+        plan(&site.file, assessment.decision.clone(), extras, labels, &site.shim)
+    };
+    let report = assessment.report(&machine, assessor.version, plan.drop_in.as_ref());
+    warnings.extend(report.iter().flat_map(|report| report.warnings.iter().cloned()));
+    warnings.extend(assessment.fit.warning().filter(|_| reason == Reason::OtherLimits));
+
+    let differences = assessment.fit.differences().to_vec();
+    let mut applied = site.carry_out(plan, assessment.lookup)?;
+    applied.outcome.warnings.extend(warnings);
+    Ok(Applied { outcome: ApplyReport { differences, report, ..applied.outcome }, failure, ..applied })
+}

@@ -1,0 +1,108 @@
+//! Worked cases, and the promises that hold for any input.
+
+use truehz_core::rating::{Basis, Policy};
+
+use super::*;
+use crate::provision::drop_in::{DropIn, Extras, Labels};
+
+fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
+    truehz_probe::units::Mhz::new(value.into()).unwrap()
+}
+
+const RULES: Rules = Rules { tolerance: 0.15, force: false };
+
+fn own(total: u32, confidence: Confidence) -> Candidate {
+    let stored = StoredTotal {
+        total: mhz(total),
+        per_cpu: None,
+        nominal: None,
+        basis: Basis::Measured,
+        confidence,
+        fingerprint: "this".into(),
+        policy: Policy::default(),
+        sheet: None,
+        work_version: None,
+    };
+    Candidate { stored, sheet: None }
+}
+
+fn sure(total: u32) -> Candidate {
+    own(total, Confidence::High)
+}
+
+fn agreed(total: u32) -> Candidate {
+    Candidate {
+        stored: StoredTotal { sheet: Some(total.to_string()), ..sure(total).stored },
+        sheet: Some(Outcome::Adopted),
+    }
+}
+
+fn unreachable() -> Outcome {
+    Outcome::Unreachable(String::new())
+}
+
+fn with(sheet: Outcome, fresh: Candidate) -> Candidate {
+    Candidate { sheet: Some(sheet), ..fresh }
+}
+
+fn stored(held: &Candidate) -> Found {
+    Found::Whole(DropIn { stored: held.stored.clone(), extras: Extras::default(), labels: Labels::default() })
+}
+
+#[test]
+fn worked_cases() {
+    use Outcome::{Faulty, Slower};
+    use Reason::*;
+    let low = |total| own(total, Confidence::Low);
+    for (held, first, second, total, why) in [
+        (sure(4000), sure(4600), sure(4600), 4000, WithinTolerance),
+        (sure(4000), sure(4700), sure(4650), 4650, BeyondTolerance),
+        (sure(4000), sure(3000), sure(3900), 4000, Unconfirmed),
+        (sure(4000), sure(3000), low(3000), 4000, Unconfirmed),
+        (sure(4000), sure(3000), sure(5000), 4000, Unconfirmed),
+        (sure(4000), low(2000), low(2000), 4000, Untrusted),
+        (low(4000), low(2000), low(2000), 4000, Untrusted),
+        (low(4000), sure(4100), sure(4100), 4100, NowTrusted),
+        (own(4400, Confidence::Assumed), sure(4100), sure(4100), 4100, NowTrusted),
+        (sure(4000), agreed(4100), agreed(4100), 4100, Sheet),
+        (sure(2000), agreed(4100), with(Slower, sure(2000)), 2000, Unconfirmed),
+        (agreed(4000), with(Faulty(String::new()), sure(2000)), sure(2000), 4000, SheetUnreachable),
+        (sure(2000), with(unreachable(), sure(4000)), with(unreachable(), sure(4000)), 4000, BeyondTolerance),
+        (agreed(4000), with(Slower, sure(3400)), with(Slower, sure(3400)), 3400, BeyondTolerance),
+        (agreed(4000), with(Slower, sure(2000)), agreed(4000), 4000, Unconfirmed),
+        (agreed(4000), with(unreachable(), sure(6000)), with(unreachable(), sure(6000)), 4000, SheetUnreachable),
+        (agreed(4000), with(unreachable(), sure(2000)), with(unreachable(), sure(2000)), 2000, BeyondTolerance),
+    ] {
+        let decision = decide(&stored(&held), &Fit::Same, Some(&first), Some(&second), RULES);
+        assert_eq!((decision.stored.unwrap().total, decision.reason), (mhz(total), why), "{held:?} {first:?}");
+    }
+}
+
+fn any(rng: &mut fastrand::Rng) -> Candidate {
+    let total = rng.choice([2000, 3000, 3400, 3450, 3500, 6000]).unwrap();
+    let confidence = rng.choice([Confidence::Low, Confidence::Assumed, Confidence::High, Confidence::High]).unwrap();
+    match rng.u8(..4) {
+        0 => agreed(total),
+        1 => with(unreachable(), own(total, confidence)),
+        _ => own(total, confidence),
+    }
+}
+
+#[test]
+fn the_promises_hold_for_any_figures() {
+    let mut rng = fastrand::Rng::with_seed(9);
+    for _ in 0..5000 {
+        let (held, first, second) = (any(&mut rng), any(&mut rng), any(&mut rng));
+        let after = |fit: Fit, second| decide(&stored(&held), &fit, Some(&first), second, RULES).stored.unwrap();
+
+        assert_eq!(after(Fit::OtherHardware(Vec::new()), None), first.stored, "no figure outlasts its hardware");
+        assert_eq!(after(Fit::OtherLimits(Vec::new()), Some(&second)), held.stored, "a shell's limits move nothing");
+        assert_eq!(after(Fit::Same, None).total, held.stored.total, "one reading moves nothing");
+        let kept = after(Fit::Same, Some(&second));
+        assert!(kept == held.stored || kept.confidence != Confidence::Low, "a doubted reading moves nothing");
+
+        let settled = Candidate { stored: after(Fit::Same, Some(&first)), ..first.clone() };
+        let again = decide(&stored(&settled), &Fit::Same, Some(&first), Some(&first), RULES);
+        assert_eq!(again.stored, Some(settled.stored), "the same reading again moves nothing");
+    }
+}

@@ -1,0 +1,136 @@
+//! Nomad's other configuration files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use truehz_core::host::Host;
+use truehz_core::sys::files;
+use truehz_core::sys::files::MIB;
+use truehz_core::text;
+use truehz_core::warning::{Code, Warning};
+use truehz_probe::units::Mhz;
+
+use super::folder::NAME;
+use crate::hcl::Value;
+use crate::{Version, detect};
+
+/// A file that sets `cpu_total_compute`.
+pub(super) struct Rival {
+    pub name: String,
+    pub total: String,
+    loads_later: bool,
+}
+
+#[derive(Default)]
+pub(super) struct OtherConfigs {
+    /// In Nomad's order of loading.
+    rivals: Vec<Rival>,
+    unread: Vec<(String, String)>,
+    pub disables_dmidecode: Option<String>,
+    /// The names of all the files.
+    pub names: Vec<String>,
+    pub data_dir: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
+}
+
+fn is_loaded(name: &str) -> bool {
+    (name.ends_with(".hcl") || name.ends_with(".json")) && !name.starts_with(".#") && name != NAME
+}
+
+impl OtherConfigs {
+    pub(super) fn read(folder: &Path) -> Self {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut names: Vec<String> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_loaded(name)).collect();
+        names.sort();
+        let mut found = Self::default();
+        for name in &names {
+            found.add(&folder.join(name), name.as_str() > NAME, name.clone());
+        }
+        Self { names, ..found }
+    }
+
+    /// Reads the files that an agent has loaded after truehz's. It reports relative paths as given, so those are left out.
+    pub(super) fn loaded_later(paths: &[PathBuf]) -> Self {
+        let mut found = Self::default();
+        for path in paths.iter().filter(|path| path.is_absolute()) {
+            found.add(path, true, path.display().to_string());
+        }
+        found
+    }
+
+    fn add(&mut self, path: &Path, loads_later: bool, name: String) {
+        if !path.is_file() {
+            return;
+        }
+        let parsed = match files::read_named(path, MIB) {
+            Ok(bytes) => Value::parse_config(&text::decode(&bytes)).map_err(|error| error.to_string()),
+            Err(error) => Err(files::cause(&error)),
+        };
+        match parsed {
+            Ok(config) => self.note(name, loads_later, &config),
+            Err(problem) => self.unread.push((name, problem)),
+        }
+    }
+
+    fn note(&mut self, name: String, loads_later: bool, config: &Value) {
+        let setting = |key| config.all("client").flat_map(|client| client.all(key)).filter_map(Value::text).last();
+        if matches!(setting("cpu_disable_dmidecode"), Some("true" | "1")) {
+            self.disables_dmidecode = Some(name.clone());
+        }
+        if let Some(folder) = config.all("data_dir").filter_map(Value::text).last() {
+            self.data_dir = Some(folder.into());
+        }
+        if let Some(folder) = setting("state_dir") {
+            self.state_dir = Some(folder.into());
+        }
+        // Zero means unset.
+        if let Some(total) = setting("cpu_total_compute").filter(|total| *total != "0") {
+            self.rivals.push(Rival { name, total: total.into(), loads_later });
+        }
+    }
+
+    /// The file whose total Nomad takes instead of truehz's.
+    pub(super) fn winner(&self) -> Option<&Rival> {
+        self.rivals.last().filter(|rival| rival.loads_later)
+    }
+
+    /// The total that the last of these files sets.
+    pub(super) fn total_set(&self) -> Option<u64> {
+        self.rivals.last()?.total.parse().ok()
+    }
+
+    /// The total that Nomad takes when it starts with these files and a drop-in of `stored` MHz, or none.
+    pub(super) fn total_with(&self, stored: Option<Mhz>, detected: Option<u64>) -> Option<u64> {
+        match stored {
+            Some(stored) if self.winner().is_none() => Some(stored.whole()),
+            _ if self.rivals.is_empty() => detected,
+            _ => self.total_set(),
+        }
+    }
+
+    /// The total that Nomad detects by itself with these files.
+    pub(super) fn detected(&self, host: &Host, version: Version) -> Option<u64> {
+        detect::total(host, version, self.disables_dmidecode.is_none())
+    }
+
+    /// The file in which this node's agent keeps its id.
+    pub(super) fn id_file(&self) -> Option<PathBuf> {
+        Some(self.state_dir.clone().or_else(|| Some(self.data_dir.as_ref()?.join("client")))?.join("client-id"))
+    }
+
+    pub(super) fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        for Rival { name, total, loads_later } in &self.rivals {
+            warnings.push(if *loads_later {
+                Code::Overridden.warning(format!("{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's total. Remove that setting, or rename the file."))
+            } else {
+                Code::Overrides.warning(format!("{name} sets cpu_total_compute = {total}, and truehz's total overrides it. Remove that setting, or to keep it give it as --total-mhz."))
+            });
+        }
+        for (name, problem) in &self.unread {
+            warnings.push(Code::UnreadConfig.warning(format!("{name} could not be checked for a cpu_total_compute of its own ({problem}). Check it with `nomad config validate`.")));
+        }
+        warnings
+    }
+}

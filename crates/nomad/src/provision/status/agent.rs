@@ -1,0 +1,116 @@
+//! Asks Nomad about this node: its total, its allocations, and the files that its agent has loaded.
+
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::Deserialize;
+use truehz_core::sys::files;
+use truehz_core::sys::files::MIB;
+use truehz_core::text;
+use truehz_core::text::printable;
+
+use crate::api::types::{Node, OrEmpty};
+use crate::api::{ApiError, Client, encoded, types};
+use crate::meta::Meta;
+use crate::provision::other_configs::OtherConfigs;
+use crate::scheduler::Allocations;
+
+/// The answer to `/v1/agent/self`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Itself {
+    config: Config,
+    stats: Stats,
+}
+
+/// An agent's configuration. Relative paths are as they were given.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(super) struct Config {
+    /// The files that it loaded, in order.
+    pub files: OrEmpty<Vec<PathBuf>>,
+    /// Its `-config` arguments. Older versions do not report them.
+    pub config_paths: OrEmpty<Vec<PathBuf>>,
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stats {
+    client: OrEmpty<ClientStats>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClientStats {
+    node_id: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum AgentError {
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    #[error(
+        "the agent at NOMAD_ADDR is {0}, and this node's id cannot be read from client-id in Nomad's data_dir. Run as root, or give this node's own address"
+    )]
+    OtherAgent(String),
+    #[error("Nomad has this node as {0}")]
+    NotRunning(String),
+}
+
+/// This node, as Nomad has it.
+#[derive(Debug)]
+pub(super) struct Agent {
+    pub total: u64,
+    pub reserved_mhz: u64,
+    /// What dmidecode told it. `None` for a Nomad that has no such speed.
+    pub guessed_mhz: Option<u64>,
+    pub meta: Meta,
+    pub started_at: Option<SystemTime>,
+    /// Empty unless the node's own agent is the one that was asked.
+    pub config: Config,
+    pub allocations: Allocations,
+}
+
+/// Whether the agent that answered runs on this machine, with this configuration folder. It is asked only where the
+/// node's id cannot be read.
+fn is_this_nodes(node: &Node, config: &Config, folder: &Path, local: &OtherConfigs) -> bool {
+    let is_other_host = node.attributes.get("unique.hostname").is_some_and(|name| **name != gethostname::gethostname());
+    let is_absent = |path: &Path| path.metadata().is_err_and(|error| error.kind() == NotFound);
+    let loads_folder = config.files.iter().any(|file| file.parent() == Some(folder));
+    let has_other_data_dir = match (&config.data_dir, &local.data_dir) {
+        (Some(its), Some(own)) if its == own => local.id_file().is_some_and(|file| is_absent(&file)),
+        (Some(its), own) => is_absent(its) || (own.is_some() && !loads_folder),
+        (None, _) => local.id_file().is_some_and(|file| is_absent(&file)),
+    };
+    !is_other_host && !has_other_data_dir
+}
+
+/// If the node's id can be read, any agent of the cluster can answer, such as the server that keeps the sheet.
+pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Result<Agent, AgentError> {
+    let own_id = local.id_file().and_then(|file| text::name(&text::decode(&files::read_named(&file, MIB).ok()?)));
+    let itself: Itself = match client.get("/v1/agent/self", &[]) {
+        Err(ApiError::Forbidden { .. }) if own_id.is_some() => Itself::default(),
+        answer => answer?,
+    };
+    let answering = itself.stats.client.0.node_id;
+    let id = own_id.clone().or(answering.clone()).ok_or(AgentError::OtherAgent("no client".into()))?;
+    let node: Node = client.get(&format!("/v1/node/{}", encoded(&id)), &[])?;
+    if own_id.is_none() && !is_this_nodes(&node, &itself.config, folder, local) {
+        return Err(AgentError::OtherAgent(format!("that of another node, {}", printable(&node.name))));
+    }
+    if matches!(node.status.as_str(), "down" | "disconnected") {
+        return Err(AgentError::NotRunning(node.status));
+    }
+    let resources = node.node_resources.unwrap_or_default();
+    Ok(Agent {
+        total: resources.cpu.cpu_shares,
+        reserved_mhz: node.reserved_resources.cpu.cpu_shares,
+        guessed_mhz: resources.processors.topology.cores.first().map(|core| core.guess_speed.into()),
+        meta: Meta::among(node.meta.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
+        started_at: node.drivers.values().filter_map(|driver| types::time(&driver.update_time)).min(),
+        allocations: Allocations::of_node(client, &id).unwrap_or_else(Allocations::unread),
+        config: if answering == Some(id) { itself.config } else { Config::default() },
+    })
+}

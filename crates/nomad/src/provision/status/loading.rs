@@ -1,0 +1,45 @@
+//! Whether the agent reads truehz's drop-in at all, and what it reads after it.
+
+use std::path::{Path, PathBuf};
+
+use super::agent::Agent;
+use crate::provision::folder::NAME;
+use crate::provision::other_configs::OtherConfigs;
+
+/// Whether two paths lead to one file. `None` if that cannot be told from here: the agent's path may be relative, or
+/// inside a container.
+fn is_same(agents: &Path, own: &Path) -> Option<bool> {
+    Some(Some(agents).filter(|path| path.is_absolute())?.canonicalize().ok()? == own.canonicalize().ok()?)
+}
+
+/// The files that the agent has loaded after truehz's. `None` if it has not loaded that, or has not said.
+pub(super) fn loaded_after_drop_in(agent: &Agent) -> Option<&[PathBuf]> {
+    let files = &agent.config.files;
+    Some(&files[files.iter().rposition(|file| file.ends_with(NAME))? + 1..])
+}
+
+/// How it shows that the agent will not read the drop-in at its next start either, if it does.
+pub(super) fn why_not_loaded(agent: &Agent, drop_in: &Path, others: &OtherConfigs) -> Option<String> {
+    let (config, folder) = (&agent.config, drop_in.parent()?);
+    if let Some(loaded) = config.files.iter().rfind(|file| file.ends_with(NAME)) {
+        return (is_same(loaded, drop_in) == Some(false)).then(|| format!("it loads {} instead", loaded.display()));
+    }
+    if !agent.meta.is_empty() {
+        return None;
+    }
+    let leads_to_it = |path: &PathBuf| Some(is_same(path, folder)? || is_same(path, drop_in)?);
+    let arguments: Vec<Option<bool>> = config.config_paths.iter().map(leads_to_it).collect();
+    if arguments.contains(&Some(true)) {
+        return None;
+    }
+    let was_loaded = |name: &String| config.files.iter().any(|file| file.ends_with(name));
+    let written_at = drop_in.metadata().and_then(|file| file.modified()).ok();
+    if !arguments.is_empty() && !arguments.contains(&None) {
+        Some("none of its -config arguments names that file or its folder".into())
+    } else if !config.files.is_empty() && !others.names.is_empty() && !others.names.iter().any(was_loaded) {
+        Some("it has loaded no file of that folder".into())
+    } else {
+        (agent.started_at? > written_at?)
+            .then(|| "it has started since the file was written, and has none of its settings".into())
+    }
+}

@@ -1,0 +1,136 @@
+//! `status`: whether the stored total is in force and still true. It changes nothing.
+
+mod agent;
+mod fit;
+mod judge;
+mod loading;
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use fit::JobFit;
+pub use judge::State;
+use schemars::JsonSchema;
+use serde::Serialize;
+use truehz_core::SCHEMA;
+use truehz_core::machine::Machine;
+use truehz_core::rating::Policy;
+use truehz_core::report::Report;
+use truehz_core::warning::{Code, Warning};
+use truehz_probe::OnProgress;
+use truehz_probe::units::Mhz;
+
+use super::folder::DropInFile;
+use super::other_configs::OtherConfigs;
+use super::{ApplyError, Assessor, failed_to};
+use crate::api::{Client, Settings};
+use crate::stored_policy;
+
+pub struct Options {
+    pub config_dir: PathBuf,
+    /// A stored total is judged by its own policy, and not by this one.
+    pub assessor: Assessor,
+    /// Whether a settings file gave the policy, so that the next boot will apply it even if it is the default.
+    pub has_settings_file: bool,
+    /// `None` leaves the agent out.
+    pub nomad: Option<Settings>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct StatusReport {
+    pub schema: u32,
+    pub state: State,
+    pub why: String,
+    pub path: String,
+    /// Seconds since 1970.
+    pub checked_at: u64,
+    pub stored_mhz: Option<Mhz>,
+    /// Null if the agent was not asked, or did not answer. It can be 0.
+    pub agent_mhz: Option<u64>,
+    /// The stored total, unless it is known not to be in force.
+    pub applied_mhz: Option<Mhz>,
+    /// The MHz that the node's running jobs hold. Null unless all of them could be read.
+    pub allocated_mhz: Option<u64>,
+    /// Whether they fit the total that Nomad will have when it next starts. Null if that cannot be told.
+    pub fits_after_restart: Option<bool>,
+    /// What could not be checked, and why.
+    pub unchecked: Vec<String>,
+    pub warnings: Vec<Warning>,
+    /// This run's short measurement. Null if the probe failed.
+    pub report: Option<Report>,
+}
+
+/// Counts the CPUs that `apply` did, as far as they are still there.
+fn select(machine: &mut Machine, policy: &Policy) -> Result<(), ApplyError> {
+    let allowed = machine.host.topology.allowed.clone();
+    Ok(machine.select(policy.cpus.as_ref().and_then(|cpus| cpus.within(&allowed)).unwrap_or(allowed))?)
+}
+
+pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -> Result<StatusReport, ApplyError> {
+    let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
+    let file = DropInFile::read(&folder)?;
+    let held = file.found.whole();
+    let given = options.assessor.policy.clone();
+    let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
+    select(&mut machine, &policy)?;
+    let assessor = Assessor { policy, ..options.assessor };
+    let assessment = assessor.assess(&machine, &file.found, true, on_progress)?;
+
+    let others = OtherConfigs::read(&folder);
+    let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, &folder, &others));
+    let answer = agent.as_ref().and_then(|agent| agent.as_ref().ok());
+    let later = OtherConfigs::loaded_later(answer.and_then(loading::loaded_after_drop_in).unwrap_or_default());
+    let not_loaded = answer.and_then(|agent| loading::why_not_loaded(agent, &file.path, &others));
+    let stored_mhz = held.map(|held| held.stored.total);
+    let jobs = answer.map(|agent| {
+        let is_untouched = not_loaded.is_some() || (held.is_none() && agent.meta.is_empty());
+        let from_folder = || others.total_with(stored_mhz, others.detected(&machine.host, assessor.version));
+        JobFit::new(agent, if is_untouched { Some(agent.total) } else { later.total_set().or_else(from_folder) })
+    });
+    let (state, why) = judge::judge(&judge::Findings {
+        found: &file.found,
+        winner: others.winner().or(later.winner()),
+        not_loaded,
+        jobs: jobs.as_ref(),
+        agent: agent.as_ref(),
+        fit: &assessment.fit,
+        decision: &assessment.decision,
+        tolerance: assessor.tolerance.on(assessor.policy.basis),
+    });
+
+    let mut warnings = Vec::from_iter(jobs.as_ref().and_then(JobFit::warning));
+    warnings.extend(others.warnings());
+    warnings.extend(assessment.fit.warning());
+    let report = assessment.report(&machine, assessor.version, held);
+    match (&report, &assessment.failure) {
+        (Some(report), _) => warnings.extend(report.warnings.iter().cloned()),
+        (None, Some(error)) => warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {error}."))),
+        (None, None) => {}
+    }
+    if given != assessor.policy && (options.has_settings_file || given != Policy::default()) {
+        warnings.push(Code::DiffersFromSettings.warning(format!(
+            "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them agree.",
+            stored_policy::to_text(&assessor.policy),
+            stored_policy::to_text(&given)
+        )));
+    }
+    let is_applied = match answer {
+        Some(agent) => stored_mhz.map(Mhz::whole) == Some(agent.total),
+        None => matches!(state, State::InForce | State::Drifted) && agent.is_none(),
+    };
+    Ok(StatusReport {
+        schema: SCHEMA,
+        state,
+        why,
+        path: file.path.display().to_string(),
+        checked_at: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        stored_mhz,
+        agent_mhz: answer.map(|agent| agent.total),
+        applied_mhz: stored_mhz.filter(|_| is_applied),
+        allocated_mhz: jobs.as_ref().filter(|jobs| jobs.is_complete).map(|jobs| jobs.allocated),
+        fits_after_restart: jobs.as_ref().and_then(JobFit::fits_after_restart),
+        unchecked: answer.and_then(|agent| agent.allocations.unchecked()).into_iter().collect(),
+        warnings,
+        report,
+    })
+}

@@ -1,0 +1,92 @@
+//! `quota check`: whether a namespace is within a quota, or would be with a job.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use truehz_core::SCHEMA;
+
+use super::check::{Finding, check};
+use super::usage::demand_of;
+use super::{Job, Limit, QuotaError, Spec};
+use crate::api::Client;
+use crate::{fleet, scheduler};
+
+const ADVICE: &str = "This check advises and does not enforce: Nomad's community edition runs a job whatever it says.";
+
+#[derive(Serialize, JsonSchema)]
+pub struct CheckReport {
+    pub schema: u32,
+    pub quota: String,
+    pub namespace: String,
+    pub job: Option<String>,
+    pub over: bool,
+    /// Nothing that was counted is over, but the quota has a limit on jobs that truehz cannot count.
+    pub undecided: bool,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
+}
+
+/// The namespace to check. The job's overrides the environment's, unless it is "default", which may mean unset.
+/// A job that gets none from anywhere is in "default", as in Nomad.
+pub fn namespace(asked: Option<&str>, from_variable: Option<&str>, job: Option<&Job>) -> Result<String, QuotaError> {
+    let is_one = |name: &&str| !["", "*"].contains(name);
+    let (asked, from_variable) = (asked.filter(is_one), from_variable.filter(is_one));
+    let jobs = job.and_then(|job| job.namespace.as_deref()).filter(is_one);
+    match (jobs.filter(|name| *name != "default"), asked) {
+        (Some(job), Some(asked)) if job != asked => {
+            Err(QuotaError::OtherNamespace { job: job.into(), asked: asked.into() })
+        }
+        (named, _) => {
+            let nomads_default = job.map(|_| "default");
+            named.or(asked).or(from_variable).or(nomads_default).map(str::to_owned).ok_or(QuotaError::NoNamespace)
+        }
+    }
+}
+
+/// The limits for the job's regions. Without a job: the limit for the region `asked`, or else all limits.
+fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<Vec<&'a Limit>, QuotaError> {
+    let mut regions = job.map(Job::regions).unwrap_or_default();
+    if regions.is_empty() {
+        // A job file's "global" is Nomad's word for unset.
+        let jobs = job.and_then(|job| job.region.as_deref()).filter(|name| !["", "global"].contains(name));
+        regions.extend(jobs.or(asked));
+    }
+    let limits: Vec<&Limit> =
+        spec.limits.iter().filter(|limit| regions.is_empty() || regions.contains(&limit.region.as_str())).collect();
+    let Some(first) = limits.first() else { return Err(QuotaError::NoLimit(regions.join(" or "))) };
+    if job.is_some() && regions.is_empty() && limits.iter().any(|limit| limit.region != first.region) {
+        return Err(QuotaError::SeveralRegions);
+    }
+    Ok(limits)
+}
+
+pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>) -> Result<CheckReport, QuotaError> {
+    let (mut findings, mut notes, mut has_uncounted) = (Vec::new(), Vec::new(), false);
+    for limit in limits(spec, job, client.region.clone().as_deref())? {
+        client.region = Some(limit.region.clone());
+        super::require_namespace(&client, &namespace)?;
+        let scheduler = scheduler::version(&client);
+        let (used, mut after) = demand_of(&client, &namespace, job.map(|job| job.id.as_str()), scheduler)?;
+        if let Some(job) = job {
+            let nodes = if job.needs_nodes() { fleet::list(&client)? } else { Vec::new() };
+            after.add(&job.demand(&limit.region, &nodes, scheduler)?, 1);
+        }
+        findings.extend(check(limit, &used, job.map(|_| &after)));
+        if !limit.unchecked.is_empty() {
+            notes.push(format!("Not checked in region {}: {}.", limit.region, limit.unchecked.join(", ")));
+        }
+        has_uncounted |= limit.has_unchecked_job_limit();
+    }
+    notes.push(ADVICE.into());
+    let over = findings.iter().any(|finding| finding.over);
+    let job = job.map(|job| job.id.to_string());
+    Ok(CheckReport {
+        schema: SCHEMA,
+        quota: spec.name.clone(),
+        namespace,
+        job,
+        over,
+        undecided: has_uncounted && !over,
+        findings,
+        notes,
+    })
+}

@@ -1,0 +1,183 @@
+//! Computes a quota limit from the capacity of the cluster's nodes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use truehz_core::advice::{Advice, Advise};
+use truehz_probe::units::nearest;
+
+use super::Limit;
+use crate::api::{ApiError, Client, Settings};
+use crate::fleet;
+use crate::fleet::{GpuGroup, Node};
+use crate::scheduler::DeviceLabel;
+
+/// A limit that is `share` of the ready, eligible nodes' usable capacity (totals minus reservations), rounded down.
+fn share_of(nodes: &[Node], share: f64) -> Limit {
+    let open = || nodes.iter().filter(|node| node.is_schedulable());
+    // The small addend keeps 29% of 100 from becoming 28.
+    let part = |whole: f64| nearest((whole * share + 1e-6).floor());
+    let amount = |free: fn(&Node) -> Option<u64>| {
+        i64::try_from(part(open().filter_map(free).map(|amount| amount as f64).sum())).ok()
+    };
+    let mut gpus: BTreeMap<&str, u64> = BTreeMap::new();
+    open().flat_map(|node| &node.gpus).for_each(|group| *gpus.entry(&group.device).or_default() += group.healthy);
+    Limit {
+        cpu: amount(|node| node.total_compute_mhz?.checked_sub(node.reserved_mhz)),
+        memory: amount(|node| node.memory_mb?.checked_sub(node.reserved_memory_mb)),
+        devices: gpus
+            .into_iter()
+            .map(|(device, count)| (DeviceLabel::of(device.to_owned()), part(count as f64)))
+            .collect(),
+        ..Limit::default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    CudaCores,
+    Mib,
+}
+
+impl std::fmt::Display for Unit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::CudaCores { "CUDA cores" } else { "MiB" })
+    }
+}
+
+/// A total of CUDA cores or GPU memory to allow, and the amount per device if the operator gave it.
+pub struct Budget {
+    pub unit: Unit,
+    pub total: u64,
+    pub each: Option<u64>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SizingError {
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    #[error("no node has a {model}; `truehz fleet` lists the models")]
+    NoSuchModel { model: DeviceLabel, unit: Unit },
+    #[error("no node tells how many {unit} one {model} has")]
+    Untold { model: DeviceLabel, unit: Unit },
+    #[error("the nodes that have a {model} could not be read: {cause}")]
+    Unread { model: DeviceLabel, cause: String },
+    #[error("{total} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it")]
+    UnderOne { model: DeviceLabel, unit: Unit, total: u64, each: u64 },
+    #[error("{0} is given two limits")]
+    Twice(DeviceLabel),
+    #[error("that share of the open nodes' {0} comes to 0, which Nomad would read as unlimited")]
+    ZeroShare(&'static str),
+}
+
+impl Advise for SizingError {
+    fn advice(&self) -> Advice {
+        match self {
+            Self::Api(error) => error.advice(),
+            Self::NoSuchModel { unit, .. } | Self::Untold { unit, .. } => Advice::to_try(match unit {
+                Unit::CudaCores => "Give --cores-per-gpu, or run `truehz apply --gpus` on such a node",
+                Unit::Mib => "Give --memory-per-gpu",
+            }),
+            Self::UnderOne { model, .. } => Advice::Try(format!("To mean that, give --device '{model}=0'")),
+            Self::ZeroShare(name) => Advice::Try(format!("Give a larger share, or --{name}")),
+            Self::Twice(_) => Advice::Usage(None),
+            Self::Unread { .. } => Advice::InMessage,
+        }
+    }
+}
+
+fn is_model(group: &GpuGroup, model: &DeviceLabel) -> bool {
+    DeviceLabel::of(group.device.clone()).overlaps(model)
+}
+
+impl Budget {
+    fn each_in(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64, SizingError> {
+        let owners: Vec<&Node> =
+            nodes.iter().filter(|node| node.gpus.iter().any(|group| is_model(group, model))).collect();
+        let groups = owners.iter().flat_map(|node| &node.gpus).filter(|group| is_model(group, model));
+        let told = groups
+            .filter_map(|group| if self.unit == Unit::CudaCores { group.cuda_cores } else { group.memory_mib })
+            .max();
+        if let Some(each) = self.each.or(told).filter(|each| *each > 0) {
+            return Ok(each);
+        }
+        let (model, unit) = (model.clone(), self.unit);
+        Err(match owners.iter().find_map(|node| node.error.clone()) {
+            Some(cause) => SizingError::Unread { model, cause },
+            None if owners.is_empty() => SizingError::NoSuchModel { model, unit },
+            None => SizingError::Untold { model, unit },
+        })
+    }
+
+    fn buys(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64, SizingError> {
+        let each = self.each_in(model, nodes)?;
+        if self.total < each {
+            return Err(SizingError::UnderOne { model: model.clone(), unit: self.unit, total: self.total, each });
+        }
+        Ok(self.total / each)
+    }
+}
+
+/// What an operator asks of a limit.
+pub struct LimitRequest {
+    pub cpu: Option<i64>,
+    pub memory: Option<i64>,
+    pub devices: Vec<(DeviceLabel, u64)>,
+    /// The fraction of the cluster's capacity to allow, for each amount that is not given.
+    pub share: Option<f64>,
+    /// The GPU model whose device count is computed from `budgets`.
+    pub model: Option<DeviceLabel>,
+    pub budgets: Vec<Budget>,
+}
+
+fn amount(given: Option<i64>, shared: Option<i64>, name: &'static str) -> Result<Option<i64>, SizingError> {
+    if given.is_none() && shared == Some(0) { Err(SizingError::ZeroShare(name)) } else { Ok(given.or(shared)) }
+}
+
+impl LimitRequest {
+    fn devices(&self, shared: Vec<(DeviceLabel, u64)>, nodes: &[Node]) -> Result<Vec<(DeviceLabel, u64)>, SizingError> {
+        let mut devices = self.devices.clone();
+        if let Some(model) = &self.model {
+            let mut count = u64::MAX;
+            for budget in &self.budgets {
+                count = count.min(budget.buys(model, nodes)?);
+            }
+            devices.push((model.clone(), count));
+        }
+        let mut seen = BTreeSet::new();
+        if let Some((label, _)) = devices.iter().find(|(label, _)| !seen.insert(label)) {
+            return Err(SizingError::Twice(label.clone()));
+        }
+        let unlisted: Vec<_> =
+            shared.into_iter().filter(|(label, _)| !devices.iter().any(|(given, _)| given.overlaps(label))).collect();
+        Ok([devices, unlisted].concat())
+    }
+
+    fn limit_among(&self, nodes: &[Node], region: Option<String>) -> Result<Limit, SizingError> {
+        let shared = self.share.map(|share| share_of(nodes, share)).unwrap_or_default();
+        Ok(Limit {
+            region: region.unwrap_or_else(|| "global".into()),
+            devices: self.devices(shared.devices, nodes)?,
+            cpu: amount(self.cpu, shared.cpu, "cpu")?,
+            memory: amount(self.memory, shared.memory, "memory")?,
+            ..Limit::default()
+        })
+    }
+
+    /// Computes the limit. Nomad is contacted only if some number has to come from it.
+    pub fn limit(&self, nomad: &Settings) -> Result<Limit, SizingError> {
+        if self.share.is_none() && self.budgets.iter().all(|budget| budget.each.is_some()) {
+            return self.limit_among(&[], nomad.region.clone());
+        }
+        let client = Client::new(nomad)?;
+        let (mut with_gpus, others): (Vec<Node>, Vec<Node>) =
+            fleet::list(&client)?.into_iter().partition(|node| !node.gpus.is_empty());
+        // CUDA core counts are in a node's meta, which the node list leaves out.
+        if self.budgets.iter().any(|budget| budget.unit == Unit::CudaCores) {
+            with_gpus = fleet::detail(&client, with_gpus);
+        }
+        // If the cluster has only one region, these nodes must be in it.
+        let only_region =
+            || client.get::<Vec<String>>("/v1/regions", &[]).ok().filter(|regions| regions.len() == 1)?.pop();
+        self.limit_among(&[with_gpus, others].concat(), nomad.region.clone().or_else(only_region))
+    }
+}

@@ -1,0 +1,255 @@
+//! A quota specification, as `nomad quota apply` takes it.
+
+use std::fmt::Write;
+use std::str::FromStr;
+
+use serde_json::json;
+use truehz_core::text::printable;
+
+use crate::hcl::{SyntaxError, Value, quote};
+use crate::scheduler::DeviceLabel;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum SpecError {
+    #[error("{0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("\"{}\" is not a device such as gpu, nvidia/gpu or nvidia/gpu/MODEL", printable(.0))]
+    Label(String),
+    #[error("{key} is {}, which is not a whole number that it can take", printable(.found))]
+    Number { key: String, found: String },
+    #[error("\"{}\" is not a key of {place}", printable(.key))]
+    UnknownKey { key: String, place: &'static str },
+    #[error("a device has no name")]
+    NoDeviceName,
+    #[error("device \"{}\" has no count", printable(.0))]
+    NoCount(String),
+    #[error("a limit has no region")]
+    NoRegion,
+    #[error("it has no limit block")]
+    NoLimit,
+}
+
+impl FromStr for DeviceLabel {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let label = Self::of(text.trim().to_owned());
+        if label.parts().contains(&Some("")) { Err(SpecError::Label(text.into())) } else { Ok(label) }
+    }
+}
+
+/// One region's limits. For CPU, cores and memory, absent or 0 means unlimited, and a negative value forbids any use.
+/// For a device, 0 forbids any use, and no entry means unlimited.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limit {
+    pub region: String,
+    pub cpu: Option<i64>,
+    pub cores: Option<i64>,
+    pub memory: Option<i64>,
+    pub memory_max: Option<i64>,
+    pub devices: Vec<(DeviceLabel, u64)>,
+    /// Limits that Nomad knows and truehz does not count.
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Spec {
+    pub name: String,
+    pub description: Option<String>,
+    pub limits: Vec<Limit>,
+}
+
+/// Normalises a key, whose HCL and JSON names differ in case, underscores and a unit suffix.
+fn plain(key: &str) -> String {
+    let key = key.to_ascii_lowercase().replace('_', "");
+    if key == "cores" {
+        return key;
+    }
+    key.strip_suffix("mb").or(key.strip_suffix('s')).unwrap_or(&key).to_owned()
+}
+
+fn number<T: FromStr>(key: &str, value: &Value) -> Result<T, SpecError> {
+    let text = value.text().unwrap_or("a block");
+    text.parse().map_err(|_| SpecError::Number { key: key.into(), found: text.into() })
+}
+
+fn unknown(key: &str, place: &'static str) -> SpecError {
+    SpecError::UnknownKey { key: key.into(), place }
+}
+
+/// Whether a value holds only zeros and nulls, which Nomad's JSON writes for every unset key.
+fn is_unset(value: &Value) -> bool {
+    match value.text() {
+        Some(text) => text == "0" || text.is_empty(),
+        None => value.entries().all(|(_, inner)| is_unset(inner)),
+    }
+}
+
+fn device(value: &Value) -> Result<(DeviceLabel, u64), SpecError> {
+    // HCL has the name as a label on the block, and JSON as a key within it.
+    let (label, body) = match value.entries().find(|(_, body)| matches!(body, Value::Object(_))) {
+        Some(labelled) => labelled,
+        None => (value.all("name").next().and_then(Value::text).ok_or(SpecError::NoDeviceName)?, value),
+    };
+    let count = body.all("count").next().ok_or_else(|| SpecError::NoCount(label.into()))?;
+    Ok((label.parse()?, number("a device's count", count)?))
+}
+
+impl Limit {
+    fn parse(value: &Value) -> Result<Self, SpecError> {
+        let mut limit = Self::default();
+        for (key, value) in value.entries() {
+            match plain(key).as_str() {
+                "region" => limit.region = value.text().unwrap_or_default().to_owned(),
+                "regionlimit" => value.entries().try_for_each(|(key, value)| limit.note(key, value))?,
+                "variableslimit" if value.text() != Some("0") => limit.unchecked.push("variables_limit".into()),
+                "variableslimit" | "hash" => {}
+                _ => return Err(unknown(key, "a limit")),
+            }
+        }
+        if limit.region.is_empty() { Err(SpecError::NoRegion) } else { Ok(limit) }
+    }
+
+    fn note(&mut self, key: &str, value: &Value) -> Result<(), SpecError> {
+        match plain(key).as_str() {
+            "cpu" => self.cpu = Some(number(key, value)?),
+            "cores" => self.cores = Some(number(key, value)?),
+            "memory" => self.memory = Some(number(key, value)?),
+            "memorymax" => self.memory_max = Some(number(key, value)?),
+            "device" => self.devices.push(device(value)?),
+            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" if is_unset(value) => {}
+            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" => {
+                self.unchecked.push(printable(key))
+            }
+            _ => return Err(unknown(key, "a region_limit")),
+        }
+        Ok(())
+    }
+
+    /// Whether a job could exceed a limit that truehz does not check. Storage limits do not apply to jobs.
+    pub(super) fn has_unchecked_job_limit(&self) -> bool {
+        self.unchecked.iter().any(|key| !["storage", "variableslimit"].contains(&plain(key).as_str()))
+    }
+
+    /// The amounts that are set, as (HCL key, JSON key, value).
+    fn amounts(&self) -> impl Iterator<Item = (&'static str, &'static str, i64)> {
+        let all = [
+            ("cpu", "CPU", self.cpu),
+            ("cores", "Cores", self.cores),
+            ("memory", "MemoryMB", self.memory),
+            ("memory_max", "MemoryMaxMB", self.memory_max),
+        ];
+        all.into_iter().filter_map(|(hcl, json, amount)| Some((hcl, json, amount?)))
+    }
+}
+
+impl Spec {
+    /// Parses HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise mean unlimited.
+    pub fn parse(source: &str) -> Result<Self, SpecError> {
+        let mut spec = Self { name: String::new(), description: None, limits: Vec::new() };
+        for (key, value) in Value::parse(source)?.entries() {
+            match plain(key).as_str() {
+                "name" => spec.name = value.text().unwrap_or_default().to_owned(),
+                "description" => spec.description = value.text().map(str::to_owned),
+                "limit" => spec.limits.push(Limit::parse(value)?),
+                "hash" | "createindex" | "modifyindex" => {}
+                _ => return Err(unknown(key, "a quota specification")),
+            }
+        }
+        if spec.limits.is_empty() { Err(SpecError::NoLimit) } else { Ok(spec) }
+    }
+
+    pub fn to_hcl(&self) -> String {
+        let mut out = format!("name = {}\n", quote(&self.name));
+        out.extend(self.description.iter().map(|description| format!("description = {}\n", quote(description))));
+        for limit in &self.limits {
+            write!(out, "\nlimit {{\n  region = {}\n\n  region_limit {{\n", quote(&limit.region)).ok();
+            for (key, _, amount) in limit.amounts() {
+                let meaning = match amount {
+                    ..0 => " # forbidden",
+                    0 => " # unlimited",
+                    1.. => "",
+                };
+                writeln!(out, "    {key} = {amount}{meaning}").ok();
+            }
+            for (label, count) in &limit.devices {
+                let meaning = if *count == 0 { " # forbidden" } else { "" };
+                write!(out, "    device {} {{\n      count = {count}{meaning}\n    }}\n", quote(&label.to_string()))
+                    .ok();
+            }
+            out += "  }\n}\n";
+        }
+        out
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        let limit = |limit: &Limit| {
+            let mut amounts: serde_json::Map<_, _> =
+                limit.amounts().map(|(_, key, amount)| (key.to_owned(), amount.into())).collect();
+            if !limit.devices.is_empty() {
+                amounts.insert(
+                    "Devices".into(),
+                    limit
+                        .devices
+                        .iter()
+                        .map(|(label, count)| json!({ "Name": label.to_string(), "Count": count }))
+                        .collect(),
+                );
+            }
+            json!({ "Region": limit.region, "RegionLimit": amounts })
+        };
+        let mut spec = json!({ "Name": self.name });
+        if let Some(description) = &self.description {
+            spec["Description"] = description.as_str().into();
+        }
+        spec["Limits"] = self.limits.iter().map(limit).collect();
+        spec
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_reads_back_in_both_forms() {
+        let devices = vec![("nvidia/gpu/A \"B\" ${x}/2".parse().unwrap(), 2), ("fpga".parse().unwrap(), 0)];
+        let limit = Limit {
+            region: "eu".into(),
+            cpu: Some(-1),
+            cores: Some(0),
+            memory: Some(512),
+            memory_max: Some(900),
+            devices,
+            unchecked: Vec::new(),
+        };
+        let spec = Spec { name: "team".into(), description: Some("a\nb".into()), limits: vec![limit] };
+        assert_eq!(Spec::parse(&spec.to_hcl()).as_ref(), Ok(&spec));
+        assert_eq!(Spec::parse(&spec.to_json().to_string()), Ok(spec));
+    }
+
+    #[test]
+    fn a_slip_is_never_taken_for_no_limit() {
+        for (body, fault) in [
+            ("memroy = 5", "memroy"),
+            ("cpu = 2.5", "2.5"),
+            ("device \"gpu\" {}", "no count"),
+            ("device \"gpu\" { count = -1 }", "-1"),
+            ("nvidia { count = 1 }", "nvidia"),
+        ] {
+            let error = Spec::parse(&format!("limit {{ region = \"a\" region_limit {{ {body} }} }}")).unwrap_err();
+            assert!(error.to_string().contains(fault), "{error}");
+        }
+    }
+
+    #[test]
+    fn labels_overlap_by_their_named_parts() {
+        let overlaps = |a: &str, b: &str| a.parse::<DeviceLabel>().unwrap().overlaps(&b.parse().unwrap());
+        assert!(overlaps("gpu", "nvidia/gpu/T4") && overlaps("nvidia/gpu/T4", "nvidia/gpu"));
+        assert!(
+            !overlaps("amd/gpu", "nvidia/gpu/T4")
+                && !overlaps("nvidia/gpu/T4", "nvidia/gpu/A10")
+                && !overlaps("fpga", "gpu")
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! The allocations that hold resources now, and how much CPU they hold on each node.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::cost;
+use super::cost::{Demand, Phase};
+use crate::Version;
+use crate::api::types::{Allocation, OrEmpty, Resources};
+use crate::api::{ApiError, Client, encoded};
+
+/// Only a token that may read every namespace may read one that does not exist.
+pub(crate) const NO_SUCH_NAMESPACE: &str = "truehz-no-such-namespace";
+
+/// What an allocation holds, apart from devices.
+pub(crate) fn held_by(allocation: &Allocation, scheduler: Version) -> Demand {
+    let allocated = &allocation.allocated_resources;
+    let of_task = |(name, task): (&String, &OrEmpty<Resources>)| {
+        let demand = Demand {
+            cpu_mhz: task.cpu.cpu_shares,
+            cores: task.cpu.reserved_cores.len() as u64,
+            memory_mb: task.memory.megabytes,
+            memory_max_mb: task.memory.megabytes.max(task.memory.max_megabytes.try_into().unwrap_or(0)),
+            devices: BTreeMap::new(),
+        };
+        // A task with an unknown lifecycle hook, from a newer Nomad, counts as a main task.
+        let phase = allocated.task_lifecycles.get(name).and_then(|lifecycle| lifecycle.phase());
+        (phase.unwrap_or(Phase::Main), demand)
+    };
+    cost::of_allocation(allocated.tasks.iter().map(of_task), scheduler)
+}
+
+/// Calls `take` for each allocation of a namespace, or with `*` of all, that has not ended.
+pub(crate) fn each_live(client: &Client, namespace: &str, mut take: impl FnMut(&Allocation)) -> Result<(), ApiError> {
+    let query = [("namespace", namespace), ("resources", "true"), ("task_states", "false")];
+    client.each("/v1/allocations", &query, |allocation: Allocation| {
+        if !allocation.has_ended() && (namespace == "*" || allocation.namespace == namespace) {
+            take(&allocation);
+        }
+    })
+}
+
+/// Why the token may not see every allocation, if so. Nomad leaves out what a token may not read, without a word.
+pub(crate) fn hidden_namespaces(client: &Client) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Namespace {
+        name: String,
+    }
+    let read = |name: &str| client.get_bytes("/v1/allocations", &[("namespace", name), ("per_page", "1")]);
+    let is_refused = |answer: &Result<_, ApiError>| matches!(answer, Err(ApiError::Forbidden { .. }));
+    if is_refused(&read(NO_SUCH_NAMESPACE)) {
+        return Some("the token lacks read-job in namespace \"*\"".into());
+    }
+    // A rule for one namespace takes the place of the rule for all.
+    let listed: Vec<Namespace> = client.get("/v1/namespaces", &[]).unwrap_or_default();
+    let answers = client.for_all(&listed, |namespace| read(&namespace.name));
+    let refused = listed.iter().zip(answers).filter(|(_, answer)| is_refused(answer));
+    let names: Vec<&str> = refused.map(|(namespace, _)| namespace.name.as_str()).collect();
+    (!names.is_empty()).then(|| format!("the token lacks read-job in namespace {}", client.redacted(&names.join(", "))))
+}
+
+/// One task group of one job.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct GroupId {
+    pub namespace: String,
+    pub job: String,
+    pub group: String,
+}
+
+/// The CPU that allocations hold on each node.
+#[derive(Debug, Default)]
+pub struct Allocations {
+    /// In MHz, by the node's id and the task group.
+    by_node: BTreeMap<String, BTreeMap<GroupId, u64>>,
+    /// Why some allocations may be missing, so that the sums are too low.
+    pub hidden: Option<String>,
+}
+
+impl Allocations {
+    pub fn add(&mut self, allocation: &Allocation, scheduler: Version) {
+        let group = GroupId {
+            namespace: allocation.namespace.clone(),
+            job: allocation.job_id.clone(),
+            group: allocation.task_group.clone(),
+        };
+        let held = self.by_node.entry(allocation.node_id.clone()).or_default().entry(group).or_default();
+        *held = held.saturating_add(held_by(allocation, scheduler).cpu_mhz);
+    }
+
+    pub fn of_cluster(client: &Client) -> Result<Self, ApiError> {
+        let (mut all, scheduler) = (Self::default(), super::version(client));
+        each_live(client, "*", |allocation| all.add(allocation, scheduler))?;
+        Ok(Self { hidden: hidden_namespaces(client), ..all })
+    }
+
+    pub(crate) fn of_node(client: &Client, id: &str) -> Result<Self, ApiError> {
+        let listed: OrEmpty<Vec<Allocation>> = client.get(&format!("/v1/node/{}/allocations", encoded(id)), &[])?;
+        let (mut all, scheduler) = (Self::default(), super::version(client));
+        listed
+            .iter()
+            .filter(|allocation| !allocation.has_ended())
+            .for_each(|allocation| all.add(allocation, scheduler));
+        Ok(Self { hidden: hidden_namespaces(client), ..all })
+    }
+
+    /// For a command that goes on without the allocations if it cannot read them.
+    pub fn unread(error: ApiError) -> Self {
+        Self { hidden: Some(error.to_string()), ..Self::default() }
+    }
+
+    /// The task groups on a node, with the MHz that each holds there.
+    pub fn on(&self, node_id: &str) -> impl Iterator<Item = (&GroupId, u64)> {
+        self.by_node.get(node_id).into_iter().flatten().map(|(group, mhz)| (group, *mhz))
+    }
+
+    /// The MHz that are known to be held on a node.
+    pub(crate) fn mhz_on(&self, node_id: &str) -> u64 {
+        self.on(node_id).fold(0, |sum, (_, mhz)| sum.saturating_add(mhz))
+    }
+
+    /// As [`Self::mhz_on`], but `None` where nothing was seen and something may be hidden.
+    pub(crate) fn known_mhz_on(&self, node_id: &str) -> Option<u64> {
+        Some(self.mhz_on(node_id)).filter(|mhz| *mhz > 0 || self.hidden.is_none())
+    }
+
+    pub fn total_mhz(&self) -> u64 {
+        self.by_node.keys().fold(0, |sum, node_id| sum.saturating_add(self.mhz_on(node_id)))
+    }
+
+    /// What a report says that it could not check.
+    pub fn unchecked(&self) -> Option<String> {
+        self.hidden.as_ref().map(|why| format!("whether all running jobs fit, since {why}"))
+    }
+}
+
+/// `job.group`, as Nomad names an allocation, after the namespace if that is not the default one.
+impl std::fmt::Display for GroupId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.namespace != "default" {
+            write!(f, "{}/", self.namespace)?;
+        }
+        write!(f, "{}.{}", self.job, self.group)
+    }
+}

@@ -1,0 +1,12 @@
+//! What Nomad's scheduler counts as allocated. `quota`, `fleet` and `status` share these sums.
+
+pub mod allocations;
+pub(crate) mod cost;
+mod device_label;
+mod version;
+
+pub use allocations::Allocations;
+pub(crate) use allocations::GroupId;
+pub(crate) use cost::Demand;
+pub use device_label::DeviceLabel;
+pub use version::version;

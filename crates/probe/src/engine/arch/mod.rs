@@ -1,0 +1,136 @@
+//! All of the assembly. Each architecture's file exports the same items:
+//!
+//! - `counter()`: a steady counter, read only after earlier instructions have finished.
+//! - `multiply_chain(rounds)` and `add_chain(rounds)`: `rounds` times [`CHAIN_LENGTH`] instructions, each of which
+//!   needs the result of the one before. Operands are registers, because some cores fold immediates away.
+//! - `parallel_adds(rounds)`: as many adds, in eight chains that the core can run side by side. A jump follows
+//!   every eight. A sibling thread that takes few adders, but half of the instruction fetch, then slows them as it slows programs.
+//! - `known_cycles()`: the latency of that add, and any lower bound on the multiply's. Nothing else is assumed.
+//! - `heavy_kernel()`: the widest vector load that this processor can run.
+//!
+//! `scripts/check-chains` finds the chains in the disassembly by their names, so they are never inlined.
+
+#![allow(unsafe_code)]
+
+/// Makes the chains from an architecture's instructions. `repeat` counts `{rounds}` down, and branches back to `2b`.
+/// `parallel` is the add again, on the register `\v`. `jump` branches to `3f`.
+macro_rules! chains {
+    (multiply: $multiply:literal, add: $add:literal, parallel: $parallel:literal, jump: $jump:literal, repeat: $repeat:tt, $(clobbers: $clobbers:tt,)?) => {
+        chains!(multiply_chain, $multiply, $repeat $(, $clobbers)?);
+        chains!(add_chain, $add, $repeat $(, $clobbers)?);
+        chains!(@parallel $parallel, $jump, $repeat $(, $clobbers)?);
+    };
+    (@parallel $instruction:literal, $jump:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
+        #[inline(never)]
+        pub fn parallel_adds(rounds: std::num::NonZeroU32) -> usize {
+            let [mut a, mut b, mut c, mut d, mut e, mut f, mut g, mut h] = [super::SEED; 8];
+            // SAFETY: it touches only the registers named, and ends because the count is not zero.
+            unsafe {
+                std::arch::asm!(
+                    ".p2align 6", "2:", ".rept {length}",
+                    ".irp v, {a}, {b}, {c}, {d}, {e}, {f}, {g}, {h}", $instruction, ".endr",
+                    $jump, "3:", ".endr", $($repeat,)+
+                    a = inout(reg) a, b = inout(reg) b, c = inout(reg) c, d = inout(reg) d,
+                    e = inout(reg) e, f = inout(reg) f, g = inout(reg) g, h = inout(reg) h,
+                    operand = in(reg) super::OPERAND,
+                    rounds = inout(reg) rounds.get() as usize => _,
+                    length = const super::CHAIN_LENGTH / 8,
+                    $($(out($clobber) _,)+)?
+                    options(nostack),
+                );
+            }
+            [a, b, c, d, e, f, g, h].into_iter().fold(0, usize::wrapping_add)
+        }
+    };
+    ($name:ident, $instruction:literal, [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
+        #[inline(never)]
+        pub fn $name(rounds: std::num::NonZeroU32) -> usize {
+            let mut value = super::SEED;
+            // SAFETY: it touches only the registers named, and ends because the count is not zero.
+            unsafe {
+                std::arch::asm!(
+                    ".p2align 6", "2:", ".rept {length}", $instruction, ".endr", $($repeat,)+
+                    value = inout(reg) value,
+                    operand = in(reg) super::OPERAND,
+                    rounds = inout(reg) rounds.get() as usize => _,
+                    length = const super::CHAIN_LENGTH,
+                    $($(out($clobber) _,)+)?
+                    options(nostack),
+                );
+            }
+            value
+        }
+    };
+}
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm.rs")]
+#[cfg_attr(target_arch = "powerpc64", path = "powerpc64.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
+#[cfg_attr(target_arch = "s390x", path = "s390x.rs")]
+mod native;
+
+use std::hint::black_box;
+use std::num::NonZeroU32;
+
+pub(super) use native::{add_chain, counter, heavy_kernel, known_cycles, multiply_chain, parallel_adds};
+
+use super::estimator::KnownCycles;
+
+/// Instructions per loop iteration: enough that the loop's own two instructions cost under 1% on a single-issue core.
+pub(super) const CHAIN_LENGTH: u32 = 256;
+
+/// The chains' start value and operand. Large and odd, so that no product is zero and no multiplier can finish early.
+const SEED: usize = usize::MAX / 7 * 4 + 1;
+const OPERAND: usize = (usize::MAX / 11 * 8) | 1;
+
+/// Operands for the heavy kernels that keep the sums changing, and far from overflow, so that bits keep switching.
+const SWING: f32 = -0.999_999;
+const OFFSET: f32 = 1.234_567;
+
+/// Independent floating-point work that draws as much power as it can.
+#[derive(Clone, Copy)]
+pub(super) struct HeavyKernel {
+    pub name: &'static str,
+    pub run: fn(NonZeroU32),
+}
+
+/// The heavy load for processors without an assembly kernel: plain Rust, compiled for the target's baseline features.
+#[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "NEON is always there"))]
+const PORTABLE_KERNEL: HeavyKernel = HeavyKernel {
+    name: "floating point",
+    run: |rounds| {
+        let mut lanes = black_box([0.1f32; 48]);
+        for _ in 0..rounds.get() {
+            lanes = lanes.map(|lane| lane * SWING + OFFSET);
+        }
+        black_box(lanes);
+    },
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_of_a_chain_runs() {
+        for rounds in [1, 2, 7] {
+            let steps = rounds * CHAIN_LENGTH;
+            let rounds = NonZeroU32::new(rounds).unwrap();
+            // x86-64 multiplies in 32 bits.
+            let low = |value: usize| value & 0xffff_ffff;
+            assert_eq!(low(multiply_chain(rounds)), low(SEED.wrapping_mul(OPERAND.wrapping_pow(steps))));
+            let step = if cfg!(target_arch = "powerpc64") { OPERAND.wrapping_neg() } else { OPERAND };
+            assert_eq!(add_chain(rounds), SEED.wrapping_add(step.wrapping_mul(steps as usize)));
+            assert_eq!(parallel_adds(rounds), SEED.wrapping_mul(8).wrapping_add(step.wrapping_mul(steps as usize)));
+        }
+    }
+
+    #[test]
+    fn the_counter_advances_across_the_heavy_kernel() {
+        let before = counter();
+        (heavy_kernel().run)(NonZeroU32::new(50_000).unwrap());
+        assert!(counter() > before);
+    }
+}

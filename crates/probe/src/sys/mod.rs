@@ -1,0 +1,26 @@
+//! What the probe needs from the operating system. Each system's file exports the same items.
+#![cfg_attr(not(can_measure), allow(dead_code, unused_imports))]
+
+#[cfg(target_os = "linux")]
+mod affinity;
+mod cpu_times;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(all(windows, target_arch = "x86_64"), path = "windows.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))), path = "other.rs")]
+mod native;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod posix_clocks;
+pub mod processor_records;
+
+pub use cpu_times::{CpuTimes, SECONDS_PER_TICK, cpu_times, parse_cpu_times};
+pub use native::*;
+
+use crate::cpuset::{CpuSet, MAX_CPUS};
+
+/// The CPU ids 0 to N-1, for systems that have no stable CPU ids.
+#[cfg_attr(any(target_os = "linux", windows), allow(dead_code))]
+fn numbered_from_zero() -> Option<CpuSet> {
+    let count = std::thread::available_parallelism().ok()?.get();
+    (0..MAX_CPUS).take(count).collect::<CpuSet>().non_empty()
+}

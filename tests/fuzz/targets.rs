@@ -1,0 +1,263 @@
+//! Feeds arbitrary bytes to every parser written here, and on to what uses its result. A target panics if an invariant
+//! fails. The seeded test in `main.rs` and `scripts/fuzz` both use it.
+
+use truehz::render;
+use truehz_core::host::smbios::Smbios;
+use truehz_core::host::windows::Facts;
+use truehz_core::host::{Root, brand, cgroup, cpuinfo, instance, windows};
+use truehz_core::machine::{Machine, capture};
+use truehz_core::rating::{Basis, Policy};
+use truehz_core::report::saved::Saved;
+use truehz_core::sheet::{Entry, Ratings, Sheet, toml};
+use truehz_core::sys::env_file;
+use truehz_core::{rating, text};
+use truehz_nomad::provision::{Found, unit_path};
+use truehz_nomad::quota::{Job, Spec};
+use truehz_nomad::scheduler::Allocations;
+use truehz_nomad::{Version, fleet, hcl, stored_policy, variables};
+use truehz_probe::cpuset::CpuSet;
+use truehz_probe::sys::processor_records;
+use truehz_probe::{Flow, Request};
+
+use super::seeds;
+
+/// One parser.
+pub struct Target {
+    /// As `scripts/fuzz` takes it.
+    pub name: &'static str,
+    /// Takes any bytes.
+    pub feed: fn(&[u8]),
+    /// Inputs that reach its depths.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+/// All of them.
+pub const TARGETS: &[Target] = &[
+    Target {
+        name: "cpuinfo",
+        feed: |bytes| drop(cpuinfo::CpuInfo::parse(&text::decode(bytes))),
+        seeds: seeds::cpuinfo,
+    },
+    Target { name: "smbios", feed: smbios, seeds: seeds::smbios },
+    Target { name: "values", feed: values, seeds: seeds::values },
+    Target { name: "windows", feed: windows_records, seeds: seeds::windows },
+    Target { name: "settings", feed: settings, seeds: seeds::settings },
+    Target { name: "config", feed: config, seeds: seeds::config },
+    Target { name: "quota", feed: quota, seeds: seeds::quota },
+    Target {
+        name: "job",
+        feed: |bytes| drop(Job::parse(bytes).map(|job| job.demand("eu", &[], Version::CURRENT))),
+        seeds: seeds::job,
+    },
+    Target { name: "sheet", feed: sheet, seeds: seeds::sheet },
+    Target { name: "node", feed: node, seeds: seeds::node },
+    Target { name: "plan", feed: plan, seeds: seeds::plan },
+    Target { name: "report", feed: report, seeds: seeds::report },
+    Target { name: "watch", feed: watch, seeds: seeds::watch },
+    Target { name: "proc", feed: proc_files, seeds: seeds::proc_files },
+    Target { name: "capture", feed: archive, seeds: seeds::capture },
+    Target { name: "machine", feed: machine, seeds: seeds::machine },
+    Target { name: "recording", feed: recording, seeds: seeds::recording },
+];
+
+/// Only truehz's own colours, which hold no text, may be escape sequences.
+fn check_page(page: String) {
+    let colours = ["\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[31m", "\x1b[32m", "\x1b[33m"];
+    let plain = colours.iter().fold(page, |page, colour| page.replace(colour, ""));
+    assert!(!plain.replace('\n', "").contains(text::is_unsafe), "{plain:?}");
+}
+
+fn smbios(bytes: &[u8]) {
+    if let Ok(table) = Smbios::parse(bytes) {
+        let again = Smbios::parse(&table.to_table()).map(|again| again.processors.len());
+        assert!(table.processors.is_empty() || again == Ok(table.processors.len()), "{again:?}");
+    }
+}
+
+fn values(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    if let Ok(cpus) = content.parse::<CpuSet>() {
+        assert_eq!(cpus.to_string().parse(), Ok(cpus));
+    }
+    if let Ok(ratings) = content.parse::<Ratings>() {
+        assert_eq!(ratings.to_string().parse(), Ok(ratings));
+    }
+    if let Some(policy) = stored_policy::parse(&content) {
+        assert_eq!(stored_policy::parse(&stored_policy::to_text(&policy)), Some(policy));
+    }
+    instance::family(&content);
+    truehz_nomad::api::types::time(&content);
+    CpuSet::from_mask(&content);
+    brand::clock(&content);
+    content.parse::<Version>().ok();
+    cgroup::mounts(&content).count();
+    assert_eq!(
+        instance::in_cloud_init(&instance::only_type(&content)).is_some(),
+        instance::in_cloud_init(&content).is_some()
+    );
+}
+
+fn windows_records(bytes: &[u8]) {
+    let facts = Facts { processor_records: bytes.into(), ..Facts::default() };
+    // Its size grows with the square of a package's.
+    if processor_records::online(bytes).is_some_and(|cpus| cpus.len() <= 64) {
+        windows::tree(&facts);
+    }
+}
+
+fn settings(bytes: &[u8]) {
+    for backslash in [env_file::Backslash::Escapes, env_file::Backslash::Plain] {
+        env_file::parse(&text::decode(bytes), backslash).ok();
+    }
+
+    unit_path::directives(&text::decode(bytes));
+}
+
+fn config(bytes: &[u8]) {
+    hcl::Value::parse_config(&text::decode(bytes)).ok();
+    Found::parse(bytes).ok();
+}
+
+fn quota(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    if let Ok(spec) = Spec::parse(&content) {
+        assert!(Spec::parse(&spec.to_hcl()).is_ok(), "{spec:?}");
+    }
+    assert_eq!(
+        hcl::Value::parse(&format!("a = {}", hcl::quote(&content))).unwrap().all("a").next().unwrap().text(),
+        Some(&*content)
+    );
+}
+
+/// Whatever can be read can take a new kind and a new rating, and loses nothing by it.
+fn sheet(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    let Ok(mut sheet) = Sheet::parse(&content) else {
+        let items =
+            content.lines().filter_map(|line| line.split_once(" = ")).map(|(key, item)| (key.into(), item.into()));
+        return drop(variables::sheet_of("kind", &items.collect()));
+    };
+    let ratings = Ratings::for_all(truehz_probe::units::Mhz::from_whole(2400).unwrap());
+    sheet.basis.get_or_insert_default();
+    sheet.entries.values_mut().take(1).for_each(|entry| entry.mhz_per_cpu = ratings.clone());
+    sheet.faults.remove("new");
+    sheet.entries.entry("new".into()).or_insert(Entry { mhz_per_cpu: ratings, ..Entry::default() });
+    let ratings_of =
+        |sheet: Sheet| sheet.entries.into_iter().map(|(kind, entry)| (kind, entry.mhz_per_cpu)).collect::<Vec<_>>();
+    let written = sheet.written_over(&content).unwrap();
+    assert!(toml::comments(&content).count() <= toml::comments(&written).count(), "{written}");
+    assert_eq!(ratings_of(Sheet::parse(&written).unwrap()), ratings_of(sheet));
+}
+
+fn node(bytes: &[u8]) {
+    if let Ok(node) = serde_json::from_slice(bytes) {
+        let criteria = fleet::Criteria { sheet: Some(&Sheet::default()), ..fleet::Criteria::default() };
+        let report =
+            fleet::FleetReport::new(vec![fleet::Node::new(&node, &[].into()); 2], &Allocations::default(), &criteria);
+        check_page(render::fleet::table(&report, true) + &render::fleet::prometheus(&report, std::time::UNIX_EPOCH));
+    }
+}
+
+/// One JSON object serves as the node, the job, its allocation and the saved survey.
+fn plan(bytes: &[u8]) {
+    use fleet::plan::{Change, Cluster, Job, Jobs, Rerating};
+    for change in [
+        Change::Remove,
+        Change::Apply(Rerating { scale: rating::Scale::new(0.5), per_core: true, ..Rerating::default() }),
+    ] {
+        let all = serde_json::from_slice::<Job>(bytes).into_iter().collect();
+        let jobs = Jobs { all, scheduler: Version::CURRENT, unread: None };
+        let mut nodes =
+            Vec::from_iter(serde_json::from_slice(bytes).map(|node| fleet::Node::new(&node, &jobs.properties())));
+        fleet::survey::SavedSurvey::parse(bytes).map(|survey| survey.give_to(&mut nodes)).ok();
+        let mut allocations = Allocations::default();
+        serde_json::from_slice(bytes).map(|allocation| allocations.add(&allocation, Version::CURRENT)).ok();
+        let plan = Cluster { nodes, allocations, jobs }.plan(&change, &fleet::Selection::default());
+        assert!(!plan.is_safe || plan.cluster.planned_usable_mhz >= Some(plan.cluster.allocated_mhz));
+        check_page(render::plan::table(&plan, true));
+    }
+}
+
+fn report(bytes: &[u8]) {
+    if let Ok(saved) = Saved::parse(bytes) {
+        saved.report.reading().and_then(|reading| reading.entry(Basis::Measured)).ok();
+        fleet::Surveyed::from_output(bytes);
+        saved.as_baseline(Basis::Work).ok();
+        let comparison =
+            truehz::report::comparison::Comparison::of(&[("a".into(), &saved.report), ("b".into(), &saved.report)]);
+        check_page(
+            render::comparison::table(&comparison)
+                + &render::comparison::svg(&comparison)
+                + &render::claims::render(&saved.report, true),
+        );
+        if let Some(bench) = saved.bench {
+            let whole = truehz::report::bench::BenchReport { report: saved.report, bench };
+            check_page(render::bench::table(&whole) + &render::bench::svg(&whole));
+        }
+    }
+}
+
+fn watch(bytes: &[u8]) {
+    let parse = || truehz::report::watch::WatchReport::parse_baseline(bytes, true);
+    if let (Ok(now), Ok(earlier)) = (parse(), parse()) {
+        let report = now.compared_with(earlier, None);
+        check_page(render::watch::table(&report) + &render::watch::markdown(&report));
+    }
+}
+
+fn proc_files(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    assert!(truehz_probe::sys::parse_cpu_times(&text).values().all(|times| times.busy >= 0.0 && times.steal >= 0.0));
+    truehz_core::watch::family::parse_task_stat(&text);
+    truehz_core::watch::family::parse_run_times(&text);
+}
+
+fn rate(machine: &Machine) {
+    // The work grows with the CPUs, and the ways through it do not.
+    if machine.cpus.len() > 16 {
+        return;
+    }
+    let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
+    let evidence = machine.with(&measured);
+    let report = truehz_nomad::report(evidence, &rating::rate(evidence, &Policy::default()), Version::CURRENT, None);
+    assert!(report.total_compute_mhz.is_none_or(|total| total.whole() > 0));
+    assert!(report.machine.kind.as_deref().is_some_and(toml::is_key));
+    let table = render::table::render(&report, &render::table::View { per_cpu: true, next: None });
+    assert!(table.lines().all(|line| render::layout::display_width(line) <= render::layout::width()), "{table}");
+    check_page(table + &render::claims::render(&report, false) + &render::prometheus::render(&report));
+}
+
+/// A plain tar, so that no checksum stands between a changed byte and the manifest.
+fn archive(bytes: &[u8]) {
+    if let Ok(Ok(machine)) = capture::from_archive(bytes).map(|replay| Machine::of_replay(replay, None, false)) {
+        rate(&machine);
+    }
+}
+
+/// The first byte chooses the file of a small machine that the rest stands in for.
+fn machine(input: &[u8]) {
+    let Some((choice, bytes)) = input.split_first() else { return };
+    let mut files = seeds::MACHINE.map(|(path, content)| (path, content.as_bytes()));
+    files[usize::from(*choice) % seeds::MACHINE.len()].1 = bytes;
+    // Thousands of CPUs are the benchmarks' business.
+    if text::decode(bytes).parse::<CpuSet>().is_ok_and(|cpus| cpus.len() > 64) {
+        return;
+    }
+    let replay = capture::Replay {
+        root: Root::of(&files),
+        label: None,
+        cpus: None,
+        measurements: vec![Err(String::new())],
+        smbios: None,
+    };
+    if let Ok(mut machine) = Machine::of_replay(replay, None, false) {
+        if let Some(clock) = truehz_probe::units::Mhz::new(2500.0).filter(|_| *choice > 127) {
+            machine.assume(clock);
+        }
+        rate(&machine);
+    }
+}
+
+fn recording(bytes: &[u8]) {
+    truehz_core::stored::samples::parse(bytes).map(|recording| recording.replay()).ok();
+}
