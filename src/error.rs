@@ -27,6 +27,10 @@ impl Error {
         Self { kind, message: cause.to_string() }
     }
 
+    pub(crate) fn unreadable(cause: &anyhow::Error) -> Self {
+        Self::new(ErrorKind::Unreadable, format!("{cause:#}"))
+    }
+
     /// What it is about, for a program to act on.
     pub fn kind(&self) -> ErrorKind {
         self.kind

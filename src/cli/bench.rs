@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use truehz_core::bench::{BaselineError, Bench, Gate};
+use truehz_core::bench::{Bench, Gate};
 use truehz_core::report::saved::Saved;
 use truehz_core::{bench, rating};
 use truehz_probe::{Flow, Progress, Request, Span};
@@ -70,7 +70,9 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let saved = arguments.baseline.as_deref().map(Saved::load).transpose()?;
     let earlier = saved.map(|saved| saved.as_baseline(policy.basis)).transpose()?;
     if arguments.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
-        return Err(BaselineError::LowConfidence.into());
+        return Err(Stop::Failed(
+            "the baseline has low confidence, so --max-drop cannot be judged against it. Make it again".into(),
+        ));
     }
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
@@ -100,7 +102,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         Format::Table => Some(render::bench::table(&whole)),
         Format::Json => Some(render::json(&whole)),
         Format::Csv => Some(render::bench::csv(&whole.bench.timeline)),
-        Format::Mhz => total.ok().map(|total| format!("{total}\n")),
+        Format::Mhz => total.as_ref().ok().map(|total| format!("{total}\n")),
     };
     // Each is tried even if the other fails: the run may have taken hours.
     let delivered = result.map_or(Ok(()), |result| arguments.destination.deliver(&result));

@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 use truehz_core::machine::Machine;
 use truehz_core::rating;
-use truehz_core::rating::{Policy, Unusable};
+use truehz_core::rating::Policy;
 use truehz_core::report::Report;
 use truehz_core::sheet::SheetError;
 use truehz_core::sheet::consult::Lookup;
@@ -66,7 +66,7 @@ pub(super) struct Arguments {
 /// What a run found, as a report and as the typed values that set its exit code.
 pub(super) struct Rated {
     report: Report,
-    total: Result<Mhz, Unusable>,
+    total: anyhow::Result<Mhz>,
     sheet_fault: Option<SheetError>,
 }
 
@@ -116,7 +116,7 @@ impl Arguments {
         // A script uses these two formats unread, so they print nothing unless the total may be used.
         let usable = || {
             tell_warnings(&report.warnings);
-            rated.total.ok().filter(|_| rated.sheet_fault.is_none())
+            if rated.sheet_fault.is_none() { rated.total.as_ref().ok().copied() } else { None }
         };
         let result = match (self.format, page) {
             (Format::Table, Page::Total) => {

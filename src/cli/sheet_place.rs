@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use truehz_core::sheet::{SheetFile, Store};
 use truehz_nomad::api;
-use truehz_nomad::variables::{BadPath, SheetPath, Variables};
+use truehz_nomad::variables::{SheetPath, Variables};
 
 /// The time for all that a node asks of a sheet in Nomad, so that a boot is never held up for long.
 const NODE_TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -53,9 +53,9 @@ impl PartialEq for SheetPlace {
 }
 
 impl FromStr for SheetPlace {
-    type Err = BadPath;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, BadPath> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         text.strip_prefix("nomad:").map_or(Ok(Self::File(text.into())), |path| path.parse().map(Self::Nomad))
     }
 }

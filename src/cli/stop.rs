@@ -1,6 +1,8 @@
 //! Every way in which a command can end but success.
 
-use truehz_core::advice::{Advice, Advise};
+use truehz_core::BadUsage;
+use truehz_nomad::api::ApiError;
+use truehz_probe::ProbeError;
 
 pub(super) enum Stop {
     Failed(String),
@@ -16,14 +18,33 @@ pub(super) enum Stop {
 
 pub(super) type Outcome = Result<(), Stop>;
 
-impl<E: Advise> From<E> for Stop {
+/// The flag that helps against an error whose own message also serves callers that have no such flag.
+fn flag_to_try(error: &anyhow::Error) -> &'static str {
+    if let Some(ApiError::Timeout { .. }) = error.downcast_ref() {
+        return ". Or raise --timeout";
+    }
+    match error.downcast_ref() {
+        Some(ProbeError::Spawn(..)) => ". Or narrow --cpus",
+        Some(ProbeError::Pin(_)) => ". Choose others with --cpus",
+        Some(ProbeError::Starved(_)) => ". Or leave it out with --cpus",
+        _ => "",
+    }
+}
+
+fn is_cancelled(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(ProbeError::Cancelled))
+        || matches!(error.downcast_ref(), Some(ApiError::Cancelled))
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Stop {
     fn from(error: E) -> Self {
-        match error.advice() {
-            Advice::InMessage => Self::Failed(error.to_string()),
-            Advice::Try(sentence) => Self::Failed(format!("{error}. {sentence}")),
-            Advice::Usage(None) => Self::Usage(error.to_string()),
-            Advice::Usage(Some(sentence)) => Self::Usage(format!("{error}. {sentence}")),
-            Advice::Interrupted => Self::Interrupted,
+        let error = error.into();
+        if is_cancelled(&error) {
+            Self::Interrupted
+        } else if error.is::<BadUsage>() {
+            Self::Usage(format!("{error:#}"))
+        } else {
+            Self::Failed(format!("{error:#}{}", flag_to_try(&error)))
         }
     }
 }

@@ -96,7 +96,7 @@ impl Options {
     /// # Errors
     /// See [`ErrorKind`].
     pub fn measure(&self) -> Result<Figure, Error> {
-        self.rate(Machine::local(None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
+        self.rate(Machine::local(None, false).map_err(|error| Error::unreadable(&error))?)
     }
 
     /// Rates a capture or a copied tree, as [`replay`](crate::replay) does. The load and the duration are the capture's.
@@ -104,7 +104,7 @@ impl Options {
     /// # Errors
     /// See [`ErrorKind`].
     pub fn replay(&self, root: &Path) -> Result<Figure, Error> {
-        self.rate(Machine::replay(root, None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
+        self.rate(Machine::replay(root, None, false).map_err(|error| Error::unreadable(&error))?)
     }
 
     fn rate(&self, mut machine: Machine) -> Result<Figure, Error> {

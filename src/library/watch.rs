@@ -29,7 +29,7 @@ pub struct Watched(Observed);
 /// # Errors
 /// If a thread cannot be started or kept on its CPU, or the target has no probe. `work` has then not run.
 pub fn watch<T>(work: impl FnOnce() -> T) -> Result<(T, Watched), Error> {
-    let machine = Machine::local(None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?;
+    let machine = Machine::local(None, false).map_err(|error| Error::unreadable(&error))?;
     let (result, observed) =
         truehz_core::watch::around(machine, work).map_err(|error| Error::new(ErrorKind::Probe, error))?;
     Ok((result, Watched(observed)))

@@ -85,11 +85,7 @@ impl SheetReport {
                 .into_iter()
                 .map(|(kind, entry)| KindEntry::new(kind.clone(), entry, changes.get(&kind)))
                 .collect(),
-            unreadable: sheet
-                .faults
-                .into_iter()
-                .map(|(kind, error)| Unreadable { kind, error: error.to_string() })
-                .collect(),
+            unreadable: sheet.faults.into_iter().map(|(kind, error)| Unreadable { kind, error }).collect(),
             removed: removed
                 .map(|(kind, change)| Removed { kind: kind.clone(), previous_mhz_per_cpu: change.previous.clone() })
                 .collect(),

@@ -1,9 +1,9 @@
 //! What `truehz watch` prints as JSON, and reads back as a baseline.
 
+use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use truehz_core::report::saved;
-use truehz_core::report::saved::SavedError;
 use truehz_core::watch::verdict::Change;
 use truehz_core::watch::{Conditions, Observed, WatchVerdict};
 use truehz_core::{SCHEMA, VERSION};
@@ -44,18 +44,6 @@ pub struct WatchReport {
     pub observed: Observed,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum BaselineError {
-    #[error("{0}. Save one with `truehz watch --format json --output FILE`")]
-    NotWatch(SavedError),
-    #[error("it was taken with sampler version {0}, and this truehz has version {SAMPLER_VERSION}. Take it again")]
-    OtherSampler(u32),
-    #[error("that run has no verdict or no speed, so nothing can be compared with it. Take a longer one")]
-    NotJudged,
-    #[error("one of the two runs has a command and the other has none, so their lost time means different things")]
-    OtherSubject,
-}
-
 impl WatchReport {
     pub fn new(observed: Observed, command: Option<CommandRun>) -> Self {
         Self {
@@ -69,18 +57,24 @@ impl WatchReport {
     }
 
     /// Reads a saved report, if a run with or without a command can be compared with it.
-    pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self, BaselineError> {
-        let report: Self = saved::parse(bytes).map_err(BaselineError::NotWatch)?;
+    pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self> {
+        let report: Self = saved::parse(bytes)
+            .map_err(|error| anyhow!("{error}. Save one with `truehz watch --format json --output FILE`"))?;
         let conditions = &report.observed.whole.conditions;
-        if report.sampler_version != SAMPLER_VERSION {
-            Err(BaselineError::OtherSampler(report.sampler_version))
-        } else if report.observed.verdict.is_none() || Change::between(conditions, conditions).is_none() {
-            Err(BaselineError::NotJudged)
-        } else if report.command.is_some() != has_command {
-            Err(BaselineError::OtherSubject)
-        } else {
-            Ok(report)
-        }
+        ensure!(
+            report.sampler_version == SAMPLER_VERSION,
+            "it was taken with sampler version {}, and this truehz has version {SAMPLER_VERSION}. Take it again",
+            report.sampler_version
+        );
+        ensure!(
+            report.observed.verdict.is_some() && Change::between(conditions, conditions).is_some(),
+            "that run has no verdict or no speed, so nothing can be compared with it. Take a longer one"
+        );
+        ensure!(
+            report.command.is_some() == has_command,
+            "one of the two runs has a command and the other has none, so their lost time means different things"
+        );
+        Ok(report)
     }
 
     /// Adds the baseline, and replaces the verdict with the comparison's.

@@ -1,6 +1,5 @@
 //! Core.
 
-pub mod advice;
 pub mod bench;
 pub mod gpu;
 pub mod health;
@@ -15,6 +14,11 @@ pub mod text;
 pub mod warning;
 pub mod watch;
 pub mod words;
+
+/// An error that comes from what was asked for, and not from the machine or a file. The command exits 2 for it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadUsage(pub String);
 
 /// The version of every JSON document that truehz prints. Keys may be added without a new one.
 pub const SCHEMA: u32 = 1;

@@ -2,6 +2,7 @@
 //!
 //! The HCL crates read version 2, which refuses everyday agent files: `meta { "rack.id" = 1 }`, or `a { b = 1, c = 2 }`.
 
+use anyhow::{Context, Result, anyhow, bail};
 use truehz_core::text;
 
 const MAX_DEPTH: usize = 32;
@@ -15,48 +16,22 @@ pub enum Value {
     Object(Vec<(String, Value)>),
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum SyntaxError {
-    #[error("bad JSON: {0}")]
-    Json(String),
-    #[error("line {line}: {problem}")]
-    At { line: usize, problem: Problem },
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Problem {
-    #[error("a string has no closing quote")]
-    OpenString,
-    #[error("a heredoc has no end")]
-    OpenHeredoc,
-    #[error("unexpected `{}`", .0.escape_default())]
-    Unexpected(char),
-    #[error("unexpected end; a `}}` or a value may be missing")]
-    End,
-    #[error("nested deeper than the limit of {MAX_DEPTH}")]
-    TooDeep,
-}
-
 impl Value {
     /// Parses a quota specification: HCL, or standard JSON.
-    pub fn parse(source: &str) -> Result<Self, SyntaxError> {
+    pub fn parse(source: &str) -> Result<Self> {
         if source.trim_start().starts_with('{') {
-            return serde_json::from_str(source)
-                .map(Self::from_json)
-                .map_err(|error| SyntaxError::Json(error.to_string()));
+            return serde_json::from_str(source).map(Self::from_json).map_err(|error| anyhow!("bad JSON: {error}"));
         }
         Self::parse_config(source)
     }
 
     /// Parses an agent's configuration: HCL, or HCL's lenient JSON, which allows repeated keys, trailing commas and
     /// missing final braces.
-    pub fn parse_config(source: &str) -> Result<Self, SyntaxError> {
+    pub fn parse_config(source: &str) -> Result<Self> {
         let mut parser = Parser { rest: source, is_json: source.trim_start().starts_with('{') };
         let parsed = if parser.is_json { parser.value(0) } else { parser.items(0) };
-        parsed.map_err(|problem| SyntaxError::At {
-            line: source[..source.len() - parser.rest.len()].matches('\n').count() + 1,
-            problem,
-        })
+        let line = source[..source.len() - parser.rest.len()].matches('\n').count() + 1;
+        parsed.map_err(|problem| anyhow!("line {line}: {problem}"))
     }
 
     fn from_json(json: serde_json::Value) -> Self {
@@ -126,7 +101,7 @@ impl Parser<'_> {
         found
     }
 
-    fn string(&mut self) -> Result<String, Problem> {
+    fn string(&mut self) -> Result<String> {
         let (mut previous, mut braces) = ('"', 0);
         for (at, c) in self.rest.char_indices() {
             match (previous, c) {
@@ -144,18 +119,18 @@ impl Parser<'_> {
             }
             previous = if previous == '\\' { ' ' } else { c };
         }
-        Err(Problem::OpenString)
+        bail!("a string has no closing quote")
     }
 
-    fn heredoc(&mut self) -> Result<String, Problem> {
+    fn heredoc(&mut self) -> Result<String> {
         let (marker, body) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
         let marker = marker.trim_start_matches(['<', '-']).trim();
         let length: usize = body.split_inclusive('\n').take_while(|line| line.trim() != marker).map(str::len).sum();
-        self.rest = body[length..].trim_start().strip_prefix(marker).ok_or(Problem::OpenHeredoc)?;
+        self.rest = body[length..].trim_start().strip_prefix(marker).context("a heredoc has no end")?;
         Ok(body[..length].to_owned())
     }
 
-    fn word(&mut self) -> Result<String, Problem> {
+    fn word(&mut self) -> Result<String> {
         if self.take('"') {
             return self.string();
         }
@@ -164,14 +139,14 @@ impl Parser<'_> {
         self.rest = rest;
         match rest.chars().next() {
             _ if !word.is_empty() => Ok(word.to_owned()),
-            Some(c) => Err(Problem::Unexpected(c)),
-            None => Err(Problem::End),
+            Some(c) => bail!("unexpected `{}`", c.escape_default()),
+            None => bail!("unexpected end; a `}}` or a value may be missing"),
         }
     }
 
-    fn value(&mut self, depth: usize) -> Result<Value, Problem> {
+    fn value(&mut self, depth: usize) -> Result<Value> {
         if depth > MAX_DEPTH {
-            Err(Problem::TooDeep)
+            bail!("nested deeper than the limit of {MAX_DEPTH}")
         } else if self.take('{') {
             self.items(depth + 1)
         } else if self.take('[') {
@@ -187,7 +162,7 @@ impl Parser<'_> {
         }
     }
 
-    fn item(&mut self, depth: usize) -> Result<(String, Value), Problem> {
+    fn item(&mut self, depth: usize) -> Result<(String, Value)> {
         let key = self.word()?;
         if self.take(if self.is_json { ':' } else { '=' }) || self.peek() == Some('{') || depth > MAX_DEPTH {
             return Ok((key, self.value(depth)?));
@@ -199,7 +174,7 @@ impl Parser<'_> {
         if self.peek().is_none() { depth == 0 || self.is_json } else { depth > 0 && self.take('}') }
     }
 
-    fn items(&mut self, depth: usize) -> Result<Value, Problem> {
+    fn items(&mut self, depth: usize) -> Result<Value> {
         let mut items = Vec::new();
         while !self.takes_end(depth) {
             items.push(self.item(depth)?);

@@ -6,11 +6,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use serde::Deserialize;
 use serde_json::json;
 use toml_edit::{DocumentMut, Item, Value};
 use truehz_core::rating::Basis;
-use truehz_core::sheet::toml::FormatError;
 use truehz_core::sheet::{Sheet, SheetError, Store, toml};
 
 use super::api::types::{OrEmpty, Row};
@@ -29,22 +29,20 @@ const NO_KIND: &str = "_";
 #[derive(Clone, Debug, PartialEq)]
 pub struct SheetPath(String);
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "after nomad: comes a path of up to {LONGEST_PATH} letters, digits, hyphens and slashes, outside nomad/, such as nomad:truehz/sheet"
-)]
-pub struct BadPath;
-
 impl FromStr for SheetPath {
-    type Err = BadPath;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, BadPath> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         let path = text.trim_matches('/');
         let is_valid = (1..=LONGEST_PATH).contains(&path.len())
             && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_~/".contains(&byte))
             && path.split('/').next() != Some("nomad")
             && !path.contains("//");
-        if is_valid { Ok(Self(path.into())) } else { Err(BadPath) }
+        ensure!(
+            is_valid,
+            "after nomad: comes a path of up to {LONGEST_PATH} letters, digits, hyphens and slashes, outside nomad/, such as nomad:truehz/sheet"
+        );
+        Ok(Self(path.into()))
     }
 }
 
@@ -90,11 +88,11 @@ pub fn sheet_of(kind: &str, items: &BTreeMap<String, String>) -> Sheet {
         }
     }
     Sheet::parse(&top.to_string())
-        .unwrap_or_else(|error| Sheet { faults: [(kind.into(), error)].into(), ..Sheet::default() })
+        .unwrap_or_else(|error| Sheet { faults: [(kind.into(), error.to_string())].into(), ..Sheet::default() })
 }
 
 /// The items of the Variable for one entry of a sheet; `None` if it has no such entry.
-fn items_of(sheet: &Sheet, kind: &str, basis: Basis) -> Result<Option<BTreeMap<String, String>>, FormatError> {
+fn items_of(sheet: &Sheet, kind: &str, basis: Basis) -> anyhow::Result<Option<BTreeMap<String, String>>> {
     let Some(entry) = sheet.entries.get(kind) else { return Ok(None) };
     let alone = Sheet { basis: Some(basis), entries: [(kind.into(), entry.clone())].into(), ..Sheet::default() };
     let top: DocumentMut = alone.written_over("")?.parse().expect("it was read back when it was written");
@@ -110,7 +108,7 @@ fn joined(parts: Vec<Sheet>, basis: Option<Basis>) -> Sheet {
     for part in parts {
         match basis.map_or(Ok(()), |basis| part.check_basis(basis)) {
             Ok(()) => whole.entries.extend(part.entries),
-            Err(error) => whole.faults.extend(part.entries.into_keys().map(|kind| (kind, error.clone()))),
+            Err(error) => whole.faults.extend(part.entries.into_keys().map(|kind| (kind, error.to_string()))),
         }
         whole.faults.extend(part.faults);
     }
@@ -148,7 +146,7 @@ impl Variables {
 
     /// Makes some requests, within what is left of the time limit.
     fn with_client<T>(&self, requests: impl FnOnce(&Client) -> Result<T, SheetError>) -> Result<T, SheetError> {
-        let client = Client::new(&self.settings)?;
+        let client = Client::new(&self.settings).map_err(|error| SheetError::Store(format!("{error:#}")))?;
         let Some(time_left) = self.time_left.get() else { return requests(&client) };
         let began = Instant::now();
         let result = requests(&client.within(time_left));
@@ -233,7 +231,7 @@ impl Variables {
         if new == old {
             return Ok(true);
         }
-        let items = items_of(&new, &keys[0], basis).map_err(|error| SheetError::in_format(self, error))?;
+        let items = items_of(&new, &keys[0], basis).map_err(|error| SheetError::in_content(self, error))?;
         Ok(self.put(client, &keys[0], items, index)?)
     }
 }

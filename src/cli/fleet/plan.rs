@@ -59,7 +59,7 @@ impl Arguments {
             let sheet = store.read(None, false)?;
             basis
                 .map_or(Ok(()), |basis| sheet.check_basis(basis))
-                .map_err(|error| SheetError::in_format(&*store, error))?;
+                .map_err(|error| SheetError::in_content(&*store, error))?;
             rerating.sheet = Some(sheet);
         }
         Ok(Change::Apply(rerating))

@@ -145,7 +145,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let report = common.report(&client, nodes, sheet.as_ref());
     let delivered = common.deliver(&report);
     if let Some(left_behind) = &ending.left_behind {
-        tell(&left_behind.to_string());
+        tell(left_behind);
     }
     conclusion.failure.map_or(delivered, |failure| Err(failure.into()))?;
     common.verdict(&report)

@@ -7,21 +7,8 @@ use truehz_probe::units::{Mhz, Share, tidy};
 
 use super::Bench;
 use super::trend::Difference;
-use crate::advice::advice_in_message;
 use crate::rating::Basis;
 use crate::words::above_or_below;
-
-#[derive(Debug, thiserror::Error)]
-pub enum BaselineError {
-    #[error("the baseline has no measured clock")]
-    NoClock,
-    #[error("the baseline has no measurement of work that this release can use. Make it again with `truehz bench`")]
-    NoWork,
-    #[error("the baseline has low confidence, so --max-drop cannot be judged against it. Make it again")]
-    LowConfidence,
-}
-
-advice_in_message!(BaselineError);
 
 /// An earlier run: of `truehz bench`, a short one, or a capture. Values are means over the CPUs.
 #[derive(Debug)]

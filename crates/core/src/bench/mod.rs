@@ -6,7 +6,7 @@ pub mod trend;
 
 use std::time::Duration;
 
-pub use baseline::{Baseline, BaselineError, Earlier, Gate};
+pub use baseline::{Baseline, Earlier, Gate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use timeline::{Timeline, mean};

@@ -23,6 +23,7 @@ pub mod windows;
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, anyhow, bail};
 pub(crate) use arch::Arch;
 pub(crate) use core_type::CoreType;
 pub(crate) use cpufreq::CpuFreq;
@@ -37,14 +38,13 @@ use truehz_probe::units::Mhz;
 /// A clock that the machine states, or why it states none.
 pub type StatedClock = Result<Mhz, String>;
 
-#[derive(Debug, thiserror::Error)]
-pub enum HostError {
-    #[error("{0} names a CPU beyond the limit of {MAX_CPUS} CPUs")]
-    TooManyCpus(String),
-    #[error("no CPU is described in sys/devices/system/cpu or in proc/cpuinfo ({0})")]
-    NoCpus(String),
-    #[error("proc/cpuinfo is no whole copy of one machine's: {0}")]
-    NotWhole(cpuinfo::Flaw),
+/// The error for a file that lists too many CPUs.
+fn too_many_cpus(path: &str) -> anyhow::Error {
+    anyhow!("{path} names a CPU beyond the limit of {MAX_CPUS} CPUs")
+}
+
+fn not_whole(flaw: &cpuinfo::Flaw) -> anyhow::Error {
+    anyhow!("proc/cpuinfo is no whole copy of one machine's: {flaw}")
 }
 
 /// What the operator says of the machine.
@@ -79,24 +79,25 @@ pub struct Host {
 
 impl Host {
     /// Reads the machine under `root`. `smbios`, if given, replaces the machine's own table.
-    pub fn read(root: &Root, smbios: Option<Result<Smbios, SmbiosError>>) -> Result<Self, HostError> {
+    pub fn read(root: &Root, smbios: Option<Result<Smbios, SmbiosError>>) -> Result<Self> {
         const CPUINFO: &str = "proc/cpuinfo";
         let content = root.text(CPUINFO);
-        let cpuinfo = CpuInfo::parse(content.as_deref().unwrap_or_default())
-            .map_err(|_| HostError::TooManyCpus(CPUINFO.into()))?;
+        let cpuinfo = CpuInfo::parse(content.as_deref().unwrap_or_default()).map_err(|_| too_many_cpus(CPUINFO))?;
         let cpuinfo_error = content.err();
         let cgroup = cgroup::Cgroup::read(root);
         let Some(mut topology) = topology::Topology::read(root, &cpuinfo, cgroup.cpuset.as_ref())? else {
-            if let Some(flaw) = cpuinfo.flaw {
-                return Err(HostError::NotWhole(flaw));
+            if let Some(flaw) = &cpuinfo.flaw {
+                return Err(not_whole(flaw));
             }
-            return Err(HostError::NoCpus(
-                cpuinfo_error.map_or("it lists no processor".into(), |error| error.to_string()),
-            ));
+            let cause = cpuinfo_error.map_or("it lists no processor".into(), |error| error.to_string());
+            bail!("no CPU is described in sys/devices/system/cpu or in proc/cpuinfo ({cause})");
         };
         // A flawed cpuinfo is an error only if there is no other source to count CPUs from.
-        if let Some(flaw) = cpuinfo.flaw.clone().filter(|_| !topology.has_sysfs && root.live.affinity.is_none()) {
-            return Err(HostError::NotWhole(flaw));
+        if let Some(flaw) = &cpuinfo.flaw
+            && !topology.has_sysfs
+            && root.live.affinity.is_none()
+        {
+            return Err(not_whole(flaw));
         }
         let sysctl = sysctl::Sysctl::read(&root.live);
         topology.physical_cores = topology.physical_cores.or(sysctl.physical_cores);

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use truehz_probe::cpuset::{CpuId, CpuListError, CpuSet, parse_id, parse_ranges};
 
-use super::HostError;
 use super::cpuinfo::CpuInfo;
 use super::root::Root;
+use super::too_many_cpus;
 
 pub(super) const CPU_FOLDER: &str = "sys/devices/system/cpu";
 const NODE_FOLDER: &str = "sys/devices/system/node";
@@ -42,27 +43,24 @@ pub struct Place {
 }
 
 /// Parses a CPU list. A garbled list gives `None`. One that is too large is an error, since any count would be wrong.
-fn checked(path: &str, list: Option<&str>) -> Result<Option<CpuSet>, HostError> {
+fn checked(path: &str, list: Option<&str>) -> Result<Option<CpuSet>> {
     match list.map(str::parse) {
-        Some(Err(CpuListError::TooLarge)) => Err(HostError::TooManyCpus(path.to_owned())),
+        Some(Err(CpuListError::TooLarge)) => Err(too_many_cpus(path)),
         parsed => Ok(parsed.and_then(Result::ok)),
     }
 }
 
 /// Finds the online CPUs from the `cpuN` folders, for kernels and copied trees without `cpu/online`.
-fn online_by_folders(root: &Root) -> Result<Option<CpuSet>, HostError> {
+fn online_by_folders(root: &Root) -> Result<Option<CpuSet>> {
     let id_of = |name: &str| name.strip_prefix("cpu").map_or(Err(CpuListError::Malformed), parse_id);
     let names = root.list(CPU_FOLDER, |name| id_of(name) != Err(CpuListError::Malformed));
-    let ids: Vec<CpuId> = names
-        .iter()
-        .map(|name| id_of(name))
-        .collect::<Result<_, _>>()
-        .map_err(|_| HostError::TooManyCpus(CPU_FOLDER.into()))?;
+    let ids: Vec<CpuId> =
+        names.iter().map(|name| id_of(name)).collect::<Result<_, _>>().map_err(|_| too_many_cpus(CPU_FOLDER))?;
     let is_online = |id: &CpuId| root.parsed(&format!("{CPU_FOLDER}/cpu{id}/online")) != Some(0u8);
     Ok(ids.into_iter().filter(is_online).collect::<CpuSet>().non_empty())
 }
 
-fn affinity(root: &Root, online: Option<&CpuSet>) -> Result<Option<CpuSet>, HostError> {
+fn affinity(root: &Root, online: Option<&CpuSet>) -> Result<Option<CpuSet>> {
     const STATUS: &str = "proc/self/status";
     if root.live.affinity.is_some() {
         return Ok(root.live.affinity.clone());
@@ -164,7 +162,7 @@ fn sockets_in_cpuinfo(cpuinfo: &CpuInfo, online: &CpuSet) -> Option<Vec<usize>> 
 
 impl Topology {
     /// Reads the topology. `None` if no source lists any CPU.
-    pub(super) fn read(root: &Root, cpuinfo: &CpuInfo, cpuset: Option<&CpuSet>) -> Result<Option<Self>, HostError> {
+    pub(super) fn read(root: &Root, cpuinfo: &CpuInfo, cpuset: Option<&CpuSet>) -> Result<Option<Self>> {
         let path = format!("{CPU_FOLDER}/online");
         let listed = checked(&path, root.value(&path).ok().as_deref())?;
         let online_is_listed = listed.is_some();

@@ -3,36 +3,19 @@
 pub mod capture;
 
 use std::cell::Cell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use capture::CaptureError;
+use anyhow::{Context, Result};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{Measured, Measurement, Run};
 use truehz_probe::units::Mhz;
 use truehz_probe::{OnProgress, Plan, ProbeError, Request};
 
+use crate::BadUsage;
 use crate::host::smbios::{Smbios, SmbiosError};
-use crate::host::{Host, HostError, Root};
+use crate::host::{Host, Root};
 
 pub type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("{0}")]
-    Local(HostError),
-    #[error("cannot use {} as a root: {cause}", .path.display())]
-    Capture { path: PathBuf, cause: CaptureError },
-    #[error("cannot use {} as a root: {cause}", .path.display())]
-    Tree { path: PathBuf, cause: HostError },
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SelectError {
-    #[error("CPU {cpus} is offline or does not exist. Choose from {allowed}")]
-    Unknown { cpus: CpuSet, allowed: CpuSet },
-    #[error("CPU {cpus} is outside this process's cpuset. Choose from {allowed}")]
-    Forbidden { cpus: CpuSet, allowed: CpuSet },
-}
 
 /// Where measurements come from. Whole commands run on any of these, so they can be tested without timing anything.
 enum Meter {
@@ -70,7 +53,7 @@ impl Evidence<'_> {
 }
 
 impl Machine {
-    fn new(mut root: Root, smbios: GivenSmbios, records: bool, meter: Meter) -> Result<Self, HostError> {
+    fn new(mut root: Root, smbios: GivenSmbios, records: bool, meter: Meter) -> Result<Self> {
         if records {
             root.start_recording();
         }
@@ -87,16 +70,16 @@ impl Machine {
     }
 
     /// With `records`, the root keeps what is read, for a capture.
-    pub fn local(smbios: GivenSmbios, records: bool) -> Result<Self, OpenError> {
-        Self::new(Root::local(), smbios, records, Meter::Probe).map_err(OpenError::Local)
+    pub fn local(smbios: GivenSmbios, records: bool) -> Result<Self> {
+        Self::new(Root::local(), smbios, records, Meter::Probe)
     }
 
-    pub fn replay(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Self, OpenError> {
-        let replay = capture::open(path).map_err(|cause| OpenError::Capture { path: path.into(), cause })?;
-        Self::of_replay(replay, smbios, records).map_err(|cause| OpenError::Tree { path: path.into(), cause })
+    pub fn replay(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Self> {
+        let machine = capture::open(path).and_then(|replay| Self::of_replay(replay, smbios, records));
+        machine.with_context(|| format!("cannot use {} as a root", path.display()))
     }
 
-    pub fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self, HostError> {
+    pub fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self> {
         let meter = Meter::Script { measurements: replay.measurements, taken: Cell::new(0) };
         let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
         machine.host.given.label = replay.label;
@@ -111,14 +94,14 @@ impl Machine {
     }
 
     /// Counts these CPUs instead. They may lie outside the affinity mask, but not outside the cpuset.
-    pub fn select(&mut self, cpus: CpuSet) -> Result<(), SelectError> {
+    pub fn select(&mut self, cpus: CpuSet) -> Result<(), BadUsage> {
         let topology = &self.host.topology;
         if let Some(refused) = cpus.outside(&topology.allowed) {
-            let allowed = topology.allowed.clone();
-            return Err(match refused.outside(&topology.online) {
-                Some(cpus) => SelectError::Unknown { cpus, allowed },
-                None => SelectError::Forbidden { cpus: refused, allowed },
-            });
+            let problem = match refused.outside(&topology.online) {
+                Some(absent) => format!("CPU {absent} is offline or does not exist"),
+                None => format!("CPU {refused} is outside this process's cpuset"),
+            };
+            return Err(BadUsage(format!("{problem}. Choose from {}", topology.allowed)));
         }
         self.cpus = cpus;
         Ok(())

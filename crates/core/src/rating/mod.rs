@@ -28,7 +28,7 @@ use strum::{Display, EnumString};
 use truehz_probe::measurement::Measurement;
 use truehz_probe::units::Mhz;
 pub(crate) use usage::CLOCK_TOLERANCE;
-pub use usage::{Tolerance, Unusable};
+pub use usage::Tolerance;
 
 use crate::machine::Evidence;
 use crate::words::in_mhz;

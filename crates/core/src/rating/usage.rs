@@ -1,9 +1,9 @@
 //! What the commands do with a rating: hold it against another, give it a sheet's values, and accept or refuse its total.
 
+use anyhow::{Result, bail, ensure};
 use truehz_probe::units::Mhz;
 
 use super::{Basis, Confidence, CoreGroup, Rating};
-use crate::advice::{Advice, Advise};
 
 pub(crate) const CLOCK_TOLERANCE: f64 = 0.15;
 /// On shared hosts, a sound machine's slowest work reading is about this far below its fastest. `docs/figures.md` has
@@ -18,24 +18,6 @@ pub struct Tolerance(pub Option<f64>);
 impl Tolerance {
     pub fn on(self, basis: Basis) -> f64 {
         self.0.unwrap_or(if basis == Basis::Work { WORK_TOLERANCE } else { CLOCK_TOLERANCE })
-    }
-}
-
-/// Why a CPU total may not be used.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Unusable {
-    #[error("no CPU total: nothing was measured, and the machine reports no credible clock")]
-    NoTotal,
-    #[error("the confidence is low")]
-    LowConfidence,
-}
-
-impl Advise for Unusable {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::NoTotal => Advice::to_try("Give --mhz-per-cpu or --total-mhz"),
-            Self::LowConfidence => Advice::to_try("With --strict that is a failure"),
-        }
     }
 }
 
@@ -68,8 +50,16 @@ impl Rating {
     }
 
     /// The total, if it may be used. With `is_strict`, one of low confidence may not.
-    pub fn usable_total(&self, is_strict: bool) -> Result<Mhz, Unusable> {
-        let total = self.total.ok_or(Unusable::NoTotal)?;
-        if is_strict && self.confidence == Confidence::Low { Err(Unusable::LowConfidence) } else { Ok(total) }
+    pub fn usable_total(&self, is_strict: bool) -> Result<Mhz> {
+        let Some(total) = self.total else {
+            bail!(
+                "no CPU total: nothing was measured, and the machine reports no credible clock. Give --mhz-per-cpu or --total-mhz"
+            );
+        };
+        ensure!(
+            !is_strict || self.confidence != Confidence::Low,
+            "the confidence is low. With --strict that is a failure"
+        );
+        Ok(total)
     }
 }

@@ -1,7 +1,8 @@
 //! Reads saved reports, captures and trees back into typed results.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use truehz_probe::measurement::WORK_VERSION;
@@ -9,13 +10,12 @@ use truehz_probe::units::{Mhz, Share};
 use truehz_probe::{Flow, Request};
 
 use super::{GroupRow, Report};
-use crate::advice::advice_in_message;
-use crate::bench::{BaselineError, Bench, Earlier, mean};
+use crate::bench::{Bench, Earlier, mean};
 use crate::machine::{Machine, capture};
 use crate::rating::{Policy, Totals};
 use crate::report::{Basis, Confidence, SheetRow};
 use crate::sheet::inputs::Input;
-use crate::sheet::{GroupReading, Publication, Reading, Standing, Unfit};
+use crate::sheet::{GroupReading, Publication, Reading, Standing};
 use crate::sys::files;
 use crate::sys::files::MIB;
 use crate::text::printable;
@@ -25,41 +25,29 @@ use crate::{SCHEMA, rating, sheet, text};
 /// A report of 8192 CPUs takes about 80 MiB.
 const SIZE_LIMIT: u64 = 128 * MIB;
 
-#[derive(Debug, thiserror::Error)]
-pub enum SavedError {
-    #[error("it is not a report in JSON from truehz: {}", printable(.0))]
-    NotReport(String),
-    #[error("it has schema {0}, and this truehz reads up to {SCHEMA}. Upgrade truehz")]
-    Newer(u64),
-}
+const NO_KIND: &str =
+    "it is from a truehz that did not record the kind of machine. Make the report again, or give a capture";
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use {}: {cause}", .path.display())]
-pub struct LoadError {
-    path: PathBuf,
-    cause: String,
+/// The error for a file that truehz did not write.
+fn not_report(cause: impl ToString) -> anyhow::Error {
+    anyhow!("it is not a report in JSON from truehz: {}", printable(&cause.to_string()))
 }
-
-advice_in_message!(LoadError);
 
 /// Any document that has a schema number.
-pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SavedError> {
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         schema: u64,
     }
     let content = text::decode(bytes);
-    let not_report = |error: serde_json::Error| SavedError::NotReport(error.to_string());
     let Versioned { schema } = serde_json::from_str(&content).map_err(not_report)?;
-    if schema > SCHEMA.into() {
-        return Err(SavedError::Newer(schema));
-    }
+    ensure!(schema <= SCHEMA.into(), "it has schema {schema}, and this truehz reads up to {SCHEMA}. Upgrade truehz");
     serde_json::from_str(&content).map_err(not_report)
 }
 
 impl Report {
     /// From `truehz`, `compare`, `capture` or `bench`, or from within the output of `apply` or `status`.
-    pub fn parse(bytes: &[u8]) -> Result<Self, SavedError> {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Wrapped {
             report: Report,
@@ -75,7 +63,7 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn parse(bytes: &[u8]) -> Result<Self, SavedError> {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Long {
             bench: Option<Bench>,
@@ -88,10 +76,10 @@ impl Saved {
             .chain(report.claims.iter().map(|claim| claim.kind))
             .any(|group| group >= report.groups.len())
         {
-            return Err(SavedError::NotReport("it names a group of cores that it does not list".into()));
+            return Err(not_report("it names a group of cores that it does not list"));
         }
         if bench.as_mut().is_some_and(|bench| !bench.timeline.fill_gaps()) {
-            return Err(SavedError::NotReport("its timeline is damaged".into()));
+            return Err(not_report("its timeline is damaged"));
         }
         // Release 0.2 dated only its long runs.
         report.date = report.date.or(bench.as_ref().and_then(|bench| bench.date.clone()));
@@ -106,19 +94,21 @@ impl Saved {
     }
 
     /// Reads a report in JSON, or rates a capture or a copied tree by the default policy. `-` is standard input.
-    pub fn load(path: &Path) -> Result<Self, LoadError> {
-        let failed = |cause: String| LoadError { path: path.into(), cause };
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::read(path).with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    fn read(path: &Path) -> Result<Self> {
         let replay = if path.is_dir() {
-            capture::open(path)
+            capture::open(path)?
         } else {
-            let bytes = files::read_named(path, SIZE_LIMIT).map_err(|error| failed(files::cause(&error)))?;
+            let bytes = files::read_named(path, SIZE_LIMIT).map_err(files::plain)?;
             if !capture::is_archive(&bytes) {
-                return Self::parse(&bytes).map_err(|error| failed(error.to_string()));
+                return Self::parse(&bytes);
             }
-            capture::from_archive(&bytes[..])
+            capture::from_archive(&bytes[..])?
         };
-        let replay = replay.map_err(|error| failed(error.to_string()))?;
-        Ok(Self::of_machine(&Machine::of_replay(replay, None, false).map_err(|error| failed(error.to_string()))?))
+        Ok(Self::of_machine(&Machine::of_replay(replay, None, false)?))
     }
 }
 
@@ -150,10 +140,10 @@ impl Report {
     }
 
     /// Reads the machine's own measurement back out of a saved report.
-    pub fn reading(&self) -> Result<Reading, Unfit> {
-        let kind = self.machine.kind.as_deref().filter(|kind| sheet::toml::is_key(kind)).ok_or(Unfit::NoKind)?;
+    pub fn reading(&self) -> Result<Reading> {
+        let kind = self.machine.kind.as_deref().filter(|kind| sheet::toml::is_key(kind)).context(NO_KIND)?;
         let former_kind = self.machine.former_kind.as_deref().filter(|kind| sheet::toml::is_key(kind));
-        let method = self.measurement.as_ref().ok_or(Unfit::NotMeasured)?;
+        let method = self.measurement.as_ref().context("it has no measurement")?;
         let group = |row: &GroupRow| {
             let work_mhz = row.confident.work_mhz.filter(|_| self.work_version == Some(WORK_VERSION));
             let confident = Totals { work_mhz, ..row.confident };
@@ -162,7 +152,7 @@ impl Report {
         Ok(Reading {
             keys: sheet::entry_keys(kind, former_kind, method.load.unwrap_or_default()),
             name: self.machine.kind_name.clone(),
-            groups: self.groups.iter().map(group).collect::<Option<_>>().ok_or(Unfit::NoKind)?,
+            groups: self.groups.iter().map(group).collect::<Option<_>>().context(NO_KIND)?,
             online_cpus: self.machine.online_cpus,
             is_assumed: method.assumed,
             // The codes are a report's only record of this.
@@ -176,21 +166,22 @@ pub fn reading_in(input: &Input) -> Result<Reading, String> {
     if let Some(problem) = &input.problem {
         return Err(problem.clone());
     }
-    Saved::load(&input.path).map_err(|error| error.cause)?.report.reading().map_err(|why| why.to_string())
+    Saved::read(&input.path).and_then(|saved| saved.report.reading()).map_err(|why| format!("{why:#}"))
 }
 
 impl Saved {
     /// This run as the baseline of one on `basis`.
-    pub fn as_baseline(&self, basis: Basis) -> Result<Earlier, BaselineError> {
+    pub fn as_baseline(&self, basis: Basis) -> Result<Earlier> {
         let (report, bench) = (&self.report, self.bench.as_ref());
         let spread = Share::mean(report.cpus.iter().filter_map(|cpu| cpu.spread)).unwrap_or_default();
         let clock =
             bench.and_then(|bench| bench.steady_mhz).or(mean(report.cpus.iter().filter_map(|cpu| cpu.measured_mhz)));
         let work = mean(report.cpus.iter().filter_map(|cpu| cpu.work_mhz))
             .filter(|_| report.work_version == Some(WORK_VERSION));
-        if basis == Basis::Work && work.is_none() {
-            return Err(BaselineError::NoWork);
-        }
+        ensure!(
+            basis != Basis::Work || work.is_some(),
+            "the baseline has no measurement of work that this release can use. Make it again with `truehz bench`"
+        );
         Ok(Earlier {
             processor: report.processor(),
             is_confident: report.confidence == Confidence::High,
@@ -198,7 +189,7 @@ impl Saved {
             cpu_time: bench
                 .and_then(Bench::lasting_cpu_time)
                 .or(Share::mean(report.cpus.iter().filter_map(|cpu| cpu.delivered_share))),
-            clock: clock.ok_or(BaselineError::NoClock)?,
+            clock: clock.context("the baseline has no measured clock")?,
             noise: bench.and_then(|bench| bench.noise).unwrap_or((spread.get() / 2.0).into()),
             work,
             load: report.measurement.as_ref().and_then(|method| method.load),

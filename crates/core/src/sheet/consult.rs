@@ -44,8 +44,9 @@ impl<'a> Lookup<'a> {
     pub fn new(store: &'a dyn Store, rating: &Rating, tolerance: f64, may_be_new: bool) -> Self {
         let (keys, basis) = (keys_of(rating), rating.policy.basis);
         let checked = |sheet: Sheet| {
-            let fault = sheet.check_basis(basis).err().or_else(|| sheet.fault(&keys).cloned());
-            fault.map_or(Ok(sheet), |error| Err(SheetError::in_format(store, error)))
+            let fault =
+                sheet.check_basis(basis).err().map(|error| error.to_string()).or_else(|| sheet.fault(&keys).cloned());
+            fault.map_or(Ok(sheet), |error| Err(SheetError::in_content(store, error)))
         };
         let sheet = store.read(Some(&keys), may_be_new).and_then(checked);
         Self { store, keys, basis, tolerance, sheet, publication: Publication::NotNeeded, vote: None }
@@ -77,7 +78,7 @@ impl<'a> Lookup<'a> {
         let Ok(mut sheet) = self.sheet.as_ref().cloned() else { return };
         let own = match Reading::of(rating).and_then(|reading| reading.entry(self.basis)) {
             Ok(own) => own,
-            Err(why) => return self.publication = Publication::Refused(why),
+            Err(why) => return self.publication = Publication::Refused(why.to_string()),
         };
         let mut vote = self.vote_on(&mut sheet, rating, &own, earlier_vote);
         if vote.is_some() && !is_dry_run {
@@ -112,7 +113,7 @@ impl<'a> Lookup<'a> {
 
     /// What is wrong with the sheet itself. A run that meets such a sheet fails.
     pub fn fault(&self) -> Option<SheetError> {
-        self.sheet.as_ref().err().filter(|error| error.is_bad_content()).cloned()
+        self.sheet.as_ref().err().filter(|error| matches!(error, SheetError::Content(_))).cloned()
     }
 
     /// Compares the machine with its entry, and gives `rating` the entry's values if it is to take them.
@@ -124,8 +125,8 @@ impl<'a> Lookup<'a> {
         let (per_group, value) = (rating.groups.iter().map(of_entry).collect(), rating.mean_of(of_entry));
         let reading = rating.exact_mean_of(|group| group.unrounded(self.basis));
         let outcome = match (&self.sheet, entry.zip(value)) {
-            (Err(error), _) if error.is_bad_content() => Outcome::Faulty(error.to_string()),
-            (Err(error), _) => Outcome::Unreachable(error.to_string()),
+            (Err(SheetError::Content(cause)), _) => Outcome::Faulty(cause.clone()),
+            (Err(SheetError::Store(cause)), _) => Outcome::Unreachable(cause.clone()),
             _ if rating.basis == Basis::Override => Outcome::Overridden,
             (Ok(_), None) => Outcome::NoEntry,
             (Ok(_), Some((entry, value))) => {

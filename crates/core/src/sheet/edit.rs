@@ -1,48 +1,27 @@
 //! `sheet set` and `sheet remove`: a person changes one entry.
 
+use anyhow::{Result, anyhow, bail, ensure};
+
 use super::entry::MISTYPED_FACTOR;
 use super::rebuild::{Action, Change, Edited};
-use super::{Entry, Ratings, Sheet, SheetError, Store, toml};
-use crate::advice::{Advice, Advise};
+use super::{Entry, Ratings, Sheet, Store, toml};
 use crate::rating::Basis;
 
-#[derive(Debug, thiserror::Error)]
-pub enum EditError {
-    #[error("{0}")]
-    Sheet(#[from] SheetError),
-    #[error("the sheet has no kind that begins with {0}")]
-    NoSuchKind(String),
-    #[error("several kinds begin with {prefix}: {}", .kinds.join(", "))]
-    Ambiguous { prefix: String, kinds: Vec<String> },
-    #[error("{new} MHz looks mistyped, since the entry has {old} MHz")]
-    Mistyped { old: Ratings, new: Ratings },
-    #[error("the entry has {0}. Give a value for each of those labels, in the same form")]
-    OtherLabels(Ratings),
-}
-
-impl Advise for EditError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Sheet(error) => error.advice(),
-            Self::NoSuchKind(_) => {
-                Advice::to_try("`truehz sheet show` lists the kinds, and `truehz` prints a machine's own")
-            }
-            Self::Ambiguous { .. } => Advice::to_try("Give more of the key"),
-            Self::Mistyped { .. } | Self::OtherLabels(_) => Advice::to_try("Or give --force"),
-        }
-    }
-}
-
 /// The key that is `prefix`, or the only one that begins with it. An entry that cannot be read counts too.
-fn resolve(sheet: &Sheet, prefix: &str) -> Result<String, EditError> {
+fn resolve(sheet: &Sheet, prefix: &str) -> Result<Option<String>> {
     let keys = sheet.entries.keys().chain(sheet.faults.keys());
     let mut kinds: Vec<String> = keys.filter(|key| !prefix.is_empty() && key.starts_with(prefix)).cloned().collect();
-    match kinds.len() {
-        0 => Err(EditError::NoSuchKind(prefix.into())),
-        1 => Ok(kinds.remove(0)),
-        _ if kinds.iter().any(|key| key == prefix) => Ok(prefix.into()),
-        _ => Err(EditError::Ambiguous { prefix: prefix.into(), kinds }),
+    if kinds.iter().any(|key| key == prefix) {
+        return Ok(Some(prefix.into()));
     }
+    ensure!(kinds.len() <= 1, "several kinds begin with {prefix}: {}. Give more of the key", kinds.join(", "));
+    Ok(kinds.pop())
+}
+
+fn no_such_kind(prefix: &str) -> anyhow::Error {
+    anyhow!(
+        "the sheet has no kind that begins with {prefix}. `truehz sheet show` lists the kinds, and `truehz` prints a machine's own"
+    )
 }
 
 /// Whether this is a whole key as truehz makes them, with its digest of 8 hexadecimal digits.
@@ -51,22 +30,27 @@ fn is_whole_key(key: &str) -> bool {
     toml::is_key(key) && digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn check_value(old: &Entry, new: &Ratings) -> Result<(), EditError> {
+fn check_value(old: &Entry, new: &Ratings) -> Result<()> {
     if !old.mhz_per_cpu.0.keys().eq(new.0.keys()) && old.mhz_per_cpu.single().is_none() {
-        return Err(EditError::OtherLabels(old.mhz_per_cpu.clone()));
+        bail!(
+            "the entry has {}. Give a value for each of those labels, in the same form. Or give --force",
+            old.mhz_per_cpu
+        );
     }
     // The old value may be the mistyped one, so a value near the entry's readings passes too.
     let is_plausible = |(label, mhz): (&String, &truehz_probe::units::Mhz)| {
         let references = [old.mhz_per_cpu.of(label), old.highest_mhz];
         references.into_iter().flatten().any(|reference| mhz.is_within_factor(MISTYPED_FACTOR, reference))
     };
-    if new.0.iter().all(is_plausible) {
-        return Ok(());
-    }
-    Err(EditError::Mistyped { old: old.mhz_per_cpu.clone(), new: new.clone() })
+    ensure!(
+        new.0.iter().all(is_plausible),
+        "{new} MHz looks mistyped, since the entry has {} MHz. Or give --force",
+        old.mhz_per_cpu
+    );
+    Ok(())
 }
 
-fn write(store: &dyn Store, basis: Basis, key: String, new: Option<Ratings>) -> Result<Edited, EditError> {
+fn write(store: &dyn Store, basis: Basis, key: String, new: Option<Ratings>) -> Result<Edited> {
     let mut previous = None;
     store.update(basis, &[std::slice::from_ref(&key)], &mut |_, sheet| {
         let old = sheet.entries.get(&key).cloned();
@@ -85,18 +69,13 @@ fn write(store: &dyn Store, basis: Basis, key: String, new: Option<Ratings>) -> 
 }
 
 /// Gives a kind this value. A whole key that the sheet lacks is added.
-pub fn set(
-    store: &dyn Store,
-    basis: Option<Basis>,
-    kind: &str,
-    new: Ratings,
-    force: bool,
-) -> Result<Edited, EditError> {
+pub fn set(store: &dyn Store, basis: Option<Basis>, kind: &str, new: Ratings, force: bool) -> Result<Edited> {
     let basis = store.prepare_to_write(basis)?;
     let sheet = store.read(None, true)?;
-    let key = match resolve(&sheet, kind) {
-        Err(EditError::NoSuchKind(key)) if is_whole_key(&key) || (force && toml::is_key(&key)) => key,
-        resolved => resolved?,
+    let key = match resolve(&sheet, kind)? {
+        Some(key) => key,
+        None if is_whole_key(kind) || (force && toml::is_key(kind)) => kind.to_owned(),
+        None => return Err(no_such_kind(kind)),
     };
     if let Some(old) = sheet.entries.get(&key).filter(|_| !force) {
         check_value(old, &new)?;
@@ -105,10 +84,11 @@ pub fn set(
 }
 
 /// Removes a kind. With `force`, one that is not there is no error.
-pub fn remove(store: &dyn Store, kind: &str, force: bool) -> Result<Edited, EditError> {
+pub fn remove(store: &dyn Store, kind: &str, force: bool) -> Result<Edited> {
     let sheet = store.read(None, false)?;
-    match resolve(&sheet, kind) {
-        Err(EditError::NoSuchKind(_)) if force => Ok(sheet.into()),
-        key => write(store, sheet.basis.unwrap_or_default(), key?, None),
+    match resolve(&sheet, kind)? {
+        Some(key) => write(store, sheet.basis.unwrap_or_default(), key, None),
+        None if force => Ok(sheet.into()),
+        None => Err(no_such_kind(kind)),
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::toml::{FormatError, SIZE_LIMIT};
+use super::toml::{SIZE_LIMIT, too_large};
 use super::{Sheet, SheetError, Store};
 use crate::rating::Basis;
 use crate::sys::lock::Lock;
@@ -29,7 +29,7 @@ impl SheetFile {
     fn bytes(&self, may_be_new: bool) -> Result<Vec<u8>, SheetError> {
         files::read_named(&self.0, SIZE_LIMIT).or_else(|error| match error.kind() {
             io::ErrorKind::NotFound if may_be_new => Ok(Vec::new()),
-            io::ErrorKind::FileTooLarge => Err(SheetError::in_format(self, FormatError::TooLarge)),
+            io::ErrorKind::FileTooLarge => Err(SheetError::in_content(self, too_large())),
             _ => Err(self.failed_to("read", &error)),
         })
     }
@@ -54,7 +54,7 @@ impl SheetFile {
 
 impl Store for SheetFile {
     fn read(&self, _: Option<&[String]>, may_be_new: bool) -> Result<Sheet, SheetError> {
-        Sheet::parse(&text::decode(&self.bytes(may_be_new)?)).map_err(|error| SheetError::in_format(self, error))
+        Sheet::parse(&text::decode(&self.bytes(may_be_new)?)).map_err(|error| SheetError::in_content(self, error))
     }
 
     fn update(
@@ -63,13 +63,13 @@ impl Store for SheetFile {
         kinds: &[&[String]],
         change: &mut dyn FnMut(&[String], &mut Sheet),
     ) -> Result<(), SheetError> {
-        let in_format = |error| SheetError::in_format(self, error);
+        let in_content = |error| SheetError::in_content(self, error);
         let target = self.target()?;
         let _lock = Lock::beside(&target, LOCK_WAIT).map_err(|error| self.failed_to("lock", &error))?;
         let bytes = self.bytes(true)?;
         let (source, _, has_unreadable_bytes) = encoding_rs::UTF_8.decode(&bytes);
-        let old = Sheet::parse(&source).map_err(in_format)?;
-        old.check_basis(basis).map_err(in_format)?;
+        let old = Sheet::parse(&source).map_err(in_content)?;
+        old.check_basis(basis).map_err(in_content)?;
         let mut new = old.clone();
         for keys in kinds {
             change(keys, &mut new);
@@ -78,9 +78,12 @@ impl Store for SheetFile {
             return Ok(());
         }
         if has_unreadable_bytes {
-            return Err(in_format(FormatError::NotUtf8));
+            return Err(SheetError::in_content(
+                self,
+                "it has bytes that are not UTF-8, which a rewrite would damage. Save it as UTF-8",
+            ));
         }
-        self.save(&target, &Sheet { basis: Some(basis), ..new }.written_over(&source).map_err(in_format)?)
+        self.save(&target, &Sheet { basis: Some(basis), ..new }.written_over(&source).map_err(in_content)?)
     }
 
     fn check_writable(&self) -> Result<(), SheetError> {

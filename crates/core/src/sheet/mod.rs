@@ -14,13 +14,13 @@ mod vote;
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, bail};
 pub use entry::{Authority, Entry, Ratings, agreed};
 pub use file::SheetFile;
 pub(crate) use reading::GroupReading;
-pub use reading::{Reading, Unfit, entry_keys};
+pub use reading::{Reading, entry_keys};
 pub use standing::{Comparison, Held, Outcome, Publication, Standing};
 pub use store::{SheetError, Store};
-use toml::FormatError;
 
 use crate::rating::Basis;
 
@@ -30,8 +30,8 @@ pub struct Sheet {
     pub basis: Option<Basis>,
     /// By the key of each kind.
     pub entries: BTreeMap<String, Entry>,
-    /// The entries that cannot be read, by their keys. They do not affect the others.
-    pub faults: BTreeMap<String, FormatError>,
+    /// Why each entry that cannot be read is wrong, by its key. Such entries do not affect the others.
+    pub faults: BTreeMap<String, String>,
 }
 
 impl Sheet {
@@ -41,13 +41,15 @@ impl Sheet {
     }
 
     /// What is wrong with the entry that would serve a machine, if that cannot be read.
-    pub fn fault(&self, keys: &[String]) -> Option<&FormatError> {
+    pub fn fault(&self, keys: &[String]) -> Option<&String> {
         keys.iter().take_while(|key| !self.entries.contains_key(*key)).find_map(|key| self.faults.get(key))
     }
 
-    pub fn check_basis(&self, wanted: Basis) -> Result<(), FormatError> {
+    pub fn check_basis(&self, wanted: Basis) -> Result<()> {
         match self.basis {
-            Some(found) if found != wanted => Err(FormatError::OtherBasis { found, wanted }),
+            Some(found) if found != wanted => {
+                bail!("basis is {found}, and this run's is {wanted}. Give the sheet's --basis, or another sheet")
+            }
             _ => Ok(()),
         }
     }

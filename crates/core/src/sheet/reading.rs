@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result, ensure};
 use truehz_probe::measurement::Load;
 use truehz_probe::units::Mhz;
 
@@ -34,27 +35,6 @@ pub struct GroupReading {
     pub confident: Totals,
 }
 
-/// Why a measurement may not count for its kind.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Unfit {
-    #[error("it is from a truehz that did not record the kind of machine. Make the report again, or give a capture")]
-    NoKind,
-    #[error("it has no measurement")]
-    NotMeasured,
-    #[error("its clock was assumed, not measured")]
-    Assumed,
-    #[error("its work was not measured, or has low confidence. A report needs --work to have it")]
-    NoWork,
-    #[error("its measurement has low confidence")]
-    LowConfidence,
-    #[error("its CPUs are throttled")]
-    Throttled,
-    #[error("it counts too few of the machine's CPUs: a sheet needs more than three quarters")]
-    Partial,
-    #[error("its rating is outside the 100 to 20000 MHz that a sheet holds")]
-    OutOfRange,
-}
-
 /// The keys under which a machine looks for its entry, in order. It writes only under the first.
 ///
 /// Heavy load lowers the clock, so such readings have an entry of their own. `former_kind` is the key that release 0.2
@@ -79,8 +59,8 @@ fn mean<'a>(
 }
 
 impl Reading {
-    pub fn of(rating: &Rating) -> Result<Self, Unfit> {
-        let measurement = rating.measurement.as_ref().ok_or(Unfit::NotMeasured)?;
+    pub fn of(rating: &Rating) -> Result<Self> {
+        let measurement = rating.measurement.as_ref().context("it has no measurement")?;
         let groups = rating.groups.iter().map(|group| GroupReading {
             label: group.label.clone(),
             cpus: group.cpus.len(),
@@ -102,33 +82,36 @@ impl Reading {
         mean(&self.groups, |group| group.confident.on(basis)).filter(|_| !self.is_assumed)
     }
 
-    fn check_fit(&self) -> Result<(), Unfit> {
+    fn check_fit(&self) -> Result<()> {
         let counted: f64 = self.groups.iter().map(|group| group.cpus as f64).sum();
-        if self.is_assumed {
-            Err(Unfit::Assumed)
-        } else if self.is_throttled {
-            Err(Unfit::Throttled)
-        } else if counted <= self.online_cpus as f64 * ENOUGH_CPUS {
-            Err(Unfit::Partial)
-        } else {
-            Ok(())
-        }
+        ensure!(!self.is_assumed, "its clock was assumed, not measured");
+        ensure!(!self.is_throttled, "its CPUs are throttled");
+        ensure!(
+            counted > self.online_cpus as f64 * ENOUGH_CPUS,
+            "it counts too few of the machine's CPUs: a sheet needs more than three quarters"
+        );
+        Ok(())
     }
 
     /// The entry that this reading would make alone. Every path into a sheet goes through this.
-    pub fn entry(&self, basis: Basis) -> Result<Entry, Unfit> {
+    pub fn entry(&self, basis: Basis) -> Result<Entry> {
         self.check_fit()?;
-        let unconfident = if basis == Basis::Work { Unfit::NoWork } else { Unfit::LowConfidence };
+        let unconfident = if basis == Basis::Work {
+            "its work was not measured, or has low confidence. A report needs --work to have it"
+        } else {
+            "its measurement has low confidence"
+        };
         let mut by_label: BTreeMap<&String, Vec<&GroupReading>> = BTreeMap::new();
         for group in &self.groups {
             by_label.entry(&group.label).or_default().push(group);
         }
         let mut ratings = Ratings::default();
         for (label, groups) in by_label {
-            let rating = mean(groups, |group| group.confident.on(basis)).ok_or(unconfident)?;
-            if !SANE_MHZ.contains(&rating.whole()) {
-                return Err(Unfit::OutOfRange);
-            }
+            let rating = mean(groups, |group| group.confident.on(basis)).context(unconfident)?;
+            ensure!(
+                SANE_MHZ.contains(&rating.whole()),
+                "its rating is outside the 100 to 20000 MHz that a sheet holds"
+            );
             ratings.0.insert(label.clone(), rating);
         }
         Ok(Entry {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::entry::ENOUGH_READINGS;
-use super::{Authority, Entry, Ratings, Reading, Sheet, SheetError, Store};
-use crate::advice::{Advice, Advise};
+use super::{Authority, Entry, Ratings, Reading, Sheet, Store};
 use crate::rating::Basis;
 
 /// What a command did to an entry.
@@ -56,23 +56,6 @@ pub struct Edited {
 impl From<Sheet> for Edited {
     fn from(sheet: Sheet) -> Self {
         Self { sheet, changes: BTreeMap::new(), skipped: BTreeMap::new() }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum BuildError {
-    #[error("{0}")]
-    Sheet(#[from] SheetError),
-    #[error("no input can be used, so the sheet was not touched{0}")]
-    NoReading(String),
-}
-
-impl Advise for BuildError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Sheet(error) => error.advice(),
-            Self::NoReading(_) => Advice::InMessage,
-        }
     }
 }
 
@@ -160,10 +143,10 @@ impl Rebuild {
         (own_key, change(Action::Replaced, None))
     }
 
-    pub fn save(self, store: &dyn Store) -> Result<Edited, BuildError> {
+    pub fn save(self, store: &dyn Store) -> Result<Edited> {
         if self.readings.is_empty() {
             let causes = self.skipped.iter().take(5).map(|(reason, inputs)| format!(". {}: {reason}", inputs[0]));
-            return Err(BuildError::NoReading(causes.collect()));
+            bail!("no input can be used, so the sheet was not touched{}", causes.collect::<String>());
         }
         let kinds: Vec<&[String]> = self.readings.keys().map(Vec::as_slice).collect();
         let mut changes = BTreeMap::new();

@@ -3,7 +3,7 @@
 use truehz_probe::units::Mhz;
 
 use super::entry::MISTYPED_FACTOR;
-use super::{Authority, Entry, Unfit};
+use super::{Authority, Entry};
 use crate::rating::{CLOCK_TOLERANCE, RATING_STEP};
 use crate::warning::{Code, Warning};
 
@@ -49,7 +49,7 @@ pub enum Publication {
     NotNeeded,
     /// It added this reading, or with `--check` would have.
     Added(Mhz),
-    Refused(Unfit),
+    Refused(String),
     Failed(String),
 }
 

@@ -3,8 +3,6 @@
 use std::fmt::Display;
 
 use super::Sheet;
-use super::toml::FormatError;
-use crate::advice::{Advice, Advise};
 use crate::rating::Basis;
 
 /// A place that holds a sheet. It is displayed as the user names it.
@@ -38,7 +36,7 @@ impl dyn Store + '_ {
         self.check_writable()?;
         let sheet = self.read(None, true)?;
         let basis = asked.or(sheet.basis).unwrap_or_default();
-        sheet.check_basis(basis).map_err(|error| SheetError::in_format(self, error))?;
+        sheet.check_basis(basis).map_err(|error| SheetError::in_content(self, error))?;
         Ok(basis)
     }
 }
@@ -48,28 +46,13 @@ pub enum SheetError {
     /// The store could not be read or written. The message says why, and what to do.
     #[error("{0}")]
     Store(String),
-    #[error("cannot use {place} as a sheet: {error}")]
-    Format { place: String, error: FormatError },
+    /// The sheet itself is wrong, so trying again will not help.
+    #[error("{0}")]
+    Content(String),
 }
 
 impl SheetError {
-    pub fn in_format(store: &dyn Store, error: FormatError) -> Self {
-        Self::Format { place: store.to_string(), error }
-    }
-
-    /// Whether the sheet itself is wrong, so that trying again will not help.
-    pub(crate) fn is_bad_content(&self) -> bool {
-        matches!(self, Self::Format { .. })
-    }
-}
-
-impl Advise for SheetError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Format { error: FormatError::OtherBasis { .. }, .. } => {
-                Advice::to_try("Give the sheet's --basis, or another sheet")
-            }
-            Self::Format { .. } | Self::Store(_) => Advice::InMessage,
-        }
+    pub fn in_content(store: &dyn Store, cause: impl Display) -> Self {
+        Self::Content(format!("cannot use {store} as a sheet: {cause}"))
     }
 }

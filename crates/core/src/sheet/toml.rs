@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::units::Mhz;
@@ -24,45 +25,32 @@ const HEADING: &str = "\
 # Change one with `truehz sheet set`, or edit its mhz_per_cpu. truehz keeps your comments.
 ";
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum FormatError {
-    #[error("line {line} ({text}): {problem}")]
-    Syntax { line: usize, text: String, problem: String },
-    #[error("{key} is not a key of a sheet. The keys there are {known}")]
-    UnknownKey { key: String, known: &'static str },
-    #[error("{0} is missing")]
-    Missing(String),
-    #[error("{key} is {found}, and must be {wanted}")]
-    Wrong { key: String, found: String, wanted: &'static str },
-    #[error("format is {0}, and this truehz reads up to {FORMAT}. Upgrade truehz")]
-    Newer(i64),
-    #[error("work_version is {0}, and this truehz measures version {WORK_VERSION}. Build the sheet anew")]
-    OtherWork(i64),
-    #[error("basis is {found}, and this run's is {wanted}")]
-    OtherBasis { found: Basis, wanted: Basis },
-    #[error("it is larger than the limit of {} MiB", SIZE_LIMIT / MIB)]
-    TooLarge,
-    #[error("it has bytes that are not UTF-8, which a rewrite would damage. Save it as UTF-8")]
-    NotUtf8,
+/// The error for a sheet beyond [`SIZE_LIMIT`].
+pub(super) fn too_large() -> anyhow::Error {
+    anyhow!("it is larger than the limit of {} MiB", SIZE_LIMIT / MIB)
 }
 
-fn wrong(key: &str, item: &Item, wanted: &'static str) -> FormatError {
+fn unknown_key(key: &str, known: &str) -> anyhow::Error {
+    anyhow!("{} is not a key of a sheet. The keys there are {known}", printable(key))
+}
+
+fn wrong(key: &str, item: &Item, wanted: &str) -> anyhow::Error {
     let found = item.as_value().map_or("a table".into(), |value| value.clone().decorated("", "").to_string());
-    FormatError::Wrong { key: printable(key), found: text::name(&found).unwrap_or_default(), wanted }
+    anyhow!("{} is {}, and must be {wanted}", printable(key), text::name(&found).unwrap_or_default())
 }
 
-fn table<'a>(key: &str, item: &'a Item) -> Result<&'a dyn TableLike, FormatError> {
+fn table<'a>(key: &str, item: &'a Item) -> Result<&'a dyn TableLike> {
     item.as_table_like().ok_or_else(|| wrong(key, item, "a table"))
 }
 
-fn integer(key: &str, item: Option<&Item>) -> Result<i64, FormatError> {
-    let item = item.ok_or_else(|| FormatError::Missing(key.into()))?;
+fn integer(key: &str, item: Option<&Item>) -> Result<i64> {
+    let item = item.with_context(|| format!("{key} is missing"))?;
     item.as_integer()
         .filter(|number| *number >= 1)
         .ok_or_else(|| wrong(key, item, "a whole number from 1, without quotes"))
 }
 
-fn rating(key: &str, item: &Item) -> Result<Mhz, FormatError> {
+fn rating(key: &str, item: &Item) -> Result<Mhz> {
     let mhz = item
         .as_integer()
         .and_then(|mhz| u64::try_from(mhz).ok())
@@ -72,11 +60,11 @@ fn rating(key: &str, item: &Item) -> Result<Mhz, FormatError> {
 }
 
 /// A value that is part of an entry's evidence. Any positive one will do.
-fn evidence(key: &str, item: &Item) -> Result<Option<Mhz>, FormatError> {
+fn evidence(key: &str, item: &Item) -> Result<Option<Mhz>> {
     Ok(Mhz::from_whole(integer(key, Some(item))?.unsigned_abs()))
 }
 
-fn ratings(key: &str, item: &Item) -> Result<Ratings, FormatError> {
+fn ratings(key: &str, item: &Item) -> Result<Ratings> {
     let Some(groups) = item.as_table_like() else { return rating(key, item).map(Ratings::for_all) };
     let mut ratings = BTreeMap::new();
     for (group, item) in groups.iter() {
@@ -90,11 +78,11 @@ pub fn is_key(key: &str) -> bool {
         && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
-fn entry(kind: &str, item: &Item) -> Result<Entry, FormatError> {
+fn entry(kind: &str, item: &Item) -> Result<Entry> {
     const KNOWN: &str = "name, mhz_per_cpu, clock_mhz, work_mhz, lowest_mhz, highest_mhz and readings";
     let place = printable(&format!("kinds.{kind}"));
     if !is_key(kind) {
-        return Err(FormatError::UnknownKey { key: place, known: "kinds, as machine.kind has them in a JSON report" });
+        return Err(unknown_key(&place, "kinds, as machine.kind has them in a JSON report"));
     }
     let mut entry = Entry::default();
     for (name, item) in table(&place, item)?.iter() {
@@ -107,51 +95,50 @@ fn entry(kind: &str, item: &Item) -> Result<Entry, FormatError> {
             "lowest_mhz" => entry.lowest_mhz = evidence(key, item)?,
             "highest_mhz" => entry.highest_mhz = evidence(key, item)?,
             "readings" => entry.readings = Some(integer(key, Some(item))?.unsigned_abs()),
-            _ => return Err(FormatError::UnknownKey { key: key.clone(), known: KNOWN }),
+            _ => return Err(unknown_key(key, KNOWN)),
         }
     }
-    if entry.mhz_per_cpu.0.is_empty() { Err(FormatError::Missing(format!("{place}.mhz_per_cpu"))) } else { Ok(entry) }
+    ensure!(!entry.mhz_per_cpu.0.is_empty(), "{place}.mhz_per_cpu is missing");
+    Ok(entry)
 }
 
-fn document(source: &str) -> Result<DocumentMut, FormatError> {
+fn document(source: &str) -> Result<DocumentMut> {
     source.parse().map_err(|error: toml_edit::TomlError| {
         let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
         let index = before.matches('\n').count();
         let text = source.lines().nth(index).and_then(text::name).unwrap_or_default();
-        FormatError::Syntax { line: index + 1, text, problem: printable(error.message()) }
+        anyhow!("line {} ({text}): {}", index + 1, printable(error.message()))
     })
 }
 
-fn basis(item: Option<&Item>) -> Result<Basis, FormatError> {
-    let item = item.ok_or_else(|| FormatError::Missing("basis".into()))?;
+fn basis(item: Option<&Item>) -> Result<Basis> {
+    let item = item.context("basis is missing")?;
     let found = item.as_str().and_then(|name| name.parse().ok()).filter(|basis| *basis != Basis::Override);
     found.ok_or_else(|| wrong("basis", item, "measured, nominal, delivered or work"))
 }
 
 impl Sheet {
     /// A text of only comments is an empty sheet.
-    pub fn parse(source: &str) -> Result<Self, FormatError> {
+    pub fn parse(source: &str) -> Result<Self> {
         let top = document(source)?;
         if top.is_empty() {
             return Ok(Self::default());
         }
         // A newer format may have other keys, so it is told of first.
         if let Some(format) = top.get("format").and_then(Item::as_integer).filter(|format| *format > FORMAT.into()) {
-            return Err(FormatError::Newer(format));
+            bail!("format is {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");
         }
         if let Some((key, _)) = top.iter().find(|(key, _)| !["format", "basis", "work_version", "kinds"].contains(key))
         {
-            return Err(FormatError::UnknownKey {
-                key: printable(key),
-                known: "format, basis, work_version and kinds",
-            });
+            return Err(unknown_key(key, "format, basis, work_version and kinds"));
         }
         integer("format", top.get("format"))?;
         let basis = basis(top.get("basis"))?;
         let is_this_work = basis != Basis::Work && !top.contains_key("work_version")
             || integer("work_version", top.get("work_version"))? == i64::from(WORK_VERSION);
         if basis == Basis::Work && !is_this_work {
-            return Err(FormatError::OtherWork(integer("work_version", top.get("work_version"))?));
+            let found = integer("work_version", top.get("work_version"))?;
+            bail!("work_version is {found}, and this truehz measures version {WORK_VERSION}. Build the sheet anew");
         }
         let mut sheet = Self { basis: Some(basis), ..Self::default() };
         let Some(kinds) = top.get("kinds") else { return Ok(sheet) };
@@ -160,14 +147,14 @@ impl Sheet {
                 Ok(entry) => {
                     sheet.put(kind, Some(Entry { work_mhz: entry.work_mhz.filter(|_| is_this_work), ..entry }))
                 }
-                Err(error) => drop(sheet.faults.insert(kind.into(), error)),
+                Err(error) => drop(sheet.faults.insert(kind.into(), error.to_string())),
             }
         }
         Ok(sheet)
     }
 
     /// `source` with this sheet's content. It fails rather than write what could not be read back.
-    pub fn written_over(&self, source: &str) -> Result<String, FormatError> {
+    pub fn written_over(&self, source: &str) -> Result<String> {
         let (old, mut top) = (Self::parse(source)?, document(source)?);
         let mut lead = String::new();
         if top.is_empty() {
@@ -197,12 +184,12 @@ impl Sheet {
         }
         let written = with_all_comments(lead + &top.to_string(), source).replace("\r\n", "\n");
         if written.len() as u64 > SIZE_LIMIT {
-            return Err(FormatError::TooLarge);
+            return Err(too_large());
         }
         if let Some((_, error)) =
             Self::parse(&written)?.faults.into_iter().find(|(kind, _)| !self.faults.contains_key(kind))
         {
-            return Err(error);
+            bail!(error);
         }
         Ok(if source.contains("\r\n") { written.replace('\n', "\r\n") } else { written })
     }

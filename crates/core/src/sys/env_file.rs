@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use anyhow::{Context, Result};
+
 #[derive(Debug, PartialEq)]
 pub struct Assignment {
     pub line: usize,
@@ -10,10 +12,6 @@ pub struct Assignment {
     pub name: String,
     pub value: String,
 }
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("line {0} has a quote that is never closed")]
-pub struct OpenQuote(usize);
 
 /// What a backslash means.
 #[derive(Clone, Copy, PartialEq)]
@@ -85,7 +83,7 @@ impl Reader<'_> {
 }
 
 /// The assignments in file order. If a name repeats, the later one takes effect.
-pub fn parse(content: &str, backslash: Backslash) -> Result<Vec<Assignment>, OpenQuote> {
+pub fn parse(content: &str, backslash: Backslash) -> Result<Vec<Assignment>> {
     let content = content.replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = Reader { backslash, rest: content.chars().peekable(), line: 1 };
     let mut assignments = Vec::new();
@@ -96,7 +94,11 @@ pub fn parse(content: &str, backslash: Backslash) -> Result<Vec<Assignment>, Ope
         let name = reader.take_while(|c| c != '\n' && (is_comment || c != '='));
         let has_value = reader.next() == Some('=');
         if !is_comment {
-            let value = if has_value { reader.value().ok_or(OpenQuote(line))? } else { String::new() };
+            let value = if has_value {
+                reader.value().with_context(|| format!("line {line} has a quote that is never closed"))?
+            } else {
+                String::new()
+            };
             assignments.push(Assignment { line, name: name.trim_end().into(), value });
         }
     }
@@ -119,7 +121,10 @@ mod tests {
             found,
             ["3 A=one two", "4 B=x \"y\" \\n", "5 C=a\nb", "7 D=longline # kept", "9 E=", "10 export F=1"]
         );
-        assert_eq!(parse("A=1\nB=\"2\nC=3", Backslash::Escapes), Err(OpenQuote(2)));
+        assert_eq!(
+            parse("A=1\nB=\"2\nC=3", Backslash::Escapes).unwrap_err().to_string(),
+            "line 2 has a quote that is never closed"
+        );
     }
 
     #[test]

@@ -34,3 +34,8 @@ pub fn cause(error: &io::Error) -> String {
     let end = [" (os error", " at path "].iter().filter_map(|tail| text.find(tail)).min();
     text[..end.unwrap_or(text.len())].to_owned()
 }
+
+/// The same as an error, for `?`.
+pub fn plain(error: io::Error) -> anyhow::Error {
+    anyhow::Error::msg(cause(&error))
+}

@@ -1,37 +1,7 @@
 //! What can go wrong between truehz and Nomad.
 
-use std::path::PathBuf;
-
-use truehz_core::advice::{Advice, Advise};
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum SettingsError {
-    #[error("NOMAD_ADDR holds a user or password. Put those in NOMAD_HTTP_AUTH")]
-    UserInAddress,
-    #[error("NOMAD_ADDR must be like http://host:4646, https://host:4646 or unix:///path")]
-    Address,
-    /// It does not show the path, which may be the token itself, given by mistake.
-    #[error("cannot read the token file: {0}. Check --token-file or TRUEHZ_TOKEN_FILE")]
-    TokenFile(String),
-    #[error("the token holds characters that no token has")]
-    Token,
-    #[error("cannot read {what} {}: {cause}", .path.display())]
-    Unreadable { what: &'static str, path: PathBuf, cause: String },
-    #[error("{what} {} holds no {wanted}", .path.display())]
-    Lacks { what: &'static str, path: PathBuf, wanted: &'static str },
-    #[error("NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY must be set together")]
-    CertificateOrKeyAlone,
-    #[error("NOMAD_CLIENT_KEY does not go with NOMAD_CLIENT_CERT: {0}")]
-    KeyMismatch(String),
-    #[cfg(not(feature = "api"))]
-    #[error("this truehz was built without the nomad-api feature")]
-    NotBuilt,
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
-    #[error(transparent)]
-    Settings(#[from] SettingsError),
     #[error("cannot reach Nomad at {address}: {cause}")]
     Unreachable { address: String, cause: String },
     #[error("cannot reach Nomad at {address}: it did not answer in time. Check NOMAD_ADDR")]
@@ -46,21 +16,6 @@ pub enum ApiError {
     Malformed { path: String, cause: String },
     #[error("the request was given up")]
     Cancelled,
-}
-
-impl Advise for ApiError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Timeout { .. } => Advice::to_try("Or raise --timeout"),
-            Self::Cancelled => Advice::Interrupted,
-            Self::Settings(_)
-            | Self::Unreachable { .. }
-            | Self::Tls { .. }
-            | Self::Forbidden { .. }
-            | Self::Status { .. }
-            | Self::Malformed { .. } => Advice::InMessage,
-        }
-    }
 }
 
 impl ApiError {

@@ -13,7 +13,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-pub(crate) use error::{ApiError, SettingsError};
+pub use error::ApiError;
 use serde::de::DeserializeOwned;
 pub use settings::Settings;
 use truehz_core::sys::files;
@@ -68,7 +68,7 @@ pub(crate) fn encoded(part: &str) -> String {
 }
 
 impl Client {
-    pub fn new(settings: &Settings) -> Result<Self, ApiError> {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let (mut headers, mut secrets) = (Vec::new(), Vec::new());
         let token = settings.token()?;
         let refusal_hint = match (&token, &settings.token_file) {

@@ -1,12 +1,12 @@
 //! A stub that replaces `http` in a build without the `nomad-api` feature. Creating a client always fails.
 
-use super::{ApiError, Call, Reply, Settings, SettingsError};
+use super::{ApiError, Call, Reply, Settings};
 
 pub(super) enum Http {}
 
 impl Http {
-    pub(super) fn new(_: &Settings) -> Result<Self, SettingsError> {
-        Err(SettingsError::NotBuilt)
+    pub(super) fn new(_: &Settings) -> anyhow::Result<Self> {
+        anyhow::bail!("this truehz was built without the nomad-api feature")
     }
 
     pub(super) fn address(&self) -> String {

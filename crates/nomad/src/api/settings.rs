@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, ensure};
 use base64::Engine;
 use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
 use truehz_core::text;
-
-use super::SettingsError;
 
 /// Deliberately not `Debug`: it holds secrets.
 #[derive(Clone)]
@@ -30,27 +29,21 @@ pub struct Settings {
     pub timeout: Duration,
 }
 
-pub(super) fn read(what: &'static str, path: &Path) -> Result<String, SettingsError> {
-    match files::read_named(path, MIB) {
-        Ok(bytes) => Ok(text::decode(&bytes).into_owned()),
-        Err(error) => Err(SettingsError::Unreadable { what, path: path.into(), cause: files::cause(&error) }),
-    }
+/// Reads the file that a setting names. The error does not show the path, which may be a token, given by mistake.
+pub(super) fn read(setting: &str, path: &Path) -> Result<String> {
+    let bytes =
+        files::read_named(path, MIB).map_err(|error| anyhow!("cannot read {setting}: {}", files::cause(&error)))?;
+    Ok(text::decode(&bytes).into_owned())
 }
 
 impl Settings {
-    pub(super) fn token(&self) -> Result<Option<String>, SettingsError> {
+    pub(super) fn token(&self) -> Result<Option<String>> {
         let written = match &self.token_file {
-            Some(path) => {
-                let bytes =
-                    files::read_named(path, MIB).map_err(|error| SettingsError::TokenFile(files::cause(&error)))?;
-                text::decode(&bytes).into_owned()
-            }
+            Some(path) => read("the token file (--token-file or TRUEHZ_TOKEN_FILE)", path)?,
             None => self.token.clone().unwrap_or_default(),
         };
         let token = written.trim();
-        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(SettingsError::Token);
-        }
+        ensure!(token.bytes().all(|byte| byte.is_ascii_graphic()), "the token holds characters that no token has");
         Ok((!token.is_empty()).then(|| token.to_owned()))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use truehz_core::advice::advice_in_message;
+use anyhow::{Result, bail, ensure};
 use truehz_core::text::{matches, printable};
 
 use super::Node;
@@ -15,16 +15,6 @@ pub struct Selection {
     /// Names, or the starts of ids.
     pub nodes: Vec<String>,
 }
-
-#[derive(Debug, thiserror::Error)]
-pub enum NoMatch {
-    #[error("no node has the name or id {}", printable(.0))]
-    Node(String),
-    #[error("none of the {0} nodes is in that selection")]
-    All(usize),
-}
-
-advice_in_message!(NoMatch);
 
 /// Shorter starts of an id are too easily a name.
 const SHORTEST_ID: usize = 8;
@@ -44,18 +34,19 @@ impl Selection {
     }
 
     /// A misspelt name is an error, since an empty fleet would pass any check.
-    pub fn check(&self, nodes: &[Node]) -> Result<(), NoMatch> {
+    pub fn check(&self, nodes: &[Node]) -> Result<()> {
         if let Some(name) = self.nodes.iter().find(|name| !nodes.iter().any(|node| is_called(node, name))) {
-            return Err(NoMatch::Node(name.clone()));
+            bail!("no node has the name or id {}", printable(name));
         }
-        if nodes.is_empty() || nodes.iter().any(|node| self.takes(node)) {
-            Ok(())
-        } else {
-            Err(NoMatch::All(nodes.len()))
-        }
+        ensure!(
+            nodes.is_empty() || nodes.iter().any(|node| self.takes(node)),
+            "none of the {} nodes is in that selection",
+            nodes.len()
+        );
+        Ok(())
     }
 
-    pub fn of(&self, mut nodes: Vec<Node>) -> Result<Vec<Node>, NoMatch> {
+    pub fn of(&self, mut nodes: Vec<Node>) -> Result<Vec<Node>> {
         self.check(&nodes)?;
         nodes.retain(|node| self.takes(node));
         Ok(nodes)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::SCHEMA;
@@ -21,14 +22,14 @@ use truehz_probe::units::Mhz;
 
 use super::assess::Assessor;
 use super::decide::{Decision, Reason};
-use super::dmidecode_shim::{NoEffect, Shim};
+use super::dmidecode_shim::{Shim, why_needless};
 use super::drop_in::{DropIn, Extras, Found, Labels};
 use super::execute::{Journal, execute, sweep};
 use super::folder::DropInFile;
 use super::hardware::Fit;
 use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
-use super::{ApplyError, failed_to, folder};
+use super::{failed_to, folder};
 use crate::Version;
 use crate::provision::systemd;
 
@@ -89,7 +90,7 @@ pub struct ApplyReport {
 pub struct Applied<'a> {
     pub outcome: ApplyReport,
     /// Why the run counts as failed.
-    pub failure: Option<ApplyError>,
+    pub failure: Option<anyhow::Error>,
     journal: Journal,
     lookup: Option<Lookup<'a>>,
     has_reloaded: bool,
@@ -135,12 +136,12 @@ struct Site {
     detected_mhz: Option<u64>,
 }
 
-fn absolute(path: &Path) -> Result<PathBuf, ApplyError> {
+fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(failed_to("open", path))
 }
 
 impl Site {
-    fn open(places: &Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self, ApplyError> {
+    fn open(places: &Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self> {
         let (config_dir, unit_dir) = (absolute(&places.config_dir)?, absolute(&places.unit_dir)?);
         let lock = if may_be_gone && !config_dir.exists() { None } else { Some(folder::lock(&config_dir)?) };
         let file = DropInFile::read(&config_dir)?;
@@ -156,15 +157,15 @@ impl Site {
     }
 
     /// Removes a drop-in that must not stay, when a full disk kept it from being replaced. Returns the run's error.
-    fn salvage(&self, reason: Reason, error: ApplyError) -> ApplyError {
+    fn salvage(&self, reason: Reason, error: anyhow::Error) -> anyhow::Error {
         let must_go = reason == Reason::OtherHardware || (reason == Reason::Damaged && self.file.is_cut_short());
         if must_go && execute(&[Step::Remove { path: self.file.path.clone(), tidies: false }]).is_ok() {
-            return ApplyError::RemovedInstead(Box::new(error));
+            return anyhow!("{error:#}. The stored total was removed, since it was not for this machine");
         }
         error
     }
 
-    fn carry_out<'a>(self, plan: Plan, lookup: Option<Lookup<'a>>) -> Result<Applied<'a>, ApplyError> {
+    fn carry_out<'a>(self, plan: Plan, lookup: Option<Lookup<'a>>) -> Result<Applied<'a>> {
         let (mut journal, mut has_reloaded) = (Journal::default(), false);
         if !self.check {
             sweep(&self.config_dir);
@@ -208,7 +209,7 @@ impl Site {
 }
 
 /// Undoes all that `apply` has written. Nomad, and its folder, may have been removed first.
-pub fn remove(places: &Places, host: Option<&Host>, version: Version) -> Result<Applied<'static>, ApplyError> {
+pub fn remove(places: &Places, host: Option<&Host>, version: Version) -> Result<Applied<'static>> {
     let site = Site::open(places, host, version, true)?;
     let decision = Decision { stored: None, reason: Reason::Removed };
     let plan = plan(&site.file, decision, Extras::default(), Labels::default(), &site.shim);
@@ -233,21 +234,28 @@ fn gpu_meta(
 
 impl Options {
     /// Fails where the total would be for the wrong CPUs, or the shim is needed and would not work.
-    fn vet(&self, machine: &Machine, shim: Option<&Shim>) -> Result<(), ApplyError> {
+    fn vet(&self, machine: &Machine, shim: Option<&Shim>) -> Result<()> {
         let allowed = &machine.host.topology.allowed;
         if !self.has_chosen_cpus && machine.cpus != *allowed {
-            return Err(ApplyError::NarrowMask { mask: machine.cpus.clone(), allowed: allowed.clone() });
+            bail!(
+                "this process may run only on CPU {} of {allowed}, so the CPU total would be too low. Give --cpus all, or the CPUs that you mean",
+                machine.cpus
+            );
         }
         shim.map_or(Ok(()), Shim::check)
     }
 
     /// Keeping the stored total is success at a boot, but a failure when the operator asked for a change.
-    fn unmet_request(&self, found: &Found, reason: Reason) -> Option<ApplyError> {
+    fn unmet_request(&self, found: &Found, reason: Reason) -> Option<anyhow::Error> {
         let Assessor { force, policy, .. } = &self.assessor;
         let asks_for_change = *force || found.whole().is_some_and(|old| old.stored.policy != *policy);
         match reason {
-            Reason::Untrusted if asks_for_change => Some(ApplyError::NotReplaced),
-            Reason::OtherLimits if asks_for_change => Some(ApplyError::OtherLimits),
+            Reason::Untrusted if asks_for_change => Some(anyhow!(
+                "the confidence is low, so the stored total was not replaced. Run again, or give --total-mhz"
+            )),
+            Reason::OtherLimits if asks_for_change => Some(anyhow!(
+                "this process has other limits than the stored total was made under, so that was not replaced. Run it outside this cgroup, or give --force"
+            )),
             _ => None,
         }
     }
@@ -258,12 +266,12 @@ pub fn apply<'a>(
     places: &Places,
     options: &'a Options,
     on_progress: OnProgress,
-) -> Result<Applied<'a>, ApplyError> {
+) -> Result<Applied<'a>> {
     let assessor = &options.assessor;
     let site = Site::open(places, Some(&machine.host), assessor.version, false)?;
     let (found, mut warnings) = (&site.file.found, site.others.warnings());
     // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
-    let no_effect = NoEffect::on(&machine.host, assessor.version, &site.others).filter(|_| options.per_core);
+    let no_effect = if options.per_core { why_needless(&machine.host, assessor.version, &site.others) } else { None };
     let per_core = options.per_core && no_effect.is_none();
     warnings.extend(no_effect.map(|why| Code::CoresJobs.note(format!("--per-core has no effect here: {why}."))));
     // A total that the operator gave does not depend on the CPUs that this process happens to have.

@@ -1,5 +1,6 @@
 //! Measures as often as it takes to decide whether the stored total stays. `apply` and `status` share this.
 
+use anyhow::Result;
 use truehz_core::machine::Machine;
 use truehz_core::rating;
 use truehz_core::rating::{Basis, Confidence, Policy, Rating, Tolerance};
@@ -10,7 +11,6 @@ use truehz_core::words::in_mhz;
 use truehz_probe::measurement::{Measured, WORK_VERSION};
 use truehz_probe::{OnProgress, ProbeError, Span};
 
-use super::ApplyError;
 use super::decide::{Candidate, Decision, Reason, Rules, decide};
 use super::drop_in::{DropIn, Found, Labels, StoredTotal};
 use super::hardware::{Fit, Hardware};
@@ -51,7 +51,7 @@ pub(super) struct Assessment<'a> {
     pub rated: Option<Rated>,
     pub lookup: Option<Lookup<'a>>,
     /// Why this run has no total of its own, or what is wrong with its sheet.
-    pub failure: Option<ApplyError>,
+    pub failure: Option<anyhow::Error>,
 }
 
 impl Assessment<'_> {
@@ -99,7 +99,7 @@ impl Assessor {
         Some(lookup)
     }
 
-    fn candidate(&self, rated: &Rated, hardware: &Hardware) -> Result<Candidate, ApplyError> {
+    fn candidate(&self, rated: &Rated, hardware: &Hardware) -> Result<Candidate> {
         let Rated { rating, standing, .. } = rated;
         let entry = standing.as_ref().and_then(|standing| standing.entry.as_ref()).filter(|_| rating.is_from_sheet);
         let stored = StoredTotal {
@@ -123,7 +123,7 @@ impl Assessor {
         found: &Found,
         is_read_only: bool,
         on_progress: OnProgress,
-    ) -> Result<Assessment<'_>, ApplyError> {
+    ) -> Result<Assessment<'_>> {
         let hardware = Hardware::of(&machine.host);
         let fit = found
             .whole()
@@ -171,7 +171,7 @@ impl Assessor {
             decision = decide(found, &fit, first.as_ref().ok(), second.as_ref().ok(), self.rules());
         }
         log::debug!("decision: {}, because {}", in_mhz(decision.stored.as_ref().map(|new| new.total)), decision.reason);
-        let failure = first.err().or(lookup.as_ref().and_then(Lookup::fault).map(ApplyError::from));
+        let failure = first.err().or(lookup.as_ref().and_then(Lookup::fault).map(anyhow::Error::from));
         Ok(Assessment { hardware, fit, decision, rated: Some(rated), lookup, failure })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use truehz_core::host::Host;
 use truehz_core::sys::atomic;
 use truehz_core::sys::atomic::Access;
@@ -9,7 +10,7 @@ use truehz_core::sys::atomic::Access;
 use super::other_configs::OtherConfigs;
 use super::plan::Step;
 use super::unit_path::{UnitPath, content_of};
-use super::{ApplyError, folder, unit_path};
+use super::{folder, foreign, unit_path};
 use crate::{Version, detect};
 
 const SCRIPT: &str = include_str!("dmidecode.sh");
@@ -17,42 +18,17 @@ const MARK: &str = "# Written by truehz";
 const BIN: &str = "truehz-bin";
 
 /// Why Nomad would not ask dmidecode on this machine, so that it needs no shim.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum NoEffect {
-    #[error("Nomad {0} already charges reserved cores from the total")]
-    OldNomad(Version),
-    #[error("Nomad asks dmidecode only on Linux")]
-    OtherSystem,
-    #[error("Nomad takes this machine's per-core speed from cpufreq, not from dmidecode")]
-    Cpufreq,
-    #[error("Nomad discards dmidecode's answer on a machine whose kernel lists no NUMA nodes")]
-    NoNuma,
-    #[error("{0} sets cpu_disable_dmidecode")]
-    Disabled(String),
-}
-
-/// Why Nomad would not find the shim.
-#[derive(Debug, thiserror::Error)]
-pub enum PathError {
-    #[error("{} cannot stand in a PATH", .0.display())]
-    OddFolder(PathBuf),
-    #[error("{} sets the unit's PATH too. Put {} first in that PATH", .file.display(), .bin.display())]
-    Rival { file: PathBuf, bin: PathBuf },
-}
-
-impl NoEffect {
-    pub(super) fn on(host: &Host, version: Version, others: &OtherConfigs) -> Option<Self> {
-        if !host.is_linux {
-            Some(Self::OtherSystem)
-        } else if version < Version::TOPOLOGY {
-            Some(Self::OldNomad(version))
-        } else if host.cpufreq.values().any(|freq| freq.base.is_ok() || freq.max.is_ok()) {
-            Some(Self::Cpufreq)
-        } else if !detect::asks_dmidecode(host, version) {
-            Some(Self::NoNuma)
-        } else {
-            others.disables_dmidecode.clone().map(Self::Disabled)
-        }
+pub(super) fn why_needless(host: &Host, version: Version, others: &OtherConfigs) -> Option<String> {
+    if !host.is_linux {
+        Some("Nomad asks dmidecode only on Linux".into())
+    } else if version < Version::TOPOLOGY {
+        Some(format!("Nomad {version} already charges reserved cores from the total"))
+    } else if host.cpufreq.values().any(|freq| freq.base.is_ok() || freq.max.is_ok()) {
+        Some("Nomad takes this machine's per-core speed from cpufreq, not from dmidecode".into())
+    } else if !detect::asks_dmidecode(host, version) {
+        Some("Nomad discards dmidecode's answer on a machine whose kernel lists no NUMA nodes".into())
+    } else {
+        others.disables_dmidecode.as_ref().map(|file| format!("{file} sets cpu_disable_dmidecode"))
     }
 }
 
@@ -154,15 +130,19 @@ impl Shim {
     }
 
     /// Fails where Nomad would not find the shim, or a file in its way is someone else's.
-    pub(super) fn check(&self) -> Result<(), ApplyError> {
+    pub(super) fn check(&self) -> Result<()> {
         if self.bin.to_str().is_none_or(|bin| bin.contains(|c: char| c == ':' || c.is_control())) {
-            return Err(PathError::OddFolder(self.bin.clone()).into());
+            bail!("--per-core would have no effect: {} cannot stand in a PATH", self.bin.display());
         }
         if let Some((file, _)) = self.unit_path.later.as_ref().filter(|(_, path)| !lists(path, &self.bin)) {
-            return Err(PathError::Rival { file: file.clone(), bin: self.bin.clone() }.into());
+            bail!(
+                "--per-core would have no effect: {} sets the unit's PATH too. Put {} first in that PATH",
+                file.display(),
+                self.bin.display()
+            );
         }
         match [&self.script, &self.unit].into_iter().find(|part| part.found.is_some() && !part.is_ours()) {
-            Some(part) => Err(ApplyError::Foreign { path: part.path.clone(), why: "it lacks truehz's mark".into() }),
+            Some(part) => Err(foreign(&part.path, "it lacks truehz's mark")),
             None => Ok(()),
         }
     }

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use anyhow::Result;
 use truehz_core::sys::atomic::Access;
 use truehz_core::sys::files::MIB;
 use truehz_core::sys::{atomic, files};
 
+use super::failed_to;
 use super::plan::Step;
-use super::{ApplyError, failed_to};
 
 /// What was there before each step that has been taken.
 #[derive(Default)]
@@ -69,7 +70,7 @@ fn write(path: &Path, content: &[u8], access: Access) -> io::Result<()> {
 }
 
 impl Journal {
-    fn take(&mut self, step: &Step) -> Result<(), ApplyError> {
+    fn take(&mut self, step: &Step) -> Result<()> {
         let (Step::Write { path, .. } | Step::Remove { path, .. }) = step;
         self.0.push(Before::of(path).map_err(failed_to("read", path))?);
         sweep(atomic::folder_of(path));
@@ -93,7 +94,7 @@ impl Journal {
     }
 }
 
-pub(super) fn execute(steps: &[Step]) -> Result<Journal, ApplyError> {
+pub(super) fn execute(steps: &[Step]) -> Result<Journal> {
     let mut journal = Journal::default();
     for step in steps {
         if let Err(error) = journal.take(step) {

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use anyhow::{Result, anyhow, bail};
 use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
 use truehz_core::sys::lock::Lock;
 
 use super::drop_in::{Found, NotOurs};
-use super::{ApplyError, drop_in, failed_to};
+use super::{drop_in, failed_to, foreign};
 
 /// Nomad merges files in byte order of name, and the last one wins.
 pub(super) const NAME: &str = "zz-truehz.json";
@@ -28,10 +29,12 @@ pub(super) struct DropInFile {
 }
 
 /// Waits for any other run, whose load would also disturb this one's measurement.
-pub(super) fn lock(folder: &Path) -> Result<Lock, ApplyError> {
+pub(super) fn lock(folder: &Path) -> Result<Lock> {
     fs::read_dir(folder).map_err(failed_to("open", folder))?;
     Lock::on_folder(folder, LOCK_WAIT).map_err(|error| match error.kind() {
-        io::ErrorKind::TimedOut => ApplyError::Busy(folder.into()),
+        io::ErrorKind::TimedOut => {
+            anyhow!("another `truehz apply` is at work in {}. Try again when it has ended", folder.display())
+        }
         _ => failed_to("lock", folder)(error),
     })
 }
@@ -48,7 +51,7 @@ impl DropInFile {
     }
 
     /// Fails if the file is there and is not truehz's.
-    pub(super) fn read(folder: &Path) -> Result<Self, ApplyError> {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
         let (path, copy_path) = (folder.join(NAME), folder.join(DAMAGED_COPY));
         let has_worthless_copy =
             copy_path.is_file() && files::read_named(&copy_path, MIB).is_ok_and(|copy| drop_in::is_cut_short(&copy));
@@ -63,7 +66,7 @@ impl DropInFile {
         match fs::symlink_metadata(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(file),
             Ok(metadata) if !metadata.is_file() => {
-                return Err(ApplyError::Foreign { path, why: "it is not a regular file".into() });
+                return Err(foreign(&path, "it is not a regular file"));
             }
             _ => {}
         }
@@ -75,18 +78,19 @@ impl DropInFile {
                 rest.map_or(Found::Damaged("a value is missing or wrong".into()), |rest| Found::Whole(*rest))
             }
             Err(NotOurs::Foreign) => {
-                return Err(ApplyError::Foreign { path, why: "it has no truehz.format key".into() });
+                return Err(foreign(&path, "it has no truehz.format key"));
             }
-            Err(NotOurs::Newer(format)) => return Err(ApplyError::Newer { path, format }),
+            Err(NotOurs::Newer(format)) => bail!(
+                "{} has format {format}, from a newer truehz, and is left alone. Upgrade truehz, or remove the file",
+                path.display()
+            ),
         };
         Ok(file)
     }
 
-    pub(super) fn check_replaceable(&self) -> Result<(), ApplyError> {
+    pub(super) fn check_replaceable(&self) -> Result<()> {
         match &self.addition {
-            Some(key) => {
-                Err(ApplyError::Foreign { path: self.path.clone(), why: format!("someone has added {key} to it") })
-            }
+            Some(key) => Err(foreign(&self.path, &format!("someone has added {key} to it"))),
             None => Ok(()),
         }
     }

@@ -1,12 +1,13 @@
 //! `quota check`: whether a namespace is within a quota, or would be with a job.
 
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
-use truehz_core::SCHEMA;
+use truehz_core::{BadUsage, SCHEMA};
 
 use super::check::{Finding, check};
 use super::usage::demand_of;
-use super::{Job, Limit, QuotaError, Spec};
+use super::{Job, Limit, Spec};
 use crate::api::Client;
 use crate::{fleet, scheduler};
 
@@ -27,23 +28,28 @@ pub struct CheckReport {
 
 /// The namespace to check. The job's overrides the environment's, unless it is "default", which may mean unset.
 /// A job that gets none from anywhere is in "default", as in Nomad.
-pub fn namespace(asked: Option<&str>, from_variable: Option<&str>, job: Option<&Job>) -> Result<String, QuotaError> {
+pub fn namespace(asked: Option<&str>, from_variable: Option<&str>, job: Option<&Job>) -> Result<String> {
     let is_one = |name: &&str| !["", "*"].contains(name);
     let (asked, from_variable) = (asked.filter(is_one), from_variable.filter(is_one));
     let jobs = job.and_then(|job| job.namespace.as_deref()).filter(is_one);
     match (jobs.filter(|name| *name != "default"), asked) {
         (Some(job), Some(asked)) if job != asked => {
-            Err(QuotaError::OtherNamespace { job: job.into(), asked: asked.into() })
+            bail!(BadUsage(format!("the job is for namespace {job}, not {asked}")))
         }
         (named, _) => {
             let nomads_default = job.map(|_| "default");
-            named.or(asked).or(from_variable).or(nomads_default).map(str::to_owned).ok_or(QuotaError::NoNamespace)
+            let Some(name) = named.or(asked).or(from_variable).or(nomads_default) else {
+                bail!(BadUsage(
+                    "no namespace is named. Name one namespace, with --namespace or NOMAD_NAMESPACE".into()
+                ));
+            };
+            Ok(name.to_owned())
         }
     }
 }
 
 /// The limits for the job's regions. Without a job: the limit for the region `asked`, or else all limits.
-fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<Vec<&'a Limit>, QuotaError> {
+fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<Vec<&'a Limit>> {
     let mut regions = job.map(Job::regions).unwrap_or_default();
     if regions.is_empty() {
         // A job file's "global" is Nomad's word for unset.
@@ -52,14 +58,14 @@ fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<
     }
     let limits: Vec<&Limit> =
         spec.limits.iter().filter(|limit| regions.is_empty() || regions.contains(&limit.region.as_str())).collect();
-    let Some(first) = limits.first() else { return Err(QuotaError::NoLimit(regions.join(" or "))) };
+    let Some(first) = limits.first() else { bail!("the quota has no limit for region {}", regions.join(" or ")) };
     if job.is_some() && regions.is_empty() && limits.iter().any(|limit| limit.region != first.region) {
-        return Err(QuotaError::SeveralRegions);
+        bail!(BadUsage("the quota has limits for several regions. Name the job's with --region".into()));
     }
     Ok(limits)
 }
 
-pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>) -> Result<CheckReport, QuotaError> {
+pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>) -> Result<CheckReport> {
     let (mut findings, mut notes, mut has_uncounted) = (Vec::new(), Vec::new(), false);
     for limit in limits(spec, job, client.region.clone().as_deref())? {
         client.region = Some(limit.region.clone());

@@ -1,5 +1,6 @@
 //! The resources that a job would hold, from `nomad job run -output`. Where an amount is uncertain, the larger counts.
 
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -16,16 +17,13 @@ use crate::scheduler::{Demand, DeviceLabel, cost};
 const TASK_DEFAULTS: (u64, u64) = (100, 300);
 const SIDECAR_DEFAULTS: (u64, u64) = (250, 128);
 
-#[derive(Debug, thiserror::Error)]
-pub enum JobError {
-    #[error("it is not a job in JSON ({}). Make it with `nomad job run -output`", printable(.0))]
-    NotJob(String),
-    #[error("the job has the {what} \"{}\", which truehz cannot count", printable(.name))]
-    Unknown { what: &'static str, name: String },
-    #[error("the job is for several regions, and {} is not one of them", printable(.0))]
-    OtherRegions(String),
-    #[error("no open node of the job's datacenters and pool has {0} cores, so their cost is unknown")]
-    NoNode(u64),
+/// The error for a file that holds no job.
+fn not_job(cause: impl ToString) -> anyhow::Error {
+    anyhow!("it is not a job in JSON ({}). Make it with `nomad job run -output`", printable(&cause.to_string()))
+}
+
+fn uncountable(what: &str, name: &str) -> anyhow::Error {
+    anyhow!("the job has the {what} \"{}\", which truehz cannot count", printable(name))
 }
 
 /// A job's JSON. `parse` lower-cases the keys first, because Go matches them in any case.
@@ -135,15 +133,17 @@ fn in_lower_case(value: Value) -> Value {
 }
 
 impl Resources {
-    fn demand(&self, (default_mhz, default_mb): (u64, u64), nodes: &[&Node]) -> Result<Demand, JobError> {
+    fn demand(&self, (default_mhz, default_mb): (u64, u64), nodes: &[&Node]) -> Result<Demand> {
         let or = |amount: u64, default| if amount == 0 { default } else { amount };
         let cpu_mhz = match *self.cores {
             0 => or(*self.cpu, default_mhz),
-            cores => nodes
-                .iter()
-                .filter_map(|node| node.capacity()?.cost_of_cores(cores))
-                .max()
-                .ok_or(JobError::NoNode(cores))?,
+            cores => {
+                nodes.iter().filter_map(|node| node.capacity()?.cost_of_cores(cores)).max().with_context(|| {
+                    format!(
+                        "no open node of the job's datacenters and pool has {cores} cores, so their cost is unknown"
+                    )
+                })?
+            }
         };
         let memory = or(*self.memorymb, default_mb);
         let mut demand = Demand {
@@ -154,8 +154,7 @@ impl Resources {
             ..Demand::default()
         };
         for device in self.devices.iter() {
-            let label: DeviceLabel =
-                device.name.parse().map_err(|_| JobError::Unknown { what: "device", name: device.name.clone() })?;
+            let label: DeviceLabel = device.name.parse().map_err(|_| uncountable("device", &device.name))?;
             demand.add(&Demand { devices: [(label, 1)].into(), ..Demand::default() }, device.count.unwrap_or(1));
         }
         Ok(demand)
@@ -163,10 +162,10 @@ impl Resources {
 }
 
 impl Group {
-    fn one_allocation(&self, nodes: &[&Node], scheduler: Version) -> Result<Demand, JobError> {
+    fn one_allocation(&self, nodes: &[&Node], scheduler: Version) -> Result<Demand> {
         let mut tasks = Vec::new();
         for Task { resources, lifecycle } in self.tasks.iter() {
-            let unknown = || JobError::Unknown { what: "lifecycle hook", name: lifecycle.hook.to_string() };
+            let unknown = || uncountable("lifecycle hook", &lifecycle.hook);
             tasks.push((
                 Phase::of(&lifecycle.hook, *lifecycle.sidecar).ok_or_else(unknown)?,
                 resources.demand(TASK_DEFAULTS, nodes)?,
@@ -192,18 +191,17 @@ impl Group {
 }
 
 impl Job {
-    pub fn parse(bytes: &[u8]) -> Result<Self, JobError> {
-        let not_job = |error: serde_json::Error| JobError::NotJob(error.to_string());
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         let document = in_lower_case(serde_json::from_str(&text::decode(bytes)).map_err(not_job)?);
         let job = Self::deserialize(document.get("job").unwrap_or(&document)).map_err(not_job)?;
         if job.id.is_empty() || job.taskgroups.is_empty() {
-            return Err(JobError::NotJob("it has no ID or no TaskGroups".into()));
+            return Err(not_job("it has no ID or no TaskGroups"));
         }
         if job.taskgroups.iter().any(|group| group.tasks.is_empty() && group.services.is_empty()) {
-            return Err(JobError::NotJob("a group has no Tasks".into()));
+            return Err(not_job("a group has no Tasks"));
         }
         if !["", "service", "batch", "system", "sysbatch"].contains(&job.kind.as_str()) {
-            return Err(JobError::Unknown { what: "type", name: job.kind.0 });
+            return Err(uncountable("type", &job.kind));
         }
         Ok(job)
     }
@@ -234,10 +232,10 @@ impl Job {
     }
 
     /// The resources that the job would hold in one region. `nodes` are that region's nodes.
-    pub fn demand(&self, region: &str, nodes: &[Node], scheduler: Version) -> Result<Demand, JobError> {
+    pub fn demand(&self, region: &str, nodes: &[Node], scheduler: Version) -> Result<Demand> {
         let own = self.multiregion.regions.iter().find(|own| own.name == region);
         if own.is_none() && !self.multiregion.regions.is_empty() {
-            return Err(JobError::OtherRegions(region.into()));
+            bail!("the job is for several regions, and {} is not one of them", printable(region));
         }
         let nodes: Vec<&Node> = nodes.iter().filter(|node| self.may_use(own, node)).collect();
         let places = if self.runs_on_every_node() { nodes.len() as u64 } else { 1 };
@@ -253,7 +251,7 @@ impl Job {
 mod tests {
     use super::*;
 
-    fn demand_on(version: &str, job: &str) -> Result<Demand, JobError> {
+    fn demand_on(version: &str, job: &str) -> Result<Demand> {
         Job::parse(format!(r#"{{"Job": {{"ID": "a", {job}}}}}"#).as_bytes())?.demand(
             "eu",
             &[],
@@ -261,7 +259,7 @@ mod tests {
         )
     }
 
-    fn demand(job: &str) -> Result<Demand, JobError> {
+    fn demand(job: &str) -> Result<Demand> {
         demand_on("current", job)
     }
 
@@ -308,7 +306,7 @@ mod tests {
         let job = r#""Multiregion": {"Regions": [{"Name": "us", "Count": 1}, {"Name": "eu", "Count": 10}]},
             "TaskGroups": [{"Count": 0, "Tasks": [{}]}, {"Count": 2, "Tasks": [{}]}]"#;
         assert_eq!(demand(job).unwrap().cpu_mhz, 1200);
-        assert!(matches!(demand(&job.replace("eu", "asia")), Err(JobError::OtherRegions(_))));
+        assert!(demand(&job.replace("eu", "asia")).unwrap_err().to_string().contains("eu is not one of them"));
     }
 
     #[test]

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use truehz_core::advice::{Advice, Advise};
+use anyhow::{Result, bail, ensure};
+use truehz_core::BadUsage;
 use truehz_probe::units::nearest;
 
 use super::Limit;
-use crate::api::{ApiError, Client, Settings};
+use crate::api::{Client, Settings};
 use crate::fleet;
 use crate::fleet::{GpuGroup, Node};
 use crate::scheduler::DeviceLabel;
@@ -51,46 +52,12 @@ pub struct Budget {
     pub each: Option<u64>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum SizingError {
-    #[error("{0}")]
-    Api(#[from] ApiError),
-    #[error("no node has a {model}; `truehz fleet` lists the models")]
-    NoSuchModel { model: DeviceLabel, unit: Unit },
-    #[error("no node tells how many {unit} one {model} has")]
-    Untold { model: DeviceLabel, unit: Unit },
-    #[error("the nodes that have a {model} could not be read: {cause}")]
-    Unread { model: DeviceLabel, cause: String },
-    #[error("{total} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it")]
-    UnderOne { model: DeviceLabel, unit: Unit, total: u64, each: u64 },
-    #[error("{0} is given two limits")]
-    Twice(DeviceLabel),
-    #[error("that share of the open nodes' {0} comes to 0, which Nomad would read as unlimited")]
-    ZeroShare(&'static str),
-}
-
-impl Advise for SizingError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Api(error) => error.advice(),
-            Self::NoSuchModel { unit, .. } | Self::Untold { unit, .. } => Advice::to_try(match unit {
-                Unit::CudaCores => "Give --cores-per-gpu, or run `truehz apply --gpus` on such a node",
-                Unit::Mib => "Give --memory-per-gpu",
-            }),
-            Self::UnderOne { model, .. } => Advice::Try(format!("To mean that, give --device '{model}=0'")),
-            Self::ZeroShare(name) => Advice::Try(format!("Give a larger share, or --{name}")),
-            Self::Twice(_) => Advice::Usage(None),
-            Self::Unread { .. } => Advice::InMessage,
-        }
-    }
-}
-
 fn is_model(group: &GpuGroup, model: &DeviceLabel) -> bool {
     DeviceLabel::of(group.device.clone()).overlaps(model)
 }
 
 impl Budget {
-    fn each_in(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64, SizingError> {
+    fn each_in(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64> {
         let owners: Vec<&Node> =
             nodes.iter().filter(|node| node.gpus.iter().any(|group| is_model(group, model))).collect();
         let groups = owners.iter().flat_map(|node| &node.gpus).filter(|group| is_model(group, model));
@@ -100,20 +67,25 @@ impl Budget {
         if let Some(each) = self.each.or(told).filter(|each| *each > 0) {
             return Ok(each);
         }
-        let (model, unit) = (model.clone(), self.unit);
-        Err(match owners.iter().find_map(|node| node.error.clone()) {
-            Some(cause) => SizingError::Unread { model, cause },
-            None if owners.is_empty() => SizingError::NoSuchModel { model, unit },
-            None => SizingError::Untold { model, unit },
-        })
+        if let Some(cause) = owners.iter().find_map(|node| node.error.as_ref()) {
+            bail!("the nodes that have a {model} could not be read: {cause}");
+        }
+        let remedy = match self.unit {
+            Unit::CudaCores => "Give --cores-per-gpu, or run `truehz apply --gpus` on such a node",
+            Unit::Mib => "Give --memory-per-gpu",
+        };
+        ensure!(!owners.is_empty(), "no node has a {model}; `truehz fleet` lists the models. {remedy}");
+        bail!("no node tells how many {} one {model} has. {remedy}", self.unit)
     }
 
-    fn buys(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64, SizingError> {
+    fn buys(&self, model: &DeviceLabel, nodes: &[Node]) -> Result<u64> {
         let each = self.each_in(model, nodes)?;
-        if self.total < each {
-            return Err(SizingError::UnderOne { model: model.clone(), unit: self.unit, total: self.total, each });
-        }
-        Ok(self.total / each)
+        let Self { total, unit, .. } = *self;
+        ensure!(
+            total >= each,
+            "{total} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it. To mean that, give --device '{model}=0'"
+        );
+        Ok(total / each)
     }
 }
 
@@ -129,12 +101,17 @@ pub struct LimitRequest {
     pub budgets: Vec<Budget>,
 }
 
-fn amount(given: Option<i64>, shared: Option<i64>, name: &'static str) -> Result<Option<i64>, SizingError> {
-    if given.is_none() && shared == Some(0) { Err(SizingError::ZeroShare(name)) } else { Ok(given.or(shared)) }
+fn amount(given: Option<i64>, shared: Option<i64>, name: &'static str) -> Result<Option<i64>> {
+    if given.is_none() && shared == Some(0) {
+        bail!(
+            "that share of the open nodes' {name} comes to 0, which Nomad would read as unlimited. Give a larger share, or --{name}"
+        );
+    }
+    Ok(given.or(shared))
 }
 
 impl LimitRequest {
-    fn devices(&self, shared: Vec<(DeviceLabel, u64)>, nodes: &[Node]) -> Result<Vec<(DeviceLabel, u64)>, SizingError> {
+    fn devices(&self, shared: Vec<(DeviceLabel, u64)>, nodes: &[Node]) -> Result<Vec<(DeviceLabel, u64)>> {
         let mut devices = self.devices.clone();
         if let Some(model) = &self.model {
             let mut count = u64::MAX;
@@ -145,14 +122,14 @@ impl LimitRequest {
         }
         let mut seen = BTreeSet::new();
         if let Some((label, _)) = devices.iter().find(|(label, _)| !seen.insert(label)) {
-            return Err(SizingError::Twice(label.clone()));
+            bail!(BadUsage(format!("{label} is given two limits")));
         }
         let unlisted: Vec<_> =
             shared.into_iter().filter(|(label, _)| !devices.iter().any(|(given, _)| given.overlaps(label))).collect();
         Ok([devices, unlisted].concat())
     }
 
-    fn limit_among(&self, nodes: &[Node], region: Option<String>) -> Result<Limit, SizingError> {
+    fn limit_among(&self, nodes: &[Node], region: Option<String>) -> Result<Limit> {
         let shared = self.share.map(|share| share_of(nodes, share)).unwrap_or_default();
         Ok(Limit {
             region: region.unwrap_or_else(|| "global".into()),
@@ -164,7 +141,7 @@ impl LimitRequest {
     }
 
     /// Computes the limit. Nomad is contacted only if some number has to come from it.
-    pub fn limit(&self, nomad: &Settings) -> Result<Limit, SizingError> {
+    pub fn limit(&self, nomad: &Settings) -> Result<Limit> {
         if self.share.is_none() && self.budgets.iter().all(|budget| budget.each.is_some()) {
             return self.limit_among(&[], nomad.region.clone());
         }

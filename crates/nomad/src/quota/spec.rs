@@ -3,38 +3,24 @@
 use std::fmt::Write;
 use std::str::FromStr;
 
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 use truehz_core::text::printable;
 
-use crate::hcl::{SyntaxError, Value, quote};
+use crate::hcl::{Value, quote};
 use crate::scheduler::DeviceLabel;
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum SpecError {
-    #[error("{0}")]
-    Syntax(#[from] SyntaxError),
-    #[error("\"{}\" is not a device such as gpu, nvidia/gpu or nvidia/gpu/MODEL", printable(.0))]
-    Label(String),
-    #[error("{key} is {}, which is not a whole number that it can take", printable(.found))]
-    Number { key: String, found: String },
-    #[error("\"{}\" is not a key of {place}", printable(.key))]
-    UnknownKey { key: String, place: &'static str },
-    #[error("a device has no name")]
-    NoDeviceName,
-    #[error("device \"{}\" has no count", printable(.0))]
-    NoCount(String),
-    #[error("a limit has no region")]
-    NoRegion,
-    #[error("it has no limit block")]
-    NoLimit,
-}
-
 impl FromStr for DeviceLabel {
-    type Err = SpecError;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, SpecError> {
+    fn from_str(text: &str) -> Result<Self> {
         let label = Self::of(text.trim().to_owned());
-        if label.parts().contains(&Some("")) { Err(SpecError::Label(text.into())) } else { Ok(label) }
+        ensure!(
+            !label.parts().contains(&Some("")),
+            "\"{}\" is not a device such as gpu, nvidia/gpu or nvidia/gpu/MODEL",
+            printable(text)
+        );
+        Ok(label)
     }
 }
 
@@ -68,13 +54,13 @@ fn plain(key: &str) -> String {
     key.strip_suffix("mb").or(key.strip_suffix('s')).unwrap_or(&key).to_owned()
 }
 
-fn number<T: FromStr>(key: &str, value: &Value) -> Result<T, SpecError> {
+fn number<T: FromStr>(key: &str, value: &Value) -> Result<T> {
     let text = value.text().unwrap_or("a block");
-    text.parse().map_err(|_| SpecError::Number { key: key.into(), found: text.into() })
+    text.parse().map_err(|_| anyhow!("{key} is {}, which is not a whole number that it can take", printable(text)))
 }
 
-fn unknown(key: &str, place: &'static str) -> SpecError {
-    SpecError::UnknownKey { key: key.into(), place }
+fn unknown(key: &str, place: &str) -> anyhow::Error {
+    anyhow!("\"{}\" is not a key of {place}", printable(key))
 }
 
 /// Whether a value holds only zeros and nulls, which Nomad's JSON writes for every unset key.
@@ -85,18 +71,18 @@ fn is_unset(value: &Value) -> bool {
     }
 }
 
-fn device(value: &Value) -> Result<(DeviceLabel, u64), SpecError> {
+fn device(value: &Value) -> Result<(DeviceLabel, u64)> {
     // HCL has the name as a label on the block, and JSON as a key within it.
     let (label, body) = match value.entries().find(|(_, body)| matches!(body, Value::Object(_))) {
         Some(labelled) => labelled,
-        None => (value.all("name").next().and_then(Value::text).ok_or(SpecError::NoDeviceName)?, value),
+        None => (value.all("name").next().and_then(Value::text).context("a device has no name")?, value),
     };
-    let count = body.all("count").next().ok_or_else(|| SpecError::NoCount(label.into()))?;
+    let count = body.all("count").next().with_context(|| format!("device \"{}\" has no count", printable(label)))?;
     Ok((label.parse()?, number("a device's count", count)?))
 }
 
 impl Limit {
-    fn parse(value: &Value) -> Result<Self, SpecError> {
+    fn parse(value: &Value) -> Result<Self> {
         let mut limit = Self::default();
         for (key, value) in value.entries() {
             match plain(key).as_str() {
@@ -107,10 +93,11 @@ impl Limit {
                 _ => return Err(unknown(key, "a limit")),
             }
         }
-        if limit.region.is_empty() { Err(SpecError::NoRegion) } else { Ok(limit) }
+        ensure!(!limit.region.is_empty(), "a limit has no region");
+        Ok(limit)
     }
 
-    fn note(&mut self, key: &str, value: &Value) -> Result<(), SpecError> {
+    fn note(&mut self, key: &str, value: &Value) -> Result<()> {
         match plain(key).as_str() {
             "cpu" => self.cpu = Some(number(key, value)?),
             "cores" => self.cores = Some(number(key, value)?),
@@ -145,7 +132,7 @@ impl Limit {
 
 impl Spec {
     /// Parses HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise mean unlimited.
-    pub fn parse(source: &str) -> Result<Self, SpecError> {
+    pub fn parse(source: &str) -> Result<Self> {
         let mut spec = Self { name: String::new(), description: None, limits: Vec::new() };
         for (key, value) in Value::parse(source)?.entries() {
             match plain(key).as_str() {
@@ -156,7 +143,8 @@ impl Spec {
                 _ => return Err(unknown(key, "a quota specification")),
             }
         }
-        if spec.limits.is_empty() { Err(SpecError::NoLimit) } else { Ok(spec) }
+        ensure!(!spec.limits.is_empty(), "it has no limit block");
+        Ok(spec)
     }
 
     pub fn to_hcl(&self) -> String {
@@ -224,8 +212,8 @@ mod tests {
             unchecked: Vec::new(),
         };
         let spec = Spec { name: "team".into(), description: Some("a\nb".into()), limits: vec![limit] };
-        assert_eq!(Spec::parse(&spec.to_hcl()).as_ref(), Ok(&spec));
-        assert_eq!(Spec::parse(&spec.to_json().to_string()), Ok(spec));
+        assert_eq!(Spec::parse(&spec.to_hcl()).unwrap(), spec);
+        assert_eq!(Spec::parse(&spec.to_json().to_string()).unwrap(), spec);
     }
 
     #[test]

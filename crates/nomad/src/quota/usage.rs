@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::SCHEMA;
 
-use super::QuotaError;
 use crate::api::types::Allocation;
 use crate::api::{ApiError, Client};
 use crate::fleet::{GpuGroup, device_name};
@@ -120,7 +120,7 @@ pub struct UsageReport {
 }
 
 /// Reports the usage of one namespace, or of all if `namespace` is `*`.
-pub fn usage(client: &Client, namespace: &str) -> Result<UsageReport, QuotaError> {
+pub fn usage(client: &Client, namespace: &str) -> Result<UsageReport> {
     if namespace != "*" {
         super::require_namespace(client, namespace)?;
     }

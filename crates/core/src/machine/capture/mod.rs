@@ -7,6 +7,7 @@ use std::io;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use anyhow::{Result, anyhow, bail, ensure};
 use flate2::bufread::GzDecoder;
 use serde::{Deserialize, Serialize};
 use truehz_probe::cpuset::CpuSet;
@@ -44,22 +45,17 @@ struct Manifest {
     unreadable: BTreeMap<String, ReadError>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum CaptureError {
-    #[error("{}", files::cause(.0))]
-    Open(io::Error),
-    #[error("it is neither a folder nor a .tar.gz or .tar from `truehz capture`")]
-    NotArchive,
-    #[error("the archive is truncated or damaged ({})", text::printable(&files::cause(.0)))]
-    Damaged(io::Error),
-    #[error("the archive is beyond the limits of {} MiB unpacked and {ENTRY_LIMIT} files", SIZE_LIMIT / MIB)]
-    TooLarge,
-    #[error("the archive has no {MANIFEST}, so `truehz capture` did not make it. Unpack it, and give the folder")]
-    NoManifest,
-    #[error("its {MANIFEST} is damaged: {}", text::printable(.0))]
-    BadManifest(String),
-    #[error("it has capture format {0}, and this truehz reads up to {FORMAT}. Upgrade truehz")]
-    Newer(u64),
+/// The error for an archive that cannot be unpacked.
+fn damaged(error: io::Error) -> anyhow::Error {
+    anyhow!("the archive is truncated or damaged ({})", text::printable(&files::cause(&error)))
+}
+
+fn too_large() -> anyhow::Error {
+    anyhow!("the archive is beyond the limits of {} MiB unpacked and {ENTRY_LIMIT} files", SIZE_LIMIT / MIB)
+}
+
+fn bad_manifest(cause: impl ToString) -> anyhow::Error {
+    anyhow!("its {MANIFEST} is damaged: {}", text::printable(&cause.to_string()))
 }
 
 /// Another machine, loaded from a folder or a capture: its files, and the data in the manifest.
@@ -73,18 +69,18 @@ pub struct Replay {
 }
 
 /// Opens a folder or a capture. Nothing is unpacked to disk.
-pub fn open(path: &Path) -> Result<Replay, CaptureError> {
+pub fn open(path: &Path) -> Result<Replay> {
     if path.is_dir() {
-        let root = Root::folder(path).map_err(CaptureError::Open)?;
+        let root = Root::folder(path).map_err(files::plain)?;
         return match root.bytes(MANIFEST) {
             Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
             Err(ReadError::Missing) => {
                 Ok(Replay { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], smbios: None })
             }
-            Err(error) => Err(CaptureError::BadManifest(error.to_string())),
+            Err(error) => Err(bad_manifest(error)),
         };
     }
-    from_archive(BufReader::new(File::open(path).map_err(CaptureError::Open)?))
+    from_archive(BufReader::new(File::open(path).map_err(files::plain)?))
 }
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -94,13 +90,13 @@ pub(crate) fn is_archive(start: &[u8]) -> bool {
     start.starts_with(&GZIP) || start.get(257..262) == Some(b"ustar")
 }
 
-pub fn from_archive(mut source: impl BufRead) -> Result<Replay, CaptureError> {
-    let start = source.fill_buf().map_err(CaptureError::Open)?;
-    if !is_archive(start) {
-        return Err(CaptureError::NotArchive);
-    }
+pub fn from_archive(mut source: impl BufRead) -> Result<Replay> {
+    let start = source.fill_buf().map_err(files::plain)?;
+    ensure!(is_archive(start), "it is neither a folder nor a .tar.gz or .tar from `truehz capture`");
     let mut tree = if start.starts_with(&GZIP) { unpack(GzDecoder::new(source)) } else { unpack(source) }?;
-    let Some(Ok(manifest)) = tree.files.remove(MANIFEST) else { return Err(CaptureError::NoManifest) };
+    let Some(Ok(manifest)) = tree.files.remove(MANIFEST) else {
+        bail!("the archive has no {MANIFEST}, so `truehz capture` did not make it. Unpack it, and give the folder");
+    };
     let manifest = manifest_from(&manifest)?;
     tree.files.extend(manifest.unreadable.iter().map(|(path, error)| (path.clone(), Err(error.clone()))));
     Ok(replay(Root::memory(tree), manifest))
@@ -120,17 +116,14 @@ fn replay(mut root: Root, manifest: Manifest) -> Replay {
     }
 }
 
-fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {
+fn manifest_from(bytes: &[u8]) -> Result<Manifest> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u64,
     }
-    let damaged = |error: serde_json::Error| CaptureError::BadManifest(error.to_string());
-    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
-    if format > FORMAT {
-        return Err(CaptureError::Newer(format));
-    }
-    let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(damaged)?;
+    let Versioned { format } = serde_json::from_slice(bytes).map_err(bad_manifest)?;
+    ensure!(format <= FORMAT, "it has capture format {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");
+    let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(bad_manifest)?;
     for measurement in manifest.measurement.iter_mut().chain(&mut manifest.later_measurements) {
         measurement.cpus.sort_by_key(|cpu| cpu.id);
     }
@@ -138,12 +131,12 @@ fn manifest_from(bytes: &[u8]) -> Result<Manifest, CaptureError> {
 }
 
 /// Links and devices are passed over: a capture has none.
-fn read_entries(archive: &mut tar::Archive<impl Read>) -> Result<Tree, CaptureError> {
+fn read_entries(archive: &mut tar::Archive<impl Read>) -> Result<Tree> {
     let mut tree = Tree::default();
-    for (count, entry) in archive.entries().map_err(CaptureError::Damaged)?.enumerate() {
-        let mut entry = entry.map_err(CaptureError::Damaged)?;
+    for (count, entry) in archive.entries().map_err(damaged)?.enumerate() {
+        let mut entry = entry.map_err(damaged)?;
         if count >= ENTRY_LIMIT || entry.size() > SIZE_LIMIT {
-            return Err(CaptureError::TooLarge);
+            return Err(too_large());
         }
         let path =
             String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").trim_end_matches('/').to_owned();
@@ -151,14 +144,14 @@ fn read_entries(archive: &mut tar::Archive<impl Read>) -> Result<Tree, CaptureEr
             tree.folders.insert(path);
         } else if entry.header().entry_type().is_file() {
             let mut bytes = Vec::new();
-            entry.read_to_end(&mut bytes).map_err(CaptureError::Damaged)?;
+            entry.read_to_end(&mut bytes).map_err(damaged)?;
             tree.files.insert(path, Ok(bytes));
         }
     }
     Ok(tree)
 }
 
-fn unpack(source: impl Read) -> Result<Tree, CaptureError> {
+fn unpack(source: impl Read) -> Result<Tree> {
     let mut archive = tar::Archive::new(source.take(SIZE_LIMIT));
     let tree = read_entries(&mut archive);
     let mut rest = archive.into_inner();
@@ -166,8 +159,8 @@ fn unpack(source: impl Read) -> Result<Tree, CaptureError> {
     let checked = if tree.is_ok() { io::copy(&mut rest, &mut io::sink()) } else { Ok(0) };
     // An archive that was cut off at the size limit looks damaged, so the limit is tested first.
     if rest.limit() == 0 {
-        return Err(CaptureError::TooLarge);
+        return Err(too_large());
     }
-    checked.map_err(CaptureError::Damaged)?;
+    checked.map_err(damaged)?;
     tree
 }

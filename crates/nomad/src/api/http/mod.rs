@@ -6,13 +6,14 @@ mod tls;
 
 use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 
+use anyhow::{Result, anyhow, ensure};
 use truehz_core::sys::files;
 use truehz_core::text::printable;
 use ureq::http::{Request, Uri};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
-use super::{ApiError, CONCURRENCY, Call, Reply, Settings, SettingsError};
+use super::{ApiError, CONCURRENCY, Call, Reply, Settings};
 
 /// A resolver that always gives the configured address, so that the URL's host can be the name on the certificate.
 #[derive(Debug)]
@@ -39,11 +40,9 @@ pub(super) struct Http {
 }
 
 /// Parses the address. Like Nomad, it keeps only the scheme, the host and the port.
-fn origin(address: &str) -> Result<Uri, SettingsError> {
-    if address.contains('@') {
-        return Err(SettingsError::UserInAddress);
-    }
-    let wrong = || SettingsError::Address;
+fn origin(address: &str) -> Result<Uri> {
+    ensure!(!address.contains('@'), "NOMAD_ADDR holds a user or password. Put those in NOMAD_HTTP_AUTH");
+    let wrong = || anyhow!("NOMAD_ADDR must be like http://host:4646, https://host:4646 or unix:///path");
     let uri: Uri = address.parse().map_err(|_| wrong())?;
     match (uri.scheme_str(), uri.authority()) {
         (Some(scheme @ ("http" | "https")), Some(authority)) if !authority.host().is_empty() => {
@@ -54,7 +53,7 @@ fn origin(address: &str) -> Result<Uri, SettingsError> {
 }
 
 impl Http {
-    pub(super) fn new(settings: &Settings) -> Result<Self, SettingsError> {
+    pub(super) fn new(settings: &Settings) -> Result<Self> {
         let address = settings.address.trim().trim_end_matches('/').to_owned();
         let socket = address.strip_prefix("unix://").filter(|_| cfg!(unix));
         // Over a socket this is only a name for the Host header.

@@ -3,38 +3,33 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use truehz_core::sys::files;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 
+use crate::api::Settings;
 use crate::api::settings::read;
-use crate::api::{Settings, SettingsError};
 
-fn no_certificate(what: &'static str, path: &Path) -> SettingsError {
-    SettingsError::Lacks { what, path: path.into(), wanted: "PEM certificate" }
-}
-
-fn certificates(what: &'static str, path: &Path) -> Result<Vec<Certificate<'static>>, SettingsError> {
+fn certificates(what: &'static str, path: &Path) -> Result<Vec<Certificate<'static>>> {
     let mut found = Vec::new();
     for item in ureq::tls::parse_pem(read(what, path)?.as_bytes()).map_while(Result::ok) {
         if let PemItem::Certificate(certificate) = item {
             found.push(certificate);
         }
     }
-    if found.is_empty() { Err(no_certificate(what, path)) } else { Ok(found) }
+    ensure!(!found.is_empty(), "{what} {} holds no PEM certificate", path.display());
+    Ok(found)
 }
 
-fn certificates_in(folder: &Path) -> Result<Vec<Certificate<'static>>, SettingsError> {
+fn certificates_in(folder: &Path) -> Result<Vec<Certificate<'static>>> {
     let what = "NOMAD_CAPATH";
-    let entries = std::fs::read_dir(folder).map_err(|error| SettingsError::Unreadable {
-        what,
-        path: folder.into(),
-        cause: files::cause(&error),
-    })?;
+    let entries = std::fs::read_dir(folder).map_err(|error| anyhow!("cannot read {what}: {}", files::cause(&error)))?;
     let paths = entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file());
     let found: Vec<_> = paths.flat_map(|path| certificates(what, &path).unwrap_or_default()).collect();
-    if found.is_empty() { Err(no_certificate(what, folder)) } else { Ok(found) }
+    ensure!(!found.is_empty(), "{what} {} holds no PEM certificate", folder.display());
+    Ok(found)
 }
 
 #[cfg(not(target_os = "macos"))]
@@ -48,7 +43,7 @@ fn system_authorities() -> Vec<Certificate<'static>> {
     certificates("the system's bundle", Path::new("/etc/ssl/cert.pem")).unwrap_or_default()
 }
 
-fn authorities(settings: &Settings, is_secure: bool) -> Result<RootCerts, SettingsError> {
+fn authorities(settings: &Settings, is_secure: bool) -> Result<RootCerts> {
     let found = match (&settings.ca_cert, &settings.ca_path) {
         (Some(file), _) => certificates("NOMAD_CACERT", file)?,
         (None, Some(folder)) => certificates_in(folder)?,
@@ -59,25 +54,25 @@ fn authorities(settings: &Settings, is_secure: bool) -> Result<RootCerts, Settin
     Ok(if found.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&found) })
 }
 
-fn identity(settings: &Settings, provider: &CryptoProvider) -> Result<Option<ClientCert>, SettingsError> {
+fn identity(settings: &Settings, provider: &CryptoProvider) -> Result<Option<ClientCert>> {
     let (certificate, path) = match (&settings.client_cert, &settings.client_key) {
         (Some(certificate), Some(key)) => (certificate, key),
         (None, None) => return Ok(None),
-        _ => return Err(SettingsError::CertificateOrKeyAlone),
+        _ => bail!("NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY must be set together"),
     };
     let what = "NOMAD_CLIENT_KEY";
-    let no_key = || SettingsError::Lacks { what, path: path.clone(), wanted: "unencrypted PEM key" };
+    let no_key = || anyhow!("{what} {} holds no unencrypted PEM key", path.display());
     let chain = certificates("NOMAD_CLIENT_CERT", certificate)?;
     let key = PrivateKey::from_pem(read(what, path)?.as_bytes()).map_err(|_| no_key())?;
     // Check the certificate and key here, because ureq panics on a pair that rustls rejects.
     let der_chain = chain.iter().map(|certificate| CertificateDer::from(certificate.der().to_vec())).collect();
     let der_key = PrivateKeyDer::try_from(key.der().to_vec()).map_err(|_| no_key())?;
     rustls::sign::CertifiedKey::from_der(der_chain, der_key, provider)
-        .map_err(|error| SettingsError::KeyMismatch(error.to_string()))?;
+        .context("NOMAD_CLIENT_KEY does not go with NOMAD_CLIENT_CERT")?;
     Ok(Some(ClientCert::new_with_certs(&chain, key)))
 }
 
-pub(super) fn config(settings: &Settings, is_secure: bool) -> Result<TlsConfig, SettingsError> {
+pub(super) fn config(settings: &Settings, is_secure: bool) -> Result<TlsConfig> {
     #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds small for every target")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     Ok(TlsConfig::builder()

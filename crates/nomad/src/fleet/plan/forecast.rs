@@ -1,5 +1,6 @@
 //! The CPU that one node will offer once `truehz apply` has run there and Nomad has restarted. Pure functions.
 
+use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::{Basis, Scale, Tolerance};
@@ -42,26 +43,10 @@ pub enum Origin {
     Detected,
 }
 
-/// Why a node's total after the change cannot be told.
-#[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum Unknown {
-    #[error("it could not be read: {0}")]
-    Unread(String),
-    #[error("it has no confident reading on the {0} basis, and no entry in a sheet. Give --survey or --sheet")]
-    NoReading(Basis),
-    #[error("its entry is far from the rating that it has, so its own reading will decide. Give --survey")]
-    FarFromEntry,
-    #[error("its entry has several types of core, and Nomad does not say how many of each the node has. Give --survey")]
-    Hybrid,
-    #[error("its entry in the sheet cannot be read. `truehz sheet show` says why")]
-    FaultyEntry,
-    #[error("it is on the {node} basis and the sheet is on {sheet}, so `apply` would fail. Give --basis {sheet}")]
-    OtherBasis { node: Basis, sheet: Basis },
-    #[error("its total is not the one that truehz stored there. `truehz status` on the node says why")]
-    NotInForce,
-    #[error("Nomad does not say what it would detect there. `truehz apply --remove --check` on the node does")]
-    NotDetected,
-}
+// Reasons why a node's total after the change cannot be told.
+const NOT_IN_FORCE: &str = "its total is not the one that truehz stored there. `truehz status` on the node says why";
+const NOT_DETECTED: &str =
+    "Nomad does not say what it would detect there. `truehz apply --remove --check` on the node does";
 
 pub(super) struct Forecast {
     pub capacity: Capacity,
@@ -116,12 +101,14 @@ fn value_of(entry: &Entry, node: &Node) -> Option<Mhz> {
 }
 
 impl Rerating {
-    fn basis_of(&self, node: &Node) -> Result<Basis, Unknown> {
+    fn basis_of(&self, node: &Node) -> Result<Basis> {
         let of_sheet = self.sheet.as_ref().and_then(|sheet| sheet.basis);
         let of_node = node.basis().map(|_| node.policy().basis);
         let basis = self.basis.or(of_node).or(of_sheet).unwrap_or_default();
         match of_sheet {
-            Some(sheet) if sheet != basis => Err(Unknown::OtherBasis { node: basis, sheet }),
+            Some(sheet) if sheet != basis => bail!(
+                "it is on the {basis} basis and the sheet is on {sheet}, so `apply` would fail. Give --basis {sheet}"
+            ),
             _ => Ok(basis),
         }
     }
@@ -131,27 +118,30 @@ impl Rerating {
     }
 
     /// The node's per-CPU rating afterwards, before the scale. It follows the rules of `apply`.
-    fn rating(&self, node: &Node) -> Result<(Mhz, Origin), Unknown> {
+    fn rating(&self, node: &Node) -> Result<(Mhz, Origin)> {
         let basis = self.basis_of(node)?;
         let tolerance = self.tolerance.on(basis);
         let held = held(node, basis);
         let surveyed = node.survey.as_ref().and_then(|survey| survey.confident.on(basis));
-        let mut without_reading = Unknown::NoReading(basis);
+        let mut without_reading = format!(
+            "it has no confident reading on the {basis} basis, and no entry in a sheet. Give --survey or --sheet"
+        );
         if self.sheet.as_ref().is_some_and(|sheet| sheet.fault(&node.entry_keys()).is_some()) {
-            return Err(Unknown::FaultyEntry);
+            bail!("its entry in the sheet cannot be read. `truehz sheet show` says why");
         }
         if let Some(entry) = self.sheet.as_ref().and_then(|sheet| node.entry_in(sheet)) {
-            let value = value_of(entry, node).ok_or(Unknown::Hybrid)?;
+            let value = value_of(entry, node).context("its entry has several types of core, and Nomad does not say how many of each the node has. Give --survey")?;
             let reading = surveyed.or(held.as_ref().map(|held| held.mhz_per_cpu));
             let comparison = Comparison { entry, value, reading, is_confident: true, held: held.as_ref(), tolerance };
             if comparison.outcome(false).is_adopted() {
                 return Ok((value, Origin::Sheet));
             }
-            without_reading = Unknown::FarFromEntry;
+            without_reading =
+                "its entry is far from the rating that it has, so its own reading will decide. Give --survey".into();
         }
         // With another sheet, a rating from the old one no longer counts.
         let stored = held.as_ref().filter(|held| held.entry.is_none() || self.sheet.is_none());
-        let Some(stored) = stored else { return surveyed.map(|mhz| (mhz, Origin::Survey)).ok_or(without_reading) };
+        let Some(stored) = stored else { return surveyed.map(|mhz| (mhz, Origin::Survey)).context(without_reading) };
         // A node measures again when its options change, unless its sheet gives the rating.
         let measures_again = self.scale_of(node) != node.policy().scale && stored.entry.is_none();
         match surveyed {
@@ -161,13 +151,13 @@ impl Rerating {
     }
 
     /// The forecast for a node whose total no operator has fixed.
-    fn rerated(&self, node: &Node, now: &Capacity) -> Result<Forecast, Unknown> {
+    fn rerated(&self, node: &Node, now: &Capacity) -> Result<Forecast> {
         if node.basis().is_some() && !is_in_force(node, now) {
-            return Err(Unknown::NotInForce);
+            bail!(NOT_IN_FORCE);
         }
         let (rating, origin) = self.rating(node)?;
         let scale = self.scale_of(node);
-        let (per_cpu, cpus) = scale.apply(rating).zip(counted_cpus(node)).ok_or(Unknown::NotDetected)?;
+        let (per_cpu, cpus) = scale.apply(rating).zip(counted_cpus(node)).context(NOT_DETECTED)?;
         let stays = node.stored_rating() == Some(rating) && scale == node.policy().scale;
         // Half a MHz makes up for a hybrid's mean, which is rounded to kHz.
         let exact = per_cpu.get() * cpus + if cpus.fract() == 0.0 { 0.5 } else { 0.0 };
@@ -180,7 +170,7 @@ impl Rerating {
         })
     }
 
-    fn forecast(&self, node: &Node, now: &Capacity) -> Result<Forecast, Unknown> {
+    fn forecast(&self, node: &Node, now: &Capacity) -> Result<Forecast> {
         let is_fixed = node.basis() == Some(Basis::Override);
         let mut forecast = if is_fixed { Forecast::unchanged(node, now) } else { self.rerated(node, now)? };
         let has_shim = node.truehz.get(Key::PerCore).is_some() || (self.per_core && node.can_use_shim());
@@ -192,32 +182,32 @@ impl Rerating {
 }
 
 /// The forecast for `apply --remove`: back to a total that was set by hand, or else to what Nomad detects.
-fn without_truehz(node: &Node, now: &Capacity) -> Result<Forecast, Unknown> {
+fn without_truehz(node: &Node, now: &Capacity) -> Result<Forecast> {
     if node.basis().is_none() {
         return Ok(Forecast::unchanged(node, now));
     }
     if node.basis() != Some(Basis::Override) && !is_in_force(node, now) {
-        return Err(Unknown::NotInForce);
+        bail!(NOT_IN_FORCE);
     }
     // The shim hides what Nomad detects, so `apply` notes that in the meta.
     let has_shim = node.truehz.get(Key::PerCore).is_some();
     let detected = if has_shim { node.truehz.parsed(Key::DetectedMhz) } else { node.detected_mhz };
     let (total_mhz, origin) = match node.truehz.parsed(Key::OverridesMhz) {
         Some(by_hand) => (by_hand, Origin::Operator),
-        None => (detected.ok_or(Unknown::NotDetected)?, Origin::Detected),
+        None => (detected.context(NOT_DETECTED)?, Origin::Detected),
     };
     let mut capacity = Capacity { total_mhz, ..now.clone() };
     if has_shim {
-        let (detected, cpus) = detected.zip(now.cpus).ok_or(Unknown::NotDetected)?;
+        let (detected, cpus) = detected.zip(now.cpus).context(NOT_DETECTED)?;
         capacity.set_core_speed(detected / cpus);
     }
     Ok(Forecast { capacity, origin, mhz_per_cpu: None, unscaled_mhz: None })
 }
 
 impl Change {
-    pub(super) fn forecast(&self, node: &Node, now: &Capacity) -> Result<Forecast, Unknown> {
+    pub(super) fn forecast(&self, node: &Node, now: &Capacity) -> Result<Forecast> {
         if let Some(error) = &node.error {
-            return Err(Unknown::Unread(error.replace(&node.id, "ID")));
+            bail!("it could not be read: {}", error.replace(&node.id, "ID"));
         }
         match self {
             Self::Apply(rerating) => rerating.forecast(node, now),

@@ -69,7 +69,8 @@ impl Cluster {
 struct PlannedNode<'a> {
     node: &'a Node,
     now: Capacity,
-    forecast: Result<Forecast, forecast::Unknown>,
+    /// An error says why the total after the change cannot be told.
+    forecast: anyhow::Result<Forecast>,
     allocated_mhz: u64,
     is_selected: bool,
 }

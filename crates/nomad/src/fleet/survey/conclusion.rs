@@ -2,35 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use truehz_core::advice::{Advice, Advise};
+use anyhow::{Result, anyhow};
 use truehz_core::sheet::Store;
-use truehz_core::sheet::rebuild::{BuildError, Edited, Rebuild};
+use truehz_core::sheet::rebuild::{Edited, Rebuild};
 
 use super::Ending;
 use crate::api::ApiError;
 use crate::fleet::{Node, kinds};
-
-#[derive(Debug, thiserror::Error)]
-pub enum SurveyError {
-    #[error("{0}")]
-    Api(ApiError),
-    #[error("no node could be measured")]
-    NoReading,
-    #[error("{0}")]
-    Sheet(BuildError),
-    #[error("the survey's job could not be removed")]
-    LeftBehind,
-}
-
-impl Advise for SurveyError {
-    fn advice(&self) -> Advice {
-        match self {
-            Self::Api(error) => error.advice(),
-            Self::Sheet(error) => error.advice(),
-            Self::NoReading | Self::LeftBehind => Advice::InMessage,
-        }
-    }
-}
 
 /// How many nodes were to run the job, and how many of them gave a report.
 #[derive(Default)]
@@ -54,7 +32,7 @@ fn has_answered(node: &Node) -> bool {
     node.survey.as_ref().is_some_and(|survey| survey.error.is_none())
 }
 
-fn save(nodes: &[Node], ending: &Ending, store: &dyn Store, mut rebuild: Rebuild) -> Result<Edited, BuildError> {
+fn save(nodes: &[Node], ending: &Ending, store: &dyn Store, mut rebuild: Rebuild) -> Result<Edited> {
     let (mut of_all, mut by_kind) = (Turnout::default(), BTreeMap::<&String, Turnout>::new());
     for node in nodes.iter().filter(|node| ending.asked.contains(&node.id)) {
         of_all.add(node);
@@ -62,7 +40,7 @@ fn save(nodes: &[Node], ending: &Ending, store: &dyn Store, mut rebuild: Rebuild
             by_kind.entry(kind).or_default().add(node);
         }
         if let Some(reading) = node.survey.as_ref().and_then(|survey| survey.reading.clone()) {
-            rebuild.add(node.name.clone(), reading.map_err(|why| why.to_string()));
+            rebuild.add(node.name.clone(), reading);
         }
     }
     for (kind, _) in by_kind.into_iter().filter(|(_, turnout)| turnout.is_too_low() || of_all.is_too_low()) {
@@ -74,7 +52,7 @@ fn save(nodes: &[Node], ending: &Ending, store: &dyn Store, mut rebuild: Rebuild
 pub struct Conclusion {
     /// The sheet, if it was saved.
     pub saved: Option<Edited>,
-    pub failure: Option<SurveyError>,
+    pub failure: Option<anyhow::Error>,
 }
 
 /// Saves the readings to a sheet if one is given, unless the survey was cut short.
@@ -82,13 +60,16 @@ pub fn conclude(nodes: &mut [Node], ending: &Ending, sheet: Option<(&dyn Store, 
     kinds::fill_in(nodes);
     let failed = |error| Conclusion { saved: None, failure: Some(error) };
     if let Some(error) = ending.is_interrupted.then_some(ApiError::Cancelled).or(ending.failure.clone()) {
-        return failed(SurveyError::Api(error));
+        return failed(error.into());
     }
     if !nodes.iter().any(has_answered) {
-        return failed(SurveyError::NoReading);
+        return failed(anyhow!("no node could be measured"));
     }
     match sheet.map(|(store, rebuild)| save(nodes, ending, store, rebuild)).transpose() {
-        Ok(saved) => Conclusion { saved, failure: ending.left_behind.as_ref().map(|_| SurveyError::LeftBehind) },
-        Err(error) => failed(SurveyError::Sheet(error)),
+        Ok(saved) => Conclusion {
+            saved,
+            failure: ending.left_behind.as_ref().map(|_| anyhow!("the survey's job could not be removed")),
+        },
+        Err(error) => failed(error),
     }
 }

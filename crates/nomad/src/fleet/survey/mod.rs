@@ -42,20 +42,12 @@ pub struct Survey {
     pub sample: Option<usize>,
 }
 
-/// A job that could not be removed.
-#[derive(Debug, thiserror::Error)]
-#[error("the job may still be there ({error}). Remove it with `nomad job stop -purge -namespace {namespace} {id}`")]
-pub struct LeftBehind {
-    error: ApiError,
-    namespace: String,
-    id: String,
-}
-
 /// How a survey ended. The results so far are kept whatever went wrong.
 #[derive(Default)]
 pub struct Ending {
     pub failure: Option<ApiError>,
-    pub left_behind: Option<LeftBehind>,
+    /// If the job could not be removed: why, and how to remove it.
+    pub left_behind: Option<String>,
     pub is_interrupted: bool,
     /// The ids of the nodes that were to run the job.
     pub asked: BTreeSet<String>,
@@ -112,8 +104,12 @@ impl Survey {
         let purged = job
             .purge(&patient)
             .or_else(|_| job.purge(&if stop.load(SeqCst) { client.within(PURGE_TIME_LIMIT) } else { client.clone() }));
-        let left_behind =
-            purged.err().map(|error| LeftBehind { error, namespace: self.namespace.clone(), id: job.id.clone() });
+        let left_behind = purged.err().map(|error| {
+            format!(
+                "the job may still be there ({error}). Remove it with `nomad job stop -purge -namespace {} {}`",
+                self.namespace, job.id
+            )
+        });
         Ending { failure, left_behind, ..Ending::default() }
     }
 

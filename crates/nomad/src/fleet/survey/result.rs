@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use truehz_core::rating::{Basis, Confidence, Totals};
 use truehz_core::report::Report;
-use truehz_core::sheet::{Reading, Unfit};
+use truehz_core::sheet::Reading;
 use truehz_core::text;
 use truehz_core::text::label;
 use truehz_probe::units::Mhz;
@@ -32,7 +32,7 @@ pub struct Surveyed {
     pub warnings: Vec<String>,
     pub error: Option<String>,
     #[serde(skip)]
-    pub(crate) reading: Option<Result<Reading, Unfit>>,
+    pub(crate) reading: Option<Result<Reading, String>>,
 }
 
 impl Surveyed {
@@ -46,7 +46,7 @@ impl Surveyed {
             Err(error) => return Self::failed(format!("its output cannot be used: {error}")),
         };
         let mean = report.mean_per_cpu(|group| group.rated_mhz);
-        let reading = report.reading();
+        let reading = report.reading().map_err(|why| why.to_string());
         let mut confident = Totals::by(|basis| reading.as_ref().ok()?.mean_on(basis));
         // The first release names no kind, and rates on one basis.
         if report.machine.kind.is_none() && report.confidence == Confidence::High && report.basis == Basis::Measured {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use truehz_core::report::saved;
-use truehz_core::report::saved::SavedError;
 
 use super::Surveyed;
 use crate::fleet::Node;
@@ -16,27 +16,19 @@ struct SavedNode {
     survey: Option<Surveyed>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum SavedSurveyError {
-    #[error("{0}. Make it with `truehz fleet survey --format json`")]
-    Unreadable(#[from] SavedError),
-    #[error("it holds no readings. Make it with `truehz fleet survey --format json`")]
-    NoReadings,
-}
+const HOW_TO_MAKE: &str = "Make it with `truehz fleet survey --format json`";
 
 /// The nodes of a saved survey, by their ids.
 pub struct SavedSurvey(BTreeMap<String, SavedNode>);
 
 impl SavedSurvey {
-    pub fn parse(bytes: &[u8]) -> Result<Self, SavedSurveyError> {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Document {
             nodes: Vec<SavedNode>,
         }
-        let Document { nodes } = saved::parse(bytes)?;
-        if nodes.iter().all(|node| node.survey.is_none()) {
-            return Err(SavedSurveyError::NoReadings);
-        }
+        let Document { nodes } = saved::parse(bytes).map_err(|error| anyhow!("{error}. {HOW_TO_MAKE}"))?;
+        ensure!(nodes.iter().any(|node| node.survey.is_some()), "it holds no readings. {HOW_TO_MAKE}");
         Ok(Self(nodes.into_iter().map(|node| (node.id.clone(), node)).collect()))
     }
 

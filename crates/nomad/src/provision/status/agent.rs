@@ -4,6 +4,7 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
@@ -47,16 +48,11 @@ struct ClientStats {
     node_id: Option<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(super) enum AgentError {
-    #[error("{0}")]
-    Api(#[from] ApiError),
-    #[error(
-        "the agent at NOMAD_ADDR is {0}, and this node's id cannot be read from client-id in Nomad's data_dir. Run as root, or give this node's own address"
-    )]
-    OtherAgent(String),
-    #[error("Nomad has this node as {0}")]
-    NotRunning(String),
+/// The error for an agent that cannot say which node this is.
+fn other_agent(what: &str) -> anyhow::Error {
+    anyhow!(
+        "the agent at NOMAD_ADDR is {what}, and this node's id cannot be read from client-id in Nomad's data_dir. Run as root, or give this node's own address"
+    )
 }
 
 /// This node, as Nomad has it.
@@ -88,20 +84,20 @@ fn is_this_nodes(node: &Node, config: &Config, folder: &Path, local: &OtherConfi
 }
 
 /// If the node's id can be read, any agent of the cluster can answer, such as the server that keeps the sheet.
-pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Result<Agent, AgentError> {
+pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Result<Agent> {
     let own_id = local.id_file().and_then(|file| text::name(&text::decode(&files::read_named(&file, MIB).ok()?)));
     let itself: Itself = match client.get("/v1/agent/self", &[]) {
         Err(ApiError::Forbidden { .. }) if own_id.is_some() => Itself::default(),
         answer => answer?,
     };
     let answering = itself.stats.client.0.node_id;
-    let id = own_id.clone().or(answering.clone()).ok_or(AgentError::OtherAgent("no client".into()))?;
+    let id = own_id.clone().or(answering.clone()).ok_or_else(|| other_agent("no client"))?;
     let node: Node = client.get(&format!("/v1/node/{}", encoded(&id)), &[])?;
     if own_id.is_none() && !is_this_nodes(&node, &itself.config, folder, local) {
-        return Err(AgentError::OtherAgent(format!("that of another node, {}", printable(&node.name))));
+        return Err(other_agent(&format!("that of another node, {}", printable(&node.name))));
     }
     if matches!(node.status.as_str(), "down" | "disconnected") {
-        return Err(AgentError::NotRunning(node.status));
+        bail!("Nomad has this node as {}", node.status);
     }
     let resources = node.node_resources.unwrap_or_default();
     Ok(Agent {

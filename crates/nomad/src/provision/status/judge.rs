@@ -1,11 +1,12 @@
 //! From what was found to one state. A pure function.
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::VariantArray;
 use truehz_core::words::signed_percent;
 
-use super::agent::{Agent, AgentError};
+use super::agent::Agent;
 use super::fit::JobFit;
 use super::loading;
 use crate::meta::Key;
@@ -34,7 +35,7 @@ pub(super) struct Findings<'a> {
     /// A file that is loaded later and sets the total.
     pub winner: Option<&'a Rival>,
     /// `None` if it was not asked.
-    pub agent: Option<&'a Result<Agent, AgentError>>,
+    pub agent: Option<&'a Result<Agent>>,
     /// How it shows that the agent does not read the drop-in.
     pub not_loaded: Option<String>,
     pub jobs: Option<&'a JobFit>,
@@ -106,7 +107,7 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
         return (State::Drifted, drift);
     }
     match findings.agent {
-        Some(Err(error)) => (State::AgentUnreachable, error.to_string()),
+        Some(Err(error)) => (State::AgentUnreachable, format!("{error:#}")),
         Some(Ok(_)) => (State::InForce, "the agent has the stored total, and this measurement agrees with it".into()),
         None => (State::InForce, "the stored total matches this measurement, and no other file overrides it. The agent was not asked (--offline), so it may still need a restart".into()),
     }

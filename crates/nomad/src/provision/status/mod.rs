@@ -8,6 +8,7 @@ mod loading;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use anyhow::Result;
 use fit::JobFit;
 pub use judge::State;
 use schemars::JsonSchema;
@@ -22,7 +23,7 @@ use truehz_probe::units::Mhz;
 
 use super::folder::DropInFile;
 use super::other_configs::OtherConfigs;
-use super::{ApplyError, Assessor, failed_to};
+use super::{Assessor, failed_to};
 use crate::api::{Client, Settings};
 use crate::stored_policy;
 
@@ -61,12 +62,12 @@ pub struct StatusReport {
 }
 
 /// Counts the CPUs that `apply` did, as far as they are still there.
-fn select(machine: &mut Machine, policy: &Policy) -> Result<(), ApplyError> {
+fn select(machine: &mut Machine, policy: &Policy) -> Result<()> {
     let allowed = machine.host.topology.allowed.clone();
     Ok(machine.select(policy.cpus.as_ref().and_then(|cpus| cpus.within(&allowed)).unwrap_or(allowed))?)
 }
 
-pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -> Result<StatusReport, ApplyError> {
+pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -> Result<StatusReport> {
     let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
     let file = DropInFile::read(&folder)?;
     let held = file.found.whole();
