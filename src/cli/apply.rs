@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use truehz_core::warning::{Code, Warning};
 use truehz_nomad::provision::apply::{Applied, ApplyReport, Options, Places};
-use truehz_nomad::provision::{Assessor, SheetOptions, apply};
+use truehz_nomad::provision::{Reviewer, SheetOptions, apply};
 use truehz_probe::Span;
 
 use super::gpu::Driver;
@@ -60,7 +60,7 @@ impl Arguments {
             return Err(Stop::Usage("--publish (TRUEHZ_PUBLISH) needs a --sheet (TRUEHZ_SHEET) to publish to".into()));
         }
         Ok(Options {
-            assessor: Assessor {
+            reviewer: Reviewer {
                 policy: self.rate.policy(),
                 span: measuring.duration.map_or(SPAN, Span::exactly),
                 with_work: measuring.work,

@@ -1,12 +1,15 @@
 //! `truehz bench`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::{Args, ValueEnum};
-use truehz_core::bench::{Bench, Gate};
-use truehz_core::report::saved::Saved;
-use truehz_core::{bench, rating};
+use truehz_core::assessment::assess;
+use truehz_core::bench::{Bench, Earlier, Gate};
+use truehz_core::machine::Evidence;
+use truehz_core::{bench, input};
+use truehz_nomad::Report;
 use truehz_probe::{Flow, Progress, Request, Span};
 
 use super::interrupt::Interrupt;
@@ -67,8 +70,9 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let Arguments { measuring, policy, .. } = arguments;
     arguments.destination.check()?;
     output::check_plot(arguments.plot.as_deref())?;
-    let saved = arguments.baseline.as_deref().map(Saved::load).transpose()?;
-    let earlier = saved.map(|saved| saved.as_baseline(policy.basis)).transpose()?;
+    let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
+    let saved = arguments.baseline.as_deref().map(load).transpose()?;
+    let earlier = saved.map(|saved| Earlier::of(&saved, policy.basis)).transpose()?;
     if arguments.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
         return Err(Stop::Failed(
             "the baseline has low confidence, so --max-drop cannot be judged against it. Make it again".into(),
@@ -89,14 +93,14 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     drop(status);
     let (run, alone) = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
     let measured = Ok(bench::steady(&run));
-    let evidence = machine.with(&measured);
-    let mut rating = rating::rate(evidence, &policy.resolve(measuring));
-    rating.is_long_run = true;
+    let evidence = Evidence { is_long_run: true, ..machine.with(&measured) };
+    let assessment = assess(evidence, &policy.resolve(measuring), None).assessment;
     let bench = Bench::new(&run, alone.as_ref(), earlier.as_ref());
-    let (total, gate) = (rating.usable_total(policy.strict), bench.gate(policy.basis, arguments.max_drop));
-    let whole = BenchReport::new(truehz_nomad::report(evidence, &rating, policy.nomad_version, None), bench);
+    let total = assessment.usable_total(policy.strict);
+    let gate = bench.gate(policy.basis, arguments.max_drop);
+    let whole = BenchReport::new(Report::new(assessment, &machine.host, policy.nomad_version, None), bench);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
-        output::tell_warnings(&whole.report.warnings);
+        output::tell_warnings(&whole.report.assessment.warnings);
     }
     let result = match arguments.format {
         Format::Table => Some(render::bench::table(&whole)),

@@ -1,9 +1,10 @@
 //! `truehz check`.
 
 use clap::{Args, ValueEnum};
-use truehz_core::health::{Check, Checked, Finding, Health, SHEET_TIME_LIMIT};
+use truehz_core::check::{Check, Checked, SHEET_TIME_LIMIT};
+use truehz_core::judge::{Finding, Health};
 use truehz_core::rating::{Basis, Policy};
-use truehz_nomad::Version;
+use truehz_nomad::{Report, Version};
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs};
@@ -53,8 +54,9 @@ impl ExitCodes {
 
 #[derive(Args)]
 #[group(skip)]
-// Its time limits and its light load are fixed, whatever the settings file says for a boot.
-#[command(mut_arg("duration", |arg| arg.env(None)), mut_arg("load", |arg| arg.env(None)))]
+// The settings have a boot's duration and load, which would take longer than a monitor waits. Only the flags count.
+#[command(mut_arg("duration", |arg| arg.env(None).help("How long each of up to two readings takes [default: at most 1s]")))]
+#[command(mut_arg("load", |arg| arg.env(None)))]
 pub(super) struct Arguments {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
@@ -82,15 +84,14 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
     let machine = measuring.machine(&arguments.replay, false)?;
     let store = sheet.sheet.as_ref().map(|place| place.open_within(sheet.cluster.settings(settings), SHEET_TIME_LIMIT));
     let check = Check {
-        policy: Policy { basis: *basis, ..Policy::default() },
+        policy: Policy { basis: *basis, load: measuring.load, ..Policy::default() },
+        duration: measuring.duration,
         with_work: measuring.work,
         sheet: store.as_deref(),
-        tolerance: sheet.tolerance.get().on(*basis),
+        tolerance: sheet.tolerance.get(),
     };
-    let Checked { finding, measured, rating, standing } =
-        Interrupt::during(|on_progress| check.run(&machine, on_progress))??;
-    let report =
-        truehz_nomad::report(machine.with(&measured), &rating, Version::CURRENT, None).with_sheet(standing.as_ref());
+    let Checked { finding, assessment } = Interrupt::during(|on_progress| check.run(&machine, on_progress))??;
+    let report = Report::new(assessment, &machine.host, Version::CURRENT, None);
     Ok(CheckReport::new(finding, Some(report)))
 }
 

@@ -1,12 +1,17 @@
 //! `truehz compare`: one machine against its own claims, or saved machines against each other.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use clap::Args;
-use truehz_core::report::saved::Saved;
-use truehz_probe::units::Mhz;
+use serde::Serialize;
+use truehz_core::bench::Bench;
+use truehz_core::input::Input;
+use truehz_core::machine::Machine;
+use truehz_core::stored::report::Saved;
+use truehz_nomad::Report;
 
-use super::rate::{Format, Page};
+use super::rate::{Format, Page, Rated};
 use super::{Outcome, Settings, Stop, output, rate};
 use crate::render;
 use crate::report::bench::BenchReport;
@@ -28,57 +33,102 @@ pub(super) struct Arguments {
     rate: rate::Arguments,
 }
 
-/// What to print for some saved machines, and their picture.
-struct Shown {
-    table: String,
-    json: String,
-    plot: String,
+/// The flags that need no machine, so that they apply to a saved report too.
+const FLAGS_FOR_REPORTS: [&str; 8] = ["format", "output", "plot", "per-cpu", "expect", "label", "settings", "verbose"];
+const FLAGS_FOR_ONE_MACHINE: [&str; 3] = ["per-cpu", "label", "dmidecode"];
+
+/// What one file holds.
+struct Opened {
+    rated: Rated,
+    bench: Option<Bench>,
 }
 
-fn side_by_side(files: &[PathBuf], saved: &[Saved]) -> Shown {
-    let reports: Vec<_> =
-        files.iter().zip(saved).map(|(file, saved)| (file.display().to_string(), &saved.report)).collect();
-    let comparison = Comparison::of(&reports);
-    Shown {
-        table: render::comparison::table(&comparison),
-        json: render::json(&comparison),
-        plot: render::comparison::svg(&comparison),
-    }
-}
-
-fn show(files: &[PathBuf], per_cpu: bool, expected: Option<Mhz>) -> Result<Shown, Stop> {
-    let mut saved = files.iter().map(|file| Saved::load(file)).collect::<Result<Vec<_>, _>>()?;
-    if let Some(mhz) = expected {
-        saved.iter_mut().for_each(|saved| saved.report.expect(mhz));
-    }
-    let together = side_by_side(files, &saved);
-    Ok(match saved.pop().filter(|_| saved.is_empty()) {
-        None => together,
-        Some(Saved { report, bench: None }) => {
-            Shown { table: render::claims::render(&report, per_cpu), json: render::json(&report), ..together }
+impl Arguments {
+    fn open(&self, file: &Path, settings: &Settings) -> Result<Opened, Stop> {
+        let measuring = &self.rate.measuring;
+        let unusable = || format!("cannot use {}", file.display());
+        let bytes = match Input::open(file).with_context(unusable)? {
+            Input::Report(bytes) => bytes,
+            Input::Machine(replay) => {
+                let machine = Machine::of_replay(replay, measuring.smbios()?, false).with_context(unusable)?;
+                let machine = measuring.prepare(machine, &self.rate.replay)?;
+                return Ok(Opened { rated: self.rate.measure_and_rate(&machine, settings)?, bench: None });
+            }
+        };
+        let Saved { mut assessment, bench } = Saved::parse(&bytes, measuring.expect).with_context(unusable)?;
+        if let Some(flag) = settings.typed_flags().find(|flag| !FLAGS_FOR_REPORTS.contains(flag)) {
+            return Err(Stop::Usage(format!(
+                "--{flag} cannot change {}, which is a finished report. Give a capture of that machine instead",
+                file.display()
+            )));
         }
-        Some(Saved { report, bench: Some(bench) }) => {
-            let whole = BenchReport { report, bench };
-            Shown { table: render::bench::table(&whole), json: render::json(&whole), plot: render::bench::svg(&whole) }
+        assessment.label = measuring.label().or(assessment.label);
+        let report = Report::of_saved(assessment, &bytes).with_context(unusable)?;
+        Ok(Opened { rated: Rated { report, sheet_fault: None }, bench })
+    }
+
+    fn deliver(&self, table: impl FnOnce() -> String, document: &impl Serialize) -> Outcome {
+        match self.rate.format {
+            Format::Table => self.rate.destination.deliver(&table()),
+            Format::Json => self.rate.destination.deliver(&render::json(document)),
+            _ => Err(Stop::Usage("with several files or a run of bench, --format must be table or json".into())),
         }
-    })
+    }
+
+    fn draw(&self, picture: impl FnOnce() -> String) -> Outcome {
+        self.plot.as_ref().map_or(Ok(()), |path| output::save(path, picture().as_bytes()))
+    }
+
+    fn show_one(&self, file: &Path, settings: &Settings) -> Outcome {
+        let Opened { rated, bench } = self.open(file, settings)?;
+        if let Some(bench) = bench {
+            let whole = BenchReport { report: rated.report, bench };
+            self.deliver(|| render::bench::table(&whole), &whole)?;
+            return self.draw(|| render::bench::svg(&whole));
+        }
+        self.rate.deliver(&rated, Page::Claims)?;
+        self.draw(|| {
+            render::comparison::svg(&Comparison::of(&[(file.display().to_string(), &rated.report.assessment)]))
+        })?;
+        self.rate.usable_total(&rated).map(drop)
+    }
+
+    fn show_several(&self, settings: &Settings) -> Outcome {
+        if let Some(flag) = settings.typed_flags().find(|flag| FLAGS_FOR_ONE_MACHINE.contains(flag)) {
+            return Err(Stop::Usage(format!("--{flag} is for one machine, and {} files were given", self.files.len())));
+        }
+        let all: Vec<Opened> = self.files.iter().map(|file| self.open(file, settings)).collect::<Result<_, _>>()?;
+        let named = self
+            .files
+            .iter()
+            .zip(&all)
+            .map(|(file, opened)| (file.display().to_string(), &opened.rated.report.assessment));
+        let comparison = Comparison::of(&named.collect::<Vec<_>>());
+        self.deliver(|| render::comparison::table(&comparison), &comparison)?;
+        self.draw(|| render::comparison::svg(&comparison))?;
+        for Opened { rated, .. } in &all {
+            // A machine without a total can still be compared.
+            if self.rate.policy.strict || rated.sheet_fault.is_some() {
+                self.rate.usable_total(rated)?;
+            }
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn run(Arguments { files, plot, rate }: &Arguments, settings: &Settings) -> Outcome {
-    if files.is_empty() {
-        return rate::run(rate, settings, Page::Claims);
+pub(super) fn run(mut arguments: Arguments, settings: &Settings) -> Outcome {
+    if arguments.files.is_empty() {
+        return rate::run(&arguments.rate, settings, Page::Claims);
     }
-    if files.len() > MOST_MACHINES {
+    if arguments.files.len() > MOST_MACHINES {
         return Err(Stop::Usage(format!("compare takes at most {MOST_MACHINES} files")));
     }
-    if !matches!(rate.format, Format::Table | Format::Json) {
-        return Err(Stop::Usage(
-            "with files, --format must be table or json. For one machine's total, give it with --root".into(),
-        ));
+    arguments.rate.destination.check()?;
+    output::check_plot(arguments.plot.as_deref())?;
+    if let [file] = &arguments.files[..] {
+        return arguments.show_one(file, settings);
     }
-    rate.destination.check()?;
-    output::check_plot(plot.as_deref())?;
-    let shown = show(files, rate.per_cpu, rate.measuring.expect)?;
-    rate.destination.deliver(if matches!(rate.format, Format::Json) { &shown.json } else { &shown.table })?;
-    plot.as_ref().map_or(Ok(()), |path| output::save(path, shown.plot.as_bytes()))
+    // TRUEHZ_LABEL names this machine, and would give all the others one name.
+    arguments.rate.measuring.label = None;
+    arguments.show_several(settings)
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Subcommand, ValueEnum};
 use schemars::generate::SchemaSettings;
 use truehz_core::gpu;
-use truehz_core::report::Report;
 use truehz_nomad::provision::{apply, status};
-use truehz_nomad::{fleet, quota};
+use truehz_nomad::{Report, fleet, quota};
 
 use super::help::Detail;
 use super::settings::without_variables;

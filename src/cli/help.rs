@@ -45,7 +45,7 @@ const PAGES: &[Page] = &[
     Page {
         command: "truehz check",
         main: "expect sheet exit-codes format",
-        ignored: "duration load dmidecode",
+        ignored: "",
         examples: &["truehz check --expect 3GHz", "truehz check --exit-codes nagios"],
     },
     Page {

@@ -107,7 +107,7 @@ fn run() -> Outcome {
     settings.log();
     match arguments.command {
         None => rate::run(&arguments.rate, &settings, rate::Page::Total),
-        Some(Command::Compare(arguments)) => compare::run(&arguments, &settings),
+        Some(Command::Compare(arguments)) => compare::run(arguments, &settings),
         Some(Command::Check(arguments)) => check::run(&arguments, &settings),
         Some(Command::Capture(arguments)) => capture::run(&arguments, &settings),
         Some(Command::Apply(arguments)) => apply::run(&arguments, &settings),

@@ -22,7 +22,7 @@ use super::{Settings, Stop, input, values};
 /// `settings` reads this before the other flags are parsed.
 #[derive(Args)]
 pub(super) struct SettingsArgs {
-    /// A file of TRUEHZ_* and NOMAD_* settings, or none [default: /etc/default/truehz, except with --root]
+    /// A file of TRUEHZ_* and NOMAD_* settings, or none [default: /etc/default/truehz, except for another machine]
     #[arg(long, env = "TRUEHZ_SETTINGS", value_name = "FILE|none")]
     settings: Option<PathBuf>,
 }
@@ -81,7 +81,7 @@ pub(super) struct Measuring {
     pub expect: Option<Mhz>,
     /// A name for this machine in the report
     #[arg(long, env = "TRUEHZ_LABEL", value_name = "TEXT")]
-    label: Option<String>,
+    pub label: Option<String>,
 }
 
 #[derive(Args, Default)]
@@ -122,7 +122,7 @@ pub(super) struct PolicyArgs {
 }
 
 impl Measuring {
-    fn smbios(&self) -> Result<GivenSmbios, Stop> {
+    pub(super) fn smbios(&self) -> Result<GivenSmbios, Stop> {
         // That the machine has no table is an answer, not a fault of the file.
         let parse = |bytes: &[u8]| match Smbios::parse(bytes) {
             Err(error) if error != SmbiosError::Absent => Err(error),
@@ -137,13 +137,22 @@ impl Measuring {
 
     /// Reads the machine, and counts the CPUs of `--cpus`, or else those of the affinity mask.
     pub(super) fn machine(&self, replay: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
-        let mut machine = match &replay.root {
+        let machine = match &replay.root {
             Some(root) => Machine::replay(root, self.smbios()?, records)?,
             None => Machine::local(self.smbios()?, records)?,
         };
+        self.prepare(machine, replay)
+    }
+
+    pub(super) fn label(&self) -> Option<String> {
+        self.label.as_deref().and_then(text::name)
+    }
+
+    /// Tells a machine that has been read what the flags say of it.
+    pub(super) fn prepare(&self, mut machine: Machine, replay: &ReplayArgs) -> Result<Machine, Stop> {
         let given = &mut machine.host.given;
         given.expected = self.expect;
-        given.label = self.label.as_deref().and_then(text::name).or(given.label.take());
+        given.label = self.label().or(given.label.take());
         if let Some(clock) = replay.assume_mhz {
             machine.assume(clock);
         }

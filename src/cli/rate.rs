@@ -1,16 +1,15 @@
 //! `truehz` with no command, and the flags that `compare`, `capture` and `apply` share with it.
 
 use clap::{Args, ValueEnum};
+use truehz_core::assessment::assess;
 use truehz_core::machine::Machine;
-use truehz_core::rating;
 use truehz_core::rating::Policy;
-use truehz_core::report::Report;
 use truehz_core::sheet::SheetError;
 use truehz_core::sheet::consult::Lookup;
-use truehz_nomad::stored_policy;
-use truehz_probe::Span;
+use truehz_nomad::{Report, stored_policy};
 use truehz_probe::measurement::Measured;
 use truehz_probe::units::Mhz;
+use truehz_probe::{Flow, Span};
 
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
@@ -63,11 +62,11 @@ pub(super) struct Arguments {
     pub sheet: SheetArgs,
 }
 
-/// What a run found, as a report and as the typed values that set its exit code.
+/// What a run found.
+
 pub(super) struct Rated {
-    report: Report,
-    total: anyhow::Result<Mhz>,
-    sheet_fault: Option<SheetError>,
+    pub report: Report,
+    pub sheet_fault: Option<SheetError>,
 }
 
 impl Arguments {
@@ -78,28 +77,43 @@ impl Arguments {
     pub(super) fn measure(&self, machine: &Machine, with_work: bool) -> Result<Measured, Stop> {
         let span = self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly);
         let request = self.policy().request(span, with_work || self.measuring.work);
+        if !machine.is_local() {
+            return Ok(machine.measure(request, &mut |_| Flow::Continue)?);
+        }
         Ok(Interrupt::during(|on_progress| machine.measure(request, on_progress))??)
     }
 
     pub(super) fn rate(&self, machine: &Machine, measured: &Measured, settings: &Settings) -> Rated {
         let evidence = machine.with(measured);
-        let mut rating = rating::rate(evidence, &self.policy());
-        let (store, tolerance) = (self.sheet.open_for_node(settings), self.sheet.tolerance.get().on(self.policy.basis));
-        let lookup = store.as_deref().map(|store| Lookup::new(store, &rating, tolerance, false));
-        let standing = lookup.as_ref().map(|lookup| lookup.apply_to(&mut rating, None, false));
+        let policy = self.policy();
+        let store = self.sheet.open_for_node(settings);
+        let lookup =
+            store.as_deref().map(|store| Lookup::new(store, evidence, &policy, self.sheet.tolerance.get(), false));
+        let assessment = assess(evidence, &policy, lookup.as_ref()).assessment;
         Rated {
-            report: truehz_nomad::report(evidence, &rating, self.policy.nomad_version, None)
-                .with_sheet(standing.as_ref()),
-            total: rating.usable_total(self.policy.strict),
+            report: Report::new(assessment, &machine.host, self.policy.nomad_version, None),
             sheet_fault: lookup.and_then(|lookup| lookup.fault()),
         }
+    }
+
+    /// Measures a machine, or takes the measurement from its capture, and rates it.
+    pub(super) fn measure_and_rate(&self, machine: &Machine, settings: &Settings) -> Result<Rated, Stop> {
+        Ok(self.rate(machine, &self.measure(machine, false)?, settings))
+    }
+
+    /// The CPU total, or the reason why the run counts as failed.
+    pub(super) fn usable_total(&self, rated: &Rated) -> Result<Mhz, Stop> {
+        if let Some(fault) = &rated.sheet_fault {
+            return Err(fault.clone().into());
+        }
+        Ok(rated.report.assessment.usable_total(self.policy.strict)?)
     }
 
     fn next_command(&self, report: &Report) -> Option<String> {
         if let Some(root) = &self.replay.root {
             return Some(format!("truehz compare --root {}", root.display()));
         }
-        if report.total_compute_mhz.is_none() || !places::has_nomad() {
+        if report.assessment.total_compute_mhz.is_none() || !places::has_nomad() {
             return Some("truehz compare, to see each clock that the machine reports".into());
         }
         let mut command = format!("{}truehz apply", if cfg!(windows) { "" } else { "sudo " });
@@ -115,8 +129,8 @@ impl Arguments {
         let report = &rated.report;
         // A script uses these two formats unread, so they print nothing unless the total may be used.
         let usable = || {
-            tell_warnings(&report.warnings);
-            if rated.sheet_fault.is_none() { rated.total.as_ref().ok().copied() } else { None }
+            tell_warnings(&report.assessment.warnings);
+            self.usable_total(rated).ok()
         };
         let result = match (self.format, page) {
             (Format::Table, Page::Total) => {
@@ -126,7 +140,9 @@ impl Arguments {
             (Format::Json, _) => Some(render::json(report)),
             (Format::Prometheus, _) => Some(render::prometheus::render(report)),
             (Format::Mhz, _) => usable().map(|total| format!("{total}\n")),
-            (Format::Hcl, _) => usable().map(|total| render::hcl::render(total, &render::hcl::origin(report))),
+            (Format::Hcl, _) => {
+                usable().map(|total| render::hcl::render(total, &render::hcl::origin(&report.assessment)))
+            }
         };
         result.map_or(Ok(()), |result| self.destination.deliver(&result))
     }
@@ -135,11 +151,7 @@ impl Arguments {
 pub(super) fn run(arguments: &Arguments, settings: &Settings, page: Page) -> Outcome {
     arguments.destination.check()?;
     let machine = arguments.measuring.machine(&arguments.replay, false)?;
-    let rated = arguments.rate(&machine, &arguments.measure(&machine, false)?, settings);
+    let rated = arguments.measure_and_rate(&machine, settings)?;
     arguments.deliver(&rated, page)?;
-    if let Some(fault) = rated.sheet_fault {
-        return Err(fault.into());
-    }
-    rated.total?;
-    Ok(())
+    arguments.usable_total(&rated).map(drop)
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use truehz_core::rating::Basis;
-use truehz_core::report::saved;
 use truehz_core::sheet::rebuild::{Edited, Rebuild};
 use truehz_core::sheet::{Ratings, Store, edit, inputs};
 use truehz_core::words::counted;
@@ -112,9 +111,7 @@ pub(super) fn run(command: &Command, settings: &Settings) -> Outcome {
         Command::Build { inputs, output, basis, tolerance, force, common } => common.edit(output, settings, |store| {
             let basis = store.prepare_to_write(*basis)?;
             let mut rebuild = Rebuild::new(basis, tolerance.get().on(basis), *force);
-            for input in inputs::find(inputs)? {
-                rebuild.add(input.path.display().to_string(), saved::reading_in(&input));
-            }
+            inputs::add_all(inputs, &mut rebuild)?;
             Ok(rebuild.save(store)?)
         }),
         Command::Set { sheet, kind, mhz, basis, force, common } => {

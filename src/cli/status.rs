@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use truehz_nomad::provision::status::{Options, State};
-use truehz_nomad::provision::{Assessor, SheetOptions, status};
+use truehz_nomad::provision::{Reviewer, SheetOptions, status};
 use truehz_probe::Span;
 
 use super::interrupt::Interrupt;
@@ -57,7 +57,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     arguments.destination.check()?;
     let options = Options {
         config_dir: arguments.config_dir.clone(),
-        assessor: Assessor {
+        reviewer: Reviewer {
             policy: policy.resolve(measuring),
             span: measuring.duration.map_or(SPAN, Span::exactly),
             with_work: measuring.work,

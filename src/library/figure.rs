@@ -1,9 +1,9 @@
 //! What a program may read of a rating.
 
-use truehz_core::rating::{Basis, Claim, Confidence, Totals};
-use truehz_core::report::Report;
+use truehz_core::rating::{Basis, Claim, Totals};
 use truehz_core::text;
 use truehz_core::warning::Warning;
+use truehz_nomad::Report;
 use truehz_probe::measurement::{Doubt, Shares};
 use truehz_probe::units::{Mhz, Share};
 
@@ -59,32 +59,32 @@ pub struct CoreGroup {
 impl Figure {
     /// The CPU total for Nomad's `cpu_total_compute`; `None` with no measurement and no credible claim.
     pub fn total(&self) -> Option<Mhz> {
-        self.0.total_compute_mhz
+        self.0.assessment.total_compute_mhz
     }
 
     /// What the total rests on. With no measurement it is nominal, whatever was asked for.
     pub fn basis(&self) -> Basis {
-        self.0.basis
+        self.0.assessment.basis
     }
 
     /// The key of this kind of machine, which identical nodes share.
     pub fn kind(&self) -> &str {
-        self.0.machine.kind.as_deref().unwrap_or_default()
+        self.0.assessment.machine.kind.as_deref().unwrap_or_default()
     }
 
     /// The total on each basis.
     pub fn totals(&self) -> Totals {
-        self.0.totals
+        self.0.assessment.totals
     }
 
     /// Whether the total rests on a measurement that truehz trusts. If not, [`Self::warnings`] says why.
     pub fn is_confident(&self) -> bool {
-        self.0.confidence == Confidence::High
+        self.0.assessment.is_confident()
     }
 
     /// The CPUs that are counted, in order of id.
     pub fn cpus(&self) -> impl Iterator<Item = CpuFigure> + '_ {
-        self.0.cpus.iter().map(|cpu| CpuFigure {
+        self.0.assessment.cpus.iter().map(|cpu| CpuFigure {
             id: cpu.id.into(),
             measured: cpu.measured_mhz,
             rated: cpu.rated_mhz,
@@ -98,23 +98,23 @@ impl Figure {
 
     /// The groups of cores, in order of their first CPU.
     pub fn core_groups(&self) -> impl Iterator<Item = CoreGroup> + '_ {
-        self.0.groups.iter().enumerate().map(|(index, group)| CoreGroup {
+        self.0.assessment.groups.iter().enumerate().map(|(index, group)| CoreGroup {
             name: group.name.clone(),
-            cpus: self.0.cpus.iter().filter(|cpu| cpu.group == index).map(|cpu| cpu.id.into()).collect(),
+            cpus: self.0.assessment.cpus.iter().filter(|cpu| cpu.group == index).map(|cpu| cpu.id.into()).collect(),
             measured: group.measured_mhz,
             rated: group.rated_mhz,
-            claims: self.0.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),
+            claims: self.0.assessment.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),
         })
     }
 
     /// Each gives a cause, then the remedy.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.0.warnings.iter().map(|warning| warning.message.as_str())
+        self.0.assessment.warnings.iter().map(|warning| warning.message.as_str())
     }
 
     /// The same warnings, each with its code.
     pub fn coded_warnings(&self) -> &[Warning] {
-        &self.0.warnings
+        &self.0.assessment.warnings
     }
 
     /// The whole report, as `truehz --format json` prints it.

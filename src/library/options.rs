@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use truehz_core::assessment::assess;
 use truehz_core::machine::Machine;
-use truehz_core::rating;
 use truehz_core::rating::{Basis, Policy};
-use truehz_nomad::Version;
+use truehz_nomad::{Report, Version};
 use truehz_probe::cpuset::{CpuId, CpuSet, MAX_CPUS};
 use truehz_probe::measurement::Load;
 use truehz_probe::{DURATIONS, Flow, ProbeError, Span};
@@ -125,7 +125,7 @@ impl Options {
             Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),
             Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
         };
-        let evidence = machine.with(&measured);
-        Ok(Figure(truehz_nomad::report(evidence, &rating::rate(evidence, &policy), Version::CURRENT, None)))
+        let assessment = assess(machine.with(&measured), &policy, None).assessment;
+        Ok(Figure(Report::new(assessment, &machine.host, Version::CURRENT, None)))
     }
 }

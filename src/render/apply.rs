@@ -1,7 +1,7 @@
 //! The report of `truehz apply`.
 
+use truehz_core::assessment::Assessment;
 use truehz_core::text::label;
-use truehz_core::warning::Code;
 use truehz_core::words::{change_in_mhz, in_mhz};
 use truehz_nomad::provision::apply::ApplyReport;
 use truehz_nomad::provision::{Action, Reason};
@@ -29,13 +29,13 @@ fn because(outcome: &ApplyReport) -> String {
     parts.join("; ")
 }
 
-pub(super) fn this_run(page: &mut Page, report: &truehz_core::report::Report) {
-    let (basis, confidence) = (table::basis_in_words(report), label(&report.confidence));
+pub(super) fn this_run(page: &mut Page, assessment: &Assessment) {
+    let (basis, confidence) = (table::basis_in_words(assessment), label(&assessment.confidence));
     page.field(
         "This run",
-        &format!("{} in total ({basis}, {confidence} confidence)", in_mhz(report.total_compute_mhz)),
+        &format!("{} in total ({basis}, {confidence} confidence)", in_mhz(assessment.total_compute_mhz)),
     );
-    table::sheet(page, report);
+    table::sheet(page, assessment);
 }
 
 fn headline(outcome: &ApplyReport) -> &'static str {
@@ -67,7 +67,7 @@ pub fn table(outcome: &ApplyReport) -> String {
     page.hanging(&format!("{} ", headline(outcome)), &outcome.path);
     page.gap();
     if let Some(report) = &outcome.report {
-        this_run(&mut page, report);
+        this_run(&mut page, &report.assessment);
     }
     page.field("Reason", &because(outcome));
     if outcome.per_core {
@@ -90,7 +90,7 @@ pub fn table(outcome: &ApplyReport) -> String {
             page.gap();
             page.paragraph("This takes effect when the Nomad agent restarts. A reload is not enough.");
             let restart = if needs_reload { format!("{reload} && {RESTART}") } else { RESTART.into() };
-            if outcome.warnings.iter().any(|warning| warning.code == Code::LowersTotal) {
+            if outcome.lowers_total() {
                 page.next(&format!("truehz status, and if the jobs fit: {restart}"));
             } else {
                 page.next(&restart);

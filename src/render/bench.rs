@@ -2,6 +2,7 @@
 
 use truehz_core::bench::{Baseline, Bench, SingleCore};
 use truehz_core::words::{above_or_below, counted, in_ghz, signed_percent};
+use truehz_nomad::Report;
 use truehz_probe::units::{Mhz, Share};
 
 pub(crate) use super::csv::render as csv;
@@ -13,14 +14,14 @@ use crate::report::bench::BenchReport;
 impl BenchReport {
     /// Such as "AMD EPYC, 2 CPUs: 3.41 GHz at the end of 30.0 s of heavy load".
     pub(super) fn title(&self) -> String {
-        let Self { report, bench } = self;
-        let label = report.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+        let Self { report: Report { assessment, .. }, bench } = self;
+        let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
         let clock = bench.steady_mhz.map_or("no clock measured".into(), in_ghz);
         let cut = if bench.interrupted { ", interrupted" } else { "" };
-        let cpus = counted(report.cpus.len(), "CPU");
+        let cpus = counted(assessment.cpus.len(), "CPU");
         format!(
             "{label}{}, {cpus}: {clock} at the end of {:.1} s of {} load{cut}",
-            report.processor(),
+            assessment.processor(),
             bench.seconds,
             bench.load
         )
@@ -47,7 +48,7 @@ fn against_noise(noise: Share, exceeds: bool) -> String {
 }
 
 fn baseline(page: &mut Page, whole: &BenchReport, baseline: &Baseline) {
-    let BenchReport { report, bench } = whole;
+    let BenchReport { report: Report { assessment, .. }, bench } = whole;
     let clock = &baseline.difference;
     let date = baseline.date.as_ref().map(|date| format!(" of {date}")).unwrap_or_default();
     page.styled(BOLD, &format!("From the baseline{date} to this run:"));
@@ -67,7 +68,7 @@ fn baseline(page: &mut Page, whole: &BenchReport, baseline: &Baseline) {
     if let Some((before, after)) = baseline.cpu_time_share.zip(bench.lasting_cpu_time()) {
         page.field("CPU time", &format!("{before:.1} -> {after:.1}"));
     }
-    if let Some(other) = baseline.processor.as_ref().filter(|other| **other != report.processor()) {
+    if let Some(other) = baseline.processor.as_ref().filter(|other| **other != assessment.processor()) {
         page.note(&format!(
             "The baseline is from another processor, {other}. Clocks do not compare processors; work does."
         ));
@@ -115,10 +116,10 @@ fn work(bench: &Bench) -> Option<String> {
 }
 
 pub fn table(whole: &BenchReport) -> String {
-    let BenchReport { report, bench } = whole;
+    let BenchReport { report: Report { assessment, .. }, bench } = whole;
     let mut page = Page::default();
     page.styled(BOLD, &format!("{}.", whole.title()));
-    table::expectation(&mut page, report);
+    table::expectation(&mut page, assessment);
     page.gap();
     chart::draw(&mut page, &bench.timeline);
     page.gap();
@@ -142,14 +143,14 @@ pub fn table(whole: &BenchReport) -> String {
     for (label, text) in fields {
         text.inspect(|text| page.field(label, text));
     }
-    table::machine_and_run(&mut page, report);
+    table::machine_and_run(&mut page, assessment);
     page.gap();
     percentiles(&mut page, bench);
     page.gap();
     bench.baseline.iter().for_each(|found| baseline(&mut page, whole, found));
     page.gap();
-    table::total(&mut page, report);
-    table::warnings(&mut page, &report.warnings);
+    table::total(&mut page, assessment);
+    table::warnings(&mut page, &assessment.warnings);
     page.finish()
 }
 

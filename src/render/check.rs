@@ -1,7 +1,7 @@
 //! The one line of `truehz check`, and its metrics.
 
 use strum::VariantArray;
-use truehz_core::health::Health;
+use truehz_core::judge::Health;
 use truehz_probe::units::Mhz;
 
 use super::prometheus::{Metrics, flag};
@@ -12,7 +12,7 @@ const MOST_BYTES: usize = 80;
 
 /// Nagios's performance data. Its units do not include MHz, so the names have them.
 fn performance_data(check: &CheckReport) -> Option<String> {
-    let clocks = || check.report.iter().flat_map(|report| &report.cpus).filter_map(|cpu| cpu.measured_mhz);
+    let clocks = || check.report.iter().flat_map(|report| &report.assessment.cpus).filter_map(|cpu| cpu.measured_mhz);
     let (median, slowest) = (Mhz::median(clocks())?, clocks().min()?);
     Some(format!(" | clock_mhz={median} slowest_cpu_mhz={slowest} slow_cpus={}", check.slow_cpus.len()))
 }

@@ -1,8 +1,8 @@
 //! The table of `truehz compare` for one machine: each clock that it reports, beside the measured one.
 
 use truehz_core::rating::{Claim, Source, Verdict};
-use truehz_core::report::Report;
 use truehz_core::words::{above_or_below, counted};
+use truehz_nomad::Report;
 
 use super::layout::{BAD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash};
 use super::{cpus, table};
@@ -43,11 +43,12 @@ fn absent(page: &mut Page, claims: &[&Claim]) {
 }
 
 pub fn render(report: &Report, per_cpu: bool) -> String {
+    let assessment = &report.assessment;
     let mut page = Page::default();
-    table::answer(&mut page, report);
-    for (index, group) in report.groups.iter().enumerate() {
+    table::answer(&mut page, assessment);
+    for (index, group) in assessment.groups.iter().enumerate() {
         page.gap();
-        if report.groups.len() > 1 {
+        if assessment.groups.len() > 1 {
             let clock = group.measured_mhz.map_or("not measured".into(), |mhz| format!("{mhz} MHz"));
             page.paragraph(&format!(
                 "{} {}, {}: {clock}",
@@ -57,7 +58,7 @@ pub fn render(report: &Report, per_cpu: bool) -> String {
             ));
         }
         let (present, missing): (Vec<&Claim>, Vec<&Claim>) =
-            report.claims.iter().filter(|claim| claim.kind == index).partition(|claim| claim.mhz.is_some());
+            assessment.claims.iter().filter(|claim| claim.kind == index).partition(|claim| claim.mhz.is_some());
         let mut grid = Grid::new(&["Source", ">MHz", ">Vs. measured", "What it is"]);
         present.iter().for_each(|claim| row(&mut grid, claim));
         if !present.is_empty() {
@@ -67,21 +68,21 @@ pub fn render(report: &Report, per_cpu: bool) -> String {
     }
     page.gap();
     if per_cpu {
-        cpus::print(&mut page, report, true);
+        cpus::print(&mut page, assessment, true);
         page.gap();
     }
-    table::total(&mut page, report);
+    table::total(&mut page, assessment);
     table::nomad(&mut page, report);
     page.gap();
-    table::sheet(&mut page, report);
-    table::machine_and_run(&mut page, report);
-    if let Some(smbios) = &report.machine.smbios {
+    table::sheet(&mut page, assessment);
+    table::machine_and_run(&mut page, assessment);
+    if let Some(smbios) = &assessment.machine.smbios {
         let counts =
             [(Some(smbios.sockets as u64), "socket"), (smbios.cores_enabled, "core"), (smbios.threads, "thread")];
         let counts: Vec<String> =
             counts.into_iter().filter_map(|(count, noun)| Some(counted(count?.try_into().ok()?, noun))).collect();
         page.field("dmidecode", &format!("lists {}", counts.join(", ")));
     }
-    table::warnings(&mut page, &report.warnings);
+    table::warnings(&mut page, &assessment.warnings);
     page.finish()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use truehz_core::assessment::{Assessment, CpuRow};
 use truehz_core::bench::mean;
-use truehz_core::report::{CpuRow, Report};
 use truehz_core::text::label;
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::units::{Mhz, Share};
@@ -25,14 +25,14 @@ pub(super) struct Row<'a> {
 }
 
 /// One row for each group of cores, or for each socket of a group whose sockets differ.
-pub(super) fn rows(report: &Report) -> Vec<Row<'_>> {
+pub(super) fn rows(assessment: &Assessment) -> Vec<Row<'_>> {
     let mut by_group: BTreeMap<usize, BTreeMap<Option<usize>, Vec<&CpuRow>>> = BTreeMap::new();
-    for cpu in &report.cpus {
+    for cpu in &assessment.cpus {
         by_group.entry(cpu.group).or_default().entry(cpu.socket).or_default().push(cpu);
     }
     let mut rows = Vec::new();
     for (index, by_socket) in by_group {
-        let group = &report.groups[index];
+        let group = &assessment.groups[index];
         let clocks = || by_socket.values().filter_map(|cpus| median_clock(cpus));
         let differ = clocks().max().zip(clocks().min()).is_some_and(|(high, low)| !high.is_within(SOCKETS_DIFFER, low));
         // A VM can show each vCPU as a socket of its own.
@@ -67,11 +67,11 @@ fn means(cpus: &[&CpuRow]) -> [String; 4] {
 
 const MEANS: [&str; 4] = [">Varies over time", ">Work score", ">CPU time received", ">Steal"];
 
-fn by_group(report: &Report) -> Grid {
+fn by_group(assessment: &Assessment) -> Grid {
     let mut grid = Grid::new(&[&["CPUs", "", ">Clock, MHz", ">Slowest-fastest"][..], &MEANS].concat());
     // The report's first line has the name that all rows share.
-    let shared = format!("{}, ", report.processor());
-    for Row { cpus, name, clock } in rows(report) {
+    let shared = format!("{}, ", assessment.processor());
+    for Row { cpus, name, clock } in rows(assessment) {
         let name =
             format!("{name}, ").strip_prefix(&shared).map_or(name.clone(), |rest| rest.trim_end_matches(", ").into());
         let clocks = || cpus.iter().filter_map(|cpu| cpu.measured_mhz).map(Mhz::whole);
@@ -86,10 +86,10 @@ fn by_group(report: &Report) -> Grid {
     grid
 }
 
-fn by_cpu(report: &Report) -> Grid {
+fn by_cpu(assessment: &Assessment) -> Grid {
     let first = [">CPU", ">Socket", ">Core", ">Clock, MHz", ">Peak, MHz"];
     let mut grid = Grid::new(&[&first[..], &MEANS, &["Low confidence"]].concat());
-    for cpu in &report.cpus {
+    for cpu in &assessment.cpus {
         let place = [
             cpu.id.to_string(),
             or_dash(cpu.socket),
@@ -106,16 +106,16 @@ fn by_cpu(report: &Report) -> Grid {
     grid
 }
 
-pub(super) fn print(page: &mut Page, report: &Report, per_cpu: bool) {
-    let grid = if per_cpu { by_cpu(report) } else { by_group(report) };
+pub(super) fn print(page: &mut Page, assessment: &Assessment, per_cpu: bool) {
+    let grid = if per_cpu { by_cpu(assessment) } else { by_group(assessment) };
     grid.without_empty_columns().print(page);
-    if rows(report).len() > report.groups.len() {
+    if rows(assessment).len() > assessment.groups.len() {
         page.styled(
             DIM,
             "In the total, identical CPUs count at the median of their clocks, and a far slower one at its own.",
         );
     }
-    if report.cpus.iter().any(|cpu| cpu.work_mhz.is_some()) {
+    if assessment.cpus.iter().any(|cpu| cpu.work_mhz.is_some()) {
         page.styled(DIM, "Work score: speed on a fixed benchmark, in the MHz of a reference CPU.");
     }
 }

@@ -1,18 +1,18 @@
 //! The CPU total as a fragment of Nomad's configuration. No text from the machine goes into it.
 
-use truehz_core::report::Report;
+use truehz_core::assessment::Assessment;
 use truehz_core::text::label;
 use truehz_core::words::counted;
 use truehz_probe::units::Mhz;
 
 use super::table;
 
-pub(crate) fn origin(report: &Report) -> String {
+pub(crate) fn origin(assessment: &Assessment) -> String {
     format!(
         "{}, {}, {} confidence",
-        counted(report.cpus.len(), "CPU"),
-        table::basis_in_words(report),
-        label(&report.confidence)
+        counted(assessment.cpus.len(), "CPU"),
+        table::basis_in_words(assessment),
+        label(&assessment.confidence)
     )
 }
 

@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use strum::VariantArray;
-use truehz_core::rating::Confidence;
-use truehz_core::report::{CpuRow, Report};
+use truehz_core::assessment::CpuRow;
 use truehz_core::text::{label, printable};
 use truehz_core::warning::{Code, Severity, Warning};
+use truehz_nomad::Report;
 use truehz_probe::units::Mhz;
 
 type Labels = Vec<(&'static str, String)>;
@@ -82,32 +82,30 @@ pub(super) fn flag(is_so: bool) -> f64 {
 }
 
 pub fn render(report: &Report) -> String {
+    let assessment = &report.assessment;
     let mut metrics = Metrics::default();
     of_report(&mut metrics, report);
-    metrics.warnings(&report.warnings, false);
+    metrics.warnings(&assessment.warnings, false);
     metrics.finish()
 }
 
 fn of_report(metrics: &mut Metrics, report: &Report) {
+    let assessment = &report.assessment;
     let hertz = |mhz: Option<Mhz>| mhz.map(Mhz::hz);
     let about = vec![
-        ("basis", label(&report.basis)),
-        ("model", report.groups.first().map(|kind| kind.name.clone()).unwrap_or_default()),
-        ("kind", report.machine.kind.clone().unwrap_or_default()),
-        ("hypervisor", report.machine.hypervisor.clone().unwrap_or_default()),
+        ("basis", label(&assessment.basis)),
+        ("model", assessment.groups.first().map(|kind| kind.name.clone()).unwrap_or_default()),
+        ("kind", assessment.machine.kind.clone().unwrap_or_default()),
+        ("hypervisor", assessment.machine.hypervisor.clone().unwrap_or_default()),
     ];
     metrics.gauge("info", "What was rated, and on which basis.", [(about, Some(1.0))]);
-    metrics.single("compute_hertz", "The CPU total of this run.", hertz(report.total_compute_mhz));
-    metrics.single(
-        "confident",
-        "1 if the confidence is high, else 0.",
-        Some(flag(report.confidence == Confidence::High)),
-    );
+    metrics.single("compute_hertz", "The CPU total of this run.", hertz(assessment.total_compute_mhz));
+    metrics.single("confident", "1 if the confidence is high, else 0.", Some(flag(assessment.is_confident())));
     let totals = [
-        ("measured", report.totals.measured_mhz),
-        ("nominal", report.totals.nominal_mhz),
-        ("delivered", report.totals.delivered_mhz),
-        ("work", report.totals.work_mhz),
+        ("measured", assessment.totals.measured_mhz),
+        ("nominal", assessment.totals.nominal_mhz),
+        ("delivered", assessment.totals.delivered_mhz),
+        ("work", assessment.totals.work_mhz),
     ];
     metrics.gauge(
         "basis_compute_hertz",
@@ -123,11 +121,11 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
     metrics.single(
         "sheet_deviation_ratio",
         "This machine's reading above or below its entry in the sheet.",
-        report.sheet.as_ref().and_then(|sheet| sheet.deviation),
+        assessment.sheet.as_ref().and_then(|sheet| sheet.deviation),
     );
 
     let mut per_cpu = |name, help, value: fn(&CpuRow) -> Option<f64>| {
-        metrics.gauge(name, help, report.cpus.iter().map(|cpu| (vec![("cpu", cpu.id.to_string())], value(cpu))));
+        metrics.gauge(name, help, assessment.cpus.iter().map(|cpu| (vec![("cpu", cpu.id.to_string())], value(cpu))));
     };
     per_cpu("cpu_rated_hertz", "Each CPU's rating.", |cpu| cpu.rated_mhz.map(Mhz::hz));
     per_cpu("cpu_measured_hertz", "Each CPU's sustained clock.", |cpu| cpu.measured_mhz.map(Mhz::hz));
@@ -135,7 +133,7 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
     per_cpu("cpu_delivered_ratio", "The part of the time that the probe ran.", |cpu| Some(cpu.delivered_share?.get()));
     per_cpu("cpu_steal_ratio", "The part of the time that the hypervisor took.", |cpu| Some(cpu.steal_share?.get()));
 
-    let claims = report.claims.iter().map(|claim| {
+    let claims = assessment.claims.iter().map(|claim| {
         (
             vec![
                 ("source", claim.source.to_string()),

@@ -46,7 +46,7 @@ pub fn table(status: &StatusReport) -> String {
     }
     status.unchecked.iter().for_each(|what| page.field("Not checked", what));
     if let Some(report) = &status.report {
-        this_run(&mut page, report);
+        this_run(&mut page, &report.assessment);
     }
     super::table::warnings(&mut page, &status.warnings);
     if let Some(next) = next(status) {

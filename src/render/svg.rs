@@ -36,7 +36,8 @@ struct ClaimLine {
 
 fn series(whole: &BenchReport, kind: usize) -> Vec<Point> {
     let timeline = &whole.bench.timeline;
-    let cpus: Vec<_> = timeline.cpus.iter().zip(&whole.report.cpus).filter(|(_, row)| row.group == kind).collect();
+    let cpus: Vec<_> =
+        timeline.cpus.iter().zip(&whole.report.assessment.cpus).filter(|(_, row)| row.group == kind).collect();
     let point = |index: usize| {
         let clocks = || cpus.iter().filter_map(|(cpu, _)| cpu.mhz[index]).map(|mhz| mhz.get());
         Some((
@@ -50,7 +51,7 @@ fn series(whole: &BenchReport, kind: usize) -> Vec<Point> {
 /// Highest first.
 fn claim_lines(whole: &BenchReport) -> Vec<ClaimLine> {
     let mut lines: Vec<ClaimLine> = Vec::new();
-    for claim in whole.report.claims.iter().filter(|claim| claim.verdict != Some(Verdict::Momentary)) {
+    for claim in whole.report.assessment.claims.iter().filter(|claim| claim.verdict != Some(Verdict::Momentary)) {
         let Some(mhz) = claim.mhz.map(|mhz| mhz.get()) else { continue };
         let name = if claim.verdict == Some(Verdict::Placeholder) {
             format!("{} ({})", claim.source, label(&claim.verdict))
@@ -68,6 +69,7 @@ fn claim_lines(whole: &BenchReport) -> Vec<ClaimLine> {
     lines.extend(
         whole
             .report
+            .assessment
             .expected
             .as_ref()
             .map(|expected| ClaimLine { mhz: expected.mhz.get(), sources: vec![EXPECTED.into()] }),
@@ -131,7 +133,7 @@ fn draw_series(picture: &mut Document, axes: &Axes, points: &[Point], colour: &s
 }
 
 pub fn render(whole: &BenchReport) -> String {
-    let all: Vec<Vec<Point>> = (0..whole.report.groups.len()).map(|kind| series(whole, kind)).collect();
+    let all: Vec<Vec<Point>> = (0..whole.report.assessment.groups.len()).map(|kind| series(whole, kind)).collect();
     let range = |values: Vec<f64>| values.iter().copied().reduce(f64::min).zip(values.into_iter().reduce(f64::max));
     let measured: Vec<f64> = all.iter().flatten().flat_map(|(_, clocks)| *clocks).collect();
     let is_near = |claim: &ClaimLine| {
@@ -151,12 +153,14 @@ pub fn render(whole: &BenchReport) -> String {
         high: high + margin,
     };
 
-    let groups =
-        whole.report.groups.iter().enumerate().zip(COLOURS.into_iter().cycle()).map(|((index, group), colour)| {
-            let clocks = whole.report.cpus.iter().filter(|cpu| cpu.group == index).filter_map(|cpu| cpu.measured_mhz);
+    let groups = whole.report.assessment.groups.iter().enumerate().zip(COLOURS.into_iter().cycle()).map(
+        |((index, group), colour)| {
+            let clocks =
+                whole.report.assessment.cpus.iter().filter(|cpu| cpu.group == index).filter_map(|cpu| cpu.measured_mhz);
             let steady = mean(clocks).map(|mhz| format!(", steady at {mhz} MHz")).unwrap_or_default();
             (format!("{}: {}{steady}", counted(group.count, "CPU"), shortened(&group.name, 70)), colour)
-        });
+        },
+    );
     let off_scale =
         far.iter().map(|claim| (format!("Off the scale: {:.0} {}", claim.mhz.floor(), claim.sources.join(", ")), GREY));
     let key = (
@@ -167,7 +171,11 @@ pub fn render(whole: &BenchReport) -> String {
     let legend: Vec<(String, &str)> = groups.chain(off_scale).chain([key]).collect();
     let height = TIME_PANEL.1 + 44.0 + LINE_HEIGHT * legend.len() as f64;
 
-    let subtitle = format!("{}. {}", table::provenance(&whole.report), table::machine_in_words(&whole.report));
+    let subtitle = format!(
+        "{}. {}",
+        table::provenance(&whole.report.assessment),
+        table::machine_in_words(&whole.report.assessment)
+    );
     let mut picture = canvas(height, &whole.title(), subtitle.trim_start_matches(". "));
     axes.draw(&mut picture, "Clock, in MHz");
     draw_work(&mut picture, whole, axes.seconds);

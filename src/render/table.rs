@@ -1,10 +1,11 @@
 //! The default report on a machine, and the parts of it that other reports share.
 
-use truehz_core::rating::{Basis, Confidence, Source, Verdict};
-use truehz_core::report::{DetectedFrom, Detection, Report};
+use truehz_core::assessment::Assessment;
+use truehz_core::rating::{Basis, Source, Verdict};
 use truehz_core::text::label;
 use truehz_core::warning::{Code, Warning};
 use truehz_core::words::{above_or_below, counted, in_ghz};
+use truehz_nomad::{DetectedFrom, Detection, Report};
 use truehz_probe::units::Mhz;
 
 use super::cpus;
@@ -18,14 +19,14 @@ pub struct View {
 }
 
 /// What the CPU total is based on.
-pub(super) fn basis_in_words(report: &Report) -> String {
-    let basis = match report.basis {
-        basis if report.is_on_sheet() => format!("{}, from the sheet", label(&basis)),
-        Basis::Measured if report.is_assumed() => "assumed".into(),
+pub(super) fn basis_in_words(assessment: &Assessment) -> String {
+    let basis = match assessment.basis {
+        basis if assessment.is_on_sheet() => format!("{}, from the sheet", label(&basis)),
+        Basis::Measured if assessment.is_assumed() => "assumed".into(),
         Basis::Override => "your override".into(),
         basis => label(&basis),
     };
-    report.scale.map_or(basis.clone(), |scale| format!("{basis}, scaled by {scale}"))
+    assessment.scale.map_or(basis.clone(), |scale| format!("{basis}, scaled by {scale}"))
 }
 
 /// One clock, or the range of several: `3.41 GHz`, or `1.80 GHz to 2.40 GHz`.
@@ -35,10 +36,11 @@ fn range_in_ghz(clocks: &[Mhz]) -> Option<String> {
 }
 
 /// The base clock that the machine reports, and dmidecode's where that differs.
-fn reported(report: &Report) -> Option<String> {
+fn reported(assessment: &Assessment) -> Option<String> {
     let nominal: Vec<Mhz> =
-        report.groups.iter().filter_map(|group| group.nominal_source.and(group.nominal_mhz)).collect();
-    let firmware = report.claims.iter().find(|claim| claim.source == Source::SmbiosCurrent).and_then(|claim| claim.mhz);
+        assessment.groups.iter().filter_map(|group| group.nominal_source.and(group.nominal_mhz)).collect();
+    let firmware =
+        assessment.claims.iter().find(|claim| claim.source == Source::SmbiosCurrent).and_then(|claim| claim.mhz);
     let firmware = firmware.filter(|mhz| !nominal.iter().any(|nominal| mhz.is_within(0.01, *nominal)));
     match (range_in_ghz(&nominal), firmware.map(in_ghz)) {
         (Some(nominal), Some(firmware)) => {
@@ -51,33 +53,35 @@ fn reported(report: &Report) -> Option<String> {
 }
 
 /// The report's first lines: the clock that was measured, beside what was reported and what was expected.
-pub(super) fn answer(page: &mut Page, report: &Report) {
-    let clocks: Vec<Mhz> = cpus::rows(report).iter().filter_map(|row| row.clock).collect();
+pub(super) fn answer(page: &mut Page, assessment: &Assessment) {
+    let clocks: Vec<Mhz> = cpus::rows(assessment).iter().filter_map(|row| row.clock).collect();
     let measured = match range_in_ghz(&clocks) {
         None => "not measured".into(),
-        Some(clock) if report.is_assumed() => format!("{clock} assumed"),
+        Some(clock) if assessment.is_assumed() => format!("{clock} assumed"),
         Some(clock)
-            if report.groups.iter().any(|group| group.label.is_some() && group.confident.measured_mhz.is_none()) =>
+            if assessment
+                .groups
+                .iter()
+                .any(|group| group.label.is_some() && group.confident.measured_mhz.is_none()) =>
         {
             format!("{clock} measured, with low confidence")
         }
         Some(clock) => format!("{clock} measured"),
     };
-    let label = report.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-    let cpus = counted(report.cpus.len(), "CPU");
+    let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+    let cpus = counted(assessment.cpus.len(), "CPU");
     page.styled(
         BOLD,
-        &format!("{label}{}, {cpus}: {measured}. {}", report.processor(), reported(report).unwrap_or_default()),
+        &format!("{label}{}, {cpus}: {measured}. {}", assessment.processor(), reported(assessment).unwrap_or_default()),
     );
-    expectation(page, report);
+    expectation(page, assessment);
 }
 
-pub(super) fn expectation(page: &mut Page, report: &Report) {
-    let Some(expected) = &report.expected else { return };
-    let is_below = report.warnings.iter().any(|warning| warning.code == Code::BelowExpected);
+pub(super) fn expectation(page: &mut Page, assessment: &Assessment) {
+    let Some(expected) = &assessment.expected else { return };
     let outcome = match expected.distance.map(|distance| above_or_below(1.0 / (1.0 + distance) - 1.0)) {
         _ if expected.verdict == Verdict::Matches => "met. The measured clock matches it".into(),
-        Some(distance) if is_below => format!("not met. The measured clock is {distance} it"),
+        Some(distance) if expected.shortfall.is_some() => format!("not met. The measured clock is {distance} it"),
         Some(distance) if expected.verdict == Verdict::Higher => {
             format!("nearly met. The measured clock is {distance} it")
         }
@@ -88,31 +92,31 @@ pub(super) fn expectation(page: &mut Page, report: &Report) {
 }
 
 /// How the total is made up, such as `2 x 3400 MHz`, where that is a plain sum.
-fn sum_in_words(report: &Report, total: Mhz) -> Option<String> {
+fn sum_in_words(assessment: &Assessment, total: Mhz) -> Option<String> {
     let terms: Vec<(usize, u64)> =
-        report.groups.iter().map(|group| Some((group.count, group.rated_mhz?.whole()))).collect::<Option<_>>()?;
+        assessment.groups.iter().map(|group| Some((group.count, group.rated_mhz?.whole()))).collect::<Option<_>>()?;
     let sum = terms.iter().fold(0u64, |sum, (count, mhz)| sum.saturating_add(mhz.saturating_mul(*count as u64)));
     let words: Vec<String> = terms.iter().map(|(count, mhz)| format!("{count} x {mhz}")).collect();
     (sum == total.whole() && terms.len() <= 3).then(|| format!("{} MHz, ", words.join(" + ")))
 }
 
 /// The line with the CPU total.
-pub(super) fn total(page: &mut Page, report: &Report) {
-    let Some(total) = report.total_compute_mhz else {
+pub(super) fn total(page: &mut Page, assessment: &Assessment) {
+    let Some(total) = assessment.total_compute_mhz else {
         return page.styled(
             BAD,
             "There is no CPU total for Nomad: nothing was measured, and the machine reports no credible clock.",
         );
     };
-    let basis = basis_in_words(report);
+    let basis = basis_in_words(assessment);
     let basis = if basis == "measured" { String::new() } else { format!("{basis}, ") };
-    let (sum, confidence) = (sum_in_words(report, total).unwrap_or_default(), label(&report.confidence));
-    let style = if report.confidence == Confidence::High { PLAIN } else { CAUTION };
+    let (sum, confidence) = (sum_in_words(assessment, total).unwrap_or_default(), label(&assessment.confidence));
+    let style = if assessment.is_confident() { PLAIN } else { CAUTION };
     page.styled(style, &format!("For Nomad: cpu_total_compute = {total} ({sum}{basis}{confidence} confidence)"));
 }
 
-pub(super) fn machine_in_words(report: &Report) -> String {
-    let machine = &report.machine;
+pub(super) fn machine_in_words(assessment: &Assessment) -> String {
+    let machine = &assessment.machine;
     let repeats_vendor =
         |vendor: &&String| machine.product.as_ref().is_some_and(|product| product.starts_with(*vendor));
     let names = [machine.vendor.as_ref().filter(|vendor| !repeats_vendor(vendor)), machine.product.as_ref()];
@@ -132,16 +136,16 @@ pub(super) fn machine_in_words(report: &Report) -> String {
 }
 
 /// When and by what the report was made, such as `2026-01-02T15:04:05Z, truehz 0.3.0`.
-pub(super) fn provenance(report: &Report) -> String {
-    let version = report.version.as_ref().map(|version| format!("truehz {version}"));
-    [report.date.clone(), version].into_iter().flatten().collect::<Vec<_>>().join(", ")
+pub(super) fn provenance(assessment: &Assessment) -> String {
+    let version = assessment.version.as_ref().map(|version| format!("truehz {version}"));
+    [assessment.date.clone(), version].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn machine_and_run(page: &mut Page, report: &Report) {
-    page.field("Machine", &machine_in_words(report));
-    let run = report.measurement.as_ref().and_then(|method| method.seconds.zip(method.load));
+pub(super) fn machine_and_run(page: &mut Page, assessment: &Assessment) {
+    page.field("Machine", &machine_in_words(assessment));
+    let run = assessment.measurement.as_ref().and_then(|method| method.seconds.zip(method.load));
     let run = run.map(|(seconds, load)| format!("{seconds:.2} s of {load} load, ")).unwrap_or_default();
-    page.field("Run", format!("{run}{}", provenance(report)).trim_end_matches(", "));
+    page.field("Run", format!("{run}{}", provenance(assessment)).trim_end_matches(", "));
 }
 
 /// Where people know Nomad's source from.
@@ -186,15 +190,15 @@ pub(super) fn nomad(page: &mut Page, report: &Report) {
     });
 }
 
-pub(super) fn sheet(page: &mut Page, report: &Report) {
-    let Some(standing) = &report.sheet else { return };
+pub(super) fn sheet(page: &mut Page, assessment: &Assessment) {
+    let Some(standing) = &assessment.sheet else { return };
     let entry = match (standing.mhz_per_cpu, &standing.authority) {
         (Some(mhz), Some(authority)) => format!("{mhz} MHz per CPU ({authority})"),
         _ => "no entry".into(),
     };
     let own = standing.deviation.map(|deviation| format!("; this machine measures {} that", above_or_below(deviation)));
     page.field("Sheet", &format!("{entry} in {}{}", standing.source, own.unwrap_or_default()));
-    page.field("Entry's key", &or_dash(report.machine.kind.as_ref()));
+    page.field("Entry's key", &or_dash(assessment.machine.kind.as_ref()));
     if standing.published {
         page.field("Published", "this machine's reading is now part of that entry");
     }
@@ -206,17 +210,18 @@ pub(super) fn warnings(page: &mut Page, warnings: &[Warning]) {
 }
 
 pub fn render(report: &Report, view: &View) -> String {
+    let assessment = &report.assessment;
     let mut page = Page::default();
-    answer(&mut page, report);
+    answer(&mut page, assessment);
     page.gap();
-    cpus::print(&mut page, report, view.per_cpu);
+    cpus::print(&mut page, assessment, view.per_cpu);
     page.gap();
-    total(&mut page, report);
+    total(&mut page, assessment);
     nomad(&mut page, report);
     page.gap();
-    sheet(&mut page, report);
-    machine_and_run(&mut page, report);
-    warnings(&mut page, &report.warnings);
+    sheet(&mut page, assessment);
+    machine_and_run(&mut page, assessment);
+    warnings(&mut page, &assessment.warnings);
     view.next.iter().for_each(|command| page.next(command));
     page.finish()
 }

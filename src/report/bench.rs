@@ -1,9 +1,9 @@
-//! What `truehz bench` prints, and an earlier run read back as its baseline.
+//! What `truehz bench` prints.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::bench::Bench;
-use truehz_core::report::Report;
+use truehz_nomad::Report;
 
 /// What `truehz bench` prints: a report whose clocks are the steady ones, and the run behind it.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -15,7 +15,7 @@ pub struct BenchReport {
 
 impl BenchReport {
     pub fn new(mut report: Report, bench: Bench) -> Self {
-        report.warnings.extend(bench.warnings());
+        report.assessment.warnings.extend(bench.warnings());
         Self { report, bench }
     }
 }

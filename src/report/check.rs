@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use truehz_core::health::{Finding, Health};
-use truehz_core::report::Report;
+use truehz_core::judge::{Finding, Health};
 use truehz_core::{SCHEMA, text};
+use truehz_nomad::Report;
 use truehz_probe::cpuset::CpuId;
 
 #[derive(Serialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub struct CheckReport {
 
 impl CheckReport {
     pub fn new(finding: Finding, report: Option<Report>) -> Self {
-        let slow_cpus = finding.slow_cpus.iter().flat_map(|cpus| cpus.iter()).collect();
+        let slow_cpus = finding.slow_cpus.iter().collect();
         Self { schema: SCHEMA, verdict: finding.health, why: text::printable(&finding.why), slow_cpus, report }
     }
 }

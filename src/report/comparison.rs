@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use truehz_core::assessment::{Assessment, CpuRow};
 use truehz_core::bench::mean;
 use truehz_core::rating::{Basis, Confidence};
-use truehz_core::report::{CpuRow, Report};
 use truehz_core::warning::{Code, Severity, Warning};
 use truehz_core::{SCHEMA, VERSION, text};
 use truehz_probe::units::{Mhz, Share, tidy};
@@ -62,36 +62,36 @@ fn available_time(cpu: &CpuRow) -> Option<Share> {
     Some(Share::from(cpu.delivered_share?.get() + cpu.other_processes_share.map_or(0.0, Share::get)))
 }
 
-fn whole_machine(report: &Report, basis: Basis) -> Option<Mhz> {
+fn whole_machine(assessment: &Assessment, basis: Basis) -> Option<Mhz> {
     let of_cpu = |cpu: &CpuRow| {
         let speed = if basis == Basis::Work { cpu.work_mhz } else { cpu.measured_mhz };
         Some(speed?.get() * available_time(cpu).map_or(1.0, Share::get))
     };
     // A CPU without a reading counts as much as the others do.
-    let per_cpu = truehz_probe::stats::mean(report.cpus.iter().filter_map(of_cpu))?;
-    Mhz::new((per_cpu * report.cpus.len() as f64).round())
+    let per_cpu = truehz_probe::stats::mean(assessment.cpus.iter().filter_map(of_cpu))?;
+    Mhz::new((per_cpu * assessment.cpus.len() as f64).round())
 }
 
 impl Compared {
-    fn new(file: &str, report: &Report, basis: Basis) -> Self {
-        let cpus = || report.cpus.iter();
+    fn new(file: &str, assessment: &Assessment, basis: Basis) -> Self {
+        let cpus = || assessment.cpus.iter();
         let is_relevant =
             |warning: &&Warning| warning.severity == Severity::Warning || warning.code == Code::SharedCore;
         Self {
-            name: text::printable(report.label.as_deref().unwrap_or(file)),
-            processor: report.processor(),
-            date: report.date.as_deref().and_then(text::name),
-            confidence: report.confidence,
-            cpus: report.cpus.len(),
+            name: text::printable(assessment.label.as_deref().unwrap_or(file)),
+            processor: assessment.processor(),
+            date: assessment.date.as_deref().and_then(text::name),
+            confidence: assessment.confidence,
+            cpus: assessment.cpus.len(),
             clock_mhz: mean(cpus().filter_map(|cpu| cpu.measured_mhz)),
-            reported_mhz: report.mean_per_cpu(|group| group.nominal_source.and(group.nominal_mhz)),
+            reported_mhz: assessment.mean_per_cpu(|group| group.nominal_source.and(group.nominal_mhz)),
             work_mhz: mean(cpus().filter_map(|cpu| cpu.work_mhz)),
-            work_version: report.work_version,
+            work_version: assessment.work_version,
             cpu_time_share: Share::mean(cpus().filter_map(available_time)),
             steal_share: Share::mean(cpus().filter_map(|cpu| cpu.steal_share)),
-            whole_machine_mhz: whole_machine(report, basis),
+            whole_machine_mhz: whole_machine(assessment, basis),
             ratios: Ratios::default(),
-            warnings: report.warnings.iter().filter(is_relevant).cloned().collect(),
+            warnings: assessment.warnings.iter().filter(is_relevant).cloned().collect(),
         }
     }
 
@@ -113,13 +113,13 @@ impl Compared {
 
 impl Comparison {
     /// From each report, with the name of its file.
-    pub fn of(reports: &[(String, &Report)]) -> Self {
-        let measured = reports.iter().filter(|(_, report)| report.measurement.is_some());
-        let mut versions = measured.map(|(_, report)| report.work_version);
+    pub fn of(assessments: &[(String, &Assessment)]) -> Self {
+        let measured = assessments.iter().filter(|(_, assessment)| assessment.measurement.is_some());
+        let mut versions = measured.map(|(_, assessment)| assessment.work_version);
         let has_work = versions.next().flatten().is_some_and(|first| versions.all(|version| version == Some(first)));
         let basis = if has_work { Basis::Work } else { Basis::Measured };
         let mut machines: Vec<Compared> =
-            reports.iter().map(|(file, report)| Compared::new(file, report, basis)).collect();
+            assessments.iter().map(|(file, assessment)| Compared::new(file, assessment, basis)).collect();
         for index in 0..machines.len() {
             machines[index].ratios = machines[index].ratios_to(&machines[0]);
         }

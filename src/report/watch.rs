@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use truehz_core::report::saved;
+use truehz_core::stored::report;
 use truehz_core::watch::verdict::Change;
 use truehz_core::watch::{Conditions, Observed, WatchVerdict};
 use truehz_core::{SCHEMA, VERSION};
@@ -58,7 +58,7 @@ impl WatchReport {
 
     /// Reads a saved report, if a run with or without a command can be compared with it.
     pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self> {
-        let report: Self = saved::parse(bytes)
+        let report: Self = report::parse(bytes)
             .map_err(|error| anyhow!("{error}. Save one with `truehz watch --format json --output FILE`"))?;
         let conditions = &report.observed.whole.conditions;
         ensure!(

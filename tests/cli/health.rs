@@ -149,3 +149,61 @@ fn a_saved_bench_is_shown_and_plotted_again() {
     truehz(&["compare", &fixture("stored/bench-1.json"), "--plot", &plot]).exits(0);
     assert!(fs::read_to_string(plot).unwrap().contains("<polyline"));
 }
+
+#[test]
+fn check_and_the_report_judge_a_promise_alike() {
+    // Most of the CPUs keep the promise, and the machine counts at their median.
+    let mostly = [3000.0, 3000.0, 3000.0, 3000.0, 3000.0, 2750.0, 2750.0, 2750.0];
+    for (clocks, is_slow) in [(mostly, false), ([2750.0; 8], true)] {
+        let machine = server(&[&clocks]);
+        assert_eq!(warns(&report(machine.root(), &["--expect", "3GHz"]), "below-expected"), is_slow);
+        truehz(&["check", "--root", machine.root(), "--expect", "3GHz"]).exits(if is_slow { 3 } else { 0 });
+    }
+}
+
+#[test]
+fn check_measures_under_the_load_and_for_the_time_that_it_is_given() {
+    let checked = truehz(&["check", "--duration", "1500ms", "--load", "heavy", "--format", "json"]).json();
+    let method = &checked["report"]["measurement"];
+    // A run never ends before its duration, and without one it ends within a second.
+    assert!(method["load"] == "heavy" && method["seconds"].as_f64() >= Some(1.5), "{method}");
+}
+
+#[test]
+fn compare_obeys_the_same_flags_for_a_file_as_for_a_root() {
+    let machine = Machine::sure(3000.0);
+    let dmidecode = fixture("dmidecode.txt");
+    for flags in [
+        &[][..],
+        &["--dmidecode", &dmidecode],
+        &["--basis", "nominal", "--scale", "0.5"],
+        &["--cpus", "1", "--label", "a"],
+        &["--nomad-version", "1.6", "--expect", "4GHz"],
+    ] {
+        let as_file = truehz(&[&["compare", machine.root(), "--format", "json"], flags].concat()).json();
+        assert_eq!(as_file, report(machine.root(), &[&["compare"], flags].concat()), "{flags:?}");
+    }
+}
+
+#[test]
+fn a_saved_report_takes_a_new_promise_and_refuses_flags_that_need_the_machine() {
+    let machine = Machine::sure(3000.0);
+    let saved = machine.beside("saved.json");
+    truehz(&["--root", machine.root(), "--expect", "4GHz", "--format", "json", "--output", &saved]).exits(0);
+    let shown = |flags: &[&str]| truehz(&[&["compare", &saved, "--format", "json"], flags].concat());
+    assert!(warns(&shown(&[]).json(), "below-expected"));
+    assert!(!warns(&shown(&["--expect", "3GHz"]).json(), "below-expected"));
+    assert_eq!(shown(&["--label", "web"]).json()["label"], "web");
+    shown(&["--basis", "nominal"]).fails(2, "--basis cannot change");
+    truehz(&["compare", &saved, machine.root(), "--label", "web"]).fails(2, "--label is for one machine");
+}
+
+#[test]
+fn a_throttled_machine_stays_out_of_a_sheet_also_by_a_report_of_an_earlier_release() {
+    let machine = server(&[&[800.0; 4]]);
+    let mut saved = report(machine.root(), &[]);
+    assert_eq!(saved.as_object_mut().unwrap().remove("throttled"), Some(json!(true)));
+    fs::write(machine.beside("old.json"), saved.to_string()).unwrap();
+    truehz(&["sheet", "build", &machine.beside("old.json"), "--output", &machine.beside("s.toml")])
+        .fails(1, "throttled");
+}

@@ -6,8 +6,8 @@ mod targets;
 use targets::TARGETS;
 use truehz_core::machine::capture;
 use truehz_core::rating::Basis;
-use truehz_core::report::saved::Saved;
-use truehz_core::sheet::Sheet;
+use truehz_core::sheet::{Reading, Sheet};
+use truehz_core::stored::report::Saved;
 use truehz_core::text;
 use truehz_nomad::Version;
 use truehz_nomad::quota::{Job, Spec};
@@ -59,7 +59,8 @@ fn the_seeds_get_past_the_first_checks() {
         Job::parse(&first(seeds::job)).unwrap().demand("eu", &[], Version::CURRENT).is_ok()
             && Spec::parse(&text::decode(&first(seeds::quota))).is_ok()
     );
-    assert!(Saved::parse(&first(seeds::report)).unwrap().report.reading().unwrap().mean_on(Basis::Work).is_some());
+    let saved = Saved::parse(&first(seeds::report), None).unwrap();
+    assert!(Reading::of(&saved.assessment).unwrap().mean_on(Basis::Work).is_some());
     assert_eq!(Sheet::parse(&text::decode(&first(seeds::sheet))).unwrap().entries.len(), 2);
     assert!(processor_records::online(&first(seeds::windows)).is_some());
 }

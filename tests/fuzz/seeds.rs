@@ -1,10 +1,10 @@
 //! Small inputs that use every part of each format.
 
+use truehz_core::assessment::assess;
 use truehz_core::host::smbios::Smbios;
 use truehz_core::machine::Machine;
-use truehz_core::rating;
 use truehz_core::rating::Policy;
-use truehz_core::report::Report;
+use truehz_nomad::{Report, Version};
 use truehz_probe::{Flow, Request};
 
 const DMIDECODE: &str = include_str!("../../tests/fixtures/dmidecode.txt");
@@ -154,8 +154,11 @@ pub(super) fn report() -> Vec<Vec<u8>> {
             .unwrap();
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
     let evidence = machine.with(&measured);
-    let report = Report::new(evidence, &rating::rate(evidence, &Policy::default()));
-    let mut short = serde_json::json!(Report { claims: Vec::new(), warnings: Vec::new(), ..report });
+    let mut report =
+        Report::new(assess(evidence, &Policy::default(), None).assessment, &machine.host, Version::CURRENT, None);
+    report.assessment.claims.clear();
+    report.assessment.warnings.clear();
+    let mut short = serde_json::json!(report);
     let first = short.to_string();
     short["bench"] = serde_json::json!({"seconds": 1, "interrupted": false, "load": "light", "stalls": 0, "steady_mhz": 9, "noise": 0.1,
         "timeline": {"interval_seconds": 1, "mean_mhz": [9], "cpus": []}});

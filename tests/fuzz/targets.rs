@@ -2,19 +2,21 @@
 //! fails. The seeded test in `main.rs` and `scripts/fuzz` both use it.
 
 use truehz::render;
+use truehz_core::assessment::assess;
+use truehz_core::bench::Earlier;
 use truehz_core::host::smbios::Smbios;
 use truehz_core::host::windows::Facts;
 use truehz_core::host::{Root, brand, cgroup, cpuinfo, instance, windows};
 use truehz_core::machine::{Machine, capture};
 use truehz_core::rating::{Basis, Policy};
-use truehz_core::report::saved::Saved;
-use truehz_core::sheet::{Entry, Ratings, Sheet, toml};
+use truehz_core::sheet::{Entry, Ratings, Reading, Sheet, toml};
+use truehz_core::stored::report::Saved;
 use truehz_core::sys::env_file;
 use truehz_core::{rating, text};
 use truehz_nomad::provision::{Found, unit_path};
 use truehz_nomad::quota::{Job, Spec};
 use truehz_nomad::scheduler::Allocations;
-use truehz_nomad::{Version, fleet, hcl, stored_policy, variables};
+use truehz_nomad::{Report, Version, fleet, hcl, stored_policy, variables};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::sys::processor_records;
 use truehz_probe::{Flow, Request};
@@ -179,21 +181,18 @@ fn plan(bytes: &[u8]) {
 }
 
 fn report(bytes: &[u8]) {
-    if let Ok(saved) = Saved::parse(bytes) {
-        saved.report.reading().and_then(|reading| reading.entry(Basis::Measured)).ok();
-        fleet::Surveyed::from_output(bytes);
-        saved.as_baseline(Basis::Work).ok();
-        let comparison =
-            truehz::report::comparison::Comparison::of(&[("a".into(), &saved.report), ("b".into(), &saved.report)]);
-        check_page(
-            render::comparison::table(&comparison)
-                + &render::comparison::svg(&comparison)
-                + &render::claims::render(&saved.report, true),
-        );
-        if let Some(bench) = saved.bench {
-            let whole = truehz::report::bench::BenchReport { report: saved.report, bench };
-            check_page(render::bench::table(&whole) + &render::bench::svg(&whole));
-        }
+    let Ok(saved) = Saved::parse(bytes, None) else { return };
+    Reading::of(&saved.assessment).and_then(|reading| reading.entry(Basis::Measured)).ok();
+    fleet::Surveyed::from_output(bytes);
+    Earlier::of(&saved, Basis::Work).ok();
+    let comparison =
+        truehz::report::comparison::Comparison::of(&[("a".into(), &saved.assessment), ("b".into(), &saved.assessment)]);
+    check_page(render::comparison::table(&comparison) + &render::comparison::svg(&comparison));
+    let Ok(report) = Report::of_saved(saved.assessment, bytes) else { return };
+    check_page(render::claims::render(&report, true));
+    if let Some(bench) = saved.bench {
+        let whole = truehz::report::bench::BenchReport { report, bench };
+        check_page(render::bench::table(&whole) + &render::bench::svg(&whole));
     }
 }
 
@@ -218,10 +217,10 @@ fn rate(machine: &Machine) {
         return;
     }
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
-    let evidence = machine.with(&measured);
-    let report = truehz_nomad::report(evidence, &rating::rate(evidence, &Policy::default()), Version::CURRENT, None);
-    assert!(report.total_compute_mhz.is_none_or(|total| total.whole() > 0));
-    assert!(report.machine.kind.as_deref().is_some_and(toml::is_key));
+    let assessment = assess(machine.with(&measured), &Policy::default(), None).assessment;
+    assert!(assessment.total_compute_mhz.is_none_or(|total| total.whole() > 0));
+    assert!(assessment.machine.kind.as_deref().is_some_and(toml::is_key));
+    let report = Report::new(assessment, &machine.host, Version::CURRENT, None);
     let table = render::table::render(&report, &render::table::View { per_cpu: true, next: None });
     assert!(table.lines().all(|line| render::layout::display_width(line) <= render::layout::width()), "{table}");
     check_page(table + &render::claims::render(&report, false) + &render::prometheus::render(&report));

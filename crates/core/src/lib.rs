@@ -1,12 +1,14 @@
 //! Core.
 
+pub mod assessment;
 pub mod bench;
+pub mod check;
 pub mod gpu;
-pub mod health;
 pub mod host;
+pub mod input;
+pub mod judge;
 pub mod machine;
 pub mod rating;
-pub mod report;
 pub mod sheet;
 pub mod stored;
 pub mod sys;

@@ -1,15 +1,14 @@
 //! What Nomad would make of a machine by itself, run as root with dmidecode installed.
 
+use truehz_core::assessment::Assessment;
 use truehz_core::host::Host;
 use truehz_core::host::smbios::SmbiosError;
-use truehz_core::machine::Evidence;
-use truehz_core::rating::Rating;
-use truehz_core::report::{DetectedFrom, Detection, Report};
 use truehz_core::warning::{Code, Warning};
 use truehz_probe::cpuset::CpuId;
 use truehz_probe::units::Mhz;
 
-use super::{Version, diagnosis};
+use super::Version;
+use crate::{DetectedFrom, Detection};
 
 /// Before 1.7, a node whose total came to 0 was given this.
 pub(crate) const OLD_FALLBACK_MHZ: u64 = 1000;
@@ -115,7 +114,7 @@ pub fn total(host: &Host, version: Version, may_ask_dmidecode: bool) -> Option<u
     predict(host, version).detected_mhz
 }
 
-fn predict(host: &Host, version: Version) -> Detection {
+pub(crate) fn predict(host: &Host, version: Version) -> Detection {
     let online = host.topology.online.len();
     let found = match host.sysctl.clock {
         _ if host.is_linux => linux(host, version, true),
@@ -151,9 +150,14 @@ fn predict(host: &Host, version: Version) -> Detection {
 }
 
 /// Warns where Nomad would charge jobs that reserve cores another speed than the total rests on.
-fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rating) -> Option<Warning> {
+pub(crate) fn cores_jobs(
+    detection: &Detection,
+    host: &Host,
+    version: Version,
+    assessment: &Assessment,
+) -> Option<Warning> {
     let (detected, nomads) = (detection.detected_mhz?, detection.mhz_per_cpu?);
-    let (total, rated) = (rating.total?, rating.mean_per_cpu()?);
+    let (total, rated) = (assessment.total_compute_mhz?, assessment.mhz_per_cpu()?);
     // Nomad's test has no slack: one MHz too many, and the job does not fit.
     if detected > total.whole() {
         let remedy = if asks_dmidecode(host, version) && nomads > rated.whole() {
@@ -169,8 +173,8 @@ fn cores_jobs(detection: &Detection, host: &Host, version: Version, rating: &Rat
         .then(|| Code::CoresJobs.note(format!("Only for Nomad jobs that set `cores`: Nomad charges them {nomads} MHz for each core, not {rated}, so it overstates the MHz that are left for other jobs.")))
 }
 
-fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warning> {
-    if !host.is_linux || rating.total?.whole() <= SHARES_LIMIT_MHZ {
+pub(crate) fn shares_limit(host: &Host, version: Version, assessment: &Assessment) -> Option<Warning> {
+    if !host.is_linux || assessment.total_compute_mhz?.whole() <= SHARES_LIMIT_MHZ {
         return None;
     }
     if version < Version::SHARES_SCALED {
@@ -183,18 +187,4 @@ fn shares_limit(host: &Host, version: Version, rating: &Rating) -> Option<Warnin
             "Before Nomad 1.10.3, a task that asks for over {SHARES_LIMIT_MHZ} MHz can fail to start on this node."
         ))
     })
-}
-
-/// The report on a rating, with what Nomad would detect by itself, and what it would get wrong even with the total set.
-pub fn report(evidence: Evidence, rating: &Rating, version: Version, shimmed: Option<Shimmed>) -> Report {
-    let detection = predict(evidence.host, version);
-    let all_cores_fit =
-        |shimmed: Shimmed| shimmed.mhz_per_core.whole().saturating_mul(detection.cpus as u64) <= shimmed.total.whole();
-    let mut report = Report::new(evidence, rating);
-    if version >= Version::TOPOLOGY && !shimmed.is_some_and(all_cores_fit) {
-        report.warnings.extend(cores_jobs(&detection, evidence.host, version, rating));
-    }
-    report.warnings.extend(shares_limit(evidence.host, version, rating));
-    report.nomad = Detection { differences: diagnosis::differences(evidence, rating, &detection), ..detection };
-    report
 }

@@ -1,17 +1,19 @@
 //! Why Nomad, left alone, would arrive at another CPU total.
 
-use truehz_core::machine::Evidence;
-use truehz_core::rating::{Basis, Rating, Scale, Source, Verdict};
-use truehz_core::report::Detection;
+use truehz_core::assessment::Assessment;
+use truehz_core::rating::{Basis, Source, Verdict};
 use truehz_core::words::counted;
+
+use crate::Detection;
 
 /// Totals that are this near each other, as a fraction, need no explanation.
 const SAME_WITHIN: f64 = 0.01;
 
 /// What is wrong with the claim that Nomad goes by.
-fn fault_of_claim(rating: &Rating, detection: &Detection) -> Option<String> {
-    let (source, group) = (detection.source?.source()?, rating.groups.first()?);
-    let claim = group.claims.iter().find(|claim| claim.source == source)?;
+fn fault_of_claim(assessment: &Assessment, detection: &Detection) -> Option<String> {
+    let source = detection.source?.source()?;
+    let group = assessment.groups.first()?;
+    let claim = assessment.claims.iter().find(|claim| claim.source == source)?;
     match claim.verdict? {
         Verdict::Matches => None,
         Verdict::Unchecked if group.nominal_source == Some(source) => None,
@@ -22,26 +24,24 @@ fn fault_of_claim(rating: &Rating, detection: &Detection) -> Option<String> {
 }
 
 /// Each cause, in words.
-pub(super) fn differences(evidence: Evidence, rating: &Rating, detection: &Detection) -> Vec<String> {
+pub(super) fn differences(assessment: &Assessment, detection: &Detection) -> Vec<String> {
     let mut causes = Vec::new();
-    let (Some(ours), Some(nomads)) = (rating.total, detection.detected_mhz) else { return causes };
+    let (Some(ours), Some(nomads)) = (assessment.total_compute_mhz, detection.detected_mhz) else { return causes };
     if (nomads as f64 / ours.get() - 1.0).abs() <= SAME_WITHIN {
         return causes;
     }
-    if rating.basis == Basis::Override {
+    if assessment.basis == Basis::Override {
         causes.push("you set the total yourself".into());
     }
-    if rating.policy.scale != Scale::ONE {
-        causes.push(format!("you scale the rating by {}", rating.policy.scale));
+    causes.extend(assessment.scale.map(|scale| format!("you scale the rating by {scale}")));
+    causes.extend(fault_of_claim(assessment, detection));
+    if detection.cpus != assessment.cpus.len() {
+        causes.push(format!("Nomad counts {}, not {}", counted(detection.cpus, "CPU"), assessment.cpus.len()));
     }
-    causes.extend(fault_of_claim(rating, detection));
-    if detection.cpus != evidence.cpus.len() {
-        causes.push(format!("Nomad counts {}, not {}", counted(detection.cpus, "CPU"), evidence.cpus.len()));
-    }
-    if detection.is_uniform && rating.groups.len() > 1 {
+    if detection.is_uniform && assessment.groups.len() > 1 {
         causes.push("Nomad counts fast and slow cores alike".into());
     }
-    if evidence.binding_quota().is_some() {
+    if assessment.machine.quota_cpus.is_some_and(|quota| quota < assessment.cpus.len() as f64) {
         causes.push("Nomad ignores the cgroup quota".into());
     }
     causes

@@ -3,16 +3,19 @@
 #[cfg_attr(not(feature = "api"), expect(dead_code, reason = "no request can be sent"))]
 pub mod api;
 pub mod detect;
+mod detection;
 mod diagnosis;
 pub mod fleet;
 pub mod hcl;
 pub mod meta;
 pub mod provision;
 pub mod quota;
+mod report;
 pub mod scheduler;
 pub mod stored_policy;
 pub mod variables;
 mod version;
 
-pub use detect::report;
+pub use detection::{DetectedFrom, Detection};
+pub use report::Report;
 pub use version::Version;

@@ -40,6 +40,8 @@ pub(super) struct Settings {
     assignments: BTreeMap<String, Assignment>,
     /// Each setting that counts and where it is from, for the log.
     origins: Vec<String>,
+    /// The long names of the flags on the command line itself.
+    typed_flags: Vec<String>,
 }
 
 struct Setting {
@@ -122,6 +124,11 @@ impl Settings {
             && self.find(rival).is_some_and(|rival| rival.origin == Origin::Variable)
     }
 
+    /// The flags that were typed, as against those that come from a variable or the file.
+    pub(super) fn typed_flags(&self) -> impl Iterator<Item = &str> {
+        self.typed_flags.iter().map(String::as_str)
+    }
+
     /// The settings file, if there is one.
     pub(super) fn file(&self) -> Option<&Path> {
         self.path.as_deref()
@@ -198,7 +205,7 @@ impl Settings {
             Some(none) if none == "none" => Ok(Self::default()),
             Some(path) => Self::read(path.into(), false, command),
             // This machine's settings are not another's.
-            None if given(matches, "root").is_some() => Ok(Self::default()),
+            None if given(matches, "root").or(given(matches, "files")).is_some() => Ok(Self::default()),
             None => Self::read(super::places::settings(), true, command),
         }
     }
@@ -282,6 +289,8 @@ pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     )?;
     let in_force = settings.in_force(command, matches)?;
     settings.note_origins(&in_force);
+    let typed = in_force.iter().filter(|(_, setting)| setting.origin == Origin::Flag);
+    settings.typed_flags = typed.filter_map(|(arg, _)| arg.get_long()).map(str::to_owned).collect();
     for (arg, setting) in in_force.iter().filter(|(_, setting)| setting.origin != Origin::Flag) {
         let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
         words.splice(end..end, as_flag(arg, setting)?);

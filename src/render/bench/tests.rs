@@ -1,13 +1,13 @@
 use std::time::Duration;
 
+use truehz_core::assessment::assess;
 use truehz_core::bench::{Earlier, Gate};
 use truehz_core::host::{Host, Root};
 use truehz_core::machine::Evidence;
-use truehz_core::rating;
 use truehz_core::rating::{Basis, Policy};
-use truehz_core::report::Report;
-use truehz_core::report::saved::Saved;
+use truehz_core::stored::report::Saved;
 use truehz_core::warning::Code;
+use truehz_nomad::{Report, Version};
 use truehz_probe::measurement::{History, Measurement, Run, Shares, WORK_VERSION};
 
 use super::*;
@@ -67,18 +67,18 @@ fn changed(
         stall_percentiles: None,
     };
     change(&mut run);
-    let evidence = Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement) };
-    let mut rating = rating::rate(evidence, &Policy::default());
-    rating.is_long_run = true;
-    BenchReport::new(Report::new(evidence, &rating), Bench::new(&run, None, saved))
+    let evidence =
+        Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement), is_long_run: true };
+    let assessment = assess(evidence, &Policy::default(), None).assessment;
+    BenchReport::new(Report::new(assessment, &host, Version::CURRENT, None), Bench::new(&run, None, saved))
 }
 
 fn earlier(json: &[u8]) -> Earlier {
-    Saved::parse(json).unwrap().as_baseline(Basis::Measured).unwrap()
+    Earlier::of(&Saved::parse(json, None).unwrap(), Basis::Measured).unwrap()
 }
 
 fn warns(whole: &BenchReport, code: Code) -> bool {
-    whole.report.warnings.iter().any(|warning| warning.code == code)
+    whole.report.assessment.warnings.iter().any(|warning| warning.code == code)
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn a_saved_run_is_a_baseline() {
     let short =
         earlier(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes());
     assert!(drooping(2, None, Some(&short)).bench.baseline.unwrap().difference.exceeds_noise);
-    assert!(Saved::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
+    assert!(Saved::parse(br#"{"schema": 2}"#, None).err().unwrap().to_string().contains("Upgrade"));
 }
 
 #[test]
@@ -130,7 +130,14 @@ fn lost_time_fails_the_gate_on_every_basis_and_an_interrupted_run_never_passes()
 fn a_collapse_of_cpu_time_is_named_with_its_time() {
     let run_out = |run: &mut Run| run.histories.iter_mut().for_each(|cpu| cpu.delivered[200..].fill(Some(0.2.into())));
     let whole = changed(1.0, 2, None, None, run_out);
-    assert!(whole.report.warnings.iter().any(|warning| warning.message.contains("from 100% to 20% after 16.0 s")));
+    assert!(
+        whole
+            .report
+            .assessment
+            .warnings
+            .iter()
+            .any(|warning| warning.message.contains("from 100% to 20% after 16.0 s"))
+    );
     assert!(drooping(2, None, None).bench.cpu_time_collapse.is_none());
 }
 

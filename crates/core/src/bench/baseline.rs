@@ -1,13 +1,15 @@
 //! An earlier run, and how this one compares.
 
+use anyhow::{Context, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use truehz_probe::measurement::Load;
+use truehz_probe::measurement::{Load, WORK_VERSION};
 use truehz_probe::units::{Mhz, Share, tidy};
 
-use super::Bench;
 use super::trend::Difference;
+use super::{Bench, mean};
 use crate::rating::Basis;
+use crate::stored::report::Saved;
 use crate::words::above_or_below;
 
 /// An earlier run: of `truehz bench`, a short one, or a capture. Values are means over the CPUs.
@@ -110,4 +112,37 @@ pub enum Gate {
     Passed,
     Slower(String),
     Undecided(&'static str),
+}
+
+impl Earlier {
+    /// A saved run as the baseline of one on `basis`.
+    pub fn of(saved: &Saved, basis: Basis) -> anyhow::Result<Self> {
+        let assessment = &saved.assessment;
+        let bench = saved.bench.as_ref();
+        let spread = Share::mean(assessment.cpus.iter().filter_map(|cpu| cpu.spread)).unwrap_or_default();
+        let clock = bench
+            .and_then(|bench| bench.steady_mhz)
+            .or(mean(assessment.cpus.iter().filter_map(|cpu| cpu.measured_mhz)));
+        let has_this_work = assessment.work_version == Some(WORK_VERSION);
+        let work = if has_this_work { mean(assessment.cpus.iter().filter_map(|cpu| cpu.work_mhz)) } else { None };
+        ensure!(
+            basis != Basis::Work || work.is_some(),
+            "the baseline has no measurement of work that this release can use. Make it again with `truehz bench`"
+        );
+        Ok(Self {
+            processor: assessment.processor(),
+            is_confident: assessment.is_confident(),
+            work_noise: bench.and_then(|bench| bench.work_noise),
+            cpu_time: bench
+                .and_then(Bench::lasting_cpu_time)
+                .or(Share::mean(assessment.cpus.iter().filter_map(|cpu| cpu.delivered_share))),
+            clock: clock.context("the baseline has no measured clock")?,
+            noise: bench.and_then(|bench| bench.noise).unwrap_or((spread.get() / 2.0).into()),
+            work,
+            load: assessment.measurement.as_ref().and_then(|method| method.load),
+            cpus: assessment.cpus.len(),
+            total: assessment.total_compute_mhz,
+            date: assessment.date.clone(),
+        })
+    }
 }

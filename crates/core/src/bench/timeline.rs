@@ -60,15 +60,6 @@ fn whole_intervals(run: &Run) -> usize {
 }
 
 impl Timeline {
-    /// Gives a saved timeline the series that earlier releases did not write. Returns whether it can be shown.
-    pub(crate) fn fill_gaps(&mut self) -> bool {
-        let intervals = self.mean_mhz.len();
-        self.work_mhz.resize(intervals, None);
-        self.cpu_time_share.resize(intervals, None);
-        self.steal_share.resize(intervals, None);
-        self.interval_seconds > 0.0 && self.cpus.iter().all(|cpu| cpu.mhz.len() == intervals)
-    }
-
     pub(super) fn of(run: &Run) -> Self {
         let intervals = whole_intervals(run);
         let clocks: Vec<&[Option<Mhz>]> = run.histories.iter().map(|history| &history.clocks[..]).collect();

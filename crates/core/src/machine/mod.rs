@@ -43,6 +43,8 @@ pub struct Evidence<'a> {
     /// The CPUs to count.
     pub cpus: &'a CpuSet,
     pub measurement: &'a Measured,
+    /// Whether the measurement took long enough to show what a workload would get.
+    pub is_long_run: bool,
 }
 
 impl Evidence<'_> {
@@ -140,6 +142,6 @@ impl Machine {
     }
 
     pub fn with<'a>(&'a self, measurement: &'a Measured) -> Evidence<'a> {
-        Evidence { host: &self.host, cpus: &self.cpus, measurement }
+        Evidence { host: &self.host, cpus: &self.cpus, measurement, is_long_run: false }
     }
 }

@@ -22,7 +22,7 @@ const NOTABLE_STEAL: f64 = 0.01;
 
 /// The CPUs of one machine that share a rating. Every clock here is per CPU.
 #[derive(Debug)]
-pub struct CoreGroup {
+pub(crate) struct CoreGroup {
     pub name: String,
     /// What a sheet calls it. Groups that only the measurement tells apart share one label.
     pub label: String,
@@ -39,8 +39,6 @@ pub struct CoreGroup {
     /// The claims that its measured and its nominal rating were taken from, if any.
     pub measured_source: Option<Source>,
     pub nominal_source: Option<Source>,
-    /// Its base clock, if the cores run far below that.
-    pub missed_base_clock: Option<Mhz>,
     /// What each of its CPUs counts for in the total: its own rating or a sheet's, with the scale; or the operator's.
     pub rated: Option<Mhz>,
 }
@@ -59,7 +57,7 @@ pub(super) fn split(cpus: Vec<CpuId>, gap: f64, clock: impl Fn(CpuId) -> Option<
 }
 
 /// The sets of CPUs that the machine says are alike: by their type of core and their maximum clock.
-pub(super) fn alike<'a>(host: &Host, kind: &'a Kind, cpus: &CpuSet) -> Vec<Members<'a>> {
+pub(crate) fn alike<'a>(host: &Host, kind: &'a Kind, cpus: &CpuSet) -> Vec<Members<'a>> {
     let unknown = CoreType::default();
     let mut by_type: BTreeMap<(&CoreType, &str), Vec<CpuId>> = BTreeMap::new();
     for cpu in cpus.iter() {
@@ -96,7 +94,7 @@ pub(super) fn rate(
 }
 
 /// A group before it is rated.
-pub(super) struct Members<'a> {
+pub(crate) struct Members<'a> {
     name: String,
     label: &'a str,
     pub cpus: CpuSet,
@@ -142,7 +140,6 @@ impl Members<'_> {
             },
             measured_source: matching.map(|claim| claim.source),
             nominal_source: nominal.map(|claim| claim.source),
-            missed_base_clock: None,
             rated: None,
             claims,
             cpus,

@@ -1,24 +1,20 @@
 //! Decides the CPU total. Everything here is a pure function of the host, the measurement and the policy.
 
-mod caps;
 mod claim;
-mod core_groups;
+pub(crate) mod core_groups;
 mod digest;
 mod kind;
 mod policy;
 mod raw_claims;
-mod review;
-pub mod slow;
+pub(crate) mod review;
 #[cfg(test)]
 mod tests;
 mod usage;
-pub mod warnings;
 
 pub use claim::{Claim, Verdict};
-pub use core_groups::CoreGroup;
-pub(crate) use core_groups::RATING_STEP;
+pub(crate) use core_groups::{CoreGroup, RATING_STEP};
 pub use digest::digest;
-pub(crate) use kind::ALL_CORES;
+pub(crate) use kind::{ALL_CORES, stated_clocks};
 pub use kind::{Kind, is_key_for_processor};
 pub use policy::{Basis, Override, Policy, Scale, Source};
 pub use raw_claims::QEMU_MHZ;
@@ -41,6 +37,7 @@ pub enum Confidence {
     Low,
     // The clock was given with `--assume-mhz`. Reports show this as high; a stored total keeps it apart.
     #[schemars(skip)]
+    #[serde(rename(serialize = "high"))]
     Assumed,
     High,
 }
@@ -82,7 +79,7 @@ impl Totals {
 
 /// A machine's CPU total, and all that it was worked out from.
 #[derive(Debug)]
-pub struct Rating {
+pub(crate) struct Rating {
     pub total: Option<Mhz>,
     /// What the total rests on. It is the policy's basis, unless the operator gave a value or nothing was measured.
     pub basis: Basis,
@@ -90,11 +87,6 @@ pub struct Rating {
     pub confidence: Confidence,
     pub kind: Kind,
     pub groups: Vec<CoreGroup>,
-    pub online_cpus: usize,
-    /// Whether some cores run far below their base clock, or a governor holds them at their lowest.
-    pub is_throttled: bool,
-    /// Whether it comes from `truehz bench`, where lost time deserves a warning.
-    pub is_long_run: bool,
     /// Whether the groups' ratings were taken from a sheet.
     pub is_from_sheet: bool,
     /// With the doubts that the machine's claims add.
@@ -103,8 +95,8 @@ pub struct Rating {
     quota_share: f64,
 }
 
-pub fn rate(evidence: Evidence, policy: &Policy) -> Rating {
-    let Evidence { host, cpus, measurement } = evidence;
+pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
+    let Evidence { host, cpus, measurement, .. } = evidence;
     let kind = Kind::of(host);
     let measurement = measurement.as_ref().ok().map(|measurement| review::reviewed(host, measurement));
     let mut groups = core_groups::rate(host, &kind, cpus, measurement.as_ref(), policy);
@@ -118,9 +110,7 @@ pub fn rate(evidence: Evidence, policy: &Policy) -> Rating {
         None if keeps_basis => policy.basis,
         None => Basis::Nominal,
     };
-    let load = measurement.as_ref().map_or(policy.load, |measurement| measurement.load);
     for group in &mut groups {
-        group.missed_base_clock = caps::missed_base_clock(host, group, load);
         group.rated = match policy.fixed {
             Some(Override::PerCpu(mhz)) => Some(mhz),
             Some(Override::Total(mhz)) => mhz.times(1.0 / (count * quota_share)).and_then(Mhz::truncated),
@@ -133,9 +123,6 @@ pub fn rate(evidence: Evidence, policy: &Policy) -> Rating {
         policy: policy.clone(),
         confidence: Confidence::Low,
         kind,
-        online_cpus: host.topology.online.len(),
-        is_throttled: caps::is_held_low(host, cpus) || groups.iter().any(|group| group.missed_base_clock.is_some()),
-        is_long_run: false,
         groups,
         is_from_sheet: false,
         measurement,
@@ -191,10 +178,6 @@ impl Rating {
     /// The mean over the CPUs of a value that each group has, in whole MHz.
     pub(crate) fn mean_of(&self, per_cpu: impl Fn(&CoreGroup) -> Option<Mhz>) -> Option<Mhz> {
         Mhz::mean_over_cpus(self.groups.iter().map(|group| (per_cpu(group), group.cpus.len())))
-    }
-
-    pub fn mean_per_cpu(&self) -> Option<Mhz> {
-        self.mean_of(|group| group.rated)
     }
 
     /// The machine's own totals, whatever a sheet or an operator says.

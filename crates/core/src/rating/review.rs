@@ -7,7 +7,7 @@ use truehz_probe::units::Mhz;
 use crate::host::{Arch, Host};
 
 /// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
-pub(super) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
+pub(crate) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
 /// Overclocking, and boost that a driver does not list, stay below this.
 const FAR_ABOVE: f64 = 1.35;
 

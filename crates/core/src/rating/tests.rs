@@ -4,6 +4,7 @@ use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{Doubt, Measured, Measurement, Shares};
 
 use super::*;
+use crate::assessment::assess;
 use crate::host::{Host, Root};
 use crate::warning::Code;
 
@@ -18,7 +19,7 @@ struct Guest {
 }
 
 fn rate(Guest { host, cpus, measurement }: &Guest, policy: &Policy) -> Rating {
-    super::rate(Evidence { host, cpus, measurement }, policy)
+    super::rate(Evidence { host, cpus, measurement, is_long_run: false }, policy)
 }
 
 /// A guest that claims 2000 MHz, with one CPU for each clock.
@@ -37,7 +38,9 @@ fn total(evidence: &Guest, basis: Basis) -> Option<u64> {
 
 fn codes(guest: &Guest) -> Vec<Code> {
     let Guest { host, cpus, measurement } = guest;
-    warnings::about(Evidence { host, cpus, measurement }, &rate(guest, &Policy::default()))
+    assess(Evidence { host, cpus, measurement, is_long_run: false }, &Policy::default(), None)
+        .assessment
+        .warnings
         .iter()
         .map(|warning| warning.code)
         .filter(|code| *code != Code::NoSysfs)
@@ -88,7 +91,7 @@ fn doubted_cpus_are_outvoted_or_lower_the_confidence() {
         evidence.measurement.as_mut().unwrap().cpus[0].doubts.push(Doubt::UnevenRatio);
         let rating = rate(&evidence, &Policy::default());
         assert_eq!(
-            (rating.confidence, rating.mean_per_cpu(), codes(&evidence)),
+            (rating.confidence, rating.mean_of(|group| group.rated), codes(&evidence)),
             (confidence, Some(mhz(2000)), vec![Code::Unsure])
         );
     }

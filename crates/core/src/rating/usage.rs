@@ -1,6 +1,5 @@
-//! What the commands do with a rating: hold it against another, give it a sheet's values, and accept or refuse its total.
+//! Holds a rating against another, and gives it a sheet's values.
 
-use anyhow::{Result, bail, ensure};
 use truehz_probe::units::Mhz;
 
 use super::{Basis, Confidence, CoreGroup, Rating};
@@ -47,19 +46,5 @@ impl Rating {
         self.basis = self.policy.basis;
         self.confidence = Confidence::High;
         self.is_from_sheet = true;
-    }
-
-    /// The total, if it may be used. With `is_strict`, one of low confidence may not.
-    pub fn usable_total(&self, is_strict: bool) -> Result<Mhz> {
-        let Some(total) = self.total else {
-            bail!(
-                "no CPU total: nothing was measured, and the machine reports no credible clock. Give --mhz-per-cpu or --total-mhz"
-            );
-        };
-        ensure!(
-            !is_strict || self.confidence != Confidence::Low,
-            "the confidence is low. With --strict that is a failure"
-        );
-        Ok(total)
     }
 }

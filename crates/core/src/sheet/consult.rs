@@ -4,13 +4,10 @@ use truehz_probe::units::{Mhz, tidy};
 
 use super::standing::{Comparison, Publication};
 use super::{Entry, Held, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, entry_keys, vote};
-use crate::rating::{Basis, CoreGroup, Rating};
+use crate::assessment::Assessment;
+use crate::machine::Evidence;
+use crate::rating::{Basis, CoreGroup, Kind, Policy, Rating, Tolerance};
 use crate::words::in_mhz;
-
-pub(super) fn keys_of(rating: &Rating) -> Vec<String> {
-    let load = rating.measurement.as_ref().map_or(rating.policy.load, |measurement| measurement.load);
-    entry_keys(&rating.kind.key, rating.kind.former_key(), load)
-}
 
 /// A change that this run made to the sheet.
 struct Vote {
@@ -27,6 +24,10 @@ pub struct Lookup<'a> {
     sheet: Result<Sheet, SheetError>,
     publication: Publication,
     vote: Option<Vote>,
+    /// The rating that the node has stored, if any.
+    pub held: Option<Held>,
+    /// Whether a node that left its entry returns as soon as it is within the tolerance.
+    pub force: bool,
 }
 
 /// What the entry under `key` gives each CPU of a group.
@@ -41,26 +42,45 @@ fn rating_for(rating: &Rating, group: &CoreGroup, key: &str, ratings: &Ratings) 
 
 impl<'a> Lookup<'a> {
     /// With `may_be_new`, a sheet that does not exist yet is an empty one.
-    pub fn new(store: &'a dyn Store, rating: &Rating, tolerance: f64, may_be_new: bool) -> Self {
-        let (keys, basis) = (keys_of(rating), rating.policy.basis);
+    pub fn new(
+        store: &'a dyn Store,
+        evidence: Evidence,
+        policy: &Policy,
+        tolerance: Tolerance,
+        may_be_new: bool,
+    ) -> Self {
+        let kind = Kind::of(evidence.host);
+        let load = evidence.measurement.as_ref().map_or(policy.load, |measurement| measurement.load);
+        let keys = entry_keys(&kind.key, kind.former_key(), load);
+        let basis = policy.basis;
         let checked = |sheet: Sheet| {
             let fault =
                 sheet.check_basis(basis).err().map(|error| error.to_string()).or_else(|| sheet.fault(&keys).cloned());
             fault.map_or(Ok(sheet), |error| Err(SheetError::in_content(store, error)))
         };
         let sheet = store.read(Some(&keys), may_be_new).and_then(checked);
-        Self { store, keys, basis, tolerance, sheet, publication: Publication::NotNeeded, vote: None }
+        Self {
+            store,
+            keys,
+            basis,
+            tolerance: tolerance.on(basis),
+            sheet,
+            publication: Publication::NotNeeded,
+            vote: None,
+            held: None,
+            force: false,
+        }
     }
 
     /// Adds the machine's reading to a part of the sheet, if it has one to add.
-    fn vote_on(&self, sheet: &mut Sheet, rating: &Rating, own: &Entry, earlier_vote: Option<Mhz>) -> Option<Vote> {
+    fn vote_on(&self, sheet: &mut Sheet, reading: &Reading, own: &Entry, earlier_vote: Option<Mhz>) -> Option<Vote> {
         let key = &self.keys[0];
         // A new entry would take the place of the one under another key, on the strength of one reading.
         if sheet.find(&self.keys).is_some_and(|(found, _)| found != key) || sheet.fault(&self.keys).is_some() {
             return None;
         }
         let before = sheet.entries.get(key).cloned();
-        let mean_of = |ratings: &Ratings| rating.mean_of(|group| ratings.of(&group.label));
+        let mean_of = |ratings: &Ratings| reading.mean_of(ratings);
         let after = vote::with_vote(
             before.as_ref(),
             own,
@@ -74,17 +94,18 @@ impl<'a> Lookup<'a> {
 
     /// Adds the machine's reading to its entry, if that is missing or provisional. With `is_dry_run`, the run goes on as
     /// if it had, and nothing is written.
-    pub fn publish(&mut self, rating: &Rating, earlier_vote: Option<Mhz>, is_dry_run: bool) {
+    pub fn publish(&mut self, assessment: &Assessment, earlier_vote: Option<Mhz>, is_dry_run: bool) {
         let Ok(mut sheet) = self.sheet.as_ref().cloned() else { return };
-        let own = match Reading::of(rating).and_then(|reading| reading.entry(self.basis)) {
-            Ok(own) => own,
+        let (own, reading) = match Reading::of(assessment).and_then(|reading| Ok((reading.entry(self.basis)?, reading)))
+        {
+            Ok(both) => both,
             Err(why) => return self.publication = Publication::Refused(why.to_string()),
         };
-        let mut vote = self.vote_on(&mut sheet, rating, &own, earlier_vote);
+        let mut vote = self.vote_on(&mut sheet, &reading, &own, earlier_vote);
         if vote.is_some() && !is_dry_run {
             // Another node may have voted since the sheet was read.
             let written = self.store.update(self.basis, &[&self.keys], &mut |_, latest| {
-                vote = self.vote_on(latest, rating, &own, earlier_vote);
+                vote = self.vote_on(latest, &reading, &own, earlier_vote);
                 sheet.clone_from(latest);
             });
             if let Err(error) = written {
@@ -117,7 +138,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// Compares the machine with its entry, and gives `rating` the entry's values if it is to take them.
-    pub fn apply_to(&self, rating: &mut Rating, held: Option<&Held>, force: bool) -> Standing {
+    pub(crate) fn apply_to(&self, rating: &mut Rating) -> Standing {
         let found = self.sheet.as_ref().ok().and_then(|sheet| sheet.find(&self.keys));
         let (key, entry) = found.unzip();
         let key = key.unwrap_or(&self.keys[0]);
@@ -131,7 +152,8 @@ impl<'a> Lookup<'a> {
             (Ok(_), None) => Outcome::NoEntry,
             (Ok(_), Some((entry, value))) => {
                 let is_confident = rating.is_confident();
-                Comparison { entry, value, reading, is_confident, held, tolerance: self.tolerance }.outcome(force)
+                Comparison { entry, value, reading, is_confident, held: self.held.as_ref(), tolerance: self.tolerance }
+                    .outcome(self.force)
             }
         };
         log::debug!(

@@ -2,63 +2,65 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
+use anyhow::{Result, bail};
+use walkdir::WalkDir;
+
+use super::Reading;
+use super::rebuild::Rebuild;
+use crate::input;
 use crate::machine::capture::MANIFEST;
 use crate::sys::files;
 
-/// A path to read, or one that cannot be an input, with the reason.
-pub struct Input {
-    pub path: PathBuf,
-    pub problem: Option<String>,
-}
+const READ_TWICE: &str = "it was already read under another name";
 
 fn is_machine_tree(folder: &Path) -> bool {
     ["proc/cpuinfo", "sys/devices", MANIFEST].iter().any(|name| folder.join(name).exists())
 }
 
-#[derive(Default)]
-struct Walk {
-    found: Vec<Input>,
-    /// Real paths, so that no report counts twice and no loop of links is followed.
-    seen: BTreeSet<PathBuf>,
+fn reading_in(path: &Path) -> Result<Reading, String> {
+    input::load(path).and_then(|saved| Reading::of(&saved.assessment)).map_err(|why| format!("{why:#}"))
 }
 
-impl Walk {
-    fn visit(&mut self, path: PathBuf) {
-        if let Err(error) = self.try_visit(&path) {
-            self.found.push(Input { path, problem: Some(files::cause(&error)) });
-        }
-    }
-
-    fn try_visit(&mut self, path: &Path) -> io::Result<()> {
-        if !self.seen.insert(fs::canonicalize(path)?) {
-            return Err(io::Error::other("it was already read under another name"));
-        }
-        if path.is_file() || is_machine_tree(path) {
-            self.found.push(Input { path: path.into(), problem: None });
-        } else if path.is_dir() {
-            let entries: BTreeSet<PathBuf> =
-                fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-            entries.into_iter().for_each(|entry| self.visit(entry));
+/// `seen` has real paths, so that no report counts twice.
+fn add_all_below(top: &Path, seen: &mut BTreeSet<PathBuf>, rebuild: &mut Rebuild) {
+    let mut walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let cause = error.io_error().map_or(READ_TWICE.into(), files::cause);
+                rebuild.add(error.path().unwrap_or(top).display().to_string(), Err(cause));
+                continue;
+            }
+        };
+        let path = entry.path();
+        let is_folder = entry.file_type().is_dir();
+        let reading = if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
+            Err(READ_TWICE.into())
+        } else if entry.file_type().is_file() || is_machine_tree(path) {
+            reading_in(path)
+        } else if is_folder {
+            continue;
         } else {
-            return Err(io::Error::other("it is not a regular file"));
+            Err("it is not a regular file".into())
+        };
+        rebuild.add(path.display().to_string(), reading);
+        if is_folder {
+            walk.skip_current_dir();
         }
-        Ok(())
     }
 }
 
-/// Fails only if a path that was named does not exist. A named pipe and `-` are read as they are.
-pub fn find(named: &[PathBuf]) -> io::Result<Vec<Input>> {
-    let mut walk = Walk::default();
+/// Gives `rebuild` each input's reading. Fails only if a named path does not exist. A named pipe and `-` are read as they are.
+pub fn add_all(named: &[PathBuf], rebuild: &mut Rebuild) -> Result<()> {
+    let mut seen = BTreeSet::new();
     for path in named {
         match path.metadata() {
-            Ok(found) if found.is_file() || found.is_dir() => walk.visit(path.clone()),
-            Err(error) if path != Path::new("-") => {
-                return Err(io::Error::other(format!("cannot read {}: {}", path.display(), files::cause(&error))));
-            }
-            _ => walk.found.push(Input { path: path.clone(), problem: None }),
+            Ok(found) if found.is_file() || found.is_dir() => add_all_below(path, &mut seen, rebuild),
+            Err(error) if path != Path::new("-") => bail!("cannot read {}: {}", path.display(), files::cause(&error)),
+            _ => rebuild.add(path.display().to_string(), reading_in(path)),
         }
     }
-    Ok(walk.found)
+    Ok(())
 }

@@ -17,7 +17,6 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 pub use entry::{Authority, Entry, Ratings, agreed};
 pub use file::SheetFile;
-pub(crate) use reading::GroupReading;
 pub use reading::{Reading, entry_keys};
 pub use standing::{Comparison, Held, Outcome, Publication, Standing};
 pub use store::{SheetError, Store};

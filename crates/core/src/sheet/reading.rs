@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use truehz_probe::measurement::Load;
+use truehz_probe::measurement::{Load, WORK_VERSION};
 use truehz_probe::units::Mhz;
 
 use super::entry::SANE_MHZ;
 use super::{Entry, Ratings, toml};
-use crate::rating::{Basis, Rating, Totals};
+use crate::assessment::Assessment;
+use crate::rating::{Basis, Totals};
 
 /// A machine must count more than this part of its CPUs. With fewer of them busy, turbo gives each a higher clock.
 const ENOUGH_CPUS: f64 = 0.75;
@@ -59,27 +60,44 @@ fn mean<'a>(
 }
 
 impl Reading {
-    pub fn of(rating: &Rating) -> Result<Self> {
-        let measurement = rating.measurement.as_ref().context("it has no measurement")?;
-        let groups = rating.groups.iter().map(|group| GroupReading {
-            label: group.label.clone(),
-            cpus: group.cpus.len(),
-            clock: group.clock,
-            confident: group.confident(),
-        });
+    pub fn of(assessment: &Assessment) -> Result<Self> {
+        const NO_KIND: &str =
+            "it is from a truehz that did not record the kind of machine. Make the report again, or give a capture";
+        let machine = &assessment.machine;
+        let kind = machine.kind.as_deref().filter(|kind| toml::is_key(kind)).context(NO_KIND)?;
+        let former_kind = machine.former_kind.as_deref().filter(|kind| toml::is_key(kind));
+        let method = assessment.measurement.as_ref().context("it has no measurement")?;
+        let mut groups = Vec::new();
+        for row in &assessment.groups {
+            let mut confident = row.confident;
+            if assessment.work_version != Some(WORK_VERSION) {
+                confident.work_mhz = None;
+            }
+            groups.push(GroupReading {
+                label: row.label.clone().context(NO_KIND)?,
+                cpus: row.count,
+                clock: row.measured_mhz,
+                confident,
+            });
+        }
         Ok(Self {
-            keys: super::consult::keys_of(rating),
-            name: Some(rating.kind.name.clone()),
-            groups: groups.collect(),
-            online_cpus: rating.online_cpus,
-            is_assumed: measurement.assumed,
-            is_throttled: rating.is_throttled,
+            keys: entry_keys(kind, former_kind, method.load.unwrap_or_default()),
+            name: machine.kind_name.clone(),
+            groups,
+            online_cpus: machine.online_cpus,
+            is_assumed: method.assumed,
+            is_throttled: assessment.is_throttled,
         })
+    }
+
+    /// What some ratings give this machine, as a mean over its CPUs.
+    pub(super) fn mean_of(&self, ratings: &Ratings) -> Option<Mhz> {
+        mean(&self.groups, |group| ratings.of(&group.label))
     }
 
     /// Its rating on a basis as a mean over the CPUs, if the confidence is high.
     pub fn mean_on(&self, basis: Basis) -> Option<Mhz> {
-        mean(&self.groups, |group| group.confident.on(basis)).filter(|_| !self.is_assumed)
+        if self.is_assumed { None } else { mean(&self.groups, |group| group.confident.on(basis)) }
     }
 
     fn check_fit(&self) -> Result<()> {

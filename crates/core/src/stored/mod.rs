@@ -1,3 +1,5 @@
 //! The formats that users keep, with their migrations. Older forms end here.
 
+pub mod known;
+pub mod report;
 pub mod samples;

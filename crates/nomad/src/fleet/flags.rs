@@ -5,10 +5,10 @@ use serde::Serialize;
 use strum::{Display, VariantArray};
 use truehz_core::host::{brand, instance};
 use truehz_core::rating::{Basis, QEMU_MHZ};
-use truehz_core::report::DetectedFrom;
 use truehz_core::sheet::{Entry, Sheet};
 
 use super::Node;
+use crate::DetectedFrom;
 use crate::detect::OLD_FALLBACK_MHZ;
 use crate::meta::Key;
 

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::{Basis, Policy, Scale};
-use truehz_core::report::DetectedFrom;
 use truehz_core::sheet::{Entry, Sheet};
 use truehz_core::{sheet, text};
 use truehz_probe::units::{Mhz, nearest};
@@ -15,7 +14,7 @@ use crate::api::types;
 use crate::api::types::{Core, Device};
 use crate::detect::OLD_FALLBACK_MHZ;
 use crate::meta::{Key, Meta};
-use crate::{Version, stored_policy};
+use crate::{DetectedFrom, Version, stored_policy};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Node {

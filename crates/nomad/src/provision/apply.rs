@@ -11,7 +11,6 @@ use truehz_core::gpu::{Inventory, Query};
 use truehz_core::host::Host;
 use truehz_core::machine::Machine;
 use truehz_core::rating::Override;
-use truehz_core::report::Report;
 use truehz_core::sheet::consult::Lookup;
 use truehz_core::sys::atomic;
 use truehz_core::sys::lock::Lock;
@@ -20,7 +19,6 @@ use truehz_core::words::change_in_mhz;
 use truehz_probe::OnProgress;
 use truehz_probe::units::Mhz;
 
-use super::assess::Assessor;
 use super::decide::{Decision, Reason};
 use super::dmidecode_shim::{Shim, why_needless};
 use super::drop_in::{DropIn, Extras, Found, Labels};
@@ -29,9 +27,10 @@ use super::folder::DropInFile;
 use super::hardware::Fit;
 use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
+use super::review::Reviewer;
 use super::{failed_to, folder};
-use crate::Version;
 use crate::provision::systemd;
+use crate::{Report, Version};
 
 pub struct Places {
     pub config_dir: PathBuf,
@@ -41,7 +40,7 @@ pub struct Places {
 }
 
 pub struct Options {
-    pub assessor: Assessor,
+    pub reviewer: Reviewer,
     /// Whether the CPUs were chosen, rather than left to the affinity mask.
     pub has_chosen_cpus: bool,
 
@@ -84,6 +83,13 @@ pub struct ApplyReport {
     /// The total on disk after this run, unless another file overrides it.
     #[serde(skip)]
     pub applied_mhz: Option<Mhz>,
+}
+
+impl ApplyReport {
+    /// Whether Nomad gets a lower total than it had.
+    pub fn lowers_total(&self) -> bool {
+        self.nomad_before_mhz.zip(self.nomad_after_mhz).is_some_and(|(before, after)| after < before)
+    }
 }
 
 /// A run that has been carried out, and can still be taken back. It holds the folder's lock.
@@ -247,7 +253,7 @@ impl Options {
 
     /// Keeping the stored total is success at a boot, but a failure when the operator asked for a change.
     fn unmet_request(&self, found: &Found, reason: Reason) -> Option<anyhow::Error> {
-        let Assessor { force, policy, .. } = &self.assessor;
+        let Reviewer { force, policy, .. } = &self.reviewer;
         let asks_for_change = *force || found.whole().is_some_and(|old| old.stored.policy != *policy);
         match reason {
             Reason::Untrusted if asks_for_change => Some(anyhow!(
@@ -267,15 +273,15 @@ pub fn apply<'a>(
     options: &'a Options,
     on_progress: OnProgress,
 ) -> Result<Applied<'a>> {
-    let assessor = &options.assessor;
-    let site = Site::open(places, Some(&machine.host), assessor.version, false)?;
+    let reviewer = &options.reviewer;
+    let site = Site::open(places, Some(&machine.host), reviewer.version, false)?;
     let (found, mut warnings) = (&site.file.found, site.others.warnings());
     // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
-    let no_effect = if options.per_core { why_needless(&machine.host, assessor.version, &site.others) } else { None };
+    let no_effect = if options.per_core { why_needless(&machine.host, reviewer.version, &site.others) } else { None };
     let per_core = options.per_core && no_effect.is_none();
     warnings.extend(no_effect.map(|why| Code::CoresJobs.note(format!("--per-core has no effect here: {why}."))));
     // A total that the operator gave does not depend on the CPUs that this process happens to have.
-    if !options.has_chosen_cpus && matches!(assessor.policy.fixed, Some(Override::Total(_))) {
+    if !options.has_chosen_cpus && matches!(reviewer.policy.fixed, Some(Override::Total(_))) {
         machine.select(machine.host.topology.allowed.clone())?;
     }
     if let Err(refusal) = options.vet(&machine, per_core.then_some(&site.shim)) {
@@ -285,28 +291,28 @@ pub fn apply<'a>(
         return Ok(applied);
     }
 
-    let mut assessment = assessor.assess(&machine, found, !site.has_room(), on_progress)?;
-    let reason = assessment.decision.reason;
-    let failure = assessment.failure.take().or_else(|| options.unmet_request(found, reason));
+    let mut review = reviewer.review(&machine, found, !site.has_room(), on_progress)?;
+    let reason = review.decision.reason;
+    let failure = review.failure.take().or_else(|| options.unmet_request(found, reason));
     let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {
         Plan::nothing(found, reason)
     } else {
-        let same = found.whole().filter(|_| assessment.fit == Fit::Same);
+        let same = found.whole().filter(|_| review.fit == Fit::Same);
         let gpus = options.gpus.as_ref().map(|query| gpu_meta(&machine, query, same, &mut warnings));
         let extras = Extras { per_core, gpus: gpus.unwrap_or_default() };
         let labels = Labels {
             detected_mhz: site.detected_mhz.filter(|_| per_core),
             overrides_mhz: site.others.total_set(),
-            ..assessment.labels(same)
+            ..review.labels(same)
         };
-        plan(&site.file, assessment.decision.clone(), extras, labels, &site.shim)
+        plan(&site.file, review.decision.clone(), extras, labels, &site.shim)
     };
-    let report = assessment.report(&machine, assessor.version, plan.drop_in.as_ref());
-    warnings.extend(report.iter().flat_map(|report| report.warnings.iter().cloned()));
-    warnings.extend(assessment.fit.warning().filter(|_| reason == Reason::OtherLimits));
+    let report = review.report(&machine, reviewer.version, plan.drop_in.as_ref());
+    warnings.extend(report.iter().flat_map(|report| report.assessment.warnings.iter().cloned()));
+    warnings.extend(review.fit.warning().filter(|_| reason == Reason::OtherLimits));
 
-    let differences = assessment.fit.differences().to_vec();
-    let mut applied = site.carry_out(plan, assessment.lookup)?;
+    let differences = review.fit.differences().to_vec();
+    let mut applied = site.carry_out(plan, review.lookup)?;
     applied.outcome.warnings.extend(warnings);
     Ok(Applied { outcome: ApplyReport { differences, report, ..applied.outcome }, failure, ..applied })
 }

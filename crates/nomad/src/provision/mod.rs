@@ -1,7 +1,6 @@
 //! Provisioning a node: a pure plan from what is stored and what was measured, and the few effects that carry it out.
 
 pub mod apply;
-mod assess;
 mod decide;
 mod dmidecode_shim;
 mod drop_in;
@@ -10,6 +9,7 @@ mod folder;
 pub mod hardware;
 mod other_configs;
 mod plan;
+mod review;
 pub mod status;
 mod systemd;
 pub mod unit_path;
@@ -18,10 +18,10 @@ use std::io;
 use std::path::Path;
 
 use anyhow::anyhow;
-pub use assess::{Assessor, SheetOptions};
 pub use decide::Reason;
 pub use drop_in::Found;
 pub use plan::Action;
+pub use review::{Reviewer, SheetOptions};
 use truehz_core::sys::files;
 
 fn failed_to(action: &str, path: &Path) -> impl FnOnce(io::Error) -> anyhow::Error {

@@ -9,7 +9,7 @@ mod stated_clock;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use stated_clock::stated_clocks;
+pub(crate) use stated_clock::stated_clocks;
 use truehz_probe::cpuset::CpuId;
 use truehz_probe::units::Mhz;
 

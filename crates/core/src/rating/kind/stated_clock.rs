@@ -10,7 +10,7 @@ use crate::rating::raw_claims;
 const CLOCK_STEP: f64 = 50.0;
 
 /// Gives each CPU's stated clock. A copied tree gives the same one as a capture.
-pub(in crate::rating) fn stated_clocks(host: &Host) -> impl Fn(CpuId) -> Option<Mhz> {
+pub(crate) fn stated_clocks(host: &Host) -> impl Fn(CpuId) -> Option<Mhz> {
     let in_cpuinfo = raw_claims::fixed_cpuinfo(host, &host.topology.allowed);
     move |cpu| stated_clock(host, cpu, in_cpuinfo)
 }

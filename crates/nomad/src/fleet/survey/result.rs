@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use truehz_core::rating::{Basis, Confidence, Totals};
-use truehz_core::report::Report;
 use truehz_core::sheet::Reading;
+use truehz_core::stored::report::Saved;
 use truehz_core::text;
 use truehz_core::text::label;
 use truehz_probe::units::Mhz;
@@ -41,15 +41,18 @@ impl Surveyed {
     }
 
     pub fn from_output(stdout: &[u8]) -> Self {
-        let report = match Report::parse(stdout) {
-            Ok(report) => report,
+        let assessment = match Saved::parse(stdout, None) {
+            Ok(saved) => saved.assessment,
             Err(error) => return Self::failed(format!("its output cannot be used: {error}")),
         };
-        let mean = report.mean_per_cpu(|group| group.rated_mhz);
-        let reading = report.reading().map_err(|why| why.to_string());
+        let mean = assessment.mhz_per_cpu();
+        let reading = Reading::of(&assessment).map_err(|why| why.to_string());
         let mut confident = Totals::by(|basis| reading.as_ref().ok()?.mean_on(basis));
         // The first release names no kind, and rates on one basis.
-        if report.machine.kind.is_none() && report.confidence == Confidence::High && report.basis == Basis::Measured {
+        if assessment.machine.kind.is_none()
+            && assessment.confidence == Confidence::High
+            && assessment.basis == Basis::Measured
+        {
             confident.measured_mhz = mean;
         }
         let mut cpus_by_label: BTreeMap<String, usize> = BTreeMap::new();
@@ -59,14 +62,16 @@ impl Surveyed {
         }
         Self {
             cpus_by_label,
-            total_compute_mhz: mean.and_then(|mean| mean.times(report.machine.online_cpus as f64)),
+            total_compute_mhz: mean.and_then(|mean| mean.times(assessment.machine.online_cpus as f64)),
             mhz_per_cpu: mean,
-            confidence: Some(report.confidence),
+            confidence: Some(assessment.confidence),
             confident,
-            model: text::name(&report.groups.iter().map(|group| group.name.as_str()).collect::<Vec<_>>().join(" + ")),
-            kind_key: report.machine.kind.as_deref().and_then(text::name),
-            former_kind_key: report.machine.former_kind.as_deref().and_then(text::name),
-            warnings: report.warnings.iter().map(|warning| label(&warning.code)).collect(),
+            model: text::name(
+                &assessment.groups.iter().map(|group| group.name.as_str()).collect::<Vec<_>>().join(" + "),
+            ),
+            kind_key: assessment.machine.kind.as_deref().and_then(text::name),
+            former_kind_key: assessment.machine.former_kind.as_deref().and_then(text::name),
+            warnings: assessment.warnings.iter().map(|warning| label(&warning.code)).collect(),
             error: None,
             reading: Some(reading),
         }

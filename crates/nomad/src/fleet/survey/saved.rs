@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
-use truehz_core::report::saved;
+use truehz_core::stored::report;
 
 use super::Surveyed;
 use crate::fleet::Node;
@@ -27,7 +27,7 @@ impl SavedSurvey {
         struct Document {
             nodes: Vec<SavedNode>,
         }
-        let Document { nodes } = saved::parse(bytes).map_err(|error| anyhow!("{error}. {HOW_TO_MAKE}"))?;
+        let Document { nodes } = report::parse(bytes).map_err(|error| anyhow!("{error}. {HOW_TO_MAKE}"))?;
         ensure!(nodes.iter().any(|node| node.survey.is_some()), "it holds no readings. {HOW_TO_MAKE}");
         Ok(Self(nodes.into_iter().map(|node| (node.id.clone(), node)).collect()))
     }

@@ -16,21 +16,20 @@ use serde::Serialize;
 use truehz_core::SCHEMA;
 use truehz_core::machine::Machine;
 use truehz_core::rating::Policy;
-use truehz_core::report::Report;
 use truehz_core::warning::{Code, Warning};
 use truehz_probe::OnProgress;
 use truehz_probe::units::Mhz;
 
 use super::folder::DropInFile;
 use super::other_configs::OtherConfigs;
-use super::{Assessor, failed_to};
+use super::{Reviewer, failed_to};
 use crate::api::{Client, Settings};
-use crate::stored_policy;
+use crate::{Report, stored_policy};
 
 pub struct Options {
     pub config_dir: PathBuf,
     /// A stored total is judged by its own policy, and not by this one.
-    pub assessor: Assessor,
+    pub reviewer: Reviewer,
     /// Whether a settings file gave the policy, so that the next boot will apply it even if it is the default.
     pub has_settings_file: bool,
     /// `None` leaves the agent out.
@@ -71,11 +70,11 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
     let file = DropInFile::read(&folder)?;
     let held = file.found.whole();
-    let given = options.assessor.policy.clone();
+    let given = options.reviewer.policy.clone();
     let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
     select(&mut machine, &policy)?;
-    let assessor = Assessor { policy, ..options.assessor };
-    let assessment = assessor.assess(&machine, &file.found, true, on_progress)?;
+    let reviewer = Reviewer { policy, ..options.reviewer };
+    let review = reviewer.review(&machine, &file.found, true, on_progress)?;
 
     let others = OtherConfigs::read(&folder);
     let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, &folder, &others));
@@ -85,7 +84,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     let stored_mhz = held.map(|held| held.stored.total);
     let jobs = answer.map(|agent| {
         let is_untouched = not_loaded.is_some() || (held.is_none() && agent.meta.is_empty());
-        let from_folder = || others.total_with(stored_mhz, others.detected(&machine.host, assessor.version));
+        let from_folder = || others.total_with(stored_mhz, others.detected(&machine.host, reviewer.version));
         JobFit::new(agent, if is_untouched { Some(agent.total) } else { later.total_set().or_else(from_folder) })
     });
     let (state, why) = judge::judge(&judge::Findings {
@@ -94,24 +93,24 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         not_loaded,
         jobs: jobs.as_ref(),
         agent: agent.as_ref(),
-        fit: &assessment.fit,
-        decision: &assessment.decision,
-        tolerance: assessor.tolerance.on(assessor.policy.basis),
+        fit: &review.fit,
+        decision: &review.decision,
+        tolerance: reviewer.tolerance.on(reviewer.policy.basis),
     });
 
     let mut warnings = Vec::from_iter(jobs.as_ref().and_then(JobFit::warning));
     warnings.extend(others.warnings());
-    warnings.extend(assessment.fit.warning());
-    let report = assessment.report(&machine, assessor.version, held);
-    match (&report, &assessment.failure) {
-        (Some(report), _) => warnings.extend(report.warnings.iter().cloned()),
+    warnings.extend(review.fit.warning());
+    let report = review.report(&machine, reviewer.version, held);
+    match (&report, &review.failure) {
+        (Some(report), _) => warnings.extend(report.assessment.warnings.iter().cloned()),
         (None, Some(error)) => warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {error}."))),
         (None, None) => {}
     }
-    if given != assessor.policy && (options.has_settings_file || given != Policy::default()) {
+    if given != reviewer.policy && (options.has_settings_file || given != Policy::default()) {
         warnings.push(Code::DiffersFromSettings.warning(format!(
             "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them agree.",
-            stored_policy::to_text(&assessor.policy),
+            stored_policy::to_text(&reviewer.policy),
             stored_policy::to_text(&given)
         )));
     }

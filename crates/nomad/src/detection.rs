@@ -1,9 +1,8 @@
-//! The part of a report that says what Nomad would detect by itself. `nomad::detect` works it out.
+//! The part of a report that says what Nomad would detect by itself. `detect` works it out.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::rating::Source;
+use truehz_core::rating::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -45,7 +44,7 @@ pub struct Detection {
     pub version: String,
     /// It can be 0. Null if it cannot be told; `note` says why.
     pub detected_mhz: Option<u64>,
-    #[serde(deserialize_with = "super::known::or_default")]
+    #[serde(deserialize_with = "truehz_core::stored::known::or_default")]
     pub source: Option<DetectedFrom>,
     /// The CPUs that Nomad counts, and the mean speed that it gives each.
     pub cpus: usize,

@@ -6,9 +6,10 @@ use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::measurement::{CpuClock, Doubt, Measurement, Shares};
 use truehz_probe::units::{Share, tidy};
 
-use super::slow::{Shortfall, Trust};
-use super::{Basis, Confidence, Rating, caps, slow};
+use super::caps;
+use super::slow::Shortfall;
 use crate::machine::Evidence;
+use crate::rating::{Basis, Confidence, Rating};
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
 
@@ -101,7 +102,7 @@ fn follows_clock(rating: &Rating) -> bool {
     matches!(rating.basis, Basis::Measured | Basis::Delivered | Basis::Work) && !rating.is_from_sheet
 }
 
-pub fn shared_core(spread: Share) -> Option<Warning> {
+fn shared_core(spread: Share) -> Option<Warning> {
     (spread.get() > SHARED_CORE).then(|| {
         Code::SharedCore
             .note(format!("The work score varies by {spread} at the same clock. Another VM probably shares this core."))
@@ -109,15 +110,12 @@ pub fn shared_core(spread: Share) -> Option<Warning> {
 }
 
 fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
-    about_doubts(measurement, rating, warnings);
-    warnings.extend(rating.groups.iter().filter_map(|group| caps::below_base(evidence.host, group)));
     if rating.basis == Basis::Nominal && rating.policy.basis != Basis::Nominal && rating.total.is_some() {
         warnings.push(
             Code::Unsure
                 .note("The CPU total uses the clock that the machine reports, since the measurement cannot be used."),
         );
     }
-    warnings.extend(slow::among_peers(evidence.host, rating, Trust::OnlyConfident).iter().map(Shortfall::warning));
     if measurement.assumed {
         warnings.push(Code::Assumed.note("The clock was given by --assume-mhz, not measured."));
     }
@@ -128,7 +126,7 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
     }
     let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
     let delivered = Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.delivered)));
-    if let Some(share) = delivered.filter(|share| rating.is_long_run && share.get() < 1.0 - CONTENDED) {
+    if let Some(share) = delivered.filter(|share| evidence.is_long_run && share.get() < 1.0 - CONTENDED) {
         warnings.push(Code::Contended.warning(format!(
 "truehz got only {share} of the CPU time, and a workload would get as little. Look for other processes, a cgroup quota, steal, or a pause of the whole machine."
 )));
@@ -228,9 +226,11 @@ fn about_machine(Evidence { host, cpus, .. }: Evidence, warnings: &mut Vec<Warni
     }
 }
 
-pub fn about(evidence: Evidence, rating: &Rating) -> Vec<Warning> {
+pub(super) fn about(evidence: Evidence, rating: &Rating, shortfalls: &[Shortfall]) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if let Some(measurement) = &rating.measurement {
+        about_doubts(measurement, rating, &mut warnings);
+        warnings.extend(shortfalls.iter().map(|shortfall| shortfall.warning(evidence.host)));
         about_measurement(evidence, measurement, rating, &mut warnings);
     }
     if let Err(reason) = evidence.measurement {

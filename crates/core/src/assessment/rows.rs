@@ -1,81 +1,26 @@
-//! The JSON documents. Each is built last, from typed results, and nothing decides by one. This file has the report on
-//! one machine.
-mod detection;
-mod known;
-pub mod saved;
+//! The parts of an assessment: its machine, its groups of cores, its CPUs, and where it stands with a sheet.
 
-pub use detection::{DetectedFrom, Detection};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use truehz_probe::cpuset::CpuId;
-use truehz_probe::measurement::{CpuClock, Doubt, Load, Shares};
+use truehz_probe::cpuset::{CpuId, CpuSet};
+use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement, Shares};
 use truehz_probe::units::{Mhz, Share, tidy};
 
 use crate::host::smbios::Processor;
 use crate::host::{Arch, Host};
-use crate::machine::Evidence;
-use crate::rating::{Basis, Claim, Confidence, CoreGroup, Kind, Rating, Scale, Source, Totals, Verdict};
-use crate::warning::{Code, Warning};
-use crate::{SCHEMA, VERSION, rating, text};
-
-/// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Report {
-    pub schema: u32,
-    /// The release of truehz that made the report.
-    pub version: Option<String>,
-    /// When the measurement was taken, in RFC 3339. A replay keeps it.
-    pub date: Option<String>,
-    /// From `--label`.
-    pub label: Option<String>,
-    /// The CPU total, for Nomad's `cpu_total_compute`.
-    pub total_compute_mhz: Option<Mhz>,
-    #[serde(deserialize_with = "known::or_default")]
-    pub basis: Basis,
-    pub confidence: Confidence,
-    /// The factor of `--scale`, which is in the CPU total and in `rated_mhz` only. Null without one.
-    pub scale: Option<f64>,
-    pub totals: Totals,
-    /// With an operator's own value: the measured total above (positive) or below it, as a fraction.
-    pub measured_from_override: Option<f64>,
-    /// Null without `--expect`.
-    pub expected: Option<Expected>,
-    /// Null unless a sheet was given.
-    pub sheet: Option<SheetRow>,
-    /// Of the workload behind `work_mhz`. Null where work was not measured.
-    pub work_version: Option<u32>,
-    pub machine: MachineRow,
-    pub measurement: Option<Method>,
-    /// The groups of cores.
-    #[serde(rename = "kinds")]
-    pub groups: Vec<GroupRow>,
-    /// The CPUs that are counted.
-    pub cpus: Vec<CpuRow>,
-    #[serde(deserialize_with = "known::items")]
-    pub claims: Vec<Claim>,
-    pub nomad: Detection,
-    #[serde(deserialize_with = "known::items")]
-    pub warnings: Vec<Warning>,
-}
-
-/// The clock that was promised, judged like a claim.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Expected {
-    pub mhz: Mhz,
-    pub verdict: Verdict,
-    /// Above (positive) or below the clock of the fastest type of core, as a fraction of that. Null if the confidence is low.
-    pub distance: Option<f64>,
-}
+use crate::rating::{Basis, CoreGroup, Kind, Rating, Source, Totals};
+use crate::sheet::{Authority, Entry, Publication, Standing};
+use crate::stored::known;
 
 /// Where a machine stands with a sheet.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Standing")]
 pub struct SheetRow {
     pub source: String,
     /// The entry's rating, as a mean over the CPUs. Null if there is no entry, or the sheet cannot be read.
     pub mhz_per_cpu: Option<Mhz>,
-    /// `provisional`, `established` or `chosen`.
-    pub authority: Option<String>,
+    #[serde(deserialize_with = "known::or_default")]
+    pub authority: Option<Authority>,
     /// This machine's own reading above (positive) or below it, as a fraction.
     pub deviation: Option<f64>,
     /// Whether the total is the entry's.
@@ -85,7 +30,7 @@ pub struct SheetRow {
     pub published: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Machine")]
 pub struct MachineRow {
     /// The key of this kind of machine, by which a sheet knows it, and the same in words.
@@ -109,7 +54,7 @@ pub struct MachineRow {
     pub smbios: Option<SmbiosCounts>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SmbiosCounts {
     pub sockets: usize,
     pub cores: Option<u64>,
@@ -117,7 +62,7 @@ pub struct SmbiosCounts {
     pub threads: Option<u64>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Method {
     /// Given by `--assume-mhz` rather than measured.
     pub assumed: bool,
@@ -128,12 +73,13 @@ pub struct Method {
 }
 
 /// CPUs that share one rating. Clocks are per CPU.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "KindRow")]
 pub struct GroupRow {
     pub name: String,
     /// As a list such as `0-3,8`.
-    pub cpus: String,
+    #[schemars(with = "String")]
+    pub cpus: CpuSet,
     pub count: usize,
     pub rated_mhz: Option<Mhz>,
     pub measured_mhz: Option<Mhz>,
@@ -152,7 +98,7 @@ pub struct GroupRow {
     pub confident: Totals,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CpuRow {
     pub id: CpuId,
     /// Its socket and its physical core, each numbered from 0 over the whole machine.
@@ -181,7 +127,7 @@ pub struct CpuRow {
 }
 
 impl MachineRow {
-    fn of(host: &Host, kind: &Kind) -> Self {
+    pub(super) fn of(host: &Host, kind: &Kind) -> Self {
         let smbios = host.smbios.as_ref().ok().filter(|table| !table.processors.is_empty()).map(|table| {
             let sum =
                 |count: fn(&Processor) -> Option<u16>| table.running().map(|record| count(record).map(u64::from)).sum();
@@ -243,7 +189,7 @@ impl CpuRow {
 }
 
 impl GroupRow {
-    fn new(group: &CoreGroup, rating: &Rating) -> Self {
+    pub(super) fn new(group: &CoreGroup, rating: &Rating) -> Self {
         let rated_source = match rating.basis {
             Basis::Nominal if group.rated == group.own.nominal_mhz => group.nominal_source,
             Basis::Measured | Basis::Delivered if group.rated == group.own.measured_mhz => group.measured_source,
@@ -251,7 +197,7 @@ impl GroupRow {
         };
         Self {
             name: group.name.clone(),
-            cpus: group.cpus.to_string(),
+            cpus: group.cpus.clone(),
             count: group.cpus.len(),
             rated_mhz: group.rated,
             measured_mhz: group.clock,
@@ -265,64 +211,39 @@ impl GroupRow {
     }
 }
 
-impl Report {
-    /// The report on a rating. `nomad::report` adds what Nomad would detect, and `with_sheet` what a sheet says.
-    pub fn new(evidence: Evidence, rating: &Rating) -> Self {
-        let measurement = rating.measurement.as_ref();
-        let mut cpus = Vec::new();
-        for (index, group) in rating.groups.iter().enumerate() {
-            cpus.extend(
-                group.cpus.iter().map(|id| {
-                    CpuRow::new(evidence.host, id, index, group.rated, measurement.and_then(|all| all.of(id)))
-                }),
-            );
+impl SheetRow {
+    pub(super) fn of(standing: &Standing) -> Self {
+        Self {
+            source: standing.source.clone(),
+            mhz_per_cpu: standing.mhz_per_cpu,
+            authority: standing.entry.as_ref().map(Entry::authority),
+            deviation: standing.deviation,
+            adopted: standing.outcome.is_adopted(),
+            published: matches!(standing.publication, Publication::Added(_)),
         }
-        cpus.sort_by_key(|cpu| cpu.id);
-
-        let totals = rating.totals();
-        let against_override = totals.measured_mhz.zip(rating.total).filter(|_| rating.basis == Basis::Override);
-        let mut report = Self {
-            schema: SCHEMA,
-            version: Some(VERSION.into()),
-            date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
-            label: evidence.host.given.label.clone(),
-            expected: None,
-            total_compute_mhz: rating.total,
-            basis: rating.basis,
-            confidence: if rating.confidence == Confidence::Low { Confidence::Low } else { Confidence::High },
-            scale: (rating.policy.scale != Scale::ONE).then_some(rating.policy.scale.get()),
-            totals,
-            measured_from_override: against_override.map(|(measured, given)| tidy(measured.distance_from(given))),
-            sheet: None,
-            work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
-            machine: MachineRow::of(evidence.host, &rating.kind),
-            measurement: measurement.map(|found| Method {
-                assumed: found.assumed,
-                load: Some(found.load).filter(|_| !found.assumed),
-                seconds: found.seconds,
-                counter_mhz: found.counter,
-            }),
-            groups: rating.groups.iter().map(|group| GroupRow::new(group, rating)).collect(),
-            cpus,
-            claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
-            warnings: rating::warnings::about(evidence, rating),
-            nomad: Detection::default(),
-        };
-        evidence.host.given.expected.inspect(|expected| report.expect(*expected));
-        report
     }
+}
 
-    /// Judges a promised clock, also on a saved report. A promise is about the fastest group of cores that is not a lone
-    /// outlier.
-    pub fn expect(&mut self, mhz: Mhz) {
-        let confident = self.groups.iter().filter(|group| group.confident.measured_mhz.is_some());
-        let clock = confident
-            .filter(|group| group.count.saturating_mul(8) >= self.cpus.len())
-            .filter_map(|group| group.measured_mhz)
-            .max();
-        let distance = clock.map(|clock| mhz.distance_from(clock));
-        self.expected = Some(Expected { mhz, verdict: Verdict::of_distance(distance), distance: distance.map(tidy) });
-        self.warnings.retain(|warning| warning.code != Code::BelowExpected);
-        self.warnings.extend(clock.and_then(|clock| rating::slow::below_expected(mhz, clock)));
+impl Method {
+    pub(super) fn of(measurement: &Measurement) -> Self {
+        Self {
+            assumed: measurement.assumed,
+            load: (!measurement.assumed).then_some(measurement.load),
+            seconds: measurement.seconds,
+            counter_mhz: measurement.counter,
+        }
     }
+}
+
+/// Every counted CPU, in order of id.
+pub(super) fn cpu_rows(host: &Host, rating: &Rating) -> Vec<CpuRow> {
+    let mut rows = Vec::new();
+    for (index, group) in rating.groups.iter().enumerate() {
+        for id in group.cpus.iter() {
+            let clock = rating.measurement.as_ref().and_then(|measurement| measurement.of(id));
+            rows.push(CpuRow::new(host, id, index, group.rated, clock));
+        }
+    }
+    rows.sort_by_key(|cpu| cpu.id);
+    rows
 }

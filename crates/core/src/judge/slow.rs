@@ -1,18 +1,22 @@
-//! Finds CPUs that are slower than their peers, their base clock or the expected clock. Pure functions.
+//! Finds CPUs that are slower than their peers or their base clock. Pure functions.
 
 use std::collections::BTreeMap;
 
 use truehz_probe::cpuset::{CpuId, CpuSet};
-use truehz_probe::measurement::CpuClock;
+use truehz_probe::measurement::{CpuClock, Load};
 use truehz_probe::stats;
 use truehz_probe::units::{Mhz, Share};
 
-use super::Rating;
-use super::core_groups::alike;
+use super::caps;
 use crate::host::Host;
+use crate::rating::Rating;
+use crate::rating::core_groups::alike;
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
 
+/// Cores under this part of their base clock are throttled. Wide vector code may run well below it by design.
+const FAR_BELOW: f64 = 0.8;
+const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
 /// The part of its peers' clock under which a CPU is slow. Favoured cores differ by up to 12%.
 const SLOW_CLOCK: f64 = 0.8;
 /// The same in a VM, where a neighbour's vector code can take a quarter off one vCPU.
@@ -23,9 +27,6 @@ const SLOW_WORK: f64 = 0.55;
 const EXCESS_STEAL: f64 = 0.5;
 /// No small core is under this part of a large one's clock, so such CPUs are slow however many they are.
 const SLOWER_THAN_SMALL_CORES: f64 = 0.5;
-/// How far below the expected clock a machine may run.
-const EXPECTED_WITHIN: f64 = 0.05;
-
 /// What some CPUs fall short of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standard {
@@ -81,7 +82,10 @@ impl Peers<'_> {
 
     fn whole_socket(&self, cpus: &CpuSet) -> Option<usize> {
         let socket_of = |cpu: CpuId| self.host.topology.place_of(cpu).socket;
-        let socket = socket_of(cpus.iter().next()?).filter(|_| (2..self.readings.len()).contains(&cpus.len()))?;
+        if !(2..self.readings.len()).contains(&cpus.len()) {
+            return None;
+        }
+        let socket = socket_of(cpus.iter().next()?)?;
         self.readings.iter().all(|cpu| (socket_of(cpu.id) == Some(socket)) == cpus.contains(cpu.id)).then_some(socket)
     }
 
@@ -134,47 +138,41 @@ pub enum Trust {
     All,
 }
 
-fn peers<'a>(host: &'a Host, rating: &'a Rating, trust: Trust) -> Vec<Peers<'a>> {
-    let Some(measurement) = rating.measurement.as_ref().filter(|_| host.platform.emulator.is_none()) else {
+impl Trust {
+    fn accepts(self, reading: &CpuClock) -> bool {
+        self == Self::All || reading.is_confident()
+    }
+}
+
+/// The CPUs that are far below their base clock, and then those that are far behind their peers.
+pub(super) fn shortfalls(host: &Host, rating: &Rating, trust: Trust) -> Vec<Shortfall> {
+    let Some(measurement) = &rating.measurement else { return Vec::new() };
+    if host.platform.emulator.is_some() {
         return Vec::new();
+    }
+    let readings_of = |cpus: &CpuSet| -> Vec<&CpuClock> {
+        cpus.iter().filter_map(|cpu| measurement.of(cpu)).filter(|cpu| trust.accepts(cpu)).collect()
     };
-    let cpus = rating.groups.iter().flat_map(|group| group.cpus.iter()).collect();
+
     let mut all = Vec::new();
-    for members in alike(host, &rating.kind, &cpus) {
+    let floor = if measurement.load == Load::Heavy { FAR_BELOW_WHEN_HEAVY } else { FAR_BELOW };
+    for group in &rating.groups {
+        let Some(base) = caps::base_clock(host, group).map(Mhz::get) else { continue };
+        let peers = Peers { host, readings: readings_of(&group.cpus) };
+        all.extend(peers.under(base * floor, sustained, Standard::BaseClock, base));
+    }
+
+    let counted = rating.groups.iter().flat_map(|group| group.cpus.iter()).collect();
+    for members in alike(host, &rating.kind, &counted) {
         // A thread whose sibling is offline has its core to itself, and does more work.
         let mut by_threads: BTreeMap<Option<&usize>, Vec<&CpuClock>> = BTreeMap::new();
-        for cpu in members.cpus.iter().filter_map(|cpu| measurement.of(cpu)) {
-            if cpu.is_confident() || trust == Trust::All {
-                by_threads.entry(host.topology.threads.get(&cpu.id)).or_default().push(cpu);
-            }
+        for reading in readings_of(&members.cpus) {
+            by_threads.entry(host.topology.threads.get(&reading.id)).or_default().push(reading);
         }
-        all.extend(by_threads.into_values().map(|readings| Peers { host, readings }));
-    }
-    all
-}
-
-pub(crate) fn among_peers(host: &Host, rating: &Rating, trust: Trust) -> Vec<Shortfall> {
-    peers(host, rating, trust).iter().flat_map(Peers::among_themselves).collect()
-}
-
-/// A promise is about a machine's fastest type of core.
-fn fastest<'a>(host: &'a Host, rating: &'a Rating, trust: Trust) -> Option<Peers<'a>> {
-    peers(host, rating, trust).into_iter().max_by_key(|peers| peers.usual(sustained).and_then(Mhz::new))
-}
-
-/// Each CPU against its base clock, the expected clock and its peers.
-pub(crate) fn of_each_cpu(host: &Host, rating: &Rating, trust: Trust) -> Vec<Shortfall> {
-    let mut all = Vec::new();
-    for peers in peers(host, rating, trust) {
-        let group = rating.groups.iter().find(|group| group.cpus.contains(peers.readings[0].id));
-        if let Some(base) = group.and_then(|group| super::caps::base_clock(host, group)).map(Mhz::get) {
-            all.extend(peers.under(base * super::caps::FAR_BELOW, sustained, Standard::BaseClock, base));
+        for readings in by_threads.into_values() {
+            all.extend(Peers { host, readings }.among_themselves());
         }
     }
-    if let Some((peers, expected)) = fastest(host, rating, trust).zip(host.given.expected.map(Mhz::get)) {
-        all.extend(peers.under(expected * (1.0 - EXPECTED_WITHIN), sustained, Standard::ExpectedClock, expected));
-    }
-    all.extend(among_peers(host, rating, trust));
     all
 }
 
@@ -192,7 +190,10 @@ impl Shortfall {
         }
     }
 
-    pub(super) fn warning(&self) -> Warning {
+    pub(super) fn warning(&self, host: &Host) -> Warning {
+        if self.standard == Standard::BaseClock {
+            return caps::below_base(host, self);
+        }
         let cpus = self.cpus.named();
         let subject = match self.socket {
             Some(socket) => format!("Socket {socket} ({cpus}) is"),
@@ -203,13 +204,4 @@ impl Shortfall {
             self.in_words()
         ))
     }
-}
-
-pub(crate) fn below_expected(expected: Mhz, clock: Mhz) -> Option<Warning> {
-    (clock.distance_from(expected) < -EXPECTED_WITHIN).then(|| {
-        Code::BelowExpected.warning(format!(
-            "The CPUs run at {clock} MHz, {} the expected {expected} MHz. A plot of a long run makes good evidence: `truehz bench --duration 10m --expect {expected} --plot clock.svg`.",
-            above_or_below(clock.distance_from(expected))
-        ))
-    })
 }

@@ -1,20 +1,19 @@
 //! Measures as often as it takes to decide whether the stored total stays. `apply` and `status` share this.
 
 use anyhow::Result;
-use truehz_core::machine::Machine;
-use truehz_core::rating;
-use truehz_core::rating::{Basis, Confidence, Policy, Rating, Tolerance};
-use truehz_core::report::Report;
+use truehz_core::assessment::{Assessment, Judged, assess};
+use truehz_core::machine::{Evidence, Machine};
+use truehz_core::rating::{Basis, Confidence, Policy, Tolerance};
 use truehz_core::sheet::consult::Lookup;
-use truehz_core::sheet::{Held, Standing, Store};
+use truehz_core::sheet::{Held, Store};
 use truehz_core::words::in_mhz;
-use truehz_probe::measurement::{Measured, WORK_VERSION};
+use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::{OnProgress, ProbeError, Span};
 
 use super::decide::{Candidate, Decision, Reason, Rules, decide};
 use super::drop_in::{DropIn, Found, Labels, StoredTotal};
 use super::hardware::{Fit, Hardware};
-use crate::Version;
+use crate::{Report, Version};
 
 pub struct SheetOptions {
     pub store: Box<dyn Store>,
@@ -23,7 +22,7 @@ pub struct SheetOptions {
 }
 
 /// How to measure, rate and decide.
-pub struct Assessor {
+pub struct Reviewer {
     pub policy: Policy,
     pub span: Span,
     pub with_work: bool,
@@ -36,31 +35,25 @@ pub struct Assessor {
     pub is_dry_run: bool,
 }
 
-/// A run's first measurement, rated.
-pub(super) struct Rated {
-    measured: Measured,
-    pub rating: Rating,
-    pub standing: Option<Standing>,
-}
-
-pub(super) struct Assessment<'a> {
+/// What a run concludes about the stored total.
+pub(super) struct Review<'a> {
     pub hardware: Hardware,
     pub fit: Fit,
     pub decision: Decision,
-    /// `None` if the probe failed.
-    pub rated: Option<Rated>,
+    /// Of the first measurement. `None` if the probe failed.
+    pub assessment: Option<Assessment>,
     pub lookup: Option<Lookup<'a>>,
     /// Why this run has no total of its own, or what is wrong with its sheet.
     pub failure: Option<anyhow::Error>,
 }
 
-impl Assessment<'_> {
+impl Review<'_> {
     /// What the drop-in should say of the machine. `stored` is the present one, if it is for this hardware.
     pub(super) fn labels(&self, stored: Option<&DropIn>) -> Labels {
-        let kind = self.rated.as_ref().map(|rated| &rated.rating.kind);
+        let machine = self.assessment.as_ref().map(|assessment| &assessment.machine);
         Labels {
-            kind: kind.map(|kind| kind.key.clone()),
-            former_kind: kind.and_then(|kind| kind.former_key()).map(str::to_owned),
+            kind: machine.and_then(|machine| machine.kind.clone()),
+            former_kind: machine.and_then(|machine| machine.former_kind.clone()),
             hardware: Some(self.hardware.description()),
             vote: self.lookup.as_ref().and_then(Lookup::published).or(stored.and_then(|stored| stored.labels.vote)),
             ..Labels::default()
@@ -69,13 +62,11 @@ impl Assessment<'_> {
 
     /// The report on the first measurement, for a node that has this drop-in.
     pub(super) fn report(&self, machine: &Machine, version: Version, drop_in: Option<&DropIn>) -> Option<Report> {
-        let Rated { measured, rating, standing } = self.rated.as_ref()?;
-        let report = crate::report(machine.with(measured), rating, version, drop_in.and_then(DropIn::shimmed));
-        Some(report.with_sheet(standing.as_ref()))
+        Some(Report::new(self.assessment.clone()?, &machine.host, version, drop_in.and_then(DropIn::shimmed)))
     }
 }
 
-impl Assessor {
+impl Reviewer {
     fn rules(&self) -> Rules {
         Rules { tolerance: self.tolerance.on(self.policy.basis), force: self.force }
     }
@@ -90,45 +81,49 @@ impl Assessor {
     }
 
     /// Reads this machine's entry, and publishes to it if that is asked for and the run will be able to record it.
-    fn look_up(&self, rating: &Rating, stored: Option<&DropIn>, will_write: bool) -> Option<Lookup<'_>> {
+    fn look_up(&self, evidence: Evidence, stored: Option<&DropIn>, will_write: bool) -> Option<Lookup<'_>> {
         let sheet = self.sheet.as_ref()?;
-        let mut lookup = Lookup::new(&*sheet.store, rating, self.rules().tolerance, sheet.publish);
+        let mut lookup = Lookup::new(&*sheet.store, evidence, &self.policy, self.tolerance, sheet.publish);
+        lookup.held = self.held(stored);
+        lookup.force = self.force;
         if sheet.publish && self.policy.fixed.is_none() && will_write {
-            lookup.publish(rating, stored.and_then(|stored| stored.labels.vote), self.is_dry_run);
+            let own = assess(evidence, &self.policy, None).assessment;
+            lookup.publish(&own, stored.and_then(|stored| stored.labels.vote), self.is_dry_run);
         }
         Some(lookup)
     }
 
-    fn candidate(&self, rated: &Rated, hardware: &Hardware) -> Result<Candidate> {
-        let Rated { rating, standing, .. } = rated;
-        let entry = standing.as_ref().and_then(|standing| standing.entry.as_ref()).filter(|_| rating.is_from_sheet);
+    fn candidate(&self, judged: &Judged, hardware: &Hardware) -> Result<Candidate> {
+        let Judged { assessment, standing, .. } = judged;
+        let adopted = standing.as_ref().filter(|standing| standing.outcome.is_adopted());
+        let entry = adopted.and_then(|standing| standing.entry.as_ref());
         let stored = StoredTotal {
-            total: rating.usable_total(self.is_strict)?,
-            per_cpu: rating.mean_per_cpu(),
-            nominal: rating.totals().nominal_mhz,
-            basis: rating.basis,
-            confidence: rating.confidence,
+            total: assessment.usable_total(self.is_strict)?,
+            per_cpu: assessment.mhz_per_cpu(),
+            nominal: assessment.totals.nominal_mhz,
+            basis: assessment.basis,
+            confidence: assessment.confidence,
             fingerprint: hardware.fingerprint.clone(),
             policy: self.policy.clone(),
             sheet: entry.map(|entry| entry.mhz_per_cpu.to_string()),
-            work_version: (rating.basis == Basis::Work).then_some(WORK_VERSION),
+            work_version: (assessment.basis == Basis::Work).then_some(WORK_VERSION),
         };
         Ok(Candidate { stored, sheet: standing.as_ref().map(|standing| standing.outcome.clone()) })
     }
 
     /// Fails only if it is cancelled. With `is_read_only`, the drop-in cannot be written, so nothing is published.
-    pub(super) fn assess(
+    pub(super) fn review(
         &self,
         machine: &Machine,
         found: &Found,
         is_read_only: bool,
         on_progress: OnProgress,
-    ) -> Result<Assessment<'_>> {
+    ) -> Result<Review<'_>> {
         let hardware = Hardware::of(&machine.host);
         let fit = found
             .whole()
             .map_or(Fit::Same, |old| hardware.fit(&old.stored.fingerprint, old.labels.hardware.as_deref()));
-        let stored = found.whole().filter(|_| !matches!(fit, Fit::OtherHardware(_)));
+        let stored = if matches!(fit, Fit::OtherHardware(_)) { None } else { found.whole() };
         log::debug!("stored total: {}; hardware: {fit:?}", in_mhz(found.whole().map(|old| old.stored.total)));
         let request = self.policy.request(self.span, self.with_work);
         let measured = match machine.measure(request, on_progress) {
@@ -136,25 +131,20 @@ impl Assessor {
             Err(ProbeError::Cancelled) => return Err(ProbeError::Cancelled.into()),
             Err(error) => {
                 let decision = decide(found, &fit, None, None, self.rules());
-                return Ok(Assessment {
+                return Ok(Review {
                     hardware,
                     fit,
                     decision,
-                    rated: None,
+                    assessment: None,
                     lookup: None,
                     failure: Some(error.into()),
                 });
             }
         };
-        let own = rating::rate(machine.with(&measured), &self.policy);
-        let lookup = self.look_up(&own, stored, !is_read_only && (self.force || !matches!(fit, Fit::OtherLimits(_))));
-        let with_sheet = |measured, mut rating| {
-            let standing =
-                lookup.as_ref().map(|lookup| lookup.apply_to(&mut rating, self.held(stored).as_ref(), self.force));
-            Rated { measured, rating, standing }
-        };
-        let rated = with_sheet(measured, own);
-        let first = self.candidate(&rated, &hardware);
+        let will_write = !is_read_only && (self.force || !matches!(fit, Fit::OtherLimits(_)));
+        let lookup = self.look_up(machine.with(&measured), stored, will_write);
+        let judged = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        let first = self.candidate(&judged, &hardware);
         let mut decision = decide(found, &fit, first.as_ref().ok(), None, self.rules());
 
         if decision.reason == Reason::Unconfirmed {
@@ -166,12 +156,11 @@ impl Assessor {
                 }
                 again => again.unwrap_or_else(|error| Err(error.to_string())),
             };
-            let own = rating::rate(machine.with(&again), &self.policy);
-            let second = self.candidate(&with_sheet(again, own), &hardware);
+            let second = self.candidate(&assess(machine.with(&again), &self.policy, lookup.as_ref()), &hardware);
             decision = decide(found, &fit, first.as_ref().ok(), second.as_ref().ok(), self.rules());
         }
         log::debug!("decision: {}, because {}", in_mhz(decision.stored.as_ref().map(|new| new.total)), decision.reason);
         let failure = first.err().or(lookup.as_ref().and_then(Lookup::fault).map(anyhow::Error::from));
-        Ok(Assessment { hardware, fit, decision, rated: Some(rated), lookup, failure })
+        Ok(Review { hardware, fit, decision, assessment: Some(judged.assessment), lookup, failure })
     }
 }

@@ -17,13 +17,11 @@ impl<T> Maybe<T> {
 }
 
 /// A list without its unknown items.
-pub(super) fn items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     Ok(Vec::<Maybe<T>>::deserialize(deserializer)?.into_iter().filter_map(Maybe::known).collect())
 }
 
 /// A value, or the default in place of an unknown one.
-pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    deserializer: D,
-) -> Result<T, D::Error> {
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Ok(Maybe::deserialize(deserializer)?.known().unwrap_or_default())
 }

@@ -1,0 +1,162 @@
+//! The one path from evidence to a verdict, and the one type that it ends in.
+
+mod rows;
+
+use anyhow::{Result, bail, ensure};
+pub use rows::{CpuRow, GroupRow, MachineRow, Method, SheetRow};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use truehz_probe::units::{Mhz, tidy};
+
+use crate::VERSION;
+use crate::judge::{self, Expected, Finding};
+use crate::machine::Evidence;
+use crate::rating::{self, Basis, Claim, Confidence, Policy, Scale, Totals};
+use crate::sheet::Standing;
+use crate::sheet::consult::Lookup;
+use crate::stored::known;
+use crate::text::{self, printable};
+use crate::warning::Warning;
+
+/// All that truehz concludes about one machine. Unknown is null, never 0.
+///
+/// A saved report holds all of it, so the same code serves a machine and a report on one.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Assessment {
+    /// The release of truehz that made the report.
+    pub version: Option<String>,
+    /// When the measurement was taken, in RFC 3339. A replay keeps it.
+    pub date: Option<String>,
+    /// From `--label`.
+    pub label: Option<String>,
+    /// The CPU total for a scheduler.
+    pub total_compute_mhz: Option<Mhz>,
+    #[serde(deserialize_with = "known::or_default")]
+    pub basis: Basis,
+    pub confidence: Confidence,
+    /// The factor of `--scale`, which is in the CPU total and in `rated_mhz` only. Null without one.
+    pub scale: Option<f64>,
+    pub totals: Totals,
+    /// With an operator's own value: the measured total above (positive) or below it, as a fraction.
+    pub measured_from_override: Option<f64>,
+    /// Null without `--expect`.
+    pub expected: Option<Expected>,
+    /// Whether some CPUs run far below their base clock, or a governor holds them at their lowest.
+    #[serde(default, rename = "throttled")]
+    pub is_throttled: bool,
+    /// Null unless a sheet was given.
+    pub sheet: Option<SheetRow>,
+    /// Of the workload behind `work_mhz`. Null where work was not measured.
+    pub work_version: Option<u32>,
+    pub machine: MachineRow,
+    pub measurement: Option<Method>,
+    /// The groups of cores.
+    #[serde(rename = "kinds")]
+    pub groups: Vec<GroupRow>,
+    /// The CPUs that are counted.
+    pub cpus: Vec<CpuRow>,
+    #[serde(deserialize_with = "known::items")]
+    pub claims: Vec<Claim>,
+    #[serde(deserialize_with = "known::items")]
+    pub warnings: Vec<Warning>,
+}
+
+/// An assessment that was made just now, with the results that a report does not keep.
+pub struct Judged {
+    pub assessment: Assessment,
+    /// Whether the machine is as fast as it should be.
+    pub finding: Finding,
+    /// `None` unless a sheet was given.
+    pub standing: Option<Standing>,
+}
+
+/// Rates a machine, holds it against its entry in a sheet, and judges it. Every command goes through this.
+pub fn assess(evidence: Evidence, policy: &Policy, sheet: Option<&Lookup>) -> Judged {
+    let mut rating = rating::rate(evidence, policy);
+    let standing = sheet.map(|lookup| lookup.apply_to(&mut rating));
+    let groups: Vec<GroupRow> = rating.groups.iter().map(|group| GroupRow::new(group, &rating)).collect();
+    let expected = evidence.host.given.expected.map(|mhz| Expected::judge(mhz, &groups));
+    let judgement = judge::judge(evidence, &rating, expected.as_ref(), standing.as_ref());
+
+    let measurement = rating.measurement.as_ref();
+    let totals = rating.totals();
+    let operators_total = if rating.basis == Basis::Override { rating.total } else { None };
+    let assessment = Assessment {
+        version: Some(VERSION.into()),
+        date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
+        label: evidence.host.given.label.clone(),
+        total_compute_mhz: rating.total,
+        basis: rating.basis,
+        confidence: rating.confidence,
+        scale: (policy.scale != Scale::ONE).then_some(policy.scale.get()),
+        totals,
+        measured_from_override: totals
+            .measured_mhz
+            .zip(operators_total)
+            .map(|(measured, given)| tidy(measured.distance_from(given))),
+        expected,
+        is_throttled: judgement.is_throttled,
+        sheet: standing.as_ref().map(SheetRow::of),
+        work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
+        machine: MachineRow::of(evidence.host, &rating.kind),
+        measurement: measurement.map(Method::of),
+        groups,
+        cpus: rows::cpu_rows(evidence.host, &rating),
+        claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
+        warnings: judgement.warnings,
+    };
+    Judged { assessment, finding: judgement.finding, standing }
+}
+
+impl Assessment {
+    /// The total, if it may be used. With `is_strict`, one of low confidence may not.
+    pub fn usable_total(&self, is_strict: bool) -> Result<Mhz> {
+        let Some(total) = self.total_compute_mhz else {
+            bail!(
+                "no CPU total: nothing was measured, and the machine reports no credible clock. Give --mhz-per-cpu or --total-mhz"
+            );
+        };
+        ensure!(!is_strict || self.is_confident(), "the confidence is low. With --strict that is a failure");
+        Ok(total)
+    }
+
+    /// What each CPU counts for in the total, as a mean in whole MHz.
+    pub fn mhz_per_cpu(&self) -> Option<Mhz> {
+        self.mean_per_cpu(|group| group.rated_mhz)
+    }
+
+    /// Whether the total may be relied on. An assumed clock counts, since the operator gave it.
+    pub fn is_confident(&self) -> bool {
+        self.confidence != Confidence::Low
+    }
+
+    /// The names of its processors, each once.
+    pub fn processor(&self) -> String {
+        let mut names: Vec<&str> = Vec::new();
+        for group in &self.groups {
+            // A hybrid's groups have one processor's name, and then their type of core.
+            let name = group
+                .name
+                .rsplit_once(", ")
+                .filter(|(_, class)| class.ends_with(" cores"))
+                .map_or(&*group.name, |(name, _)| name);
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        printable(&names.join(" + "))
+    }
+
+    pub fn is_assumed(&self) -> bool {
+        self.measurement.as_ref().is_some_and(|method| method.assumed)
+    }
+
+    /// The mean over the CPUs of a value that each group has, in whole MHz.
+    pub fn mean_per_cpu(&self, value: impl Fn(&GroupRow) -> Option<Mhz>) -> Option<Mhz> {
+        Mhz::mean_over_cpus(self.groups.iter().map(|group| (value(group), group.count)))
+    }
+
+    pub fn is_on_sheet(&self) -> bool {
+        self.sheet.as_ref().is_some_and(|sheet| sheet.adopted)
+    }
+}

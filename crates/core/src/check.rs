@@ -1,0 +1,64 @@
+//! `truehz check`: whether this machine is as fast as it should be.
+
+use std::time::Duration;
+
+use truehz_probe::{Aim, OnProgress, ProbeError, Request, Span};
+
+use crate::assessment::{Assessment, assess};
+use crate::judge::{Finding, Health};
+use crate::machine::Machine;
+use crate::rating::{Policy, Tolerance};
+use crate::sheet::Store;
+use crate::sheet::consult::Lookup;
+
+/// The time limits of the two readings, of a thread that does not start or end, and of a sheet on a server. Together they
+/// stay under 4 s, since node-problem-detector waits for 5.
+const FIRST_READING: Duration = Duration::from_millis(700);
+const SECOND_READING: Duration = Duration::from_millis(1000);
+const THREAD_TIMEOUT: Duration = Duration::from_millis(350);
+pub const SHEET_TIME_LIMIT: Duration = Duration::from_millis(600);
+/// The verdict of a check, with the assessment of its last reading.
+pub struct Checked {
+    pub finding: Finding,
+    pub assessment: Assessment,
+}
+
+/// The verdict of two readings, of which the first was not healthy. Only the same CPUs twice count as slow.
+fn confirmed(first: &Finding, second: Finding) -> Finding {
+    if second.health == Health::Slow && first.slow_cpus.within(&second.slow_cpus).is_none() {
+        return Finding::unknown("only one of two readings found these CPUs slow");
+    }
+    second
+}
+
+pub struct Check<'a> {
+    pub policy: Policy,
+    /// How long each reading takes, if that is not left to the time limits above.
+    pub duration: Option<Duration>,
+    pub with_work: bool,
+    pub sheet: Option<&'a dyn Store>,
+    pub tolerance: Tolerance,
+}
+
+impl Check<'_> {
+    fn request(&self, most: Duration) -> Request {
+        let span = self.duration.map_or(Span { least: Duration::ZERO, most }, Span::exactly);
+        let request = self.policy.request(span, self.with_work);
+        // A verdict needs no close mean of a clock that floats.
+        Request { aim: Aim::Work, thread_timeout: THREAD_TIMEOUT, ..request }
+    }
+
+    /// Takes one reading, and a second unless the first is healthy. Returns the last one, with the verdict of both.
+    pub fn run(&self, machine: &Machine, on_progress: OnProgress) -> Result<Checked, ProbeError> {
+        let measured = machine.measure(self.request(FIRST_READING), on_progress)?;
+        let lookup =
+            self.sheet.map(|store| Lookup::new(store, machine.with(&measured), &self.policy, self.tolerance, false));
+        let first = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        if first.finding.health == Health::Healthy {
+            return Ok(Checked { finding: first.finding, assessment: first.assessment });
+        }
+        let measured = machine.measure(self.request(SECOND_READING), on_progress)?;
+        let second = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        Ok(Checked { finding: confirmed(&first.finding, second.finding), assessment: second.assessment })
+    }
+}

@@ -1,0 +1,52 @@
+//! A file or folder that stands for a machine: a capture, a copied tree, or a saved report.
+
+use std::path::Path;
+
+use anyhow::Result;
+use truehz_probe::{Flow, Request};
+
+use crate::assessment::assess;
+use crate::machine::Machine;
+use crate::machine::capture::{self, Replay};
+use crate::rating::Policy;
+use crate::stored::report::Saved;
+use crate::sys::files::{self, MIB};
+
+/// A report of 8192 CPUs takes about 80 MiB.
+const SIZE_LIMIT: u64 = 128 * MIB;
+
+#[allow(clippy::large_enum_variant, reason = "each is used as soon as it is opened")]
+pub enum Input {
+    /// It has evidence, which can be rated in any way.
+    Machine(Replay),
+    /// Any other file, which should be a report in JSON.
+    Report(Vec<u8>),
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            return capture::open(path).map(Self::Machine);
+        }
+        let bytes = files::read_named(path, SIZE_LIMIT).map_err(files::plain)?;
+        if capture::is_archive(&bytes) {
+            capture::from_archive(&bytes[..]).map(Self::Machine)
+        } else {
+            Ok(Self::Report(bytes))
+        }
+    }
+}
+
+/// Reads a saved report, or assesses a capture or a copied tree by the default policy.
+pub fn load(path: &Path) -> Result<Saved> {
+    match Input::open(path)? {
+        Input::Report(bytes) => Saved::parse(&bytes, None),
+        Input::Machine(replay) => {
+            let machine = Machine::of_replay(replay, None, false)?;
+            let measured = machine.measure(Request::default(), &mut |_| Flow::Continue)?;
+            let assessment = assess(machine.with(&measured), &Policy::default(), None).assessment;
+            Ok(Saved { assessment, bench: None })
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A promised clock, held against the fastest cores.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use truehz_probe::units::{Mhz, tidy};
+
+use super::slow::{Shortfall, Standard};
+use crate::assessment::GroupRow;
+use crate::rating::Verdict;
+use crate::warning::{Code, Warning};
+use crate::words::above_or_below;
+
+/// How far below the expected clock a machine may run.
+const EXPECTED_WITHIN: f64 = 0.05;
+/// A group with under one CPU in this many is an outlier, and keeps no promise for the machine.
+const OUTLIER_RATIO: usize = 8;
+
+/// The clock that was promised, judged like a claim.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Expected {
+    pub mhz: Mhz,
+    pub verdict: Verdict,
+    /// Above (positive) or below the clock of the fastest type of core, as a fraction of that. Null if the confidence is low.
+    pub distance: Option<f64>,
+    /// The fastest cores, if they miss the promise.
+    #[serde(skip)]
+    pub shortfall: Option<Shortfall>,
+}
+
+/// The group that a promise is about, if its clock is known with high confidence.
+fn fastest_group(groups: &[GroupRow]) -> Option<&GroupRow> {
+    let all_cpus: usize = groups.iter().map(|group| group.cpus.len()).sum();
+    let large_enough = groups.iter().filter(|group| group.cpus.len() * OUTLIER_RATIO >= all_cpus);
+    large_enough.max_by_key(|group| group.measured_mhz).filter(|group| group.confident.measured_mhz.is_some())
+}
+
+impl Expected {
+    pub(crate) fn judge(mhz: Mhz, groups: &[GroupRow]) -> Self {
+        let Some(GroupRow { cpus, measured_mhz: Some(clock), .. }) = fastest_group(groups) else {
+            return Self { mhz, verdict: Verdict::Unchecked, distance: None, shortfall: None };
+        };
+        let distance = mhz.distance_from(*clock);
+        let shortfall = (clock.distance_from(mhz) < -EXPECTED_WITHIN).then(|| Shortfall {
+            cpus: cpus.clone(),
+            socket: None,
+            standard: Standard::ExpectedClock,
+            found: clock.get(),
+            wanted: mhz.get(),
+        });
+        Self { mhz, verdict: Verdict::of_distance(Some(distance)), distance: Some(tidy(distance)), shortfall }
+    }
+
+    pub(crate) fn warning(&self) -> Option<Warning> {
+        let Shortfall { found, wanted, .. } = self.shortfall.as_ref()?;
+        Some(Code::BelowExpected.warning(format!(
+            "The CPUs run at {} MHz, {} the expected {2} MHz. A plot of a long run makes good evidence: `truehz bench --duration 10m --expect {2} --plot clock.svg`.",
+            found.floor(), above_or_below(found / wanted - 1.0), self.mhz)))
+    }
+}
