@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use truehz_core::gpu;
-use truehz_core::machine::capture;
+use truehz_core::stored::capture;
 
 use super::{Outcome, Settings, output, rate};
 
@@ -26,7 +26,7 @@ pub(super) fn run(Arguments { file, rate }: &Arguments, settings: &Settings) -> 
     let measured = rate.measure(&machine, true)?;
     // Read only so that the root records it, for `truehz gpu --root`.
     gpu::pci::scan(&machine.root);
-    let archive = capture::pack::pack(&machine.root, &machine.host, &machine.cpus, &measured)?;
+    let archive = capture::pack(&machine.root, &machine.host, &machine.cpus, &measured)?;
     if is_piped {
         return output::write_all(std::io::stdout(), &archive);
     }

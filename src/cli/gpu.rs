@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use truehz_core::gpu::{GpuReport, Inventory, Query, nvml};
 use truehz_core::host::Root;
-use truehz_core::machine::capture;
+use truehz_core::stored::capture;
 
 use super::options::SettingsArgs;
 use super::output::Plain;

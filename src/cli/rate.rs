@@ -6,7 +6,8 @@ use truehz_core::machine::Machine;
 use truehz_core::rating::Policy;
 use truehz_core::sheet::SheetError;
 use truehz_core::sheet::consult::Lookup;
-use truehz_nomad::{Report, stored_policy};
+use truehz_nomad::Report;
+use truehz_nomad::stored::policy;
 use truehz_probe::measurement::Measured;
 use truehz_probe::units::Mhz;
 use truehz_probe::{Flow, Span};
@@ -117,8 +118,8 @@ impl Arguments {
             return Some("truehz compare, to see each clock that the machine reports".into());
         }
         let mut command = format!("{}truehz apply", if cfg!(windows) { "" } else { "sudo " });
-        let defaults = stored_policy::options(&Policy::default());
-        for (name, value) in stored_policy::options(&self.policy()).iter().filter(|option| !defaults.contains(option)) {
+        let defaults = policy::options(&Policy::default());
+        for (name, value) in policy::options(&self.policy()).iter().filter(|option| !defaults.contains(option)) {
             command += &format!(" --{name} {value}");
         }
         command.extend(self.sheet.sheet.as_ref().map(|place| format!(" --sheet {place}")));

@@ -8,7 +8,7 @@ use truehz_core::rating::{Basis, Confidence};
 use truehz_core::text::label;
 use truehz_core::words::{counted, listed};
 use truehz_nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
-use truehz_nomad::meta::Key;
+use truehz_nomad::stored::meta::Key;
 use truehz_probe::units::Mhz;
 
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash};

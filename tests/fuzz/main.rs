@@ -4,9 +4,9 @@ mod seeds;
 mod targets;
 
 use targets::TARGETS;
-use truehz_core::machine::capture;
 use truehz_core::rating::Basis;
 use truehz_core::sheet::{Reading, Sheet};
+use truehz_core::stored::capture;
 use truehz_core::stored::report::Saved;
 use truehz_core::text;
 use truehz_nomad::Version;

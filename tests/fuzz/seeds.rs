@@ -140,7 +140,7 @@ pub(super) fn capture() -> Vec<Vec<u8>> {
     let manifest = r#"{"format":1,"live":{"os":"linux","arch":"x86_64","cpuid":{"0":[22,0,0,0],"22":[2100,0,0,0]}},"cpus":"0","unreadable":{"a":"denied"},
         "measurement":{"assumed":false,"load":"light","work_version":1,"cpus":[{"id":0,"sustained":2400,"spread":0.02,"work":3000,"doubts":[]}]}}"#;
     let mut archive = tar::Builder::new(Vec::new());
-    for (path, content) in [(truehz_core::machine::capture::MANIFEST, manifest), ("proc/cpuinfo", CPUINFO)] {
+    for (path, content) in [(truehz_core::stored::capture::MANIFEST, manifest), ("proc/cpuinfo", CPUINFO)] {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, path, content.as_bytes()).unwrap();
@@ -150,7 +150,7 @@ pub(super) fn capture() -> Vec<Vec<u8>> {
 
 pub(super) fn report() -> Vec<Vec<u8>> {
     let machine =
-        Machine::of_replay(truehz_core::machine::capture::from_archive(&capture()[0][..]).unwrap(), None, false)
+        Machine::of_replay(truehz_core::stored::capture::from_archive(&capture()[0][..]).unwrap(), None, false)
             .unwrap();
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
     let evidence = machine.with(&measured);

@@ -7,16 +7,20 @@ use truehz_core::bench::Earlier;
 use truehz_core::host::smbios::Smbios;
 use truehz_core::host::windows::Facts;
 use truehz_core::host::{Root, brand, cgroup, cpuinfo, instance, windows};
-use truehz_core::machine::{Machine, capture};
+use truehz_core::machine::Machine;
 use truehz_core::rating::{Basis, Policy};
-use truehz_core::sheet::{Entry, Ratings, Reading, Sheet, toml};
+use truehz_core::sheet::{Entry, Ratings, Reading, Sheet};
+use truehz_core::stored::capture;
 use truehz_core::stored::report::Saved;
+use truehz_core::stored::sheet::{comments, is_key};
 use truehz_core::sys::env_file;
 use truehz_core::{rating, text};
-use truehz_nomad::provision::{Found, unit_path};
+use truehz_nomad::provision::unit_path;
 use truehz_nomad::quota::{Job, Spec};
 use truehz_nomad::scheduler::Allocations;
-use truehz_nomad::{Report, Version, fleet, hcl, stored_policy, variables};
+use truehz_nomad::stored::drop_in::Found;
+use truehz_nomad::stored::policy;
+use truehz_nomad::{Report, Version, fleet, hcl, variables};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::sys::processor_records;
 use truehz_probe::{Flow, Request};
@@ -84,8 +88,8 @@ fn values(bytes: &[u8]) {
     if let Ok(ratings) = content.parse::<Ratings>() {
         assert_eq!(ratings.to_string().parse(), Ok(ratings));
     }
-    if let Some(policy) = stored_policy::parse(&content) {
-        assert_eq!(stored_policy::parse(&stored_policy::to_text(&policy)), Some(policy));
+    if let Some(policy) = policy::parse(&content) {
+        assert_eq!(policy::parse(&policy::to_text(&policy)), Some(policy));
     }
     instance::family(&content);
     truehz_nomad::api::types::time(&content);
@@ -147,7 +151,7 @@ fn sheet(bytes: &[u8]) {
     let ratings_of =
         |sheet: Sheet| sheet.entries.into_iter().map(|(kind, entry)| (kind, entry.mhz_per_cpu)).collect::<Vec<_>>();
     let written = sheet.written_over(&content).unwrap();
-    assert!(toml::comments(&content).count() <= toml::comments(&written).count(), "{written}");
+    assert!(comments(&content).count() <= comments(&written).count(), "{written}");
     assert_eq!(ratings_of(Sheet::parse(&written).unwrap()), ratings_of(sheet));
 }
 
@@ -219,7 +223,7 @@ fn rate(machine: &Machine) {
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
     let assessment = assess(machine.with(&measured), &Policy::default(), None).assessment;
     assert!(assessment.total_compute_mhz.is_none_or(|total| total.whole() > 0));
-    assert!(assessment.machine.kind.as_deref().is_some_and(toml::is_key));
+    assert!(assessment.machine.kind.as_deref().is_some_and(is_key));
     let report = Report::new(assessment, &machine.host, Version::CURRENT, None);
     let table = render::table::render(&report, &render::table::View { per_cpu: true, next: None });
     assert!(table.lines().all(|line| render::layout::display_width(line) <= render::layout::width()), "{table}");

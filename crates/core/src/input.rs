@@ -7,10 +7,14 @@ use truehz_probe::{Flow, Request};
 
 use crate::assessment::assess;
 use crate::machine::Machine;
-use crate::machine::capture::{self, Replay};
 use crate::rating::Policy;
+use crate::stored::capture::{
+    Replay, {self},
+};
 use crate::stored::report::Saved;
-use crate::sys::files::{self, MIB};
+use crate::sys::files::{
+    MIB, {self},
+};
 
 /// A report of 8192 CPUs takes about 80 MiB.
 const SIZE_LIMIT: u64 = 128 * MIB;

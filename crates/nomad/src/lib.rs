@@ -7,12 +7,11 @@ mod detection;
 mod diagnosis;
 pub mod fleet;
 pub mod hcl;
-pub mod meta;
 pub mod provision;
 pub mod quota;
 mod report;
 pub mod scheduler;
-pub mod stored_policy;
+pub mod stored;
 pub mod variables;
 mod version;
 

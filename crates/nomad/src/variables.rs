@@ -11,7 +11,8 @@ use serde::Deserialize;
 use serde_json::json;
 use toml_edit::{DocumentMut, Item, Value};
 use truehz_core::rating::Basis;
-use truehz_core::sheet::{Sheet, SheetError, Store, toml};
+use truehz_core::sheet::{Sheet, SheetError, Store};
+use truehz_core::stored::sheet::{LONGEST_KEY, is_key};
 
 use super::api::types::{OrEmpty, Row};
 use super::api::{ApiError, Client, Settings};
@@ -21,7 +22,7 @@ const SHARED_KEYS: [&str; 3] = ["format", "basis", "work_version"];
 /// How often a write is tried again because another writer came first. At most four nodes change a new entry.
 const RETRIES: usize = 8;
 /// A Variable's path has at most 128 characters, and a slash and the kind's key follow this.
-const LONGEST_PATH: usize = 128 - 1 - toml::LONGEST_KEY;
+const LONGEST_PATH: usize = 128 - 1 - LONGEST_KEY;
 /// A name below the sheet's path that is no kind's key. Asking for it shows the token's rights.
 const NO_KIND: &str = "_";
 
@@ -192,7 +193,7 @@ impl Variables {
             "/v1/vars",
             &[("namespace", self.settings.own_namespace()), ("prefix", &prefix)],
             |row: Variable| {
-                kinds.extend(row.path.strip_prefix(&prefix).filter(|kind| toml::is_key(kind)).map(str::to_owned));
+                kinds.extend(row.path.strip_prefix(&prefix).filter(|kind| is_key(kind)).map(str::to_owned));
             },
         )?;
         // Nomad gives a token without rights an empty list, and refuses only when it asks for one Variable.

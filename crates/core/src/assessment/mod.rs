@@ -9,13 +9,19 @@ use serde::{Deserialize, Serialize};
 use truehz_probe::units::{Mhz, tidy};
 
 use crate::VERSION;
-use crate::judge::{self, Expected, Finding};
+use crate::judge::{
+    Expected, Finding, {self},
+};
 use crate::machine::Evidence;
-use crate::rating::{self, Basis, Claim, Confidence, Policy, Scale, Totals};
+use crate::rating::{
+    Basis, Claim, Confidence, Policy, Scale, Totals, {self},
+};
 use crate::sheet::Standing;
 use crate::sheet::consult::Lookup;
 use crate::stored::known;
-use crate::text::{self, printable};
+use crate::text::{
+    printable, {self},
+};
 use crate::warning::Warning;
 
 /// All that truehz concludes about one machine. Unknown is null, never 0.

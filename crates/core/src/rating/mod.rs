@@ -3,7 +3,7 @@
 mod claim;
 pub(crate) mod core_groups;
 mod digest;
-mod kind;
+pub(crate) mod kind;
 mod policy;
 mod raw_claims;
 pub(crate) mod review;

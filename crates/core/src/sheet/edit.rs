@@ -4,8 +4,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::entry::MISTYPED_FACTOR;
 use super::rebuild::{Action, Change, Edited};
-use super::{Entry, Ratings, Sheet, Store, toml};
+use super::{Entry, Ratings, Sheet, Store};
 use crate::rating::Basis;
+use crate::stored::sheet::is_key;
 
 /// The key that is `prefix`, or the only one that begins with it. An entry that cannot be read counts too.
 fn resolve(sheet: &Sheet, prefix: &str) -> Result<Option<String>> {
@@ -27,7 +28,7 @@ fn no_such_kind(prefix: &str) -> anyhow::Error {
 /// Whether this is a whole key as truehz makes them, with its digest of 8 hexadecimal digits.
 fn is_whole_key(key: &str) -> bool {
     let digest = key.rsplit_once('-').map_or("", |(_, digest)| digest);
-    toml::is_key(key) && digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
+    is_key(key) && digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn check_value(old: &Entry, new: &Ratings) -> Result<()> {
@@ -74,7 +75,7 @@ pub fn set(store: &dyn Store, basis: Option<Basis>, kind: &str, new: Ratings, fo
     let sheet = store.read(None, true)?;
     let key = match resolve(&sheet, kind)? {
         Some(key) => key,
-        None if is_whole_key(kind) || (force && toml::is_key(kind)) => kind.to_owned(),
+        None if is_whole_key(kind) || (force && is_key(kind)) => kind.to_owned(),
         None => return Err(no_such_kind(kind)),
     };
     if let Some(old) = sheet.entries.get(&key).filter(|_| !force) {

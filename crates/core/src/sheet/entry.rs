@@ -16,7 +16,7 @@ pub(super) const ENOUGH_READINGS: u64 = 3;
 /// A value that is this many times too small or too large has lost or gained a digit.
 pub(super) const MISTYPED_FACTOR: f64 = 6.0;
 /// The ratings that a sheet accepts. Work in reference MHz can be twice the clock.
-pub(super) const SANE_MHZ: std::ops::RangeInclusive<u64> = 100..=20_000;
+pub(crate) const SANE_MHZ: std::ops::RangeInclusive<u64> = 100..=20_000;
 
 /// MHz per CPU, by the label of each group of cores. A machine that is no hybrid has the one label `all`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -56,8 +56,11 @@ impl FromStr for Ratings {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let rating = |part: &str| {
             let (label, mhz) = part.split_once('=').unwrap_or((ALL_CORES, part));
-            let mhz =
-                mhz.trim().parse().ok().filter(|mhz| SANE_MHZ.contains(mhz) && super::toml::is_key(label.trim()))?;
+            let mhz = mhz
+                .trim()
+                .parse()
+                .ok()
+                .filter(|mhz| SANE_MHZ.contains(mhz) && crate::stored::sheet::is_key(label.trim()))?;
             Some((label.trim().to_owned(), Mhz::from_whole(mhz)?))
         };
         let ratings = text.split(',').map(rating).collect::<Option<_>>();

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::toml::{SIZE_LIMIT, too_large};
 use super::{Sheet, SheetError, Store};
 use crate::rating::Basis;
+use crate::stored::sheet::{SIZE_LIMIT, too_large};
 use crate::sys::lock::Lock;
 use crate::sys::{atomic, files};
 use crate::text;

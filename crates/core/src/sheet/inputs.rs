@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::Reading;
 use super::rebuild::Rebuild;
 use crate::input;
-use crate::machine::capture::MANIFEST;
+use crate::stored::capture::MANIFEST;
 use crate::sys::files;
 
 const READ_TWICE: &str = "it was already read under another name";

@@ -9,12 +9,12 @@ mod reading;
 pub mod rebuild;
 mod standing;
 mod store;
-pub mod toml;
 mod vote;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+pub(crate) use entry::SANE_MHZ;
 pub use entry::{Authority, Entry, Ratings, agreed};
 pub use file::SheetFile;
 pub use reading::{Reading, entry_keys};
@@ -54,7 +54,7 @@ impl Sheet {
     }
 
     /// Adds, replaces or, with `None`, removes an entry, whether or not the old one could be read.
-    fn put(&mut self, key: &str, entry: Option<Entry>) {
+    pub(crate) fn put(&mut self, key: &str, entry: Option<Entry>) {
         self.faults.remove(key);
         match entry {
             Some(entry) => self.entries.insert(key.into(), entry),

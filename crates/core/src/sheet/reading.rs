@@ -7,9 +7,10 @@ use truehz_probe::measurement::{Load, WORK_VERSION};
 use truehz_probe::units::Mhz;
 
 use super::entry::SANE_MHZ;
-use super::{Entry, Ratings, toml};
+use super::{Entry, Ratings};
 use crate::assessment::Assessment;
 use crate::rating::{Basis, Totals};
+use crate::stored::sheet::{LONGEST_KEY, is_key};
 
 /// A machine must count more than this part of its CPUs. With fewer of them busy, turbo gives each a higher clock.
 const ENOUGH_CPUS: f64 = 0.75;
@@ -45,7 +46,7 @@ pub fn entry_keys(kind: &str, former_kind: Option<&str>, load: Load) -> Vec<Stri
     if load != Load::Light {
         let (name, digest) = kind.rsplit_once('-').unwrap_or((kind, ""));
         let end = format!("-{load}-{digest}");
-        keys.push(name.chars().take(toml::LONGEST_KEY.saturating_sub(end.len())).chain(end.chars()).collect());
+        keys.push(name.chars().take(LONGEST_KEY.saturating_sub(end.len())).chain(end.chars()).collect());
     }
     keys.push(kind.to_owned());
     keys.extend(former_kind.map(str::to_owned));
@@ -64,8 +65,8 @@ impl Reading {
         const NO_KIND: &str =
             "it is from a truehz that did not record the kind of machine. Make the report again, or give a capture";
         let machine = &assessment.machine;
-        let kind = machine.kind.as_deref().filter(|kind| toml::is_key(kind)).context(NO_KIND)?;
-        let former_kind = machine.former_kind.as_deref().filter(|kind| toml::is_key(kind));
+        let kind = machine.kind.as_deref().filter(|kind| is_key(kind)).context(NO_KIND)?;
+        let former_kind = machine.former_kind.as_deref().filter(|kind| is_key(kind));
         let method = assessment.measurement.as_ref().context("it has no measurement")?;
         let mut groups = Vec::new();
         for row in &assessment.groups {

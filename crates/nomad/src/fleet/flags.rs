@@ -10,7 +10,7 @@ use truehz_core::sheet::{Entry, Sheet};
 use super::Node;
 use crate::DetectedFrom;
 use crate::detect::OLD_FALLBACK_MHZ;
-use crate::meta::Key;
+use crate::stored::meta::Key;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, VariantArray, Display, strum::EnumString,

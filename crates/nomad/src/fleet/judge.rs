@@ -11,7 +11,7 @@ use truehz_probe::stats::lower_median;
 use truehz_probe::units::Mhz;
 
 use super::{Flag, Node, flags};
-use crate::meta::Key;
+use crate::stored::meta::Key;
 
 /// What a proposal rests on, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

@@ -13,8 +13,9 @@ use super::{Capacity, Flag, Surveyed};
 use crate::api::types;
 use crate::api::types::{Core, Device};
 use crate::detect::OLD_FALLBACK_MHZ;
-use crate::meta::{Key, Meta};
-use crate::{DetectedFrom, Version, stored_policy};
+use crate::stored::meta::{Key, Meta};
+use crate::stored::policy;
+use crate::{DetectedFrom, Version};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Node {
@@ -244,7 +245,7 @@ impl Node {
 
     /// The options that its total was made with. The default ones, if truehz has not rated it.
     pub fn policy(&self) -> Policy {
-        let stored = self.truehz.get(Key::Policy).and_then(stored_policy::parse);
+        let stored = self.truehz.get(Key::Policy).and_then(policy::parse);
         let scale = self.truehz.parsed(Key::Scale).unwrap_or(Scale::ONE);
         stored.unwrap_or_else(|| Policy { basis: self.basis().unwrap_or_default(), scale, ..Policy::default() })
     }

@@ -21,15 +21,15 @@ use truehz_probe::units::Mhz;
 
 use super::decide::{Decision, Reason};
 use super::dmidecode_shim::{Shim, why_needless};
-use super::drop_in::{DropIn, Extras, Found, Labels};
 use super::execute::{Journal, execute, sweep};
 use super::folder::DropInFile;
-use super::hardware::Fit;
 use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
 use super::review::Reviewer;
 use super::{failed_to, folder};
 use crate::provision::systemd;
+use crate::stored::drop_in::{DropIn, Extras, Found, Labels};
+use crate::stored::hardware::Fit;
 use crate::{Report, Version};
 
 pub struct Places {
@@ -230,7 +230,7 @@ fn gpu_meta(
 ) -> BTreeMap<String, String> {
     let inventory = Inventory::take(&machine.root, machine.is_local().then_some(query));
     warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.warning(problem)));
-    let fresh = crate::meta::of_gpus(&inventory);
+    let fresh = crate::stored::meta::of_gpus(&inventory);
     match same.map(|stored| &stored.extras.gpus) {
         // A driver that is slow at one boot must not erase what is known of the same cards.
         Some(stored) if inventory.is_incomplete && stored.get("on_bus") == fresh.get("on_bus") => stored.clone(),

@@ -10,8 +10,8 @@ use serde::Serialize;
 use truehz_core::rating::Confidence;
 use truehz_core::sheet::Outcome;
 
-use super::drop_in::{Found, StoredTotal};
-use super::hardware::Fit;
+use crate::stored::drop_in::{Found, StoredTotal};
+use crate::stored::hardware::Fit;
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {

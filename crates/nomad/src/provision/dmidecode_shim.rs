@@ -11,6 +11,7 @@ use super::other_configs::OtherConfigs;
 use super::plan::Step;
 use super::unit_path::{UnitPath, content_of};
 use super::{folder, foreign, unit_path};
+use crate::stored::old_shim::OldShim;
 use crate::{Version, detect};
 
 const SCRIPT: &str = include_str!("dmidecode.sh");
@@ -76,7 +77,7 @@ pub(super) struct Shim {
     /// The folder for the script: beside the unit's drop-in, where only root can write.
     bin: PathBuf,
     script: Part,
-    /// The first release kept the script in the configuration folder, which Nomad's package gives to the `nomad` user.
+    /// A script at the place of an [`OldShim`], which is to be moved.
     old_script: Option<Part>,
     unit: Part,
     unit_path: UnitPath,
@@ -112,11 +113,10 @@ fn first_in_path(unit: &str) -> Option<PathBuf> {
 impl Shim {
     /// Both folders are absolute. `unit_dir` is the Nomad unit's drop-in folder, into whose subfolders systemd does not look.
     pub(super) fn read(config_dir: &Path, unit_dir: &Path) -> Self {
-        let (new_bin, old_bin) = (unit_dir.join(BIN), config_dir.join(BIN));
+        let new_bin = unit_dir.join(BIN);
         let unit_path = UnitPath::read(config_dir, unit_dir);
-        // An operator who put the old folder into a PATH of their own keeps it until they name the new one.
-        let is_pinned =
-            unit_path.later.as_ref().is_some_and(|(_, path)| lists(path, &old_bin) && !lists(path, &new_bin));
+        let is_on_own_path = |folder: &Path| unit_path.later.as_ref().is_some_and(|(_, path)| lists(path, folder));
+        let OldShim { bin: old_bin, is_pinned } = OldShim::find(config_dir, &new_bin, is_on_own_path);
         let bin = if is_pinned { old_bin.clone() } else { new_bin };
         Self {
             script: Part::read(bin.join("dmidecode")),

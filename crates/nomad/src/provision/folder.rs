@@ -9,8 +9,9 @@ use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
 use truehz_core::sys::lock::Lock;
 
-use super::drop_in::{Found, NotOurs};
-use super::{drop_in, failed_to, foreign};
+use super::{failed_to, foreign};
+use crate::stored::drop_in;
+use crate::stored::drop_in::{Found, NotOurs};
 
 /// Nomad merges files in byte order of name, and the last one wins.
 pub(super) const NAME: &str = "zz-truehz.json";

@@ -3,10 +3,8 @@
 pub mod apply;
 mod decide;
 mod dmidecode_shim;
-mod drop_in;
 mod execute;
 mod folder;
-pub mod hardware;
 mod other_configs;
 mod plan;
 mod review;
@@ -19,7 +17,6 @@ use std::path::Path;
 
 use anyhow::anyhow;
 pub use decide::Reason;
-pub use drop_in::Found;
 pub use plan::Action;
 pub use review::{Reviewer, SheetOptions};
 use truehz_core::sys::files;

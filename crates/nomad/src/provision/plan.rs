@@ -8,8 +8,8 @@ use truehz_core::sys::atomic::Access;
 
 use super::decide::{Decision, Reason};
 use super::dmidecode_shim::{Shim, ShimChange};
-use super::drop_in::{DropIn, Extras, Found, Labels};
 use super::folder::DropInFile;
+use crate::stored::drop_in::{DropIn, Extras, Found, Labels};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

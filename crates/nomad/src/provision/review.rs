@@ -11,8 +11,8 @@ use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::{OnProgress, ProbeError, Span};
 
 use super::decide::{Candidate, Decision, Reason, Rules, decide};
-use super::drop_in::{DropIn, Found, Labels, StoredTotal};
-use super::hardware::{Fit, Hardware};
+use crate::stored::drop_in::{DropIn, Found, Labels, StoredTotal};
+use crate::stored::hardware::{Fit, Hardware};
 use crate::{Report, Version};
 
 pub struct SheetOptions {

@@ -1,10 +1,10 @@
 //! The kind of a machine: what it has in common with the machines that should get the same per-CPU rating.
 //!
-//! Sheets and drop-ins store the key and the groups' labels. Where a change here gives a machine another key, `former`
+//! Sheets and drop-ins store the key and the groups' labels. Where a change here gives a machine another key, `stored::former_kind`
 //! must still give the old one, so that its entry goes on serving.
 
 mod cores;
-mod former;
+use crate::stored::former_kind;
 mod stated_clock;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,22 +32,22 @@ pub struct Kind {
 
 /// Cores that the machine itself says are alike, before any clock is measured.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Design {
-    identity: String,
-    class: Option<String>,
-    clock: Option<Mhz>,
+pub(crate) struct Design {
+    pub identity: String,
+    pub class: Option<String>,
+    pub clock: Option<Mhz>,
     /// For people, and for a sheet.
-    name: String,
-    label: String,
+    pub name: String,
+    pub label: String,
     /// How the kind's key begins, if this is its first design.
-    key_start: String,
+    pub key_start: String,
 }
 
 /// All that a kind is made from, beside the host's model number and vendor.
-struct Traits {
-    cores: BTreeMap<CpuId, Design>,
-    threads_per_core: Option<usize>,
-    family: Option<String>,
+pub(crate) struct Traits {
+    pub cores: BTreeMap<CpuId, Design>,
+    pub threads_per_core: Option<usize>,
+    pub family: Option<String>,
 }
 
 fn model_number(host: &Host) -> Option<(u32, u32)> {
@@ -71,14 +71,14 @@ pub fn is_key_for_processor(key: &str, name: &str) -> bool {
 }
 
 /// Such as `amd-epyc-2450`.
-fn slug_with_clock(name: &str, clock: Option<Mhz>) -> String {
+pub(crate) fn slug_with_clock(name: &str, clock: Option<Mhz>) -> String {
     clock.map_or(slug(name), |clock| format!("{}-{clock}", slug(name)))
 }
 
 /// The product without its size. DMI comes first, since only some machines have cloud-init.
 fn family(host: &Host) -> Option<String> {
     let platform = &host.platform;
-    let named = former::family(host);
+    let named = product_family(host);
     match platform.product.as_deref().and_then(|product| product.split_once(".metal")) {
         Some((family, _)) if platform.hypervisor.is_none() => Some(format!("{family}.metal")),
         _ if named != platform.product => named,
@@ -91,7 +91,7 @@ impl Kind {
         let threads_per_core = host.topology.threads_per_core();
         let kind =
             Self::from_traits(host, Traits { cores: cores::designs(host), threads_per_core, family: family(host) });
-        let former = Self::from_traits(host, former::traits(host));
+        let former = Self::from_traits(host, former_kind::traits(host));
         Self { former: (former.key != kind.key).then(|| Box::new(former)), ..kind }
     }
 
@@ -142,4 +142,11 @@ impl Kind {
     pub(crate) fn former_label_of(&self, cpu: CpuId) -> &str {
         self.former.as_deref().unwrap_or(self).label_of(cpu)
     }
+}
+
+/// DMI's product, less its size if it is a cloud's instance type: `m5.large` gives `m5`.
+pub(crate) fn product_family(host: &Host) -> Option<String> {
+    let product = host.platform.product.as_deref()?;
+    let is_instance_type = host.platform.hypervisor.is_some() && !product.contains(' ');
+    Some(product.rsplit_once('.').filter(|_| is_instance_type).map_or(product, |(family, _)| family).to_owned())
 }

@@ -8,8 +8,8 @@ use truehz_core::sheet::{Comparison, Entry, Held, Sheet};
 use truehz_probe::units::Mhz;
 
 use crate::fleet::{Capacity, Node};
-use crate::meta::Key;
-use crate::provision::hardware;
+use crate::stored::hardware;
+use crate::stored::meta::Key;
 
 /// What the operator means to run on the nodes.
 pub enum Change {

@@ -3,7 +3,7 @@
 use truehz_core::rating::{Basis, Policy};
 
 use super::*;
-use crate::provision::drop_in::{DropIn, Extras, Labels};
+use crate::stored::drop_in::{DropIn, Extras, Labels};
 
 fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
     truehz_probe::units::Mhz::new(value.into()).unwrap()

@@ -13,9 +13,9 @@ use truehz_core::text::printable;
 
 use crate::api::types::{Node, OrEmpty};
 use crate::api::{ApiError, Client, encoded, types};
-use crate::meta::Meta;
 use crate::provision::other_configs::OtherConfigs;
 use crate::scheduler::Allocations;
+use crate::stored::meta::Meta;
 
 /// The answer to `/v1/agent/self`.
 #[derive(Default, Deserialize)]

@@ -9,12 +9,12 @@ use truehz_core::words::signed_percent;
 use super::agent::Agent;
 use super::fit::JobFit;
 use super::loading;
-use crate::meta::Key;
 use crate::provision::decide::{Decision, Reason};
-use crate::provision::drop_in::{DropIn, Found, StoredTotal};
-use crate::provision::hardware::Fit;
 use crate::provision::other_configs::Rival;
-use crate::stored_policy;
+use crate::stored::drop_in::{DropIn, Found, StoredTotal};
+use crate::stored::hardware::Fit;
+use crate::stored::meta::Key;
+use crate::stored::policy;
 
 /// The first that holds is the state.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, VariantArray)]
@@ -48,7 +48,7 @@ pub(super) struct Findings<'a> {
 fn has_loaded(agent: &Agent, held: &StoredTotal) -> bool {
     agent.meta.mhz(Key::MhzPerCpu) == held.per_cpu
         && agent.meta.get(Key::Fingerprint) == Some(&held.fingerprint)
-        && agent.meta.get(Key::Policy).and_then(stored_policy::parse).as_ref() == Some(&held.policy)
+        && agent.meta.get(Key::Policy).and_then(policy::parse).as_ref() == Some(&held.policy)
 }
 
 fn by_agent(agent: &Agent, DropIn { stored, extras, .. }: &DropIn) -> Option<(State, String)> {

@@ -23,8 +23,9 @@ use truehz_probe::units::Mhz;
 use super::folder::DropInFile;
 use super::other_configs::OtherConfigs;
 use super::{Reviewer, failed_to};
+use crate::Report;
 use crate::api::{Client, Settings};
-use crate::{Report, stored_policy};
+use crate::stored::policy;
 
 pub struct Options {
     pub config_dir: PathBuf,
@@ -110,8 +111,8 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     if given != reviewer.policy && (options.has_settings_file || given != Policy::default()) {
         warnings.push(Code::DiffersFromSettings.warning(format!(
             "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them agree.",
-            stored_policy::to_text(&reviewer.policy),
-            stored_policy::to_text(&given)
+            policy::to_text(&reviewer.policy),
+            policy::to_text(&given)
         )));
     }
     let is_applied = match answer {

@@ -1,7 +1,5 @@
 //! Writes a capture.
 
-mod scrub;
-
 use std::io;
 
 use flate2::Compression;
@@ -9,7 +7,7 @@ use flate2::write::GzEncoder;
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::Measured;
 
-use super::{FORMAT, MANIFEST, Manifest};
+use super::{FORMAT, MANIFEST, Manifest, scrub};
 use crate::host::smbios::TABLE_PATH;
 use crate::host::{Host, Root};
 

@@ -7,9 +7,8 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::units::Mhz;
 
-use super::entry::SANE_MHZ;
-use super::{Entry, Ratings, Sheet};
 use crate::rating::Basis;
+use crate::sheet::{Entry, Ratings, SANE_MHZ, Sheet};
 use crate::sys::files::MIB;
 use crate::text;
 use crate::text::printable;
@@ -26,7 +25,7 @@ const HEADING: &str = "\
 ";
 
 /// The error for a sheet beyond [`SIZE_LIMIT`].
-pub(super) fn too_large() -> anyhow::Error {
+pub(crate) fn too_large() -> anyhow::Error {
     anyhow!("it is larger than the limit of {} MiB", SIZE_LIMIT / MIB)
 }
 

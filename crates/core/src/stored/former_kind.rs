@@ -1,17 +1,11 @@
 //! The rules by which release 0.2 made a kind. Sheets hold the keys and labels that they gave, so they never change.
 
-use super::{Design, Traits, slug_with_clock, stated_clocks};
 use crate::host::Host;
+use crate::rating::kind::{Design, Traits, product_family, slug_with_clock, stated_clocks};
 
-/// DMI's product, less its size if it is a cloud's instance type: `m5.large` gives `m5`.
-pub(super) fn family(host: &Host) -> Option<String> {
-    let product = host.platform.product.as_deref()?;
-    let is_instance_type = host.platform.hypervisor.is_some() && !product.contains(' ');
-    Some(product.rsplit_once('.').filter(|_| is_instance_type).map_or(product, |(family, _)| family).to_owned())
-}
-
-pub(super) fn traits(host: &Host) -> Traits {
-    let (topology, stated) = (&host.topology, stated_clocks(host));
+pub(crate) fn traits(host: &Host) -> Traits {
+    let topology = &host.topology;
+    let stated = stated_clocks(host);
     let allowed = host.core_types.iter().filter(|(cpu, _)| topology.allowed.contains(**cpu));
     let cores = allowed.map(|(cpu, core)| {
         let clock = stated(*cpu);
@@ -28,6 +22,6 @@ pub(super) fn traits(host: &Host) -> Traits {
     Traits {
         cores: cores.collect(),
         threads_per_core: topology.physical_cores.map(|cores| topology.online.len().div_ceil(cores.max(1))),
-        family: family(host),
+        family: product_family(host),
     }
 }

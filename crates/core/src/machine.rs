@@ -1,7 +1,5 @@
 //! The machine being looked at, this one or another: joins what `host` reads to what a meter measures.
 
-pub mod capture;
-
 use std::cell::Cell;
 use std::path::Path;
 
@@ -14,6 +12,7 @@ use truehz_probe::{OnProgress, Plan, ProbeError, Request};
 use crate::BadUsage;
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Host, Root};
+use crate::stored::capture;
 
 pub type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
 

@@ -9,8 +9,8 @@ use truehz_probe::units::Mhz;
 
 use crate::detect::Shimmed;
 use crate::hcl::Value;
-use crate::meta::{Key, Meta};
-use crate::{meta, stored_policy};
+use crate::stored::meta::{Key, Meta};
+use crate::stored::{meta, policy};
 
 const FORMAT: u64 = 1;
 const TOTAL: &str = "cpu_total_compute";
@@ -79,12 +79,12 @@ pub enum NotOurs {
 
 impl DropIn {
     /// What the dmidecode shim makes of this drop-in, if it asks for the shim.
-    pub(super) fn shimmed(&self) -> Option<Shimmed> {
+    pub(crate) fn shimmed(&self) -> Option<Shimmed> {
         Some(Shimmed { total: self.stored.total, mhz_per_core: self.stored.per_cpu.filter(|_| self.extras.per_core)? })
     }
 
     /// One key to a line: the dmidecode shim reads this with `sed`.
-    pub(super) fn to_json(&self) -> String {
+    pub(crate) fn to_json(&self) -> String {
         let Self { stored, extras, labels } = self;
         let own = [
             (Key::Format, Some(FORMAT.to_string())),
@@ -93,7 +93,7 @@ impl DropIn {
             (Key::MhzPerCpu, stored.per_cpu.map(|mhz| mhz.to_string())),
             (Key::NominalMhz, stored.nominal.map(|mhz| mhz.to_string())),
             (Key::Fingerprint, Some(stored.fingerprint.clone())),
-            (Key::Policy, Some(stored_policy::to_text(&stored.policy))),
+            (Key::Policy, Some(policy::to_text(&stored.policy))),
             (Key::Scale, (stored.policy.scale != Scale::ONE).then(|| stored.policy.scale.to_string())),
             (Key::Sheet, stored.sheet.clone()),
             (Key::WorkVersion, stored.work_version.map(|version| version.to_string())),
@@ -128,7 +128,7 @@ impl DropIn {
                 basis: meta.parsed(Key::Basis)?,
                 confidence: meta.get(Key::Confidence)?.parse().unwrap_or(Confidence::Low),
                 fingerprint: text(Key::Fingerprint)?,
-                policy: stored_policy::parse(meta.get(Key::Policy)?)?,
+                policy: policy::parse(meta.get(Key::Policy)?)?,
                 sheet: text(Key::Sheet),
                 work_version: meta.parsed(Key::WorkVersion),
             },
@@ -164,7 +164,7 @@ fn addition(config: &Value) -> Option<String> {
 }
 
 /// A crash on some file systems leaves a start of the file, or zeros. Such a file holds nobody's edit.
-pub(super) fn is_cut_short(bytes: &[u8]) -> bool {
+pub(crate) fn is_cut_short(bytes: &[u8]) -> bool {
     let content = text::decode(bytes);
     serde_json::from_str::<serde::de::IgnoredAny>(content.trim_end_matches('\0')).is_err_and(|error| error.is_eof())
 }

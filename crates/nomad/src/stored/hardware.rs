@@ -21,7 +21,7 @@ const WITH_OWN_LIMITS: &str = "; limits=own";
 const BOOT_UNITS: [&str; 2] = ["truehz.service", "nomad.service"];
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Fit {
+pub(crate) enum Fit {
     Same,
     /// The machine is the same, but this process is in a cgroup with other limits, as a shell may be.
     OtherLimits(Vec<String>),
@@ -29,14 +29,14 @@ pub(super) enum Fit {
 }
 
 impl Fit {
-    pub(super) fn differences(&self) -> &[String] {
+    pub(crate) fn differences(&self) -> &[String] {
         match self {
             Self::Same => &[],
             Self::OtherLimits(differences) | Self::OtherHardware(differences) => differences,
         }
     }
 
-    pub(super) fn warning(&self) -> Option<Warning> {
+    pub(crate) fn warning(&self) -> Option<Warning> {
         let Self::OtherLimits(differences) = self else { return None };
         Some(Code::OtherLimits.warning(format!(
             "This process has other limits than the stored total was made under ({}), so it stands. If Nomad's jobs have these limits too, give --force.",
@@ -46,7 +46,7 @@ impl Fit {
 }
 
 /// The hardware as a node is given it. It needs no root, and ignores the affinity mask.
-pub(super) struct Hardware {
+pub(crate) struct Hardware {
     pub fingerprint: String,
     /// What it would be outside this process's own cgroup.
     unconfined_fingerprint: String,
@@ -84,7 +84,7 @@ fn plain(value: Option<impl ToString>) -> String {
 }
 
 impl Hardware {
-    pub(super) fn of(host: &Host) -> Self {
+    pub(crate) fn of(host: &Host) -> Self {
         let (topology, cgroup) = (&host.topology, &host.cgroup);
         let outer = cgroup
             .outer_cpuset
@@ -119,7 +119,7 @@ impl Hardware {
     }
 
     /// As a drop-in stores it.
-    pub(super) fn description(&self) -> String {
+    pub(crate) fn description(&self) -> String {
         let facts = self.facts.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ");
         let is_limited = self.fingerprint != self.unconfined_fingerprint;
         if is_limited { facts + WITH_OWN_LIMITS } else { facts }
@@ -138,7 +138,7 @@ impl Hardware {
     }
 
     /// The first release stored only the fingerprint, and no description.
-    pub(super) fn fit(&self, fingerprint: &str, description: Option<&str>) -> Fit {
+    pub(crate) fn fit(&self, fingerprint: &str, description: Option<&str>) -> Fit {
         if fingerprint == self.fingerprint {
             return Fit::Same;
         }

@@ -1,5 +1,6 @@
 //! Captures: a `.tar.gz` of the files that truehz read, with a manifest for everything that did not come from a file.
-pub mod pack;
+mod pack;
+mod scrub;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use flate2::bufread::GzDecoder;
+pub use pack::pack;
 use serde::{Deserialize, Serialize};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{Measured, Measurement};
