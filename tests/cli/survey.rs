@@ -14,11 +14,12 @@ fn cluster(status: &'static str) -> Mock {
     nodes[3] = node("d", "Guest", 2, [0, 0, 0], 0);
     let events = json!({"truehz": {"Events": [{"Type": "Driver Failure", "DisplayMessage": "no such binary"}, {"Type": "Not Restarting"}]}});
     let allocations = json!([{"ID": "1", "NodeID": "id-a", "ClientStatus": status}, {"ID": "2", "NodeID": "id-b", "ClientStatus": "failed", "TaskStates": events}]);
+    let output = report(Machine::sure(2400.0).root(), &[]).to_string();
     Mock::start(move |request| match request.path.as_str() {
         _ if request.method != "GET" => ok(&json!({})),
         path if path.ends_with("/evaluations") => ok(&json!([{"Status": "complete", "FailedTGAllocs": null}])),
         path if path.starts_with("/v1/job/") && path.ends_with("/allocations") => ok(&allocations),
-        "/v1/client/fs/logs/1" => refusal(200, &std::fs::read_to_string(fixture("stored/report-1.json")).unwrap()),
+        "/v1/client/fs/logs/1" => refusal(200, &output),
         _ => nodes_api(request, &nodes),
     })
 }
