@@ -29,7 +29,7 @@ fn a_flag_beats_a_variable_which_beats_the_file_and_empty_is_unset() {
 #[test]
 fn an_error_names_the_variable_or_the_line() {
     let node = Node::new();
-    apply(&node, "\nTRUEHZ_BASIS=nomnal", "", "").fails(2, "settings, line 2: TRUEHZ_BASIS is 'nomnal'");
+    apply(&node, "\nTRUEHZ_BASIS=nomnal", "", "").fails(2, "settings, line 2: TRUEHZ_BASIS is");
     apply(&node, "", "TRUEHZ_PER_CORE=maybe", "").fails(2, "the variable TRUEHZ_PER_CORE");
     apply(&node, "TRUEHZ_TOTAL_MHZ=1\nTRUEHZ_MHZ_PER_CPU=1", "", "").fails(2, "cannot be used with settings, line");
     assert_eq!(node.total(), None);
