@@ -18,7 +18,6 @@ use crate::report::check::CheckReport;
 enum Format {
     /// One line of at most 80 bytes
     #[default]
-    #[value(alias = "table")]
     Line,
     /// The verdict and the whole report
     Json,

@@ -29,9 +29,6 @@ pub(super) struct Arguments {
     /// Nomad's configuration folder
     #[arg(long, env = "TRUEHZ_CONFIG_DIR", value_name = "DIR", default_value_os_t = places::config_dir())]
     config_dir: PathBuf,
-    /// Taken so that the flags of apply can be passed on
-    #[arg(long, value_name = "DIR", hide = true)]
-    unit_dir: Option<PathBuf>,
     /// Do not ask the running agent
     #[arg(long, env = "TRUEHZ_OFFLINE")]
     offline: bool,

@@ -208,11 +208,6 @@ pub fn prometheus(report: &FleetReport, now: SystemTime) -> String {
         "The total of the nodes that are ready.",
         Some(report.total_compute_mhz as f64 * 1e6),
     );
-    metrics.single(
-        "fleet_mixes_bases",
-        "1 if some nodes are rated by work and others by a clock.",
-        Some(flag(report.mixes_bases)),
-    );
     let by_flag =
         of_nodes.iter().map(|&flag| (vec![("flag", label(&flag))], count(&|node| node.flags.contains(&flag))));
     metrics.gauge("fleet_flagged_nodes", "How many nodes have each flag.", by_flag);

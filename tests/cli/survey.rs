@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::fleet::{against, nodes_api};
 use crate::support::machine::Machine;
 use crate::support::mock::{Mock, node, ok, refusal};
-use crate::support::{column, command, finish, fixture, report, signal, wait_until};
+use crate::support::{column, command, finish, report, signal, wait_until};
 
 /// The task on the first node has this status.
 fn cluster(status: &'static str) -> Mock {

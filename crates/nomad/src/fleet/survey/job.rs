@@ -40,8 +40,20 @@ impl<'a> Job<'a> {
             ),
         };
         let duration = format!("{}ms", survey.duration.as_millis());
-        let arguments =
-            ["--format", "json", "--cpus", "all", "--duration", &duration, "--load", &text::label(&survey.load)];
+        let load = survey.load.to_string();
+        let arguments = [
+            "--settings",
+            "none",
+            "--format",
+            "json",
+            "--cpus",
+            "all",
+            "--work",
+            "--duration",
+            &duration,
+            "--load",
+            &load,
+        ];
         let ids: Vec<&str> = self.nodes.iter().map(|node| node.id.as_str()).collect();
         let most_cpus = self.nodes.iter().filter_map(|node| node.cpus).max().unwrap_or(0);
         let mut job = json!({
@@ -55,8 +67,6 @@ impl<'a> Job<'a> {
                 "Tasks": [{
                     "Name": TASK, "Driver": survey.driver, "Artifacts": artifacts,
                     "Config": { "command": command, "args": arguments },
-                    // As variables, which an older truehz on the node passes over.
-                    "Env": { "TRUEHZ_SETTINGS": "none", "TRUEHZ_WORK": "true" },
                     "Resources": { "CPU": survey.task_mhz, "MemoryMB": MEMORY_MB + most_cpus },
                     "LogConfig": { "MaxFiles": 1, "MaxFileSizeMB": 10 },
                 }],

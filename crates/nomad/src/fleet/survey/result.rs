@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use truehz_core::rating::{Basis, Confidence, Totals};
+use truehz_core::rating::{Confidence, Totals};
 use truehz_core::sheet::Reading;
 use truehz_core::stored::report::Saved;
 use truehz_core::text;
@@ -47,14 +47,7 @@ impl Surveyed {
         };
         let mean = assessment.mhz_per_cpu();
         let reading = Reading::of(&assessment).map_err(|why| why.to_string());
-        let mut confident = Totals::by(|basis| reading.as_ref().ok()?.mean_on(basis));
-        // The first release names no kind, and rates on one basis.
-        if assessment.machine.kind.is_none()
-            && assessment.confidence == Confidence::High
-            && assessment.basis == Basis::Measured
-        {
-            confident.measured_mhz = mean;
-        }
+        let confident = Totals::by(|basis| reading.as_ref().ok()?.mean_on(basis));
         let mut cpus_by_label: BTreeMap<String, usize> = BTreeMap::new();
         for group in reading.iter().flat_map(|reading| &reading.groups) {
             let count = cpus_by_label.entry(text::printable(&group.label)).or_default();
