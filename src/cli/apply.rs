@@ -14,6 +14,7 @@ use super::interrupt::Interrupt;
 use super::output::{tell, tell_warnings};
 use super::rate::Format;
 use super::{Outcome, Settings, Stop, places, rate};
+use crate::cli::options::WorkFlag;
 use crate::render;
 
 /// A boot can spare more time than a person, and goes on until the confidence is high.
@@ -50,12 +51,14 @@ pub(super) struct Arguments {
     #[command(flatten)]
     driver: Driver,
     #[command(flatten)]
-    rate: rate::Arguments,
+    rate: rate::Common,
+    #[command(flatten)]
+    work: WorkFlag,
 }
 
 impl Arguments {
     fn options(&self, settings: &Settings) -> Result<Options, Stop> {
-        let rate::Arguments { measuring, policy, sheet, .. } = &self.rate;
+        let rate::Common { measuring, policy, strict, sheet, .. } = &self.rate;
         if self.publish && sheet.sheet.is_none() {
             return Err(Stop::Usage("--publish (TRUEHZ_PUBLISH) needs a --sheet (TRUEHZ_SHEET) to publish to".into()));
         }
@@ -63,9 +66,9 @@ impl Arguments {
             reviewer: Reviewer {
                 policy: self.rate.policy(),
                 span: measuring.duration.map_or(SPAN, Span::exactly),
-                with_work: measuring.work,
+                with_work: self.work.is_set,
                 version: policy.nomad_version,
-                is_strict: policy.strict,
+                is_strict: strict.is_set,
                 sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: self.publish }),
                 tolerance: sheet.tolerance.get(),
                 force: self.force,

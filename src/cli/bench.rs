@@ -16,6 +16,7 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{Destination, StatusLine};
 use super::{Outcome, Stop, output, values};
+use crate::cli::options::StrictFlag;
 use crate::render;
 use crate::report::bench::BenchReport;
 
@@ -58,6 +59,8 @@ pub(super) struct Arguments {
     measuring: Measuring,
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    strict: StrictFlag,
 }
 
 /// The line to show while the run lasts. It changes once a second, so drawing it costs the probe few samples.
@@ -96,7 +99,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let evidence = Evidence { is_long_run: true, ..machine.with(&measured) };
     let assessment = assess(evidence, &policy.resolve(measuring), None).assessment;
     let bench = Bench::new(&run, alone.as_ref(), earlier.as_ref());
-    let total = assessment.usable_total(policy.strict);
+    let total = assessment.usable_total(arguments.strict.is_set);
     let gate = bench.gate(policy.basis, arguments.max_drop);
     let whole = BenchReport::new(Report::new(assessment, &machine.host, policy.nomad_version, None), bench);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {

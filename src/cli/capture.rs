@@ -7,17 +7,20 @@ use truehz_core::gpu;
 use truehz_core::stored::capture;
 
 use super::{Outcome, Settings, output, rate};
+use crate::cli::options::PerCpuFlag;
 
 #[derive(Args)]
 pub(super) struct Arguments {
     /// The .tar.gz to write; - is standard output. It holds no serial number, UUID, asset tag or host name
     file: PathBuf,
     #[command(flatten)]
-    rate: rate::Arguments,
+    rate: rate::Common,
+    #[command(flatten)]
+    per_cpu: PerCpuFlag,
 }
 
 /// A machine with no CPU total is worth capturing, so that is no failure here.
-pub(super) fn run(Arguments { file, rate }: &Arguments, settings: &Settings) -> Outcome {
+pub(super) fn run(Arguments { file, rate, per_cpu }: &Arguments, settings: &Settings) -> Outcome {
     let is_piped = file == Path::new("-");
     if !is_piped {
         output::check_writable(file)?;
@@ -32,5 +35,5 @@ pub(super) fn run(Arguments { file, rate }: &Arguments, settings: &Settings) -> 
     }
     output::save(file, &archive)?;
     output::tell(&format!("saved {0}. Replay it with `truehz compare --root {0}`", file.display()));
-    rate.deliver(&rate.rate(&machine, &measured, settings), rate::Page::Total)
+    rate.deliver(&rate.rate(&machine, &measured, settings), rate::Page::Total, per_cpu.is_set)
 }

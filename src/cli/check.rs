@@ -10,6 +10,7 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::Destination;
 use super::{Outcome, Settings, Stop};
+use crate::cli::options::WorkFlag;
 use crate::cli::values;
 use crate::render;
 use crate::report::check::CheckReport;
@@ -70,6 +71,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
+    work: WorkFlag,
+    #[command(flatten)]
     replay: ReplayArgs,
     #[command(flatten)]
     sheet: SheetArgs,
@@ -85,7 +88,7 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
     let check = Check {
         policy: Policy { basis: *basis, load: measuring.load, ..Policy::default() },
         duration: measuring.duration,
-        with_work: measuring.work,
+        with_work: arguments.work.is_set,
         sheet: store.as_deref(),
         tolerance: sheet.tolerance.get(),
     };

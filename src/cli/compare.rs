@@ -45,14 +45,17 @@ struct Opened {
 
 impl Arguments {
     fn open(&self, file: &Path, settings: &Settings) -> Result<Opened, Stop> {
-        let measuring = &self.rate.measuring;
+        let measuring = &self.rate.common.measuring;
         let unusable = || format!("cannot use {}", file.display());
         let bytes = match Input::open(file).with_context(unusable)? {
             Input::Report(bytes) => bytes,
             Input::Machine(replay) => {
                 let machine = Machine::of_replay(replay, measuring.smbios()?, false).with_context(unusable)?;
-                let machine = measuring.prepare(machine, &self.rate.replay)?;
-                return Ok(Opened { rated: self.rate.measure_and_rate(&machine, settings)?, bench: None });
+                let machine = measuring.prepare(machine, &self.rate.common.replay)?;
+                return Ok(Opened {
+                    rated: self.rate.common.measure_and_rate(&machine, self.rate.work.is_set, settings)?,
+                    bench: None,
+                });
             }
         };
         let Saved { mut assessment, bench } = Saved::parse(&bytes, measuring.expect).with_context(unusable)?;
@@ -68,9 +71,9 @@ impl Arguments {
     }
 
     fn deliver(&self, table: impl FnOnce() -> String, document: &impl Serialize) -> Outcome {
-        match self.rate.format {
-            Format::Table => self.rate.destination.deliver(&table()),
-            Format::Json => self.rate.destination.deliver(&render::json(document)),
+        match self.rate.common.format {
+            Format::Table => self.rate.common.destination.deliver(&table()),
+            Format::Json => self.rate.common.destination.deliver(&render::json(document)),
             _ => Err(Stop::Usage("with several files or a run of bench, --format must be table or json".into())),
         }
     }
@@ -86,11 +89,11 @@ impl Arguments {
             self.deliver(|| render::bench::table(&whole), &whole)?;
             return self.draw(|| render::bench::svg(&whole));
         }
-        self.rate.deliver(&rated, Page::Claims)?;
+        self.rate.common.deliver(&rated, Page::Claims, self.rate.per_cpu.is_set)?;
         self.draw(|| {
             render::comparison::svg(&Comparison::of(&[(file.display().to_string(), &rated.report.assessment)]))
         })?;
-        self.rate.usable_total(&rated).map(drop)
+        self.rate.common.usable_total(&rated).map(drop)
     }
 
     fn show_several(&self, settings: &Settings) -> Outcome {
@@ -108,8 +111,8 @@ impl Arguments {
         self.draw(|| render::comparison::svg(&comparison))?;
         for Opened { rated, .. } in &all {
             // A machine without a total can still be compared.
-            if self.rate.policy.strict || rated.sheet_fault.is_some() {
-                self.rate.usable_total(rated)?;
+            if self.rate.common.strict.is_set || rated.sheet_fault.is_some() {
+                self.rate.common.usable_total(rated)?;
             }
         }
         Ok(())
@@ -123,12 +126,12 @@ pub(super) fn run(mut arguments: Arguments, settings: &Settings) -> Outcome {
     if arguments.files.len() > MOST_MACHINES {
         return Err(Stop::Usage(format!("compare takes at most {MOST_MACHINES} files")));
     }
-    arguments.rate.destination.check()?;
+    arguments.rate.common.destination.check()?;
     output::check_plot(arguments.plot.as_deref())?;
     if let [file] = &arguments.files[..] {
         return arguments.show_one(file, settings);
     }
     // TRUEHZ_LABEL names this machine, and would give all the others one name.
-    arguments.rate.measuring.label = None;
+    arguments.rate.common.measuring.label = None;
     arguments.show_several(settings)
 }

@@ -1,4 +1,4 @@
-//! The help pages. `-h` shows a command's main flags, and `--help` all that it has a use for.
+//! The help pages. `-h` shows a command's main flags, and `--help` all of them.
 
 use clap::{Arg, ArgAction, Command};
 
@@ -24,34 +24,24 @@ struct Page {
     command: &'static str,
     /// The flags that `-h` shows.
     main: &'static str,
-    /// Flags that the command accepts and has no use for. They are hidden, and still parse.
-    ignored: &'static str,
     examples: &'static [&'static str],
 }
 
 const PAGES: &[Page] = &[
-    Page {
-        command: "truehz",
-        main: "",
-        ignored: "",
-        examples: &["truehz --expect 3.7GHz", "truehz watch -- cargo bench"],
-    },
+    Page { command: "truehz", main: "", examples: &["truehz --expect 3.7GHz", "truehz watch -- cargo bench"] },
     Page {
         command: "truehz compare",
         main: "expect plot per-cpu root format",
-        ignored: "",
         examples: &["truehz compare --expect 3.7GHz", "truehz compare old-vm.tar.gz new-vm.tar.gz --plot machines.svg"],
     },
     Page {
         command: "truehz check",
         main: "expect sheet exit-codes format",
-        ignored: "",
         examples: &["truehz check --expect 3GHz", "truehz check --exit-codes nagios"],
     },
     Page {
         command: "truehz bench",
         main: "duration load expect plot baseline max-drop format",
-        ignored: "work",
         examples: &[
             "truehz bench --duration 10m --load heavy --plot clock.svg",
             "truehz bench --baseline before.json --max-drop 10%",
@@ -60,7 +50,6 @@ const PAGES: &[Page] = &[
     Page {
         command: "truehz watch",
         main: "duration baseline max-drop format output",
-        ignored: "",
         examples: &[
             "truehz watch",
             "truehz watch -f json -o before.json -- cargo bench",
@@ -70,88 +59,63 @@ const PAGES: &[Page] = &[
     Page {
         command: "truehz capture",
         main: "label duration expect",
-        ignored: "work",
         examples: &["truehz capture --label web-1 web-1.tar.gz", "truehz --root web-1.tar.gz"],
     },
-    Page { command: "truehz gpu", main: "format root", ignored: "", examples: &["truehz gpu --format json"] },
+    Page { command: "truehz gpu", main: "format root", examples: &["truehz gpu --format json"] },
     Page {
         command: "truehz apply",
         main: "check remove force sheet publish scale config-dir",
-        ignored: "per-cpu",
         examples: &["truehz apply --check", "sudo truehz apply --sheet nomad:truehz/sheet --publish"],
     },
     Page {
         command: "truehz status",
         main: "offline config-dir format output",
-        ignored: "strict",
         examples: &["sudo truehz status", "sudo truehz status --format prometheus --output truehz.prom"],
     },
     Page {
         command: "truehz fleet",
         main: "check ignore pool sheet format",
-        ignored: "",
         examples: &["truehz fleet", "truehz fleet --check --ignore burstable"],
     },
     Page {
         command: "truehz fleet survey",
         main: "path artifact save-sheet pool yes format output",
-        ignored: "",
         examples: &["truehz fleet survey --format json --output survey.json"],
     },
     Page {
         command: "truehz fleet plan",
         main: "survey sheet basis scale remove pool",
-        ignored: "",
         examples: &[
             "truehz fleet plan --survey survey.json",
             "truehz fleet plan --sheet nomad:truehz/sheet --scale 0.7",
         ],
     },
-    Page { command: "truehz sheet", main: "", ignored: "", examples: &["truehz sheet show nomad:truehz/sheet"] },
+    Page { command: "truehz sheet", main: "", examples: &["truehz sheet show nomad:truehz/sheet"] },
     Page {
         command: "truehz sheet build",
         main: "output basis force",
-        ignored: "",
         examples: &["truehz sheet build reports/ --output sheet.toml"],
     },
-    Page {
-        command: "truehz sheet show",
-        main: "format",
-        ignored: "",
-        examples: &["truehz sheet show nomad:truehz/sheet"],
-    },
-    Page {
-        command: "truehz sheet set",
-        main: "basis force",
-        ignored: "",
-        examples: &["truehz sheet set sheet.toml amd-epyc 2900"],
-    },
-    Page {
-        command: "truehz sheet remove",
-        main: "",
-        ignored: "",
-        examples: &["truehz sheet remove sheet.toml amd-epyc"],
-    },
-    Page { command: "truehz quota", main: "", ignored: "", examples: &["truehz quota usage"] },
+    Page { command: "truehz sheet show", main: "format", examples: &["truehz sheet show nomad:truehz/sheet"] },
+    Page { command: "truehz sheet set", main: "basis force", examples: &["truehz sheet set sheet.toml amd-epyc 2900"] },
+    Page { command: "truehz sheet remove", main: "", examples: &["truehz sheet remove sheet.toml amd-epyc"] },
+    Page { command: "truehz quota", main: "", examples: &["truehz quota usage"] },
     Page {
         command: "truehz quota spec",
         main: "cpu memory device share output",
-        ignored: "",
         examples: &["truehz quota spec team-a --share 25% --output team-a.hcl"],
     },
     Page {
         command: "truehz quota usage",
         main: "namespace format",
-        ignored: "",
         examples: &["truehz quota usage --namespace team-a"],
     },
     Page {
         command: "truehz quota check",
         main: "namespace job format",
-        ignored: "",
         examples: &["truehz quota check team-a.hcl --namespace team-a"],
     },
-    Page { command: "truehz generate", main: "", ignored: "", examples: &["truehz generate completions bash"] },
+    Page { command: "truehz generate", main: "", examples: &["truehz generate completions bash"] },
 ];
 
 fn is_listed(list: &str, arg: &Arg) -> bool {
@@ -212,10 +176,9 @@ fn footer(command: &Command, path: &str, examples: &[&str], detail: Detail) -> S
 }
 
 fn with_page(command: Command, path: &str, detail: Detail) -> Command {
-    const NO_PAGE: Page = Page { command: "", main: "", ignored: "", examples: &[] };
+    const NO_PAGE: Page = Page { command: "", main: "", examples: &[] };
     let page = PAGES.iter().find(|page| page.command == path).unwrap_or(&NO_PAGE);
     let shown = |arg: Arg| match detail {
-        _ if is_listed(page.ignored, &arg) => arg.hide(true),
         Detail::Brief if arg.is_positional() => arg,
         Detail::Brief if is_listed(page.main, &arg) => in_brief(arg),
         Detail::Brief => arg.hide(true),
@@ -253,7 +216,7 @@ mod tests {
         for page in PAGES {
             let command =
                 page.command.split(' ').skip(1).fold(&truehz, |outer, name| outer.find_subcommand(name).unwrap());
-            for flag in page.main.split_whitespace().chain(page.ignored.split_whitespace()) {
+            for flag in page.main.split_whitespace() {
                 assert!(command.get_arguments().any(|arg| is_listed(flag, arg)), "{} --{flag}", page.command);
             }
             for example in page.examples {

@@ -70,9 +70,6 @@ pub(super) struct Measuring {
     /// The load to measure under
     #[arg(long, env = "TRUEHZ_LOAD", value_parser = values::load(), default_value_t)]
     pub load: Load,
-    /// Also measure work: how fast the CPUs run a small fixed benchmark
-    #[arg(long, env = "TRUEHZ_WORK")]
-    pub work: bool,
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
     dmidecode: Option<PathBuf>,
@@ -116,9 +113,27 @@ pub(super) struct PolicyArgs {
     /// The Nomad whose detection to predict, such as 1.6 or 1.9.7
     #[arg(long, env = "TRUEHZ_NOMAD_VERSION", value_name = "VERSION", default_value = "current")]
     pub nomad_version: Version,
+}
+
+#[derive(Args)]
+pub(super) struct WorkFlag {
+    /// Also measure work: how fast the CPUs run a small fixed benchmark
+    #[arg(id = "work", long = "work", env = "TRUEHZ_WORK", help_heading = "Measuring")]
+    pub is_set: bool,
+}
+
+#[derive(Args)]
+pub(super) struct StrictFlag {
     /// Treat low confidence as a failure
-    #[arg(long, env = "TRUEHZ_STRICT")]
-    pub strict: bool,
+    #[arg(id = "strict", long = "strict", env = "TRUEHZ_STRICT", help_heading = "The CPU total")]
+    pub is_set: bool,
+}
+
+#[derive(Args)]
+pub(super) struct PerCpuFlag {
+    /// Show one row for each CPU
+    #[arg(id = "per_cpu", long = "per-cpu", help_heading = None)]
+    pub is_set: bool,
 }
 
 impl Measuring {

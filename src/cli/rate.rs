@@ -16,6 +16,7 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, tell_warnings};
 use super::{Outcome, Settings, Stop, places};
+use crate::cli::options::{PerCpuFlag, StrictFlag, WorkFlag};
 use crate::render;
 use crate::render::table::View;
 
@@ -42,13 +43,10 @@ pub(super) enum Format {
 
 #[derive(Args)]
 #[group(skip)]
-pub(super) struct Arguments {
+pub(super) struct Common {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
     pub format: Format,
-    /// Show one row for each CPU
-    #[arg(long)]
-    pub per_cpu: bool,
     #[command(flatten)]
     pub destination: Destination,
     #[command(flatten)]
@@ -58,9 +56,23 @@ pub(super) struct Arguments {
     #[command(flatten)]
     pub policy: PolicyArgs,
     #[command(flatten)]
+    pub strict: StrictFlag,
+    #[command(flatten)]
     pub replay: ReplayArgs,
     #[command(flatten)]
     pub sheet: SheetArgs,
+}
+
+/// The flags of `truehz` and of `truehz compare`.
+#[derive(Args)]
+#[group(skip)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub per_cpu: PerCpuFlag,
+    #[command(flatten)]
+    pub work: WorkFlag,
 }
 
 /// What a run found.
@@ -70,14 +82,14 @@ pub(super) struct Rated {
     pub sheet_fault: Option<SheetError>,
 }
 
-impl Arguments {
+impl Common {
     pub(super) fn policy(&self) -> Policy {
         self.policy.resolve(&self.measuring)
     }
 
     pub(super) fn measure(&self, machine: &Machine, with_work: bool) -> Result<Measured, Stop> {
         let span = self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly);
-        let request = self.policy().request(span, with_work || self.measuring.work);
+        let request = self.policy().request(span, with_work);
         if !machine.is_local() {
             return Ok(machine.measure(request, &mut |_| Flow::Continue)?);
         }
@@ -98,8 +110,13 @@ impl Arguments {
     }
 
     /// Measures a machine, or takes the measurement from its capture, and rates it.
-    pub(super) fn measure_and_rate(&self, machine: &Machine, settings: &Settings) -> Result<Rated, Stop> {
-        Ok(self.rate(machine, &self.measure(machine, false)?, settings))
+    pub(super) fn measure_and_rate(
+        &self,
+        machine: &Machine,
+        with_work: bool,
+        settings: &Settings,
+    ) -> Result<Rated, Stop> {
+        Ok(self.rate(machine, &self.measure(machine, with_work)?, settings))
     }
 
     /// The CPU total, or the reason why the run counts as failed.
@@ -107,7 +124,7 @@ impl Arguments {
         if let Some(fault) = &rated.sheet_fault {
             return Err(fault.clone().into());
         }
-        Ok(rated.report.assessment.usable_total(self.policy.strict)?)
+        Ok(rated.report.assessment.usable_total(self.strict.is_set)?)
     }
 
     fn next_command(&self, report: &Report) -> Option<String> {
@@ -126,7 +143,7 @@ impl Arguments {
         Some(command)
     }
 
-    pub(super) fn deliver(&self, rated: &Rated, page: Page) -> Outcome {
+    pub(super) fn deliver(&self, rated: &Rated, page: Page, per_cpu: bool) -> Outcome {
         let report = &rated.report;
         // A script uses these two formats unread, so they print nothing unless the total may be used.
         let usable = || {
@@ -135,9 +152,9 @@ impl Arguments {
         };
         let result = match (self.format, page) {
             (Format::Table, Page::Total) => {
-                Some(render::table::render(report, &View { per_cpu: self.per_cpu, next: self.next_command(report) }))
+                Some(render::table::render(report, &View { per_cpu, next: self.next_command(report) }))
             }
-            (Format::Table, Page::Claims) => Some(render::claims::render(report, self.per_cpu)),
+            (Format::Table, Page::Claims) => Some(render::claims::render(report, per_cpu)),
             (Format::Json, _) => Some(render::json(report)),
             (Format::Prometheus, _) => Some(render::prometheus::render(report)),
             (Format::Mhz, _) => usable().map(|total| format!("{total}\n")),
@@ -149,10 +166,10 @@ impl Arguments {
     }
 }
 
-pub(super) fn run(arguments: &Arguments, settings: &Settings, page: Page) -> Outcome {
-    arguments.destination.check()?;
-    let machine = arguments.measuring.machine(&arguments.replay, false)?;
-    let rated = arguments.measure_and_rate(&machine, settings)?;
-    arguments.deliver(&rated, page)?;
-    arguments.usable_total(&rated).map(drop)
+pub(super) fn run(Arguments { common, per_cpu, work }: &Arguments, settings: &Settings, page: Page) -> Outcome {
+    common.destination.check()?;
+    let machine = common.measuring.machine(&common.replay, false)?;
+    let rated = common.measure_and_rate(&machine, work.is_set, settings)?;
+    common.deliver(&rated, page, per_cpu.is_set)?;
+    common.usable_total(&rated).map(drop)
 }

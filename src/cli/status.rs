@@ -12,6 +12,7 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop, places};
+use crate::cli::options::WorkFlag;
 use crate::render;
 
 /// Even with a second measurement, a run every quarter of an hour takes under 0.1% of the CPUs' time.
@@ -42,6 +43,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
     #[command(flatten)]
+    work: WorkFlag,
+    #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
     replay: ReplayArgs,
@@ -57,7 +60,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         reviewer: Reviewer {
             policy: policy.resolve(measuring),
             span: measuring.duration.map_or(SPAN, Span::exactly),
-            with_work: measuring.work,
+            with_work: arguments.work.is_set,
             version: policy.nomad_version,
             is_strict: false,
             sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: false }),

@@ -3,7 +3,7 @@
 use crate::fleet::TOKEN;
 use crate::support::machine::Machine;
 use crate::support::node::Node;
-use crate::support::{Ran, feed};
+use crate::support::{Ran, feed, truehz};
 
 fn apply(node: &Node, file: &str, variables: &str, flags: &str) -> Ran {
     let machine = Machine::sure(3000.0);
@@ -89,4 +89,23 @@ fn verbose_logs_the_settings_the_readings_and_the_decision() {
         (ran.json()["total_compute_mhz"].as_u64(), apply(&node, "", "", "").stderr),
         (Some(5000), String::new())
     );
+}
+
+#[test]
+fn a_flag_that_a_command_has_no_use_for_is_refused_and_its_setting_is_not() {
+    for words in ["apply --per-cpu", "status --strict", "status --unit-dir u", "bench --work", "capture c --work"] {
+        truehz(&words.split(' ').collect::<Vec<_>>()).fails(2, "unexpected argument");
+    }
+    let machine = Machine::sure(3000.0);
+    machine.file("settings", "TRUEHZ_WORK=true\nTRUEHZ_STRICT=true");
+    let settings = machine.path("settings");
+    let ran = truehz(&[
+        "capture",
+        &machine.beside("c.tar.gz"),
+        "--root",
+        machine.root(),
+        "--settings",
+        settings.to_str().unwrap(),
+    ]);
+    assert!(!ran.exits(0).stderr.contains("passed over"));
 }
