@@ -109,3 +109,11 @@ fn a_flag_that_a_command_has_no_use_for_is_refused_and_its_setting_is_not() {
     ]);
     assert!(!ran.exits(0).stderr.contains("passed over"));
 }
+
+#[test]
+fn a_uuid_is_a_valid_label_and_no_rejected_value_is_shown() {
+    let node = Node::new();
+    let ran = apply(&node, &format!("TRUEHZ_LABEL={TOKEN}"), "", "--format json").exits(0);
+    assert_eq!(ran.json()["report"]["label"], TOKEN);
+    assert!(!apply(&node, "TRUEHZ_BASIS=hunter2", "", "").exits(2).stderr.contains("hunter2"));
+}

@@ -1,8 +1,7 @@
 //! Where an option's value comes from: a flag beats a variable, which beats the settings file. Empty is unset.
 //!
 //! clap is shown no variable. Those that count become flags, each tried by itself first, so that an error can name it.
-
-pub(crate) mod secrets;
+//! No error shows a value, since a slip of the hand can put a token into any setting.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -151,11 +150,17 @@ impl Settings {
         self.origins.iter().for_each(|origin| log::debug!("setting: {origin}"));
     }
 
-    /// Refuses any setting whose value may hold a secret by mistake, before a message can repeat that value.
-    fn check_for_slips<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Stop> {
-        for (name, setting) in names.into_iter().filter_map(|name| Some((name, self.find(name)?))) {
-            if let Some(slip) = secrets::slip_in(name, &setting.value) {
-                return Err(Stop::Usage(format!("{setting} {slip}")));
+    /// Refuses a value that has swallowed another setting, before it is used as a path or a name.
+    fn check_each_stands_alone(&self, names: &[&str]) -> Result<(), Stop> {
+        for setting in names.iter().filter_map(|name| self.find(name)) {
+            let value = setting.value.trim();
+            let has_assignment = value
+                .rsplit_once('=')
+                .is_some_and(|(before, _)| before.contains("NOMAD_") || before.contains("TRUEHZ_"));
+            if has_assignment || value.contains('\n') {
+                return Err(Stop::Usage(format!(
+                    "{setting} runs on into another setting. Put each on its own line, close every quote, and end no line with a backslash"
+                )));
             }
         }
         Ok(())
@@ -183,7 +188,8 @@ impl Settings {
             let is_odd = name.contains(char::is_whitespace)
                 || name.to_ascii_uppercase().starts_with("TRUEHZ_") && !known.contains(&name.as_str());
             if is_odd {
-                let shown = secrets::name_in(name);
+                let is_a_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+                let shown = if is_a_name { name } else { "the line" };
                 tell(&format!(
                     "{}, line {line}: {shown} is passed over, since it is not a known NAME=VALUE with nothing before it",
                     path.display()
@@ -256,9 +262,8 @@ impl Settings {
 fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
     let long = arg.get_long().unwrap_or_default();
     if is_switch(arg) {
-        let is_on = truth(&setting.value).ok_or_else(|| {
-            Stop::Usage(format!("{setting} is {}: give true or false", secrets::quoted_if_harmless(&setting.value)))
-        })?;
+        let is_on =
+            truth(&setting.value).ok_or_else(|| Stop::Usage(format!("{setting} is not valid: give true or false")))?;
         return Ok(is_on.then(|| format!("--{long}").into()));
     }
     let flag = format!("--{long}={}", setting.value);
@@ -270,7 +275,7 @@ fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
         let choices: Vec<String> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
         let cause = std::error::Error::source(&error)
             .map_or(format!("give one of {}", choices.join(", ")), ToString::to_string);
-        return Err(Stop::Usage(format!("{setting} is {}: {cause}", secrets::quoted_if_harmless(&setting.value))));
+        return Err(Stop::Usage(format!("{setting} is not valid: {cause}")));
     }
     Ok(Some(flag.into()))
 }
@@ -284,9 +289,11 @@ pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     let (command, matches) = leaf(&whole, &first);
     let mut settings = Settings::load(command, matches)?;
     let reaches_nomad = command.get_arguments().any(|arg| arg.get_id() == "address");
-    settings.check_for_slips(
-        command.get_arguments().filter_map(variable_of).chain(NOMAD_VARIABLES.into_iter().filter(|_| reaches_nomad)),
-    )?;
+    let mut names: Vec<&str> = command.get_arguments().filter_map(variable_of).collect();
+    if reaches_nomad {
+        names.extend(NOMAD_VARIABLES);
+    }
+    settings.check_each_stands_alone(&names)?;
     let in_force = settings.in_force(command, matches)?;
     settings.note_origins(&in_force);
     let typed = in_force.iter().filter(|(_, setting)| setting.origin == Origin::Flag);
