@@ -1,13 +1,19 @@
 //! Tables that fit the terminal's width.
 
+use std::iter::once;
+
 use anstyle::Style;
+use comfy_table::presets::NOTHING;
+use comfy_table::{Cell, CellAlignment, ColumnConstraint, ContentArrangement, Table, Width};
 use textwrap::core::display_width;
 use truehz_core::text;
 
 use super::layout;
-use super::layout::{BOLD, Page, paint, pieces, wrap};
+use super::layout::{BOLD, Page, paint, pieces};
 
-const GAP: &str = "  ";
+const GAP: u16 = 2;
+/// Rows may wrap, so an extra first column marks the line on which each begins. The mark is never printed.
+const ROW_MARK: &str = "*";
 
 /// A table. A heading that begins with `>` makes a column of numbers, whose cells never wrap.
 pub(crate) struct Grid {
@@ -44,35 +50,36 @@ impl Grid {
         self
     }
 
-    fn widest(&self, column: usize) -> usize {
-        self.rows.iter().map(|(_, cells)| display_width(&cells[column])).max().unwrap_or(0)
-    }
-
-    fn widest_when_wrapped(&self, column: usize, width: usize) -> usize {
-        let lines = self.rows.iter().flat_map(|(_, cells)| wrap(&cells[column], width));
-        lines.map(|line| display_width(&line)).max().unwrap_or(0)
-    }
-
     /// The least width at which nothing in the column is broken.
-    fn narrowest(&self, column: usize) -> usize {
+    fn narrowest(&self, column: usize) -> u16 {
         let of_cell = if self.is_numeric[column] { display_width } else { longest_piece };
         let cells = self.rows[1..].iter().map(|(_, cells)| of_cell(&cells[column]));
-        cells.fold(longest_piece(&self.rows[0].1[column]), usize::max)
+        cells.fold(longest_piece(&self.rows[0].1[column]), usize::max).try_into().unwrap_or(u16::MAX - GAP)
     }
 
     /// `None` if the columns do not fit even at their narrowest.
-    fn widths(&self) -> Option<Vec<usize>> {
-        let columns = || 0..self.is_numeric.len();
-        let narrowest: Vec<usize> = columns().map(|column| self.narrowest(column)).collect();
-        let mut widths: Vec<usize> =
-            columns().map(|column| self.widest(column).min(layout::width()).max(narrowest[column])).collect();
-        while widths.iter().sum::<usize>() + GAP.len() * widths.len().saturating_sub(1) > layout::width() {
-            // Headings give way first, since they wrap only once. Then the widest column of text does.
-            let can_shrink = columns().filter(|column| widths[*column] > narrowest[*column]);
-            let column = can_shrink.max_by_key(|column| (self.is_numeric[*column], widths[*column]))?;
-            widths[column] -= 1;
+    fn arranged(&self) -> Option<Table> {
+        let mut table = Table::new();
+        table.load_style(NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+        for (_, cells) in &self.rows {
+            // A cell without spaces, such as a long list of CPUs, is broken at its commas.
+            let cell = |text: &String| Cell::new(text).set_delimiter(if text.contains(' ') { ' ' } else { ',' });
+            table.add_row(once(Cell::new(ROW_MARK)).chain(cells.iter().map(cell)).collect::<Vec<_>>());
         }
-        Some(columns().map(|column| self.widest_when_wrapped(column, widths[column])).collect())
+        table.column_mut(0)?.set_padding((0, 0)).set_constraint(ColumnConstraint::ContentWidth);
+        let mut least_width = 0;
+        for (index, is_numeric) in self.is_numeric.iter().enumerate() {
+            let gap = if index == 0 { 0 } else { GAP };
+            let least = self.narrowest(index) + gap;
+            least_width += usize::from(least);
+            let column = table.column_mut(index + 1)?;
+            column.set_padding((gap, 0)).set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least)));
+            if *is_numeric {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        table.set_width(u16::try_from(layout::width() + ROW_MARK.len()).ok()?);
+        (least_width <= layout::width()).then_some(table)
     }
 
     /// For a narrow terminal: each row as a paragraph that names its values.
@@ -88,17 +95,15 @@ impl Grid {
     }
 
     pub(crate) fn print(&self, page: &mut Page) {
-        let Some(widths) = self.widths() else { return self.print_as_list(page) };
-        for (style, cells) in &self.rows {
-            let wrapped: Vec<Vec<String>> = cells.iter().zip(&widths).map(|(cell, width)| wrap(cell, *width)).collect();
-            for line in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
-                let padded = wrapped.iter().enumerate().map(|(column, lines)| {
-                    let cell = lines.get(line).map_or("", String::as_str);
-                    let padding = " ".repeat(widths[column].saturating_sub(display_width(cell)));
-                    if self.is_numeric[column] { padding + cell } else { cell.to_owned() + &padding }
-                });
-                page.line(paint(*style, padded.collect::<Vec<_>>().join(GAP).trim_end()));
+        let Some(table) = self.arranged() else { return self.print_as_list(page) };
+        let mut styles = self.rows.iter().map(|(style, _)| *style);
+        let mut style = BOLD;
+        for line in table.lines() {
+            let (mark, line) = line.split_at(ROW_MARK.len());
+            if mark == ROW_MARK {
+                style = styles.next().unwrap_or_default();
             }
+            page.line(paint(style, line.trim_end()));
         }
     }
 }

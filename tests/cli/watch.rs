@@ -79,3 +79,13 @@ fn a_stored_summary_is_still_a_baseline() {
     let stored: Value = serde_json::from_slice(&fs::read(fixture("stored/watch-1.json")).unwrap()).unwrap();
     assert_eq!(ran.exits(0).json()["baseline"]["speed"], stored["speed"]);
 }
+
+#[test]
+fn a_baseline_with_a_note_from_a_later_release_is_read() {
+    let scratch = Machine::empty();
+    let mut saved: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(fixture("stored/watch-1.json")).unwrap()).unwrap();
+    saved["notes"] = serde_json::json!(["from-a-later-release"]);
+    scratch.file("baseline.json", saved);
+    truehz(&["watch", "--baseline", scratch.path("baseline.json").to_str().unwrap(), "--", "true"]).exits(0);
+}

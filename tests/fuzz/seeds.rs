@@ -182,5 +182,5 @@ pub(super) fn watch() -> Vec<Vec<u8>> {
 }
 
 pub(super) fn proc_files() -> Vec<Vec<u8>> {
-    texts(&["cpu  1 2\ncpu0 1 2 3 4 5 6 7 8 0 0\n", &format!("9 (a b) R {}", "1 ".repeat(49)), "100 200 3\n"])
+    texts(&["cpu  1 2\ncpu0 1 2 3 4 5 6 7 8 0 0\n"])
 }

@@ -211,8 +211,6 @@ fn watch(bytes: &[u8]) {
 fn proc_files(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     assert!(truehz_probe::sys::parse_cpu_times(&text).values().all(|times| times.busy >= 0.0 && times.steal >= 0.0));
-    truehz_core::watch::family::parse_task_stat(&text);
-    truehz_core::watch::family::parse_run_times(&text);
 }
 
 fn rate(machine: &Machine) {

@@ -25,14 +25,6 @@ pub fn name(text: &str) -> Option<String> {
     Some(printable(text.split('\0').next()?).chars().take(120).collect::<String>()).filter(|name| !name.is_empty())
 }
 
-/// Whether a name fits a pattern in which `*` stands for anything.
-pub fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |inner, part| Some(inner.split_once(part)?.1))).is_some()
-}
-
 /// The name under which a unit variant appears in JSON.
 pub fn label(variant: &impl serde::Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
@@ -53,14 +45,6 @@ pub fn json(document: &impl serde::Serialize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn patterns_match() {
-        assert!(
-            matches("*", "a") && matches("eu-*", "eu-1") && matches("*-w*-1", "eu-west-1") && matches("dc1", "dc1")
-        );
-        assert!(!matches("eu-*", "us-1") && !matches("dc1", "dc10") && !matches("a*a", "a"));
-    }
 
     #[test]
     fn escapes_and_line_breaks_do_not_survive() {

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DefaultOnError};
 use truehz_core::rating::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,7 +45,7 @@ pub struct Detection {
     pub version: String,
     /// It can be 0. Null if it cannot be told; `note` says why.
     pub detected_mhz: Option<u64>,
-    #[serde(deserialize_with = "truehz_core::stored::known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub source: Option<DetectedFrom>,
     /// The CPUs that Nomad counts, and the mean speed that it gives each.
     pub cpus: usize,

@@ -14,7 +14,7 @@ use truehz_core::rating::Basis;
 use truehz_core::sheet::{Sheet, SheetError, Store};
 use truehz_core::stored::sheet::{LONGEST_KEY, is_key};
 
-use super::api::types::{OrEmpty, Row};
+use super::api::types::{NullAsEmpty, Row};
 use super::api::{ApiError, Client, Settings};
 
 /// The items that a file has once, at its top.
@@ -53,12 +53,13 @@ impl fmt::Display for SheetPath {
     }
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 struct Variable {
     path: String,
     modify_index: u64,
-    items: OrEmpty<BTreeMap<String, String>>,
+    items: BTreeMap<String, String>,
 }
 
 impl Row for Variable {

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 pub use rows::{CpuRow, GroupRow, MachineRow, Method, SheetRow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DefaultOnError, Same, VecSkipError};
 use truehz_probe::units::{Mhz, tidy};
 
 use crate::VERSION;
@@ -18,7 +19,6 @@ use crate::rating::{
 };
 use crate::sheet::Standing;
 use crate::sheet::consult::Lookup;
-use crate::stored::known;
 use crate::text::{
     printable, {self},
 };
@@ -27,6 +27,7 @@ use crate::warning::Warning;
 /// All that truehz concludes about one machine. Unknown is null, never 0.
 ///
 /// A saved report holds all of it, so the same code serves a machine and a report on one.
+// A later release may write names and codes that this one does not know. Those are passed over.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Assessment {
     /// The release of truehz that made the report.
@@ -37,7 +38,7 @@ pub struct Assessment {
     pub label: Option<String>,
     /// The CPU total for a scheduler.
     pub total_compute_mhz: Option<Mhz>,
-    #[serde(deserialize_with = "known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub basis: Basis,
     pub confidence: Confidence,
     /// The factor of `--scale`, which is in the CPU total and in `rated_mhz` only. Null without one.
@@ -61,9 +62,9 @@ pub struct Assessment {
     pub groups: Vec<GroupRow>,
     /// The CPUs that are counted.
     pub cpus: Vec<CpuRow>,
-    #[serde(deserialize_with = "known::items")]
+    #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub claims: Vec<Claim>,
-    #[serde(deserialize_with = "known::items")]
+    #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub warnings: Vec<Warning>,
 }
 

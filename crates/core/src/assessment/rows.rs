@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DefaultOnError, Same, VecSkipError};
 use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement, Shares};
 use truehz_probe::units::{Mhz, Share, tidy};
@@ -10,7 +11,6 @@ use crate::host::smbios::Processor;
 use crate::host::{Arch, Host};
 use crate::rating::{Basis, CoreGroup, Kind, Rating, Source, Totals};
 use crate::sheet::{Authority, Entry, Publication, Standing};
-use crate::stored::known;
 
 /// Where a machine stands with a sheet.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub struct SheetRow {
     pub source: String,
     /// The entry's rating, as a mean over the CPUs. Null if there is no entry, or the sheet cannot be read.
     pub mhz_per_cpu: Option<Mhz>,
-    #[serde(deserialize_with = "known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub authority: Option<Authority>,
     /// This machine's own reading above (positive) or below it, as a fraction.
     pub deviation: Option<f64>,
@@ -41,7 +41,7 @@ pub struct MachineRow {
     pub online_cpus: usize,
     pub physical_cores: Option<usize>,
     pub sockets: Option<usize>,
-    #[serde(deserialize_with = "known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub architecture: Option<Arch>,
     pub vendor: Option<String>,
     pub product: Option<String>,
@@ -66,7 +66,7 @@ pub struct SmbiosCounts {
 pub struct Method {
     /// Given by `--assume-mhz` rather than measured.
     pub assumed: bool,
-    #[serde(deserialize_with = "known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub load: Option<Load>,
     pub seconds: Option<f64>,
     pub counter_mhz: Option<Mhz>,
@@ -85,9 +85,9 @@ pub struct GroupRow {
     pub measured_mhz: Option<Mhz>,
     pub nominal_mhz: Option<Mhz>,
     /// The claim that the rating is, if it is one.
-    #[serde(deserialize_with = "known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub rated_source: Option<Source>,
-    #[serde(deserialize_with = "known::or_default")]
+    #[serde(deserialize_with = "As::<DefaultOnError>::deserialize")]
     pub nominal_source: Option<Source>,
     /// In reference MHz, not rounded.
     pub work_mhz: Option<Mhz>,
@@ -122,7 +122,7 @@ pub struct CpuRow {
     pub other_processes_share: Option<Share>,
     pub quota_share: Option<Share>,
     pub steal_share: Option<Share>,
-    #[serde(deserialize_with = "known::items")]
+    #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub doubts: Vec<Doubt>,
 }
 

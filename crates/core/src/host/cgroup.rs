@@ -1,7 +1,9 @@
 //! The cpuset and the CPU quota of this process's cgroups, versions 1 and 2.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use procfs_core::process::MountInfo;
 use truehz_probe::cpuset::CpuSet;
 
 use super::root::Root;
@@ -37,20 +39,19 @@ pub struct Mount {
     pub subtree: String,
     pub point: String,
     /// The mount's controllers in cgroup v1; `None` for v2.
-    pub controllers: Option<String>,
+    pub controllers: Option<BTreeSet<String>>,
 }
 
 pub fn mounts(mountinfo: &str) -> impl Iterator<Item = Mount> {
     let unescape = |field: &str| field.replace("\\040", " ").replace("\\134", "\\");
     mountinfo.lines().filter_map(move |line| {
-        let (mount, filesystem) = line.split_once(" - ")?;
-        let (mut mount, mut filesystem) = (mount.split(' ').skip(3), filesystem.split(' '));
-        let controllers = match filesystem.next()? {
+        let mount = MountInfo::from_line(line).ok()?;
+        let controllers = match mount.fs_type.as_str() {
             "cgroup2" => None,
-            "cgroup" => Some(filesystem.nth(1)?.to_owned()),
+            "cgroup" => Some(mount.super_options.into_keys().collect()),
             _ => return None,
         };
-        Some(Mount { subtree: unescape(mount.next()?), point: unescape(mount.next()?), controllers })
+        Some(Mount { subtree: unescape(&mount.root), point: unescape(mount.mount_point.to_str()?), controllers })
     })
 }
 
@@ -69,7 +70,7 @@ struct Folder {
 
 /// The folders of this process's cgroup and its visible ancestors, nearest first, in each mount for `controller`.
 fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<Folder> {
-    let serves = |mount: &Mount| mount.controllers.as_deref().is_none_or(|listed| lists(listed, controller));
+    let serves = |mount: &Mount| mount.controllers.as_ref().is_none_or(|listed| listed.contains(controller));
     let mut folders = Vec::new();
     for mount in mounts(mountinfo).filter(serves).take(MAX_MOUNTS) {
         let path = membership.lines().find_map(|line| {

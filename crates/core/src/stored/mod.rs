@@ -2,7 +2,6 @@
 
 pub mod capture;
 pub(crate) mod former_kind;
-pub mod known;
 pub mod report;
 pub mod samples;
 pub mod sheet;

@@ -3,48 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use truehz_probe::cpuset::{CpuId, parse_id};
+use procfs_core::FromRead;
+use procfs_core::process::{Schedstat, Stat};
+use truehz_probe::cpuset::CpuId;
 use truehz_probe::sys::SECONDS_PER_TICK;
 
-type ProcessId = u32;
-
-fn seconds(ticks: &str) -> Option<f64> {
-    Some(ticks.parse::<u64>().ok()? as f64 * SECONDS_PER_TICK)
-}
-
-/// The content of a file in `/proc`. It is empty if the process has ended, or the system is not Linux.
-fn read(path: &str) -> String {
-    let bytes = if cfg!(target_os = "linux") { fs::read(path).unwrap_or_default() } else { Vec::new() };
-    String::from_utf8_lossy(&bytes).into_owned()
-}
+type ProcessId = i32;
 
 fn ids_in(folder: &str) -> BTreeSet<ProcessId> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// A process's or a thread's `stat` file.
-#[derive(Debug, PartialEq)]
-pub struct TaskStat {
-    name: String,
-    parent: ProcessId,
-    /// Its own CPU time, and that of the children that it has waited for.
-    cpu_seconds: f64,
-    last_cpu: CpuId,
+/// The CPU time of a process, and of the children that it has waited for.
+fn cpu_seconds(stat: &Stat) -> f64 {
+    ((stat.utime + stat.stime) as f64 + (stat.cutime + stat.cstime) as f64) * SECONDS_PER_TICK
 }
 
-pub fn parse_task_stat(stat: &str) -> Option<TaskStat> {
-    // The name may hold any character, so it ends at the last parenthesis.
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let fields: Vec<&str> = rest.split_whitespace().collect();
-    // The numbers are those of proc_pid_stat(5).
-    let field = |number: usize| fields.get(number - 3).copied();
-    Some(TaskStat {
-        name: name.into(),
-        parent: field(4)?.parse().ok()?,
-        cpu_seconds: (14..=17).map(|number| seconds(field(number)?)).sum::<Option<f64>>()?,
-        last_cpu: parse_id(field(39)?).ok()?,
-    })
+/// `None` if the thread has ended.
+fn run_times(folder: &str) -> Option<RunTimes> {
+    let times = Schedstat::from_file(format!("{folder}/schedstat")).ok()?;
+    Some(RunTimes { ran: times.sum_exec_runtime as f64 / 1e9, waited: times.run_delay as f64 / 1e9 })
 }
 
 /// How long a thread, or several, ran and waited for a CPU, in seconds.
@@ -52,13 +31,6 @@ pub fn parse_task_stat(stat: &str) -> Option<TaskStat> {
 pub struct RunTimes {
     pub ran: f64,
     pub waited: f64,
-}
-
-/// Parses a thread's `schedstat` file.
-pub fn parse_run_times(schedstat: &str) -> Option<RunTimes> {
-    let mut seconds =
-        schedstat.split_whitespace().map(|nanoseconds| Some(nanoseconds.parse::<u64>().ok()? as f64 / 1e9));
-    Some(RunTimes { ran: seconds.next()??, waited: seconds.next()?? })
 }
 
 /// What a family of processes did between two looks.
@@ -75,7 +47,7 @@ pub struct Family {
     /// Threads whose names start so are left out.
     ignored_threads: &'static str,
     ignored_seconds: f64,
-    members: BTreeMap<ProcessId, TaskStat>,
+    members: BTreeMap<ProcessId, Stat>,
     /// All processes at the last look. Only a new one needs to be asked for its parent.
     known: BTreeSet<ProcessId>,
     threads: BTreeMap<ProcessId, RunTimes>,
@@ -100,24 +72,25 @@ impl Family {
     }
 
     fn update_members(&mut self) {
-        let (ids, own) = (ids_in("/proc"), std::process::id());
+        let ids = ids_in("/proc");
+        let own = std::process::id().cast_signed();
         let wanted = ids.iter().filter(|id| !self.known.contains(id) || self.members.contains_key(id));
-        let mut others: BTreeMap<ProcessId, TaskStat> =
-            wanted.filter_map(|id| Some((*id, parse_task_stat(&read(&format!("/proc/{id}/stat")))?))).collect();
+        let mut others: BTreeMap<ProcessId, Stat> =
+            wanted.filter_map(|id| Some((*id, Stat::from_file(format!("/proc/{id}/stat")).ok()?))).collect();
         let before = std::mem::take(&mut self.members);
         let is_orphan_that_ended =
-            |id: &ProcessId, stat: &TaskStat| !others.contains_key(id) && !before.contains_key(&stat.parent);
+            |id: &ProcessId, stat: &Stat| !others.contains_key(id) && !before.contains_key(&stat.ppid);
         self.orphans_seconds += before
             .iter()
             .filter(|(id, stat)| is_orphan_that_ended(id, stat))
-            .map(|(_, stat)| stat.cpu_seconds)
+            .map(|(_, stat)| cpu_seconds(stat))
             .sum::<f64>();
         // A child's id is lower than its parent's once the ids have wrapped around, so one pass is not enough.
         loop {
-            let belongs = |id: &ProcessId, stat: &mut TaskStat| {
-                *id == own || before.contains_key(id) || self.members.contains_key(&stat.parent)
+            let belongs = |id: &ProcessId, stat: &mut Stat| {
+                *id == own || before.contains_key(id) || self.members.contains_key(&stat.ppid)
             };
-            let mut found: BTreeMap<ProcessId, TaskStat> = others.extract_if(.., belongs).collect();
+            let mut found: BTreeMap<ProcessId, Stat> = others.extract_if(.., belongs).collect();
             if found.is_empty() {
                 break;
             }
@@ -129,27 +102,29 @@ impl Family {
     /// What the family did since the last look.
     pub(crate) fn look(&mut self) -> FamilyUsage {
         self.update_members();
-        let (mut usage, before) = (FamilyUsage::default(), std::mem::take(&mut self.threads));
+        let mut usage = FamilyUsage::default();
+        let before = std::mem::take(&mut self.threads);
         for process in self.members.keys() {
             for thread in ids_in(&format!("/proc/{process}/task")) {
                 let folder = format!("/proc/{process}/task/{thread}");
-                let Some(now) = parse_run_times(&read(&format!("{folder}/schedstat"))) else { continue };
+                let Some(now) = run_times(&folder) else { continue };
                 self.threads.insert(thread, now);
                 let earlier = before.get(&thread).copied().unwrap_or_default();
                 if now.ran <= earlier.ran {
                     continue;
                 }
-                let Some(stat) = parse_task_stat(&read(&format!("{folder}/stat"))) else { continue };
-                if stat.name.starts_with(self.ignored_threads) {
+                let Ok(stat) = Stat::from_file(format!("{folder}/stat")) else { continue };
+                let Some(last_cpu) = stat.processor.and_then(|cpu| CpuId::try_from(cpu).ok()) else { continue };
+                if stat.comm.starts_with(self.ignored_threads) {
                     self.ignored_seconds += now.ran - earlier.ran;
                 } else {
-                    let on_cpu = usage.by_cpu.entry(stat.last_cpu).or_default();
+                    let on_cpu = usage.by_cpu.entry(last_cpu).or_default();
                     on_cpu.ran += now.ran - earlier.ran;
                     on_cpu.waited += (now.waited - earlier.waited).max(0.0);
                 }
             }
         }
-        let of_members: f64 = self.members.values().map(|stat| stat.cpu_seconds).sum();
+        let of_members: f64 = self.members.values().map(cpu_seconds).sum();
         // The sum dips for one look if a child ends between the readings of its parent and of itself.
         usage.cpu_seconds = (of_members + self.orphans_seconds - self.ignored_seconds - self.reported_seconds).max(0.0);
         self.reported_seconds += usage.cpu_seconds;
@@ -162,21 +137,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_cannot_shift_the_fields() {
-        let stat = format!("12 (a) R 9 (b) S 7 {}100 50 25 25 {}5 0\n", "0 ".repeat(9), "0 ".repeat(21));
-        let expected = TaskStat { name: "a) R 9 (b".into(), parent: 7, cpu_seconds: 2.0, last_cpu: 5 };
-        assert_eq!(parse_task_stat(&stat), Some(expected));
-        assert_eq!(parse_run_times("1500000000 500000000 9\n"), Some(RunTimes { ran: 1.5, waited: 0.5 }));
-    }
-
-    #[test]
     #[cfg(target_os = "linux")]
     fn a_child_is_of_the_family_and_the_parent_is_not() {
         let mut family = Family::new("none");
         let mut child = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
         family.look();
         child.wait().unwrap();
-        assert!(family.members.contains_key(&child.id()));
-        assert!(!family.members.contains_key(&std::os::unix::process::parent_id()));
+        assert!(family.members.contains_key(&child.id().cast_signed()));
+        assert!(!family.members.contains_key(&std::os::unix::process::parent_id().cast_signed()));
     }
 }

@@ -1,6 +1,6 @@
 //! Samples a machine lightly while something else runs on it. `docs/watch.md` has the method.
 
-pub mod family;
+mod family;
 mod placement;
 mod tally;
 mod timeline;
@@ -13,6 +13,7 @@ use std::thread;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, Same, VecSkipError};
 pub use tally::{Conditions, Subject};
 use truehz_probe::cpuset::CpuId;
 use truehz_probe::units::Share;
@@ -80,6 +81,8 @@ pub struct Observed {
     pub kind_name: String,
     /// Null if the run cannot be judged. The notes then say why.
     pub verdict: Option<WatchVerdict>,
+    // A baseline from a later release may have notes that this one does not know.
+    #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub notes: Vec<Note>,
     #[serde(flatten)]
     pub whole: Reading,

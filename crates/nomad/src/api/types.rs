@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde_with::{As, DefaultOnNull, Same};
 
 /// An item of a paginated list.
 pub trait Row {
@@ -11,25 +12,13 @@ pub trait Row {
     fn key(&self) -> String;
 }
 
-/// A value that deserialises to its default when it is null or absent.
-#[derive(Clone, Debug, Default)]
-pub struct OrEmpty<T>(pub T);
-
-impl<'de, T: Default + Deserialize<'de>> Deserialize<'de> for OrEmpty<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default()))
-    }
-}
-
-impl<T> std::ops::Deref for OrEmpty<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
+/// Reads null as a field's default.
+pub(crate) type NullAsEmpty = As<DefaultOnNull>;
+/// The same for a map and for each of its values.
+type NullsAsEmpty = As<DefaultOnNull<BTreeMap<Same, DefaultOnNull>>>;
 
 /// A row of `/v1/nodes?resources=true`, or all of `/v1/node/ID`, which adds the meta and the attributes.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Node {
@@ -42,37 +31,42 @@ pub struct Node {
     pub status: String,
     pub scheduling_eligibility: String,
     pub version: String,
-    pub drivers: OrEmpty<BTreeMap<String, OrEmpty<Driver>>>,
-    pub attributes: OrEmpty<BTreeMap<String, String>>,
-    pub meta: OrEmpty<BTreeMap<String, String>>,
+    #[serde_with(skip_apply)]
+    #[serde(with = "NullsAsEmpty")]
+    pub drivers: BTreeMap<String, Driver>,
+    pub attributes: BTreeMap<String, String>,
+    pub meta: BTreeMap<String, String>,
     pub node_resources: Option<Resources>,
-    pub reserved_resources: OrEmpty<Resources>,
+    pub reserved_resources: Resources,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Driver {
     pub healthy: bool,
     /// When the agent started, or the driver's health last changed.
-    pub update_time: OrEmpty<String>,
+    pub update_time: String,
 }
 
 /// The resources of a node, or of one task of an allocation.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Resources {
-    pub cpu: OrEmpty<Cpu>,
-    pub memory: OrEmpty<Memory>,
-    pub processors: OrEmpty<Processors>,
-    pub devices: OrEmpty<Vec<Device>>,
+    pub cpu: Cpu,
+    pub memory: Memory,
+    pub processors: Processors,
+    pub devices: Vec<Device>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Cpu {
     pub cpu_shares: u64,
     pub total_cpu_cores: u16,
-    pub reserved_cores: OrEmpty<Vec<u16>>,
+    pub reserved_cores: Vec<u16>,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,16 +79,18 @@ pub struct Memory {
     pub max_megabytes: i64,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Processors {
-    pub topology: OrEmpty<Topology>,
+    pub topology: Topology,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Topology {
-    pub cores: OrEmpty<Vec<Core>>,
+    pub cores: Vec<Core>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +102,7 @@ pub struct Core {
 }
 
 /// A group of devices. A node fills in `instances`, and an allocation fills in `ids`.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Device {
@@ -113,10 +110,12 @@ pub struct Device {
     #[serde(rename = "Type")]
     pub kind: String,
     pub name: String,
-    pub instances: OrEmpty<Vec<Instance>>,
-    pub attributes: OrEmpty<BTreeMap<String, OrEmpty<Attribute>>>,
+    pub instances: Vec<Instance>,
+    #[serde_with(skip_apply)]
+    #[serde(with = "NullsAsEmpty")]
+    pub attributes: BTreeMap<String, Attribute>,
     #[serde(rename = "DeviceIDs")]
-    pub ids: OrEmpty<Vec<String>>,
+    pub ids: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,14 +124,16 @@ pub struct Instance {
     pub healthy: bool,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Attribute {
     pub int: Option<f64>,
     pub float: Option<f64>,
-    pub unit: OrEmpty<String>,
+    pub unit: String,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Allocation {
@@ -146,28 +147,37 @@ pub struct Allocation {
     pub task_group: String,
     pub client_status: String,
     pub client_description: String,
-    pub allocated_resources: OrEmpty<Allocated>,
-    pub task_states: OrEmpty<BTreeMap<String, OrEmpty<TaskState>>>,
+    pub allocated_resources: Allocated,
+    #[serde_with(skip_apply)]
+    #[serde(with = "NullsAsEmpty")]
+    pub task_states: BTreeMap<String, TaskState>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Allocated {
-    pub tasks: OrEmpty<BTreeMap<String, OrEmpty<Resources>>>,
-    pub task_lifecycles: OrEmpty<BTreeMap<String, OrEmpty<Lifecycle>>>,
+    #[serde_with(skip_apply)]
+    #[serde(with = "NullsAsEmpty")]
+    pub tasks: BTreeMap<String, Resources>,
+    #[serde_with(skip_apply)]
+    #[serde(with = "NullsAsEmpty")]
+    pub task_lifecycles: BTreeMap<String, Lifecycle>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Lifecycle {
-    pub hook: OrEmpty<String>,
-    pub sidecar: OrEmpty<bool>,
+    pub hook: String,
+    pub sidecar: bool,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct TaskState {
-    pub events: OrEmpty<Vec<Event>>,
+    pub events: Vec<Event>,
 }
 
 #[derive(Default, Deserialize)]
@@ -178,19 +188,23 @@ pub struct Event {
     pub display_message: String,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Evaluation {
     pub status: String,
     #[serde(rename = "FailedTGAllocs")]
-    pub failures: OrEmpty<BTreeMap<String, OrEmpty<PlacementFailure>>>,
+    #[serde_with(skip_apply)]
+    #[serde(with = "NullsAsEmpty")]
+    pub failures: BTreeMap<String, PlacementFailure>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct PlacementFailure {
-    pub dimension_exhausted: OrEmpty<BTreeMap<String, u64>>,
-    pub constraint_filtered: OrEmpty<BTreeMap<String, u64>>,
+    pub dimension_exhausted: BTreeMap<String, u64>,
+    pub constraint_filtered: BTreeMap<String, u64>,
 }
 
 /// Parses a time as Go writes it, such as `2026-01-02T15:04:05.5+01:00`.

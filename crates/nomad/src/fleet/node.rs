@@ -8,6 +8,7 @@ use truehz_core::rating::{Basis, Policy, Scale};
 use truehz_core::sheet::{Entry, Sheet};
 use truehz_core::{sheet, text};
 use truehz_probe::units::{Mhz, nearest};
+use wildmatch::WildMatch;
 
 use super::{Capacity, Flag, Surveyed};
 use crate::api::types;
@@ -96,7 +97,7 @@ fn memory_mib(device: &Device) -> Option<u64> {
         ("MB", 1e6),
         ("GB", 1e9),
     ];
-    let (_, bytes) = units.into_iter().find(|(unit, _)| *unit == *memory.unit)?;
+    let (_, bytes) = units.into_iter().find(|(unit, _)| *unit == memory.unit)?;
     Some(nearest(memory.int.or(memory.float)? * bytes / 1_048_576.0)).filter(|mib| *mib > 0)
 }
 
@@ -298,7 +299,8 @@ impl Node {
         let pool = if pool.is_empty() { "default" } else { pool };
         self.is_schedulable()
             && (pool == "all" || self.pool() == pool)
-            && (datacenters.is_empty() || datacenters.iter().any(|pattern| text::matches(pattern, &self.datacenter)))
+            && (datacenters.is_empty()
+                || datacenters.iter().any(|pattern| WildMatch::new(pattern).matches(&self.datacenter)))
     }
 
     pub fn capacity(&self) -> Option<Capacity> {

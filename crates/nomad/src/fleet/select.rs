@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use truehz_core::text::{matches, printable};
+use truehz_core::text::printable;
+use wildmatch::WildMatch;
 
 use super::Node;
 
@@ -20,13 +21,15 @@ pub struct Selection {
 const SHORTEST_ID: usize = 8;
 
 fn is_called(node: &Node, name: &str) -> bool {
-    matches(name, &node.name) || node.id == name || (name.len() >= SHORTEST_ID && node.id.starts_with(name))
+    WildMatch::new(name).matches(&node.name)
+        || node.id == name
+        || (name.len() >= SHORTEST_ID && node.id.starts_with(name))
 }
 
 impl Selection {
     pub(super) fn takes(&self, node: &Node) -> bool {
         let fits = |patterns: &[String], name: &str| {
-            patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, name))
+            patterns.is_empty() || patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
         };
         (fits(&self.pools, node.pool()) || self.pools.iter().any(|pool| pool == "all"))
             && fits(&self.classes, node.node_class.as_deref().unwrap_or_default())

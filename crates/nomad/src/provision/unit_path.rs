@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use truehz_core::sys::files::MIB;
-use truehz_core::sys::{atomic, env_file, files};
+use truehz_core::sys::{env_file, files};
 use truehz_core::text;
 
 use crate::provision::systemd;
@@ -103,14 +103,6 @@ fn unit_files(unit_dir: &Path) -> (Option<PathBuf>, BTreeMap<String, PathBuf>) {
     (folders.iter().map(|folder| folder.with_extension("")).find(|unit| unit.is_file()), drop_ins)
 }
 
-fn files_matching(pattern: &str) -> Vec<PathBuf> {
-    let (folder, name) = (atomic::folder_of(Path::new(pattern)), pattern.rsplit('/').next().unwrap_or_default());
-    let mut paths: Vec<PathBuf> =
-        names_in(folder).filter(|found| text::matches(name, found)).map(|found| folder.join(found)).collect();
-    paths.sort();
-    paths
-}
-
 fn path_in(file: &Path) -> Option<String> {
     let assignments = env_file::parse(&content_of(file)?, env_file::Backslash::Escapes).ok()?;
     assignments.into_iter().rfind(|assignment| assignment.name == "PATH").map(|assignment| assignment.value)
@@ -131,7 +123,9 @@ impl UnitPath {
                 match directive {
                     Directive::Path(path) if is_later => later = Some((file.clone(), path.unwrap_or_default())),
                     Directive::Path(path) => inherited = path,
-                    Directive::File(Some(pattern)) => environment_files.extend(files_matching(&pattern)),
+                    Directive::File(Some(pattern)) => {
+                        environment_files.extend(glob::glob(&pattern).into_iter().flatten().flatten())
+                    }
                     Directive::File(None) => environment_files.clear(),
                 }
             }

@@ -8,7 +8,7 @@ use truehz_core::text;
 use truehz_core::text::printable;
 
 use crate::Version;
-use crate::api::types::OrEmpty;
+use crate::api::types::NullAsEmpty;
 use crate::fleet::Node;
 use crate::scheduler::cost::Phase;
 use crate::scheduler::{Demand, DeviceLabel, cost};
@@ -27,42 +27,46 @@ fn uncountable(what: &str, name: &str) -> anyhow::Error {
 }
 
 /// A job's JSON. `parse` lower-cases the keys first, because Go matches them in any case.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Job {
-    pub id: OrEmpty<String>,
+    pub id: String,
     pub namespace: Option<String>,
     pub region: Option<String>,
     #[serde(rename = "type")]
-    kind: OrEmpty<String>,
-    datacenters: OrEmpty<Vec<String>>,
-    nodepool: OrEmpty<String>,
-    multiregion: OrEmpty<Multiregion>,
-    taskgroups: OrEmpty<Vec<Group>>,
+    kind: String,
+    datacenters: Vec<String>,
+    nodepool: String,
+    multiregion: Multiregion,
+    taskgroups: Vec<Group>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Multiregion {
-    regions: OrEmpty<Vec<Region>>,
+    regions: Vec<Region>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Region {
     name: String,
     count: Option<u64>,
-    datacenters: OrEmpty<Vec<String>>,
-    nodepool: OrEmpty<String>,
+    datacenters: Vec<String>,
+    nodepool: String,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Group {
     count: Option<u64>,
-    scaling: OrEmpty<Scaling>,
-    tasks: OrEmpty<Vec<Task>>,
-    services: OrEmpty<Vec<Service>>,
+    scaling: Scaling,
+    tasks: Vec<Task>,
+    services: Vec<Service>,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,44 +75,49 @@ struct Scaling {
     min: Option<u64>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Service {
-    connect: OrEmpty<Connect>,
+    connect: Connect,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Connect {
     sidecarservice: Option<IgnoredAny>,
     gateway: Option<IgnoredAny>,
-    sidecartask: OrEmpty<Task>,
+    sidecartask: Task,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Task {
-    resources: OrEmpty<Resources>,
-    lifecycle: OrEmpty<Lifecycle>,
+    resources: Resources,
+    lifecycle: Lifecycle,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Lifecycle {
-    hook: OrEmpty<String>,
-    sidecar: OrEmpty<bool>,
+    hook: String,
+    sidecar: bool,
 }
 
 /// A task's resources. An unknown key is an error, because it may be a resource that truehz would fail to count.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Resources {
-    cpu: OrEmpty<u64>,
-    cores: OrEmpty<u64>,
-    memorymb: OrEmpty<u64>,
-    memorymaxmb: OrEmpty<i64>,
-    secretsmb: OrEmpty<u64>,
-    devices: OrEmpty<Vec<Device>>,
+    cpu: u64,
+    cores: u64,
+    memorymb: u64,
+    memorymaxmb: i64,
+    secretsmb: u64,
+    devices: Vec<Device>,
     diskmb: IgnoredAny,
     iops: IgnoredAny,
     networks: IgnoredAny,
@@ -135,8 +144,8 @@ fn in_lower_case(value: Value) -> Value {
 impl Resources {
     fn demand(&self, (default_mhz, default_mb): (u64, u64), nodes: &[&Node]) -> Result<Demand> {
         let or = |amount: u64, default| if amount == 0 { default } else { amount };
-        let cpu_mhz = match *self.cores {
-            0 => or(*self.cpu, default_mhz),
+        let cpu_mhz = match self.cores {
+            0 => or(self.cpu, default_mhz),
             cores => {
                 nodes.iter().filter_map(|node| node.capacity()?.cost_of_cores(cores)).max().with_context(|| {
                     format!(
@@ -145,12 +154,12 @@ impl Resources {
                 })?
             }
         };
-        let memory = or(*self.memorymb, default_mb);
+        let memory = or(self.memorymb, default_mb);
         let mut demand = Demand {
             cpu_mhz,
-            cores: *self.cores,
-            memory_mb: memory.saturating_add(*self.secretsmb),
-            memory_max_mb: memory.max((*self.memorymaxmb).try_into().unwrap_or(0)).saturating_add(*self.secretsmb),
+            cores: self.cores,
+            memory_mb: memory.saturating_add(self.secretsmb),
+            memory_max_mb: memory.max((self.memorymaxmb).try_into().unwrap_or(0)).saturating_add(self.secretsmb),
             ..Demand::default()
         };
         for device in self.devices.iter() {
@@ -167,7 +176,7 @@ impl Group {
         for Task { resources, lifecycle } in self.tasks.iter() {
             let unknown = || uncountable("lifecycle hook", &lifecycle.hook);
             tasks.push((
-                Phase::of(&lifecycle.hook, *lifecycle.sidecar).ok_or_else(unknown)?,
+                Phase::of(&lifecycle.hook, lifecycle.sidecar).ok_or_else(unknown)?,
                 resources.demand(TASK_DEFAULTS, nodes)?,
             ));
         }
@@ -218,9 +227,9 @@ impl Job {
     /// Whether its demand depends on the cluster's nodes.
     pub(super) fn needs_nodes(&self) -> bool {
         let proxies =
-            self.taskgroups.iter().flat_map(|group| group.services.iter()).map(|service| &*service.connect.sidecartask);
+            self.taskgroups.iter().flat_map(|group| group.services.iter()).map(|service| &service.connect.sidecartask);
         let mut tasks = self.taskgroups.iter().flat_map(|group| group.tasks.iter()).chain(proxies);
-        self.runs_on_every_node() || tasks.any(|task| *task.resources.cores > 0)
+        self.runs_on_every_node() || tasks.any(|task| task.resources.cores > 0)
     }
 
     /// Whether the job may run on a node: any ready, eligible one in its datacenters and pool. Ignores constraints.

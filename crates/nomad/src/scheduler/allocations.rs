@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cost;
 use super::cost::{Demand, Phase};
 use crate::Version;
-use crate::api::types::{Allocation, OrEmpty, Resources};
+use crate::api::types::{Allocation, Resources};
 use crate::api::{ApiError, Client, encoded};
 
 /// Only a token that may read every namespace may read one that does not exist.
@@ -17,7 +17,7 @@ pub(crate) const NO_SUCH_NAMESPACE: &str = "truehz-no-such-namespace";
 /// What an allocation holds, apart from devices.
 pub(crate) fn held_by(allocation: &Allocation, scheduler: Version) -> Demand {
     let allocated = &allocation.allocated_resources;
-    let of_task = |(name, task): (&String, &OrEmpty<Resources>)| {
+    let of_task = |(name, task): (&String, &Resources)| {
         let demand = Demand {
             cpu_mhz: task.cpu.cpu_shares,
             cores: task.cpu.reserved_cores.len() as u64,
@@ -97,12 +97,11 @@ impl Allocations {
     }
 
     pub(crate) fn of_node(client: &Client, id: &str) -> Result<Self, ApiError> {
-        let listed: OrEmpty<Vec<Allocation>> = client.get(&format!("/v1/node/{}/allocations", encoded(id)), &[])?;
+        let listed: Option<Vec<Allocation>> = client.get(&format!("/v1/node/{}/allocations", encoded(id)), &[])?;
         let (mut all, scheduler) = (Self::default(), super::version(client));
-        listed
-            .iter()
-            .filter(|allocation| !allocation.has_ended())
-            .for_each(|allocation| all.add(allocation, scheduler));
+        for allocation in listed.iter().flatten().filter(|allocation| !allocation.has_ended()) {
+            all.add(allocation, scheduler);
+        }
         Ok(Self { hidden: hidden_namespaces(client), ..all })
     }
 

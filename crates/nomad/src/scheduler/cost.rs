@@ -55,7 +55,7 @@ impl Phase {
 
 impl Lifecycle {
     pub(crate) fn phase(&self) -> Option<Phase> {
-        Phase::of(&self.hook, *self.sidecar)
+        Phase::of(&self.hook, self.sidecar)
     }
 }
 

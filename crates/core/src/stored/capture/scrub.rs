@@ -66,9 +66,10 @@ pub(super) fn scrub(tree: &mut Tree) {
     });
     rewrite(tree, "proc/self/mountinfo", |line| {
         let mount = cgroup::mounts(line).next()?;
-        let (kind, options) = mount.controllers.as_deref().map_or(("cgroup2", ""), |options| ("cgroup", options));
-        let options: Vec<&str> =
-            ["rw"].into_iter().chain(options.split(',').filter(|option| option.starts_with("cpu"))).collect();
+        let kind = if mount.controllers.is_some() { "cgroup" } else { "cgroup2" };
+        let mut options = vec!["rw"];
+        options
+            .extend(mount.controllers.iter().flatten().map(String::as_str).filter(|option| option.starts_with("cpu")));
         Some(format!(
             "0 0 0:0 {} {} rw - {kind} none {}",
             aliases.path(&mount.subtree),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::constraint::Constraint;
 use crate::Version;
-use crate::api::types::{Lifecycle, OrEmpty, Row};
+use crate::api::types::{Lifecycle, NullAsEmpty, Row};
 use crate::api::{ApiError, Client, encoded};
 use crate::fleet::Capacity;
 use crate::scheduler::allocations::NO_SUCH_NAMESPACE;
@@ -14,6 +14,7 @@ use crate::scheduler::cost::Phase;
 use crate::scheduler::{Demand, GroupId, cost};
 
 /// A row of `/v1/jobs`, or all of `/v1/job/ID`, which adds the task groups.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Job {
@@ -22,30 +23,32 @@ pub struct Job {
     namespace: String,
     status: String,
     stop: bool,
-    pub(super) datacenters: OrEmpty<Vec<String>>,
-    pub(super) node_pool: OrEmpty<String>,
-    constraints: OrEmpty<Vec<Constraint>>,
-    task_groups: OrEmpty<Vec<Group>>,
+    pub(super) datacenters: Vec<String>,
+    pub(super) node_pool: String,
+    constraints: Vec<Constraint>,
+    task_groups: Vec<Group>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(super) struct Group {
     name: String,
     count: Option<u64>,
-    constraints: OrEmpty<Vec<Constraint>>,
-    pub tasks: OrEmpty<Vec<Task>>,
+    constraints: Vec<Constraint>,
+    pub tasks: Vec<Task>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(super) struct Task {
     pub name: String,
     pub driver: String,
-    config: OrEmpty<DriverConfig>,
-    constraints: OrEmpty<Vec<Constraint>>,
-    lifecycle: OrEmpty<Lifecycle>,
-    resources: OrEmpty<TaskResources>,
+    config: DriverConfig,
+    constraints: Vec<Constraint>,
+    lifecycle: Lifecycle,
+    resources: TaskResources,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,15 +58,16 @@ struct DriverConfig {
     cpu_hard_limit: serde_json::Value,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct TaskResources {
     #[serde(rename = "CPU")]
-    cpu_mhz: OrEmpty<u64>,
+    cpu_mhz: u64,
     #[serde(rename = "Cores")]
-    cores: OrEmpty<u64>,
+    cores: u64,
     #[serde(rename = "MemoryMB")]
-    memory_mb: OrEmpty<u64>,
+    memory_mb: u64,
 }
 
 impl Row for Job {
@@ -88,7 +92,7 @@ impl Task {
     /// The MHz that cap the task, if its driver is told to enforce them.
     pub(super) fn hard_limit_mhz(&self) -> Option<u64> {
         let setting = &self.config.cpu_hard_limit;
-        ((*setting == true || *setting == "true") && *self.resources.cores == 0).then_some(*self.resources.cpu_mhz)
+        ((*setting == true || *setting == "true") && self.resources.cores == 0).then_some(self.resources.cpu_mhz)
     }
 }
 
@@ -96,8 +100,8 @@ impl Group {
     /// What one allocation would hold on a node. `None` if the node has too few cores.
     pub(super) fn demand_on(&self, capacity: &Capacity, scheduler: Version) -> Option<Demand> {
         let of_task = |task: &Task| {
-            let (cores, memory_mb) = (*task.resources.cores, *task.resources.memory_mb);
-            let cpu_mhz = if cores == 0 { *task.resources.cpu_mhz } else { capacity.cost_of_cores(cores)? };
+            let (cores, memory_mb) = (task.resources.cores, task.resources.memory_mb);
+            let cpu_mhz = if cores == 0 { task.resources.cpu_mhz } else { capacity.cost_of_cores(cores)? };
             Some((
                 task.lifecycle.phase().unwrap_or(Phase::Main),
                 Demand { cpu_mhz, cores, memory_mb, ..Demand::default() },

@@ -11,7 +11,7 @@ use truehz_core::sys::files::MIB;
 use truehz_core::text;
 use truehz_core::text::printable;
 
-use crate::api::types::{Node, OrEmpty};
+use crate::api::types::{Node, NullAsEmpty};
 use crate::api::{ApiError, Client, encoded, types};
 use crate::provision::other_configs::OtherConfigs;
 use crate::scheduler::Allocations;
@@ -26,20 +26,22 @@ struct Itself {
 }
 
 /// An agent's configuration. Relative paths are as they were given.
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(super) struct Config {
     /// The files that it loaded, in order.
-    pub files: OrEmpty<Vec<PathBuf>>,
+    pub files: Vec<PathBuf>,
     /// Its `-config` arguments. Older versions do not report them.
-    pub config_paths: OrEmpty<Vec<PathBuf>>,
+    pub config_paths: Vec<PathBuf>,
     data_dir: Option<PathBuf>,
 }
 
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Stats {
-    client: OrEmpty<ClientStats>,
+    client: ClientStats,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,7 +92,7 @@ pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Resul
         Err(ApiError::Forbidden { .. }) if own_id.is_some() => Itself::default(),
         answer => answer?,
     };
-    let answering = itself.stats.client.0.node_id;
+    let answering = itself.stats.client.node_id;
     let id = own_id.clone().or(answering.clone()).ok_or_else(|| other_agent("no client"))?;
     let node: Node = client.get(&format!("/v1/node/{}", encoded(&id)), &[])?;
     if own_id.is_none() && !is_this_nodes(&node, &itself.config, folder, local) {
