@@ -8,7 +8,6 @@ use truehz_core::rating::{Basis, Confidence};
 use truehz_core::text::label;
 use truehz_core::words::{counted, listed};
 use truehz_nomad::fleet::{Flag, FleetReport, Ground, Node, NodeKind};
-use truehz_nomad::stored::meta::Key;
 use truehz_probe::units::Mhz;
 
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash};
@@ -75,10 +74,9 @@ fn nodes(page: &mut Page, nodes: &[&Node]) {
         "Flags",
     ]);
     for node in nodes {
-        let per_cpu = node.truehz.parsed::<u64>(Key::MhzPerCpu).and_then(|mhz| mhz.checked_mul(node.cpus?));
         let (ours, confidence) = match &node.survey {
             Some(survey) => (survey.total_compute_mhz.map(|mhz| mhz.whole()), survey.confidence),
-            None => (per_cpu, node.truehz.parsed(Key::Confidence)),
+            None => (node.stored().map(|stored| stored.total.whole()), node.stored().map(|stored| stored.confidence)),
         };
         let notes = node
             .flags

@@ -10,7 +10,6 @@ use truehz_core::sheet::{Entry, Sheet};
 use super::Node;
 use crate::DetectedFrom;
 use crate::detect::OLD_FALLBACK_MHZ;
-use crate::stored::meta::Key;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, VariantArray, Display, strum::EnumString,
@@ -48,7 +47,7 @@ pub(super) fn of_total(node: &Node) -> Option<Flag> {
         return Some(Flag::Unread);
     }
     let total = node.total_compute_mhz?;
-    let is_as_detected = node.detected_mhz.is_none_or(|detected| detected == total) && node.truehz.is_empty();
+    let is_as_detected = node.detected_mhz.is_none_or(|detected| detected == total) && node.record.is_none();
     let really_has_that_clock =
         node.kind.as_deref().and_then(brand::clock).is_some_and(|clock| clock.whole() == QEMU_MHZ);
     let is_qemus = node.cpus.map(|cpus| cpus * QEMU_MHZ) == Some(total) && !really_has_that_clock;
@@ -69,8 +68,8 @@ pub(super) fn has_wrong_core_speed(node: &Node, tolerance: f64) -> bool {
 }
 
 pub(super) fn is_over_allocated(node: &Node) -> bool {
-    let usable = node.capacity().filter(|_| node.is_ready()).map(|capacity| capacity.usable_mhz());
-    node.allocated_mhz.zip(usable).is_some_and(|(allocated, usable)| allocated > usable)
+    node.is_ready()
+        && node.capacity().zip(node.allocated_mhz).is_some_and(|(capacity, allocated)| !capacity.fits(allocated))
 }
 
 /// Whether a survey gave no reading for a node that takes jobs.
@@ -90,11 +89,7 @@ fn is_on(node: &Node, entry: &Entry) -> bool {
         return true;
     }
     // A hybrid's total, or one under a quota, cannot be worked out from here. Its meta tells what it rests on.
-    let is_in_force = node
-        .truehz
-        .mhz(Key::MhzPerCpu)
-        .is_some_and(|mean| total < all_cpus(mean).saturating_add(node.cpus.unwrap_or(0)));
-    is_in_force && node.truehz.get(Key::Sheet) == Some(&entry.mhz_per_cpu.to_string())
+    node.is_in_force() && node.holds(entry)
 }
 
 pub(super) fn against_sheet(node: &Node, sheet: &Sheet) -> Option<Flag> {

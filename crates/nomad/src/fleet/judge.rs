@@ -11,7 +11,6 @@ use truehz_probe::stats::lower_median;
 use truehz_probe::units::Mhz;
 
 use super::{Flag, Node, flags};
-use crate::stored::meta::Key;
 
 /// What a proposal rests on, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -50,14 +49,6 @@ struct Known {
     ratings: Vec<Mhz>,
 }
 
-/// An operator's value, an assumed one and one of low confidence say nothing of the kind.
-fn rating_in_meta(node: &Node, basis: Basis) -> Option<Mhz> {
-    if node.truehz.get(Key::Confidence) != Some("high") || node.basis() == Some(Basis::Override) {
-        return None;
-    }
-    node.stored_rating().filter(|_| node.basis() == Some(basis))
-}
-
 struct Group<'a> {
     key: Option<String>,
     members: Vec<&'a Node>,
@@ -77,7 +68,7 @@ impl Group<'_> {
             .and_then(|sheet| self.members.iter().find_map(|node| node.entry_in(sheet)));
         let by_sheet: Vec<Mhz> = entry.and_then(|entry| entry.mhz_per_cpu.single()).into_iter().collect();
         let by_survey = self.members.iter().filter_map(|node| node.survey.as_ref()?.confident.on(basis)).collect();
-        let by_meta = self.members.iter().filter_map(|node| rating_in_meta(node, basis)).collect();
+        let by_meta = self.members.iter().filter_map(|node| Some(node.held_on(basis)?.mhz_per_cpu)).collect();
         let all = [(Ground::Sheet, by_sheet), (Ground::Survey, by_survey), (Ground::Meta, by_meta)];
         let (ground, ratings) = all.into_iter().find(|(_, ratings)| !ratings.is_empty())?;
         Some(Known {
@@ -140,7 +131,7 @@ impl Group<'_> {
         let own = node.scheduled_per_cpu();
         let is_slow = self.is_named() && known.is_some_and(|known| self.is_slow(node, known));
         // A slow node that has applied its own rating is scheduled correctly, and `apply` would change nothing.
-        let has_own_rating = is_slow && node.basis().is_some() && node.truehz.get(Key::Sheet).is_none();
+        let has_own_rating = is_slow && node.stored().is_some_and(|stored| stored.sheet.is_none());
         let is_outlier = of_total.is_none()
             && self.is_named()
             && !has_own_rating
@@ -218,10 +209,10 @@ pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: Tolera
 
 /// What one MHz of a node's total stands for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Unit<'a> {
+enum Unit {
     Clock,
     /// With the workload's version.
-    Work(Option<&'a str>),
+    Work(Option<u32>),
 }
 
 /// Whether the ready nodes count in different units. A node that truehz has not rated counts by a clock.
@@ -230,7 +221,7 @@ pub(super) fn mixes_bases(nodes: &[Node]) -> bool {
     for node in nodes.iter().filter(|node| node.is_ready() && node.error.is_none()) {
         match node.basis() {
             Some(Basis::Override) => false,
-            Some(Basis::Work) => units.insert(Unit::Work(node.truehz.get(Key::WorkVersion))),
+            Some(Basis::Work) => units.insert(Unit::Work(node.stored().and_then(|stored| stored.work_version))),
             _ => units.insert(Unit::Clock),
         };
     }

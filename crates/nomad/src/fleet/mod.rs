@@ -1,6 +1,5 @@
 //! A cluster's nodes, which of them are wrong, and what each kind should say.
 
-mod capacity;
 mod flags;
 mod judge;
 mod kinds;
@@ -11,7 +10,6 @@ pub mod survey;
 
 use std::collections::BTreeSet;
 
-pub(crate) use capacity::Capacity;
 pub use flags::Flag;
 pub use judge::{Ground, NodeKind};
 pub use node::Node;

@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use truehz_core::rating::{Basis, Policy, Scale};
-use truehz_core::sheet::{Entry, Sheet};
+use truehz_core::rating::{Basis, Policy};
+use truehz_core::sheet::{Entry, Held, Sheet};
 use truehz_core::{sheet, text};
 use truehz_probe::units::{Mhz, nearest};
 use wildmatch::WildMatch;
 
-use super::{Capacity, Flag, Surveyed};
+use super::{Flag, Surveyed};
 use crate::api::types;
 use crate::api::types::{Core, Device};
 use crate::detect::OLD_FALLBACK_MHZ;
-use crate::stored::meta::{Key, Meta};
-use crate::stored::policy;
+use crate::scheduler::Capacity;
+use crate::stored::meta::Meta;
+use crate::stored::record::{Record, StoredTotal};
 use crate::{DetectedFrom, Version};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -52,6 +53,9 @@ pub struct Node {
     pub survey: Option<Surveyed>,
     /// Why the node's details could not be read. The rest is then from the list of nodes.
     pub error: Option<String>,
+    /// What `truehz` holds. `None` if truehz has not rated the node.
+    #[serde(skip)]
+    pub record: Option<Record>,
     /// What Nomad charges for each reserved core, fastest first. Empty before 1.7, which divides the total.
     #[serde(skip)]
     pub(crate) core_speeds: Vec<u32>,
@@ -141,8 +145,8 @@ fn detected_before_topology(node: &types::Node, cpus: Option<u64>, total: Option
     }
 }
 
-fn source_of_first(cores: &[Core], meta: &Meta) -> DetectedFrom {
-    let shimmed = meta.get(Key::PerCore).and(meta.mhz(Key::MhzPerCpu)).map(Mhz::whole);
+fn source_of_first(cores: &[Core], record: Option<&Record>) -> DetectedFrom {
+    let shimmed = record.and_then(Record::shimmed).map(|shimmed| shimmed.mhz_per_core.whole());
     match cores.iter().find_map(source_of) {
         Some((mhz, DetectedFrom::SmbiosCurrent)) if shimmed == Some(mhz.into()) => DetectedFrom::Truehz,
         Some((_, source)) => source,
@@ -177,6 +181,8 @@ impl Node {
         let cpus = counts.into_iter().flatten().find(|count| *count > 0);
         let truehz = Meta::among(node.meta.iter().map(|(key, value)| (key.as_str(), value.as_str())));
 
+        let record = Record::of_node(&truehz, total, cpus);
+        let labels = record.as_ref().map(|record| &record.labels);
         // A newer server makes up a topology for an older client, which must not be read as dmidecode's.
         let is_old = version
             .and_then(|version| version.parse::<Version>().ok())
@@ -186,7 +192,7 @@ impl Node {
         core_speeds.sort_unstable_by(|a, b| b.cmp(a));
         let detected = match cores {
             [] => detected_before_topology(node, cpus, total),
-            _ => Some((core_speeds.iter().copied().map(u64::from).sum(), source_of_first(cores, &truehz))),
+            _ => Some((core_speeds.iter().copied().map(u64::from).sum(), source_of_first(cores, record.as_ref()))),
         };
 
         let devices = resources.iter().flat_map(|resources| resources.devices.iter());
@@ -207,8 +213,8 @@ impl Node {
             eligible: node.scheduling_eligibility != "ineligible",
             version: version.map(str::to_owned),
             kind: text::name(&kind.join(", ")),
-            kind_key: truehz.get(Key::Kind).and_then(text::name),
-            former_kind_key: truehz.get(Key::FormerKind).and_then(text::name),
+            kind_key: labels.and_then(|labels| text::name(labels.kind.as_ref()?)),
+            former_kind_key: labels.and_then(|labels| text::name(labels.former_kind.as_ref()?)),
             instance_type: instance_type.and_then(text::name),
             cpus,
             total_compute_mhz: total,
@@ -223,6 +229,7 @@ impl Node {
             detected_source: detected.map(|(_, source)| source),
             gpus,
             truehz,
+            record,
             flags: Vec::new(),
             survey: None,
             error: None,
@@ -238,22 +245,38 @@ impl Node {
         }
     }
 
-    /// What `truehz apply` rated it on. Meta that names no basis is from the default one.
+    /// What `truehz apply` rated it on.
     pub fn basis(&self) -> Option<Basis> {
-        self.truehz.get(Key::MhzPerCpu)?;
-        self.truehz.get(Key::Basis).map_or(Some(Basis::Measured), |name| name.parse().ok())
+        Some(self.stored()?.basis)
+    }
+
+    pub fn stored(&self) -> Option<&StoredTotal> {
+        Some(&self.record.as_ref()?.stored)
+    }
+
+    /// Whether Nomad schedules by a total that truehz stored.
+    pub(crate) fn is_in_force(&self) -> bool {
+        self.record.as_ref().zip(self.total_compute_mhz).is_some_and(|(record, total)| record.is_in_force(total))
+    }
+
+    /// Its stored rating, if that is one of high confidence on this basis.
+    pub(crate) fn held_on(&self, basis: Basis) -> Option<Held> {
+        self.record.as_ref()?.held_on(basis)
+    }
+
+    /// Whether its stored total was taken from this entry.
+    pub(crate) fn holds(&self, entry: &Entry) -> bool {
+        self.stored().is_some_and(|stored| stored.sheet == Some(entry.mhz_per_cpu.to_string()))
     }
 
     /// The options that its total was made with. The default ones, if truehz has not rated it.
     pub fn policy(&self) -> Policy {
-        let stored = self.truehz.get(Key::Policy).and_then(policy::parse);
-        let scale = self.truehz.parsed(Key::Scale).unwrap_or(Scale::ONE);
-        stored.unwrap_or_else(|| Policy { basis: self.basis().unwrap_or_default(), scale, ..Policy::default() })
+        self.stored().map(|stored| stored.policy.clone()).unwrap_or_default()
     }
 
     /// The per-CPU rating that `truehz apply` stored, without any `--scale`.
     pub(crate) fn stored_rating(&self) -> Option<Mhz> {
-        self.policy().scale.undo(self.truehz.mhz(Key::MhzPerCpu)?)
+        self.record.as_ref()?.unscaled_rating()
     }
 
     /// The keys under which `truehz apply` would look for its entry.
@@ -287,11 +310,9 @@ impl Node {
 
     /// Its own confident reading per CPU: the survey's, or else a stored rating that is not from a sheet.
     pub(super) fn own_reading(&self, basis: Basis) -> Option<Mhz> {
-        let is_own = self.basis() == Some(basis)
-            && self.truehz.get(Key::Sheet).is_none()
-            && self.truehz.get(Key::Confidence) == Some("high");
+        let own = self.held_on(basis).filter(|held| held.entry.is_none());
         let surveyed = self.survey.as_ref().and_then(|survey| survey.confident.on(basis));
-        surveyed.or(self.stored_rating().filter(|_| is_own))
+        surveyed.or(own.map(|held| held.mhz_per_cpu))
     }
 
     /// Whether a job of these datacenters and this pool may be placed on it. Empty ones are Nomad's defaults.

@@ -28,8 +28,9 @@ use super::plan::{Action, Plan, Step, plan};
 use super::review::Reviewer;
 use super::{failed_to, folder};
 use crate::provision::systemd;
-use crate::stored::drop_in::{DropIn, Extras, Found, Labels};
+use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
+use crate::stored::record::{Extras, Labels, Record};
 use crate::{Report, Version};
 
 pub struct Places {
@@ -184,7 +185,7 @@ impl Site {
         }
         let changed = plan.action != Action::Unchanged;
         let on_disk = if self.check { self.file.found.whole() } else { plan.drop_in.as_ref() };
-        let total_with = |drop_in: Option<&DropIn>| {
+        let total_with = |drop_in: Option<&Record>| {
             self.others.total_with(drop_in.map(|found| found.stored.total), self.detected_mhz)
         };
         let (nomad_before_mhz, nomad_after_mhz) =
@@ -225,7 +226,7 @@ pub fn remove(places: &Places, host: Option<&Host>, version: Version) -> Result<
 fn gpu_meta(
     machine: &Machine,
     query: &Query,
-    same: Option<&DropIn>,
+    same: Option<&Record>,
     warnings: &mut Vec<Warning>,
 ) -> BTreeMap<String, String> {
     let inventory = Inventory::take(&machine.root, machine.is_local().then_some(query));

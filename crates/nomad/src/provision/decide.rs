@@ -10,8 +10,9 @@ use serde::Serialize;
 use truehz_core::rating::Confidence;
 use truehz_core::sheet::Outcome;
 
-use crate::stored::drop_in::{Found, StoredTotal};
+use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
+use crate::stored::record::StoredTotal;
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {

@@ -9,7 +9,9 @@ use truehz_core::sys::atomic::Access;
 use super::decide::{Decision, Reason};
 use super::dmidecode_shim::{Shim, ShimChange};
 use super::folder::DropInFile;
-use crate::stored::drop_in::{DropIn, Extras, Found, Labels};
+use crate::stored::drop_in;
+use crate::stored::drop_in::Found;
+use crate::stored::record::{Extras, Labels, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -38,7 +40,7 @@ pub(super) enum Step {
 
 pub(super) struct Plan {
     /// What will be stored.
-    pub drop_in: Option<DropIn>,
+    pub drop_in: Option<Record>,
     pub reason: Reason,
     /// As far as Nomad is concerned. There may be steps even if it is `Unchanged`, and they can wait for its next start.
     pub action: Action,
@@ -60,14 +62,14 @@ impl Plan {
 }
 
 /// Whether Nomad would schedule differently, or its meta would name other options.
-fn moves_total(old: &DropIn, new: &DropIn, reason: Reason) -> bool {
+fn moves_total(old: &Record, new: &Record, reason: Reason) -> bool {
     old.stored.total != new.stored.total
         || old.stored.policy != new.stored.policy
         || (new.extras.per_core && old.stored.per_cpu != new.stored.per_cpu)
         || reason == Reason::OtherHardware
 }
 
-fn action(found: &Found, wanted: Option<&DropIn>, reason: Reason, shim: &ShimChange) -> Action {
+fn action(found: &Found, wanted: Option<&Record>, reason: Reason, shim: &ShimChange) -> Action {
     match (found, wanted) {
         (Found::Absent, None) if !shim.takes_effect => Action::Unchanged,
         (_, None) => Action::Removed,
@@ -94,7 +96,7 @@ fn steps_for_copy(file: &DropInFile, reason: Reason) -> Option<Step> {
 
 pub(super) fn plan(file: &DropInFile, decision: Decision, extras: Extras, labels: Labels, shim: &Shim) -> Plan {
     let reason = decision.reason;
-    let drop_in = decision.stored.map(|stored| DropIn { stored, extras, labels });
+    let drop_in = decision.stored.map(|stored| Record { stored, extras, labels });
     let shim = shim.change(drop_in.as_ref().is_some_and(|drop_in| drop_in.extras.per_core));
     let action = action(&file.found, drop_in.as_ref(), reason, &shim);
 
@@ -104,7 +106,7 @@ pub(super) fn plan(file: &DropInFile, decision: Decision, extras: Extras, labels
     let path = file.path.clone();
     match &drop_in {
         Some(new) if file.found.whole() == Some(new) => {}
-        Some(new) => steps.push(Step::Write { path, content: new.to_json().into(), access: Access::Readable }),
+        Some(new) => steps.push(Step::Write { path, content: drop_in::to_json(new).into(), access: Access::Readable }),
         None if file.found == Found::Absent => {}
         None => steps.push(Step::Remove { path, tidies: false }),
     }

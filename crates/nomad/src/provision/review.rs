@@ -3,16 +3,17 @@
 use anyhow::Result;
 use truehz_core::assessment::{Assessment, Judged, assess};
 use truehz_core::machine::{Evidence, Machine};
-use truehz_core::rating::{Basis, Confidence, Policy, Tolerance};
+use truehz_core::rating::{Basis, Policy, Tolerance};
+use truehz_core::sheet::Store;
 use truehz_core::sheet::consult::Lookup;
-use truehz_core::sheet::{Held, Store};
 use truehz_core::words::in_mhz;
 use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::{OnProgress, ProbeError, Span};
 
 use super::decide::{Candidate, Decision, Reason, Rules, decide};
-use crate::stored::drop_in::{DropIn, Found, Labels, StoredTotal};
+use crate::stored::drop_in::Found;
 use crate::stored::hardware::{Fit, Hardware};
+use crate::stored::record::{Labels, Record, StoredTotal};
 use crate::{Report, Version};
 
 pub struct SheetOptions {
@@ -49,7 +50,7 @@ pub(super) struct Review<'a> {
 
 impl Review<'_> {
     /// What the drop-in should say of the machine. `stored` is the present one, if it is for this hardware.
-    pub(super) fn labels(&self, stored: Option<&DropIn>) -> Labels {
+    pub(super) fn labels(&self, stored: Option<&Record>) -> Labels {
         let machine = self.assessment.as_ref().map(|assessment| &assessment.machine);
         Labels {
             kind: machine.and_then(|machine| machine.kind.clone()),
@@ -61,8 +62,8 @@ impl Review<'_> {
     }
 
     /// The report on the first measurement, for a node that has this drop-in.
-    pub(super) fn report(&self, machine: &Machine, version: Version, drop_in: Option<&DropIn>) -> Option<Report> {
-        Some(Report::new(self.assessment.clone()?, &machine.host, version, drop_in.and_then(DropIn::shimmed)))
+    pub(super) fn report(&self, machine: &Machine, version: Version, drop_in: Option<&Record>) -> Option<Report> {
+        Some(Report::new(self.assessment.clone()?, &machine.host, version, drop_in.and_then(Record::shimmed)))
     }
 }
 
@@ -71,20 +72,11 @@ impl Reviewer {
         Rules { tolerance: self.tolerance.on(self.policy.basis), force: self.force }
     }
 
-    /// The stored per-CPU rating without its scale, if it is a confident one that can be compared with this run's.
-    fn held(&self, stored: Option<&DropIn>) -> Option<Held> {
-        let stored = &stored?.stored;
-        if stored.confidence != Confidence::High || stored.basis != self.policy.basis {
-            return None;
-        }
-        Some(Held { mhz_per_cpu: stored.policy.scale.undo(stored.per_cpu?)?, entry: stored.sheet.clone() })
-    }
-
     /// Reads this machine's entry, and publishes to it if that is asked for and the run will be able to record it.
-    fn look_up(&self, evidence: Evidence, stored: Option<&DropIn>, will_write: bool) -> Option<Lookup<'_>> {
+    fn look_up(&self, evidence: Evidence, stored: Option<&Record>, will_write: bool) -> Option<Lookup<'_>> {
         let sheet = self.sheet.as_ref()?;
         let mut lookup = Lookup::new(&*sheet.store, evidence, &self.policy, self.tolerance, sheet.publish);
-        lookup.held = self.held(stored);
+        lookup.held = stored.and_then(|stored| stored.held_on(self.policy.basis));
         lookup.force = self.force;
         if sheet.publish && self.policy.fixed.is_none() && will_write {
             let own = assess(evidence, &self.policy, None).assessment;

@@ -1,12 +1,14 @@
 //! What Nomad's scheduler counts as allocated. `quota`, `fleet` and `status` share these sums.
 
 pub mod allocations;
+mod capacity;
 pub(crate) mod cost;
 mod device_label;
 mod version;
 
 pub use allocations::Allocations;
 pub(crate) use allocations::GroupId;
+pub(crate) use capacity::Capacity;
 pub(crate) use cost::Demand;
 pub use device_label::DeviceLabel;
 pub use version::version;

@@ -1,64 +1,15 @@
 //! The content of `zz-truehz.json`, which is the only state that truehz keeps.
 
-use std::collections::BTreeMap;
-
-use truehz_core::rating::{Basis, Confidence, Policy, Scale};
 use truehz_core::text;
 use truehz_core::text::printable;
 use truehz_probe::units::Mhz;
 
-use crate::detect::Shimmed;
+use super::record::{FORMAT, Record};
 use crate::hcl::Value;
+use crate::stored::meta;
 use crate::stored::meta::{Key, Meta};
-use crate::stored::{meta, policy};
 
-const FORMAT: u64 = 1;
 const TOTAL: &str = "cpu_total_compute";
-
-/// A CPU total and what it rests on: the part of the drop-in that stays the same from boot to boot.
-#[derive(Clone, Debug, PartialEq)]
-pub struct StoredTotal {
-    pub total: Mhz,
-    pub per_cpu: Option<Mhz>,
-    pub nominal: Option<Mhz>,
-    pub basis: Basis,
-    pub confidence: Confidence,
-    pub fingerprint: String,
-    pub policy: Policy,
-    /// The sheet's entry as text, if the total was taken from one.
-    pub sheet: Option<String>,
-    /// Only on the work basis.
-    pub work_version: Option<u32>,
-}
-
-/// The part of the drop-in that follows each run's options, without changing the total.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Extras {
-    pub per_core: bool,
-    /// By the keys below `truehz.gpu.`.
-    pub gpus: BTreeMap<String, String>,
-}
-
-/// The part of the drop-in that only describes the machine. A change here needs no restart of Nomad.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Labels {
-    pub kind: Option<String>,
-    pub former_kind: Option<String>,
-    pub hardware: Option<String>,
-    /// The reading that this node added to its sheet's entry.
-    pub vote: Option<Mhz>,
-    /// The total that Nomad would detect by itself. It is stored only with the dmidecode shim, which hides it.
-    pub detected_mhz: Option<u64>,
-    /// The total that an earlier file of Nomad's sets, and that would hold again without the drop-in.
-    pub overrides_mhz: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct DropIn {
-    pub stored: StoredTotal,
-    pub extras: Extras,
-    pub labels: Labels,
-}
 
 /// What is found at the drop-in's path.
 #[derive(Debug, PartialEq)]
@@ -66,83 +17,28 @@ pub struct DropIn {
 pub enum Found {
     Absent,
     Damaged(String),
-    Whole(DropIn),
+    Whole(Record),
 }
 
 #[derive(Debug, PartialEq)]
 pub enum NotOurs {
     Foreign,
     /// Someone has added this setting. The rest may be whole.
-    Added(String, Option<Box<DropIn>>),
+    Added(String, Option<Box<Record>>),
     Newer(u64),
 }
 
-impl DropIn {
-    /// What the dmidecode shim makes of this drop-in, if it asks for the shim.
-    pub(crate) fn shimmed(&self) -> Option<Shimmed> {
-        Some(Shimmed { total: self.stored.total, mhz_per_core: self.stored.per_cpu.filter(|_| self.extras.per_core)? })
-    }
+/// The drop-in that holds a record. It has one key to a line, since the dmidecode shim reads it with `sed`.
+pub(crate) fn to_json(record: &Record) -> String {
+    format!("{:#}\n", serde_json::json!({ "client": { TOTAL: record.stored.total, "meta": record.to_meta() } }))
+}
 
-    /// One key to a line: the dmidecode shim reads this with `sed`.
-    pub(crate) fn to_json(&self) -> String {
-        let Self { stored, extras, labels } = self;
-        let own = [
-            (Key::Format, Some(FORMAT.to_string())),
-            (Key::Basis, Some(stored.basis.to_string())),
-            (Key::Confidence, Some(stored.confidence.to_string())),
-            (Key::MhzPerCpu, stored.per_cpu.map(|mhz| mhz.to_string())),
-            (Key::NominalMhz, stored.nominal.map(|mhz| mhz.to_string())),
-            (Key::Fingerprint, Some(stored.fingerprint.clone())),
-            (Key::Policy, Some(policy::to_text(&stored.policy))),
-            (Key::Scale, (stored.policy.scale != Scale::ONE).then(|| stored.policy.scale.to_string())),
-            (Key::Sheet, stored.sheet.clone()),
-            (Key::WorkVersion, stored.work_version.map(|version| version.to_string())),
-            (Key::Kind, labels.kind.clone()),
-            (Key::FormerKind, labels.former_kind.clone()),
-            (Key::Vote, labels.vote.map(|mhz| mhz.to_string()).or(stored.sheet.as_ref().map(|_| "none".into()))),
-            (Key::Hardware, labels.hardware.clone()),
-            (Key::DetectedMhz, labels.detected_mhz.map(|mhz| mhz.to_string())),
-            (Key::OverridesMhz, labels.overrides_mhz.map(|mhz| mhz.to_string())),
-            (Key::PerCore, extras.per_core.then(|| "true".into())),
-        ];
-        let own = own.into_iter().filter_map(|(key, value)| Some((key.in_full(), value?.into())));
-        let gpus = extras.gpus.iter().map(|(key, value)| (meta::gpu_key_in_full(key), value.clone().into()));
-        let meta: serde_json::Map<_, _> = own.chain(gpus).collect();
-        format!("{:#}\n", serde_json::json!({ "client": { TOTAL: stored.total, "meta": meta } }))
-    }
-
-    fn from_config(config: &Value) -> Option<Self> {
-        let clients = || config.all("client");
-        let entries = clients().flat_map(|client| client.all("meta")).flat_map(Value::entries);
-        let meta = Meta::among(entries.filter_map(|(key, value)| Some((key, value.text()?))));
-        let text = |key| meta.get(key).map(str::to_owned);
-        meta.parsed::<u64>(Key::Format)?;
-        // Release 0.2 recorded no vote, so a node that holds an entry from then may be the one that published it.
-        let is_from_before_votes = meta.get(Key::Sheet).is_some() && meta.get(Key::Vote).is_none();
-        let vote = meta.mhz(if is_from_before_votes { Key::MhzPerCpu } else { Key::Vote });
-        Some(Self {
-            stored: StoredTotal {
-                total: Mhz::from_whole(clients().flat_map(|client| client.all(TOTAL)).last()?.text()?.parse().ok()?)?,
-                per_cpu: meta.mhz(Key::MhzPerCpu),
-                nominal: meta.mhz(Key::NominalMhz),
-                basis: meta.parsed(Key::Basis)?,
-                confidence: meta.get(Key::Confidence)?.parse().unwrap_or(Confidence::Low),
-                fingerprint: text(Key::Fingerprint)?,
-                policy: policy::parse(meta.get(Key::Policy)?)?,
-                sheet: text(Key::Sheet),
-                work_version: meta.parsed(Key::WorkVersion),
-            },
-            extras: Extras { per_core: meta.get(Key::PerCore).is_some(), gpus: meta.gpus() },
-            labels: Labels {
-                kind: text(Key::Kind),
-                former_kind: text(Key::FormerKind),
-                hardware: text(Key::Hardware),
-                vote,
-                detected_mhz: meta.parsed(Key::DetectedMhz),
-                overrides_mhz: meta.parsed(Key::OverridesMhz),
-            },
-        })
-    }
+fn record_in(config: &Value) -> Option<Record> {
+    let clients = || config.all("client");
+    let entries = clients().flat_map(|client| client.all("meta")).flat_map(Value::entries);
+    let meta = Meta::among(entries.filter_map(|(key, value)| Some((key, value.text()?))));
+    let total = Mhz::from_whole(clients().flat_map(|client| client.all(TOTAL)).last()?.text()?.parse().ok()?)?;
+    Record::of_drop_in(&meta, total)
 }
 
 /// The first setting that truehz does not write.
@@ -195,7 +91,7 @@ impl Found {
             Ok(config) => config,
             Err(error) => return Ok(Self::Damaged(printable(&error.to_string()))),
         };
-        let drop_in = DropIn::from_config(&config);
+        let drop_in = record_in(&config);
         if let Some(key) = addition(&config) {
             return Err(NotOurs::Added(printable(&key), drop_in.map(Box::new)));
         }
@@ -208,7 +104,7 @@ impl Found {
         Ok(drop_in.map_or(Self::Damaged("a value is missing or wrong".into()), Self::Whole))
     }
 
-    pub fn whole(&self) -> Option<&DropIn> {
+    pub fn whole(&self) -> Option<&Record> {
         if let Self::Whole(drop_in) = self { Some(drop_in) } else { None }
     }
 }
@@ -221,7 +117,7 @@ mod tests {
 
     #[test]
     fn format_1_is_read_whole_and_written_back_the_same() {
-        assert_eq!(Found::parse(STORED.as_bytes()).unwrap().whole().unwrap().to_json(), STORED);
+        assert_eq!(to_json(Found::parse(STORED.as_bytes()).unwrap().whole().unwrap()), STORED);
     }
 
     #[test]

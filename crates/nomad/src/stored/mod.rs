@@ -5,3 +5,4 @@ pub(crate) mod hardware;
 pub mod meta;
 pub(crate) mod old_shim;
 pub mod policy;
+pub mod record;

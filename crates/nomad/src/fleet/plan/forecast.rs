@@ -4,12 +4,12 @@ use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::{Basis, Scale, Tolerance};
-use truehz_core::sheet::{Comparison, Entry, Held, Sheet};
+use truehz_core::sheet::{Comparison, Entry, Sheet};
 use truehz_probe::units::Mhz;
 
-use crate::fleet::{Capacity, Node};
-use crate::stored::hardware;
-use crate::stored::meta::Key;
+use crate::fleet::Node;
+use crate::scheduler::Capacity;
+use crate::stored::record::Record;
 
 /// What the operator means to run on the nodes.
 pub enum Change {
@@ -59,31 +59,15 @@ pub(super) struct Forecast {
 
 impl Forecast {
     pub(super) fn unchanged(node: &Node, now: &Capacity) -> Self {
-        let is_detected = node.truehz.is_empty() && node.detected_mhz == Some(now.total_mhz);
+        let is_detected = node.record.is_none() && node.detected_mhz == Some(now.total_mhz);
         let origin = if is_detected { Origin::Detected } else { Origin::Operator };
-        Self { capacity: now.clone(), origin, mhz_per_cpu: node.truehz.mhz(Key::MhzPerCpu), unscaled_mhz: None }
+        Self {
+            capacity: now.clone(),
+            origin,
+            mhz_per_cpu: node.stored().and_then(|stored| stored.per_cpu),
+            unscaled_mhz: None,
+        }
     }
-}
-
-/// How many CPUs the node's total counts.
-fn counted_cpus(node: &Node) -> Option<f64> {
-    let stored =
-        node.truehz.get(Key::Hardware).and_then(|facts| hardware::counted_cpus(facts, node.policy().cpus.as_ref()));
-    stored.or(node.cpus.map(|cpus| cpus as f64))
-}
-
-/// Whether Nomad goes by the total that truehz stored. The meta holds a mean that is cut to whole MHz.
-fn is_in_force(node: &Node, now: &Capacity) -> bool {
-    let Some((per_cpu, cpus)) = node.truehz.mhz(Key::MhzPerCpu).zip(counted_cpus(node)) else { return false };
-    (per_cpu.get() * cpus - now.total_mhz as f64).abs() <= cpus + 1.0
-}
-
-/// The rating that the node has stored, if `apply` would build on it.
-fn held(node: &Node, basis: Basis) -> Option<Held> {
-    if node.basis() != Some(basis) || node.truehz.get(Key::Confidence) == Some("low") {
-        return None;
-    }
-    Some(Held { mhz_per_cpu: node.stored_rating()?, entry: node.truehz.get(Key::Sheet).map(str::to_owned) })
 }
 
 /// What an entry gives the node, as a mean over its CPUs.
@@ -92,7 +76,7 @@ fn value_of(entry: &Entry, node: &Node) -> Option<Mhz> {
     if let Some(for_all) = ratings.single() {
         return Some(for_all);
     }
-    if node.truehz.get(Key::Sheet) == Some(&ratings.to_string()) {
+    if node.holds(entry) {
         return node.stored_rating();
     }
     let groups = &node.survey.as_ref()?.cpus_by_label;
@@ -121,7 +105,7 @@ impl Rerating {
     fn rating(&self, node: &Node) -> Result<(Mhz, Origin)> {
         let basis = self.basis_of(node)?;
         let tolerance = self.tolerance.on(basis);
-        let held = held(node, basis);
+        let held = node.held_on(basis);
         let surveyed = node.survey.as_ref().and_then(|survey| survey.confident.on(basis));
         let mut without_reading = format!(
             "it has no confident reading on the {basis} basis, and no entry in a sheet. Give --survey or --sheet"
@@ -152,18 +136,22 @@ impl Rerating {
 
     /// The forecast for a node whose total no operator has fixed.
     fn rerated(&self, node: &Node, now: &Capacity) -> Result<Forecast> {
-        if node.basis().is_some() && !is_in_force(node, now) {
+        if node.record.is_some() && !node.is_in_force() {
             bail!(NOT_IN_FORCE);
         }
         let (rating, origin) = self.rating(node)?;
         let scale = self.scale_of(node);
-        let (per_cpu, cpus) = scale.apply(rating).zip(counted_cpus(node)).context(NOT_DETECTED)?;
+        let counted = match &node.record {
+            Some(record) => record.counted_cpus(node.cpus),
+            None => node.cpus.map(|cpus| cpus as f64),
+        };
+        let (per_cpu, cpus) = scale.apply(rating).zip(counted).context(NOT_DETECTED)?;
         let stays = node.stored_rating() == Some(rating) && scale == node.policy().scale;
         // Half a MHz makes up for a hybrid's mean, which is rounded to kHz.
         let exact = per_cpu.get() * cpus + if cpus.fract() == 0.0 { 0.5 } else { 0.0 };
         let total_mhz = if stays { now.total_mhz } else { Mhz::new(exact).map_or(0, Mhz::whole) };
         Ok(Forecast {
-            capacity: Capacity { total_mhz, ..now.clone() },
+            capacity: now.with_total(total_mhz),
             origin,
             mhz_per_cpu: per_cpu.truncated(),
             unscaled_mhz: Some(rating.get() * cpus),
@@ -173,8 +161,9 @@ impl Rerating {
     fn forecast(&self, node: &Node, now: &Capacity) -> Result<Forecast> {
         let is_fixed = node.basis() == Some(Basis::Override);
         let mut forecast = if is_fixed { Forecast::unchanged(node, now) } else { self.rerated(node, now)? };
-        let has_shim = node.truehz.get(Key::PerCore).is_some() || (self.per_core && node.can_use_shim());
-        if let Some(per_cpu) = forecast.mhz_per_cpu.filter(|_| has_shim) {
+        let has_shim =
+            node.record.as_ref().is_some_and(|record| record.extras.per_core) || (self.per_core && node.can_use_shim());
+        if has_shim && let Some(per_cpu) = forecast.mhz_per_cpu {
             forecast.capacity.set_core_speed(per_cpu.whole());
         }
         Ok(forecast)
@@ -183,20 +172,20 @@ impl Rerating {
 
 /// The forecast for `apply --remove`: back to a total that was set by hand, or else to what Nomad detects.
 fn without_truehz(node: &Node, now: &Capacity) -> Result<Forecast> {
-    if node.basis().is_none() {
+    let Some(Record { extras, labels, .. }) = &node.record else {
         return Ok(Forecast::unchanged(node, now));
-    }
-    if node.basis() != Some(Basis::Override) && !is_in_force(node, now) {
+    };
+    if node.basis() != Some(Basis::Override) && !node.is_in_force() {
         bail!(NOT_IN_FORCE);
     }
     // The shim hides what Nomad detects, so `apply` notes that in the meta.
-    let has_shim = node.truehz.get(Key::PerCore).is_some();
-    let detected = if has_shim { node.truehz.parsed(Key::DetectedMhz) } else { node.detected_mhz };
-    let (total_mhz, origin) = match node.truehz.parsed(Key::OverridesMhz) {
+    let has_shim = extras.per_core;
+    let detected = if has_shim { labels.detected_mhz } else { node.detected_mhz };
+    let (total_mhz, origin) = match labels.overrides_mhz {
         Some(by_hand) => (by_hand, Origin::Operator),
         None => (detected.context(NOT_DETECTED)?, Origin::Detected),
     };
-    let mut capacity = Capacity { total_mhz, ..now.clone() };
+    let mut capacity = now.with_total(total_mhz);
     if has_shim {
         let (detected, cpus) = detected.zip(now.cpus).context(NOT_DETECTED)?;
         capacity.set_core_speed(detected / cpus);

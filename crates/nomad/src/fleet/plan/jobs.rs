@@ -8,10 +8,9 @@ use super::constraint::Constraint;
 use crate::Version;
 use crate::api::types::{Lifecycle, NullAsEmpty, Row};
 use crate::api::{ApiError, Client, encoded};
-use crate::fleet::Capacity;
 use crate::scheduler::allocations::NO_SUCH_NAMESPACE;
 use crate::scheduler::cost::Phase;
-use crate::scheduler::{Demand, GroupId, cost};
+use crate::scheduler::{Capacity, Demand, GroupId, cost};
 
 /// A row of `/v1/jobs`, or all of `/v1/job/ID`, which adds the task groups.
 #[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]

@@ -12,10 +12,10 @@ pub use jobs::{Job, Jobs};
 pub use report::{NodePlan, PlanReport, Step, Sums};
 
 use super::survey::SavedSurvey;
-use super::{Capacity, Node, Selection, kinds};
+use super::{Node, Selection, kinds};
 use crate::api::Client;
 use crate::scheduler;
-use crate::scheduler::Allocations;
+use crate::scheduler::{Allocations, Capacity};
 
 /// All that a plan needs to know of a cluster.
 pub struct Cluster {

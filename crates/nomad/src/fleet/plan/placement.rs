@@ -10,8 +10,7 @@ use super::constraint::{Constraint, Matcher};
 use super::jobs::{Group, Job, Task};
 use super::{Cluster, PlannedNode};
 use crate::Version;
-use crate::fleet::Capacity;
-use crate::scheduler::GroupId;
+use crate::scheduler::{Capacity, GroupId};
 
 /// A hard limit that falls by less than this part is not reported, since ratings are rounded by about as much.
 const NOTABLE_CUT: f64 = 0.02;

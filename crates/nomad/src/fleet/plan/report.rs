@@ -122,7 +122,7 @@ impl Sums {
 fn step(node: &PlannedNode) -> Step {
     match node.known_after() {
         None => Step::Investigate,
-        Some(after) if node.allocated_mhz > after.usable_mhz() => Step::Drain,
+        Some(after) if !after.fits(node.allocated_mhz) => Step::Drain,
         Some(after) if after.total_mhz > node.now.total_mhz => Step::RestartFirst,
         Some(after) if *after != node.now => Step::Restart,
         Some(_) => Step::Nothing,

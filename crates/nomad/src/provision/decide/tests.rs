@@ -3,7 +3,7 @@
 use truehz_core::rating::{Basis, Policy};
 
 use super::*;
-use crate::stored::drop_in::{DropIn, Extras, Labels};
+use crate::stored::record::{Extras, Labels, Record};
 
 fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
     truehz_probe::units::Mhz::new(value.into()).unwrap()
@@ -46,7 +46,7 @@ fn with(sheet: Outcome, fresh: Candidate) -> Candidate {
 }
 
 fn stored(held: &Candidate) -> Found {
-    Found::Whole(DropIn { stored: held.stored.clone(), extras: Extras::default(), labels: Labels::default() })
+    Found::Whole(Record { stored: held.stored.clone(), extras: Extras::default(), labels: Labels::default() })
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Asks Nomad about this node: its total, its allocations, and the files that its agent has loaded.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,9 +14,10 @@ use truehz_core::text::printable;
 
 use crate::api::types::{Node, NullAsEmpty};
 use crate::api::{ApiError, Client, encoded, types};
+use crate::fleet;
 use crate::provision::other_configs::OtherConfigs;
-use crate::scheduler::Allocations;
-use crate::stored::meta::Meta;
+use crate::scheduler::{Allocations, Capacity};
+use crate::stored::record::Record;
 
 /// The answer to `/v1/agent/self`.
 #[derive(Default, Deserialize)]
@@ -60,11 +62,11 @@ fn other_agent(what: &str) -> anyhow::Error {
 /// This node, as Nomad has it.
 #[derive(Debug)]
 pub(super) struct Agent {
-    pub total: u64,
-    pub reserved_mhz: u64,
+    pub capacity: Capacity,
     /// What dmidecode told it. `None` for a Nomad that has no such speed.
     pub guessed_mhz: Option<u64>,
-    pub meta: Meta,
+    /// The record that it has loaded.
+    pub record: Option<Record>,
     pub started_at: Option<SystemTime>,
     /// Empty unless the node's own agent is the one that was asked.
     pub config: Config,
@@ -101,12 +103,12 @@ pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Resul
     if matches!(node.status.as_str(), "down" | "disconnected") {
         bail!("Nomad has this node as {}", node.status);
     }
+    let seen = fleet::Node::new(&node, &BTreeSet::new());
     let resources = node.node_resources.unwrap_or_default();
     Ok(Agent {
-        total: resources.cpu.cpu_shares,
-        reserved_mhz: node.reserved_resources.cpu.cpu_shares,
+        capacity: seen.capacity().unwrap_or_default(),
         guessed_mhz: resources.processors.topology.cores.first().map(|core| core.guess_speed.into()),
-        meta: Meta::among(node.meta.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
+        record: seen.record,
         started_at: node.drivers.values().filter_map(|driver| types::time(&driver.update_time)).min(),
         allocations: Allocations::of_node(client, &id).unwrap_or_else(Allocations::unread),
         config: if answering == Some(id) { itself.config } else { Config::default() },

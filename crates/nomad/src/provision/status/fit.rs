@@ -3,52 +3,53 @@
 use truehz_core::warning::{Code, Warning};
 
 use super::agent::Agent;
+use crate::scheduler::Capacity;
 
 /// The MHz that a node's allocations hold, beside the MHz that it has for them.
 pub(super) struct JobFit {
     pub allocated: u64,
     /// Whether the token may see every allocation. If not, `allocated` may be too low.
     pub is_complete: bool,
-    usable_now: u64,
-    usable_after_restart: Option<u64>,
+    now: Capacity,
+    after_restart: Option<Capacity>,
 }
 
 impl JobFit {
     pub(super) fn new(agent: &Agent, total_after_restart: Option<u64>) -> Self {
-        let usable = |total: u64| total.saturating_sub(agent.reserved_mhz);
         Self {
             allocated: agent.allocations.total_mhz(),
             is_complete: agent.allocations.hidden.is_none(),
-            usable_now: usable(agent.total),
-            usable_after_restart: total_after_restart.map(usable),
+            now: agent.capacity.clone(),
+            after_restart: total_after_restart.map(|total| agent.capacity.with_total(total)),
         }
     }
 
     /// How the node is over-allocated now, if it is.
     pub(super) fn excess_now(&self) -> Option<String> {
-        let Self { allocated, usable_now, .. } = self;
-        (allocated > usable_now)
-            .then(|| format!("running jobs hold {allocated} MHz, and the node has {usable_now} MHz for them"))
+        (!self.now.fits(self.allocated)).then(|| {
+            format!("running jobs hold {} MHz, and the node has {} MHz for them", self.allocated, self.now.usable_mhz())
+        })
     }
 
     /// `None` if that cannot be told. Jobs that were placed on a total still fit a higher one, seen or not.
     pub(super) fn fits_after_restart(&self) -> Option<bool> {
-        let usable = self.usable_after_restart?;
-        if self.allocated > usable {
+        let after = self.after_restart.as_ref()?;
+        if !after.fits(self.allocated) {
             return Some(false);
         }
-        (self.is_complete || usable >= self.usable_now).then_some(true)
+        (self.is_complete || after.total_mhz >= self.now.total_mhz).then_some(true)
     }
 
     pub(super) fn warning(&self) -> Option<Warning> {
-        let (allocated, now) = (self.allocated, self.usable_now);
-        let after = self.usable_after_restart.unwrap_or(now);
-        let problem = if allocated > after && after != now {
+        let allocated = self.allocated;
+        let after = self.after_restart.as_ref().unwrap_or(&self.now);
+        let problem = if !after.fits(allocated) && *after != self.now {
             format!(
-                "Running jobs hold {allocated} MHz, and after a restart of Nomad the node will have {after} MHz for them"
+                "Running jobs hold {allocated} MHz, and after a restart of Nomad the node will have {} MHz for them",
+                after.usable_mhz()
             )
-        } else if allocated > now {
-            format!("Running jobs hold {allocated} MHz, and the node has {now} MHz for them")
+        } else if !self.now.fits(allocated) {
+            format!("Running jobs hold {allocated} MHz, and the node has {} MHz for them", self.now.usable_mhz())
         } else {
             return None;
         };

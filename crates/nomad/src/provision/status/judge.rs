@@ -11,10 +11,9 @@ use super::fit::JobFit;
 use super::loading;
 use crate::provision::decide::{Decision, Reason};
 use crate::provision::other_configs::Rival;
-use crate::stored::drop_in::{DropIn, Found, StoredTotal};
+use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
-use crate::stored::meta::Key;
-use crate::stored::policy;
+use crate::stored::record::{Record, StoredTotal};
 
 /// The first that holds is the state.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, VariantArray)]
@@ -46,25 +45,28 @@ pub(super) struct Findings<'a> {
 }
 
 fn has_loaded(agent: &Agent, held: &StoredTotal) -> bool {
-    agent.meta.mhz(Key::MhzPerCpu) == held.per_cpu
-        && agent.meta.get(Key::Fingerprint) == Some(&held.fingerprint)
-        && agent.meta.get(Key::Policy).and_then(policy::parse).as_ref() == Some(&held.policy)
+    agent.record.as_ref().is_some_and(|Record { stored, .. }| {
+        stored.per_cpu == held.per_cpu && stored.fingerprint == held.fingerprint && stored.policy == held.policy
+    })
 }
 
-fn by_agent(agent: &Agent, DropIn { stored, extras, .. }: &DropIn) -> Option<(State, String)> {
-    if agent.total != stored.total.whole() {
+fn by_agent(agent: &Agent, record: &Record) -> Option<(State, String)> {
+    if !record.is_in_force(agent.capacity.total_mhz) {
         // Where all the later files could be read, one that overrides would have been found by name.
         let are_all_read =
             loading::loaded_after_drop_in(agent).is_some_and(|files| files.iter().all(|file| file.is_absolute()));
-        if has_loaded(agent, stored) && !are_all_read {
+        if has_loaded(agent, &record.stored) && !are_all_read {
             return Some((
                 State::Overridden,
-                format!("the agent has loaded truehz's file, but a later -config gave it {} MHz", agent.total),
+                format!(
+                    "the agent has loaded truehz's file, but a later -config gave it {} MHz",
+                    agent.capacity.total_mhz
+                ),
             ));
         }
-        return Some((State::RestartPending, format!("the agent still has {} MHz", agent.total)));
+        return Some((State::RestartPending, format!("the agent still has {} MHz", agent.capacity.total_mhz)));
     }
-    let wanted = stored.per_cpu.filter(|_| extras.per_core)?.whole();
+    let wanted = record.shimmed()?.mhz_per_core.whole();
     let guessed = agent.guessed_mhz.filter(|guessed| *guessed != wanted)?;
     Some((State::RestartPending, format!("the agent has the total, but {guessed} MHz for each core, not {wanted}")))
 }

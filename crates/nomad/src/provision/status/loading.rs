@@ -24,7 +24,7 @@ pub(super) fn why_not_loaded(agent: &Agent, drop_in: &Path, others: &OtherConfig
     if let Some(loaded) = config.files.iter().rfind(|file| file.ends_with(NAME)) {
         return (is_same(loaded, drop_in) == Some(false)).then(|| format!("it loads {} instead", loaded.display()));
     }
-    if !agent.meta.is_empty() {
+    if agent.record.is_some() {
         return None;
     }
     let leads_to_it = |path: &PathBuf| Some(is_same(path, folder)? || is_same(path, drop_in)?);

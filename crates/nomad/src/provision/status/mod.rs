@@ -84,9 +84,12 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     let not_loaded = answer.and_then(|agent| loading::why_not_loaded(agent, &file.path, &others));
     let stored_mhz = held.map(|held| held.stored.total);
     let jobs = answer.map(|agent| {
-        let is_untouched = not_loaded.is_some() || (held.is_none() && agent.meta.is_empty());
+        let is_untouched = not_loaded.is_some() || (held.is_none() && agent.record.is_none());
         let from_folder = || others.total_with(stored_mhz, others.detected(&machine.host, reviewer.version));
-        JobFit::new(agent, if is_untouched { Some(agent.total) } else { later.total_set().or_else(from_folder) })
+        JobFit::new(
+            agent,
+            if is_untouched { Some(agent.capacity.total_mhz) } else { later.total_set().or_else(from_folder) },
+        )
     });
     let (state, why) = judge::judge(&judge::Findings {
         found: &file.found,
@@ -116,7 +119,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         )));
     }
     let is_applied = match answer {
-        Some(agent) => stored_mhz.map(Mhz::whole) == Some(agent.total),
+        Some(agent) => held.is_some_and(|held| held.is_in_force(agent.capacity.total_mhz)),
         None => matches!(state, State::InForce | State::Drifted) && agent.is_none(),
     };
     Ok(StatusReport {
@@ -126,8 +129,8 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         path: file.path.display().to_string(),
         checked_at: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
         stored_mhz,
-        agent_mhz: answer.map(|agent| agent.total),
-        applied_mhz: stored_mhz.filter(|_| is_applied),
+        agent_mhz: answer.map(|agent| agent.capacity.total_mhz),
+        applied_mhz: if is_applied { stored_mhz } else { None },
         allocated_mhz: jobs.as_ref().filter(|jobs| jobs.is_complete).map(|jobs| jobs.allocated),
         fits_after_restart: jobs.as_ref().and_then(JobFit::fits_after_restart),
         unchecked: answer.and_then(|agent| agent.allocations.unchecked()).into_iter().collect(),

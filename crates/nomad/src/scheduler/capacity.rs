@@ -1,7 +1,7 @@
 //! The CPU that a node offers to jobs.
 
 /// A node's CPU as the scheduler sees it, now or after a planned change.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Capacity {
     pub total_mhz: u64,
     /// What the agent's `reserved` block keeps from jobs.
@@ -16,7 +16,16 @@ impl Capacity {
         self.total_mhz.saturating_sub(self.reserved_mhz)
     }
 
-    pub(super) fn set_core_speed(&mut self, mhz: u64) {
+    /// Whether allocations that hold this much fit. If they do not, the node is over-allocated.
+    pub(crate) fn fits(&self, allocated_mhz: u64) -> bool {
+        allocated_mhz <= self.usable_mhz()
+    }
+
+    pub(crate) fn with_total(&self, total_mhz: u64) -> Self {
+        Self { total_mhz, ..self.clone() }
+    }
+
+    pub(crate) fn set_core_speed(&mut self, mhz: u64) {
         self.core_speeds.fill(mhz.try_into().unwrap_or(u32::MAX));
     }
 
