@@ -10,7 +10,8 @@ use truehz_core::stored::capture;
 use truehz_core::stored::report::Saved;
 use truehz_core::text;
 use truehz_nomad::Version;
-use truehz_nomad::quota::{Job, Spec};
+use truehz_nomad::quota::Spec;
+use truehz_nomad::scheduler::job::Job;
 use truehz_probe::sys::processor_records;
 
 #[test]

@@ -16,8 +16,9 @@ use truehz_core::stored::sheet::{comments, is_key};
 use truehz_core::sys::env_file;
 use truehz_core::{rating, text};
 use truehz_nomad::provision::unit_path;
-use truehz_nomad::quota::{Job, Spec};
+use truehz_nomad::quota::Spec;
 use truehz_nomad::scheduler::Allocations;
+use truehz_nomad::scheduler::job::Job;
 use truehz_nomad::stored::drop_in::Found;
 use truehz_nomad::stored::policy;
 use truehz_nomad::{Report, Version, fleet, hcl, variables};
@@ -166,12 +167,12 @@ fn node(bytes: &[u8]) {
 
 /// One JSON object serves as the node, the job, its allocation and the saved survey.
 fn plan(bytes: &[u8]) {
-    use fleet::plan::{Change, Cluster, Job, Jobs, Rerating};
+    use fleet::plan::{Change, Cluster, Jobs, Rerating};
     for change in [
         Change::Remove,
         Change::Apply(Rerating { scale: rating::Scale::new(0.5), per_core: true, ..Rerating::default() }),
     ] {
-        let all = serde_json::from_slice::<Job>(bytes).into_iter().collect();
+        let all = serde_json::from_slice(bytes).and_then(Job::from_json).into_iter().collect();
         let jobs = Jobs { all, scheduler: Version::CURRENT, unread: None };
         let mut nodes =
             Vec::from_iter(serde_json::from_slice(bytes).map(|node| fleet::Node::new(&node, &jobs.properties())));

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use truehz_core::sys::files::MIB;
 use truehz_core::text;
-use truehz_nomad::quota::{Job, Spec, gate};
+use truehz_nomad::quota::{Spec, gate};
+use truehz_nomad::scheduler::job::Job;
 
 use crate::cli::cluster::Cluster;
 use crate::cli::options::SettingsArgs;

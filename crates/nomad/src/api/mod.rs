@@ -193,9 +193,12 @@ impl Client {
         }
     }
 
+    pub(crate) fn malformed(&self, path: &str, error: &serde_json::Error) -> ApiError {
+        ApiError::Malformed { path: path.into(), cause: self.redacted(&error.to_string()) }
+    }
+
     fn parsed<T: DeserializeOwned>(&self, path: &str, body: &[u8]) -> Result<T, ApiError> {
-        serde_json::from_slice(body)
-            .map_err(|error| ApiError::Malformed { path: path.into(), cause: self.redacted(&error.to_string()) })
+        serde_json::from_slice(body).map_err(|error| self.malformed(path, &error))
     }
 
     pub(crate) fn get_bytes(&self, path: &str, query: Query) -> Result<Vec<u8>, ApiError> {

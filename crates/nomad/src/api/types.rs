@@ -166,10 +166,13 @@ pub struct Allocated {
 }
 
 #[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Lifecycle {
+    // A job is read in lower case.
+    #[serde(alias = "hook")]
     pub hook: String,
+    #[serde(alias = "sidecar")]
     pub sidecar: bool,
 }
 

@@ -7,8 +7,9 @@ use truehz_core::{BadUsage, SCHEMA};
 
 use super::check::{Finding, check};
 use super::usage::demand_of;
-use super::{Job, Limit, Spec};
+use super::{Limit, Spec};
 use crate::api::Client;
+use crate::scheduler::job::Job;
 use crate::{fleet, scheduler};
 
 const ADVICE: &str = "This check advises and does not enforce: Nomad's community edition runs a job whatever it says.";
@@ -31,7 +32,7 @@ pub struct CheckReport {
 pub fn namespace(asked: Option<&str>, from_variable: Option<&str>, job: Option<&Job>) -> Result<String> {
     let is_one = |name: &&str| !["", "*"].contains(name);
     let (asked, from_variable) = (asked.filter(is_one), from_variable.filter(is_one));
-    let jobs = job.and_then(|job| job.namespace.as_deref()).filter(is_one);
+    let jobs = job.map(|job| job.namespace.as_str()).filter(is_one);
     match (jobs.filter(|name| *name != "default"), asked) {
         (Some(job), Some(asked)) if job != asked => {
             bail!(BadUsage(format!("the job is for namespace {job}, not {asked}")))
@@ -53,7 +54,7 @@ fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<
     let mut regions = job.map(Job::regions).unwrap_or_default();
     if regions.is_empty() {
         // A job file's "global" is Nomad's word for unset.
-        let jobs = job.and_then(|job| job.region.as_deref()).filter(|name| !["", "global"].contains(name));
+        let jobs = job.map(|job| job.region.as_str()).filter(|name| !["", "global"].contains(name));
         regions.extend(jobs.or(asked));
     }
     let limits: Vec<&Limit> =
@@ -84,7 +85,7 @@ pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>
     }
     notes.push(ADVICE.into());
     let over = findings.iter().any(|finding| finding.over);
-    let job = job.map(|job| job.id.to_string());
+    let job = job.map(|job| job.id.clone());
     Ok(CheckReport {
         schema: SCHEMA,
         quota: spec.name.clone(),

@@ -8,7 +8,6 @@ mod spec;
 mod usage;
 
 use anyhow::{Result, ensure};
-pub use job::Job;
 pub use spec::{Limit, Spec};
 pub use usage::{UsageReport, usage};
 

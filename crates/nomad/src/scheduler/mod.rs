@@ -2,8 +2,10 @@
 
 pub mod allocations;
 mod capacity;
+pub(crate) mod constraint;
 pub(crate) mod cost;
 mod device_label;
+pub mod job;
 mod version;
 
 pub use allocations::Allocations;

@@ -1,6 +1,5 @@
 //! `fleet plan`: what a change of the nodes' CPU totals would do to the cluster's jobs. It only reads.
 
-mod constraint;
 mod forecast;
 mod jobs;
 mod placement;
@@ -8,7 +7,7 @@ mod report;
 
 use forecast::Forecast;
 pub use forecast::{Change, Origin, Rerating};
-pub use jobs::{Job, Jobs};
+pub use jobs::Jobs;
 pub use report::{NodePlan, PlanReport, Step, Sums};
 
 use super::survey::SavedSurvey;

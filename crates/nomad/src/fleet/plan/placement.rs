@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_probe::units::tidy;
 
-use super::constraint::{Constraint, Matcher};
-use super::jobs::{Group, Job, Task};
 use super::{Cluster, PlannedNode};
 use crate::Version;
+use crate::scheduler::constraint::{Constraint, Matcher};
+use crate::scheduler::job::{Group, Job, Task};
 use crate::scheduler::{Capacity, GroupId};
 
 /// A hard limit that falls by less than this part is not reported, since ratings are rounded by about as much.

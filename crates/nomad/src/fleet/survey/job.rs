@@ -18,13 +18,13 @@ const POLL: Duration = Duration::from_millis(500);
 /// This many polls in a row may fail before the survey gives up.
 const FAILED_POLLS: u32 = 5;
 
-pub(super) struct Job<'a> {
+pub(super) struct Batch<'a> {
     pub survey: &'a Survey,
     pub id: String,
     pub nodes: Vec<&'a Node>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Batch<'a> {
     pub(super) fn new(survey: &'a Survey, nodes: Vec<&'a Node>) -> Self {
         Self { survey, id: format!("truehz-survey-{:08x}", fastrand::u32(..)), nodes }
     }

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use job::Job;
+use job::Batch;
 pub use result::Surveyed;
 pub use saved::SavedSurvey;
 use truehz_probe::measurement::Load;
@@ -77,8 +77,8 @@ impl Survey {
         chosen.chunks(self.batch).map(<[usize]>::to_vec).collect()
     }
 
-    fn job<'a>(&'a self, nodes: &'a [Node], batch: &[usize]) -> Job<'a> {
-        Job::new(self, batch.iter().map(|index| &nodes[*index]).collect())
+    fn job<'a>(&'a self, nodes: &'a [Node], batch: &[usize]) -> Batch<'a> {
+        Batch::new(self, batch.iter().map(|index| &nodes[*index]).collect())
     }
 
     pub fn job_json(&self, nodes: &[Node], batch: &[usize]) -> serde_json::Value {
@@ -87,7 +87,7 @@ impl Survey {
 
     fn run_job(
         &self,
-        job: &Job,
+        job: &Batch,
         client: &Client,
         stop: &Arc<AtomicBool>,
         results: &mut BTreeMap<String, Surveyed>,

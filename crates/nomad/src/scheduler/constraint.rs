@@ -10,12 +10,12 @@ use crate::Version;
 /// A constraint as the API gives it.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Constraint {
-    #[serde(rename = "LTarget")]
+pub(crate) struct Constraint {
+    #[serde(rename = "ltarget")]
     left: String,
-    #[serde(rename = "Operand")]
+    #[serde(rename = "operand")]
     operator: String,
-    #[serde(rename = "RTarget")]
+    #[serde(rename = "rtarget")]
     right: String,
 }
 
@@ -62,18 +62,18 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A constraint that is ready to be tried on many nodes.
-pub(super) struct Matcher<'a> {
+pub(crate) struct Matcher<'a> {
     constraint: &'a Constraint,
     pattern: Option<Regex>,
 }
 
 impl Constraint {
     /// The names of the node properties that it reads.
-    pub(super) fn properties(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn properties(&self) -> impl Iterator<Item = &str> {
         [&self.left, &self.right].into_iter().filter_map(|target| property_in(target))
     }
 
-    pub(super) fn matcher(&self) -> Matcher<'_> {
+    pub(crate) fn matcher(&self) -> Matcher<'_> {
         let pattern = if self.operator == "regexp" { Regex::new(&self.right).ok() } else { None };
         Matcher { constraint: self, pattern }
     }
@@ -82,7 +82,7 @@ impl Constraint {
 impl Matcher<'_> {
     /// Whether a node with these properties is admitted. A constraint that truehz cannot evaluate admits every node, as
     /// do `distinct_hosts` and `distinct_property`, which limit only how many allocations a node gets.
-    pub(super) fn admits(&self, property: impl Fn(&str) -> Option<String>) -> bool {
+    pub(crate) fn admits(&self, property: impl Fn(&str) -> Option<String>) -> bool {
         let resolve = |target: &str| property_in(target).map_or(Some(target.to_owned()), &property);
         let (left, right) = (resolve(&self.constraint.left), resolve(&self.constraint.right));
         let operator = self.constraint.operator.as_str();
