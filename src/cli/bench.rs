@@ -1,12 +1,12 @@
 //! `truehz bench`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use truehz_core::assessment::assess;
-use truehz_core::bench::{Bench, Earlier, Gate};
+use truehz_core::bench::{Bench, Earlier};
 use truehz_core::machine::Evidence;
 use truehz_core::{bench, input};
 use truehz_nomad::Report;
@@ -15,7 +15,8 @@ use truehz_probe::{Flow, Progress, Request, Span};
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{Destination, StatusLine};
-use super::{Outcome, Stop, output, values};
+use super::series::SeriesArgs;
+use super::{Outcome, Stop, output};
 use crate::cli::options::StrictFlag;
 use crate::render;
 use crate::report::bench::BenchReport;
@@ -38,21 +39,16 @@ enum Format {
 #[derive(Args)]
 #[group(skip)]
 #[command(mut_arg("duration", |arg| arg.help("How long to keep the CPUs loaded [default: 30s]")))]
+#[command(mut_arg("baseline", |arg| arg.help("Compare with the JSON report or the capture of an earlier run or another host")))]
+#[command(mut_arg("max_drop", |arg| arg.help("Exit 3 if the clock or the CPU time received is this much below the baseline. With --basis work: the work done")))]
 pub(super) struct Arguments {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
     destination: Destination,
-    /// Also draw the run over time, as an SVG picture
-    #[arg(long, value_name = "FILE.svg")]
-    plot: Option<PathBuf>,
-    /// Compare with the JSON report or the capture of an earlier run or another host
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Exit 3 if the clock or the CPU time received is this much below the baseline. With --basis work: the work done
-    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = values::percent)]
-    max_drop: Option<f64>,
+    #[command(flatten)]
+    series: SeriesArgs,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -72,11 +68,11 @@ fn progress_line(progress: &Progress, duration: Duration) -> String {
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     let Arguments { measuring, policy, .. } = arguments;
     arguments.destination.check()?;
-    output::check_plot(arguments.plot.as_deref())?;
+    output::check_plot(arguments.series.plot.as_deref())?;
     let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
-    let saved = arguments.baseline.as_deref().map(load).transpose()?;
+    let saved = arguments.series.baseline.as_deref().map(load).transpose()?;
     let earlier = saved.map(|saved| Earlier::of(&saved, policy.basis)).transpose()?;
-    if arguments.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
+    if arguments.series.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
         return Err(Stop::Failed(
             "the baseline has low confidence, so --max-drop cannot be judged against it. Make it again".into(),
         ));
@@ -100,7 +96,6 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let assessment = assess(evidence, &policy.resolve(measuring), None).assessment;
     let bench = Bench::new(&run, alone.as_ref(), earlier.as_ref());
     let total = assessment.usable_total(arguments.strict.is_set);
-    let gate = bench.gate(policy.basis, arguments.max_drop);
     let whole = BenchReport::new(Report::new(assessment, &machine.host, policy.nomad_version, None), bench);
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.assessment.warnings);
@@ -108,21 +103,11 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let result = match arguments.format {
         Format::Table => Some(render::bench::table(&whole)),
         Format::Json => Some(render::json(&whole)),
-        Format::Csv => Some(render::bench::csv(&whole.bench.timeline)),
+        Format::Csv => Some(render::csv::render(&whole.bench.timeline.series())),
         Format::Mhz => total.as_ref().ok().map(|total| format!("{total}\n")),
     };
-    // Each is tried even if the other fails: the run may have taken hours.
     let delivered = result.map_or(Ok(()), |result| arguments.destination.deliver(&result));
-    let plotted =
-        arguments.plot.as_ref().map_or(Ok(()), |path| output::save(path, render::bench::svg(&whole).as_bytes()));
-    delivered.and(plotted)?;
+    arguments.series.draw_after(delivered, || render::bench::svg(&whole))?;
     total?;
-    match gate {
-        Gate::Passed => Ok(()),
-        Gate::Slower(why) => {
-            output::tell(&why);
-            Err(Stop::Difference)
-        }
-        Gate::Undecided(why) => Err(Stop::Failed(why.into())),
-    }
+    arguments.series.pass(|max_drop| whole.bench.gate(policy.basis, max_drop))
 }

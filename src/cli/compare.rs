@@ -79,7 +79,7 @@ impl Arguments {
     }
 
     fn draw(&self, picture: impl FnOnce() -> String) -> Outcome {
-        self.plot.as_ref().map_or(Ok(()), |path| output::save(path, picture().as_bytes()))
+        output::save_plot(self.plot.as_deref(), picture)
     }
 
     fn show_one(&self, file: &Path, settings: &Settings) -> Outcome {

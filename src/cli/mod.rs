@@ -19,6 +19,7 @@ mod places;
 mod quota;
 mod rate;
 mod samples;
+mod series;
 mod settings;
 mod sheet;
 mod sheet_place;

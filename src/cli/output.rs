@@ -73,6 +73,10 @@ pub(super) fn check_plot(path: Option<&Path>) -> Outcome {
     check_writable(path)
 }
 
+pub(super) fn save_plot(path: Option<&Path>, picture: impl FnOnce() -> String) -> Outcome {
+    path.map_or(Ok(()), |path| save(path, picture().as_bytes()))
+}
+
 /// The columns of the terminal that a stream goes to. `COLUMNS` overrides them.
 pub(super) fn columns_of(size: Option<(Width, Height)>) -> Option<usize> {
     let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());

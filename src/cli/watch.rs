@@ -3,13 +3,13 @@
 use std::ffi::OsString;
 use std::io;
 use std::io::{ErrorKind, IsTerminal};
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use terminal_size::{Height, terminal_size_of};
 use truehz_core::machine::Machine;
+use truehz_core::stored::summary::{CommandRun, WatchReport};
 use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
 use truehz_core::watch::{Observed, Reading, Subject, Watcher};
@@ -18,12 +18,12 @@ use truehz_probe::units::tidy;
 
 use super::interrupt::Interrupt;
 use super::output::Destination;
+use super::series::SeriesArgs;
 use super::values::Cpus;
 use super::{Outcome, Stop, input, output, values};
 use crate::cli::sys::child;
 use crate::render;
 use crate::render::layout;
-use crate::report::watch::{CommandRun, WatchReport};
 
 /// A report of 8192 CPUs takes 3 MiB.
 const BASELINE_LIMIT: u64 = 16 * MIB;
@@ -44,6 +44,8 @@ enum Format {
 
 #[derive(Args)]
 #[group(skip)]
+#[command(mut_arg("baseline", |arg| arg.help("Say whether the machine was as fast as in this earlier JSON summary")))]
+#[command(mut_arg("max_drop", |arg| arg.help("Exit 3 if the machine was more than this much slower than in the baseline")))]
 pub(super) struct Arguments {
     /// How to show the result [default: table; csv into a pipe]
     #[arg(long, short, value_enum)]
@@ -59,15 +61,8 @@ pub(super) struct Arguments {
     /// The CPUs to sample, such as 0-3,8, or all [default: the affinity mask]
     #[arg(long, value_name = "LIST", value_parser = values::cpus)]
     cpus: Option<Cpus>,
-    /// Say whether the machine was as fast as in this earlier JSON summary
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Exit 3 if the machine was more than this much slower than in the baseline
-    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = values::percent)]
-    max_drop: Option<f64>,
-    /// Also draw the run over time, as an SVG picture
-    #[arg(long, value_name = "FILE.svg")]
-    plot: Option<PathBuf>,
+    #[command(flatten)]
+    series: SeriesArgs,
     /// A name for this machine or run in the summary and the plot
     #[arg(long, env = "TRUEHZ_LABEL", value_name = "TEXT")]
     label: Option<String>,
@@ -144,7 +139,8 @@ impl Screen {
                 layout::set_width(output::columns_of(size));
                 render::watch::live(reading, size.map_or(24, |(_, Height(rows))| rows.into()))
             }
-            Stream::Csv => render::watch::csv_rows(reading, self.lines == 0),
+            Stream::Csv if self.lines == 0 => render::csv::render(&reading.series()),
+            Stream::Csv => render::csv::rows(&reading.series()),
             Stream::JsonLines => render::watch::json_line(reading),
         };
         self.write(&text)
@@ -209,7 +205,7 @@ fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
     }
     let result = match arguments.format.filter(|_| !has_streamed).unwrap_or(Format::Table) {
         Format::Table => render::watch::table(report),
-        Format::Csv => render::watch::csv_timeline(report),
+        Format::Csv => render::csv::render(&report.observed.series()),
         Format::Json => render::json(report),
         Format::Markdown => render::watch::markdown(report),
     };
@@ -218,17 +214,19 @@ fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
     } else {
         arguments.destination.deliver(&result)
     };
-    // Each is tried even if the other fails: the run may have taken hours.
-    delivered
-        .and(arguments.plot.as_ref().map_or(Ok(()), |path| output::save(path, render::watch::svg(report).as_bytes())))
+    arguments.series.draw_after(delivered, || render::watch::svg(report))
 }
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     arguments.destination.check()?;
-    output::check_plot(arguments.plot.as_deref())?;
+    output::check_plot(arguments.series.plot.as_deref())?;
     let parse = |bytes: &[u8]| WatchReport::parse_baseline(bytes, !arguments.command.is_empty());
-    let baseline =
-        arguments.baseline.as_deref().map(|path| input::read(path, BASELINE_LIMIT, "a baseline", parse)).transpose()?;
+    let baseline = arguments
+        .series
+        .baseline
+        .as_deref()
+        .map(|path| input::read(path, BASELINE_LIMIT, "a baseline", parse))
+        .transpose()?;
     let machine = arguments.machine()?;
     let mut report = match arguments.command.split_first() {
         Some((program, rest)) => {
@@ -238,7 +236,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         None => WatchReport::new(watch_machine(arguments, machine)?, None),
     };
     if let Some(baseline) = baseline {
-        report = report.compared_with(baseline, arguments.max_drop);
+        report = report.compared_with(baseline, arguments.series.max_drop);
     }
     let delivered = deliver(arguments, &report);
     if let Some(code) = report.command.map(|command| command.exit_code).filter(|code| *code != 0) {
@@ -247,11 +245,5 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         return Err(Stop::Exit(u8::try_from(code).unwrap_or_else(|_| std::process::exit(code)), message));
     }
     delivered?;
-    match arguments.max_drop.map(|max_drop| report.has_dropped(max_drop)) {
-        None | Some(Some(false)) => Ok(()),
-        Some(Some(true)) => Err(Stop::Difference),
-        Some(None) => {
-            Err(Stop::Failed("--max-drop cannot pass, because this run cannot be compared with the baseline".into()))
-        }
-    }
+    arguments.series.pass(|max_drop| report.gate(max_drop))
 }

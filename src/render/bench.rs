@@ -5,7 +5,6 @@ use truehz_core::words::{above_or_below, counted, in_ghz, signed_percent};
 use truehz_nomad::Report;
 use truehz_probe::units::{Mhz, Share};
 
-pub(crate) use super::csv::render as csv;
 use super::layout::{BOLD, Grid, PLAIN, Page, or_dash};
 pub use super::svg::render as svg;
 use super::{chart, table};

@@ -7,7 +7,7 @@ pub(crate) mod check;
 pub mod claims;
 pub mod comparison;
 mod cpus;
-mod csv;
+pub(crate) mod csv;
 pub mod fleet;
 pub mod gpu;
 mod grid;

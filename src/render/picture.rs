@@ -2,8 +2,9 @@
 
 use svg::node::element::{Line, Polyline, Rectangle, Text};
 use svg::{Document, Node};
+use truehz_core::series::Series;
 use truehz_core::text::printable;
-use truehz_probe::units::{Share, tidy};
+use truehz_probe::units::tidy;
 
 pub(super) const WIDTH: f64 = 900.0;
 /// The edges of a panel.
@@ -68,13 +69,6 @@ pub(super) struct Axes {
     pub high: f64,
 }
 
-/// Values at equal intervals, with gaps where nothing was seen.
-pub(super) struct Curve<'a> {
-    pub name: &'a str,
-    pub colour: &'a str,
-    pub values: Vec<Option<f64>>,
-}
-
 impl Axes {
     pub(super) fn x(&self, seconds: f64) -> f64 {
         ((LEFT + (RIGHT - LEFT) * (seconds / self.seconds).min(1.0)) * 10.0).round() / 10.0
@@ -99,29 +93,61 @@ impl Axes {
     }
 
     /// Writes a name to the right of the panel, in this row.
-    pub(super) fn name(&self, picture: &mut Document, row: usize, name: &str, colour: &str) {
+    fn name(&self, picture: &mut Document, row: usize, name: &str, colour: &str) {
         picture.append(text(name, (RIGHT + 14.0, self.top + 12.0 + row as f64 * LINE_HEIGHT), "start", colour));
     }
 
     pub(super) fn draw_level(&self, picture: &mut Document, value: f64, colour: &str) {
         picture.append(line((LEFT, self.y(value)), (RIGHT, self.y(value)), colour).set("stroke-dasharray", "5 4"));
     }
+}
 
-    pub(super) fn draw_curves(&self, picture: &mut Document, interval: f64, curves: &[Curve]) {
-        let point = |(index, value): (usize, &Option<f64>)| {
-            Some(format!("{},{}", self.x((index as f64 + 0.5) * interval), self.y((*value)?)))
-        };
-        for (row, curve) in curves.iter().enumerate() {
-            let points: Vec<Option<String>> = curve.values.iter().enumerate().map(point).collect();
+/// One quantity of a series, as a line with gaps where nothing was seen.
+pub(super) struct Curve {
+    pub column: &'static str,
+    pub name: &'static str,
+    pub colour: &'static str,
+}
+
+/// What a panel's vertical axis shows.
+#[derive(PartialEq)]
+pub(super) enum Scale {
+    /// Shares, from 0 to 100%.
+    Percent,
+    /// From 0 to a little above the highest value.
+    FromZero,
+}
+
+/// Some curves over time.
+pub(super) struct Panel<'a> {
+    pub heading: &'a str,
+    pub top: f64,
+    pub bottom: f64,
+    pub scale: Scale,
+    pub curves: &'a [Curve],
+    /// The baseline's value of the last curve, which is drawn as a dashed line.
+    pub baseline: Option<f64>,
+}
+
+impl Panel<'_> {
+    pub(super) fn draw(&self, picture: &mut Document, series: &Series, seconds: f64) {
+        let values = self.curves.iter().flat_map(|curve| series.column(curve.column)).filter_map(|(_, value)| value);
+        let high =
+            if self.scale == Scale::Percent { 100.0 } else { values.chain(self.baseline).fold(100.0, f64::max) * 1.1 };
+        let factor = if self.scale == Scale::Percent { 100.0 } else { 1.0 };
+        let axes = Axes { top: self.top, bottom: self.bottom, seconds, low: 0.0, high };
+        axes.draw(picture, self.heading);
+        for (row, curve) in self.curves.iter().enumerate() {
+            let point = |(at, value): (f64, Option<f64>)| Some(format!("{},{}", axes.x(at), axes.y(value? * factor)));
+            let points: Vec<Option<String>> = series.column(curve.column).map(point).collect();
             for run in points.split(Option::is_none).filter(|run| !run.is_empty()) {
                 picture.append(polyline(&run.iter().flatten().cloned().collect::<Vec<_>>(), curve.colour));
             }
-            self.name(picture, row, curve.name, curve.colour);
+            axes.name(picture, row, curve.name, curve.colour);
+        }
+        if let Some(value) = self.baseline {
+            axes.draw_level(picture, value, GREY);
+            axes.name(picture, self.curves.len(), &format!("{value:.0} in the baseline (dashed)"), GREY);
         }
     }
-}
-
-/// Shares as percentages, for a curve.
-pub(super) fn percents(shares: &[Option<Share>]) -> Vec<Option<f64>> {
-    shares.iter().map(|share| share.map(|share| share.get() * 100.0)).collect()
 }

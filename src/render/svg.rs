@@ -2,7 +2,7 @@
 
 use svg::node::element::Polygon;
 use svg::{Document, Node};
-use truehz_core::bench::mean;
+use truehz_core::bench::{Bench, mean};
 use truehz_core::rating::Verdict;
 use truehz_core::text::label;
 use truehz_core::words::counted;
@@ -10,16 +10,15 @@ use truehz_probe::stats;
 use truehz_probe::units::Mhz;
 
 use super::picture::{
-    Axes, COLOURS, Curve, GREY, INK, LEFT, LINE_HEIGHT, RIGHT, canvas, line, percents, polyline, shortened, text,
+    Axes, COLOURS, Curve, GREY, INK, LEFT, LINE_HEIGHT, Panel, RIGHT, Scale, canvas, line, polyline, shortened, text,
 };
 use super::table;
 use crate::report::bench::BenchReport;
 
 const TOP: f64 = 68.0;
 const BOTTOM: f64 = 348.0;
-/// The top and the bottom of the two lower panels.
-const WORK_PANEL: (f64, f64) = (400.0, 500.0);
-const TIME_PANEL: (f64, f64) = (552.0, 632.0);
+/// The bottom of the lowest panel.
+const PANELS_END: f64 = 632.0;
 /// A claim further than this from the measured range would flatten the curve, so it is listed instead.
 const FURTHEST_CLAIM: f64 = 2.0;
 
@@ -41,7 +40,7 @@ fn series(whole: &BenchReport, kind: usize) -> Vec<Point> {
     let point = |index: usize| {
         let clocks = || cpus.iter().filter_map(|(cpu, _)| cpu.mhz[index]).map(|mhz| mhz.get());
         Some((
-            (index as f64 + 0.5) * timeline.interval_seconds,
+            index as f64 * timeline.interval_seconds,
             [clocks().reduce(f64::min)?, stats::mean(clocks())?, clocks().reduce(f64::max)?],
         ))
     };
@@ -78,33 +77,29 @@ fn claim_lines(whole: &BenchReport) -> Vec<ClaimLine> {
     lines
 }
 
-fn draw_work(picture: &mut Document, whole: &BenchReport, seconds: f64) {
-    let timeline = &whole.bench.timeline;
-    let work: Vec<Option<f64>> = timeline.work_mhz.iter().map(|mhz| mhz.map(Mhz::get)).collect();
-    let baseline = whole.bench.baseline.as_ref().and_then(|baseline| baseline.work_mhz).map(Mhz::get);
-    let high = work.iter().flatten().copied().chain(baseline).fold(100.0, f64::max) * 1.1;
-    let axes = Axes { top: WORK_PANEL.0, bottom: WORK_PANEL.1, seconds, low: 0.0, high };
-    axes.draw(picture, "Work score, in reference MHz");
-    axes.draw_curves(
-        picture,
-        timeline.interval_seconds,
-        &[Curve { name: "work while running", colour: COLOURS[2], values: work }],
-    );
-    if let Some(mhz) = baseline {
-        axes.draw_level(picture, mhz, GREY);
-        axes.name(picture, 1, &format!("{mhz:.0} baseline"), GREY);
-    }
-}
-
-fn draw_time(picture: &mut Document, whole: &BenchReport, seconds: f64) {
-    let timeline = &whole.bench.timeline;
-    let axes = Axes { top: TIME_PANEL.0, bottom: TIME_PANEL.1, seconds, low: 0.0, high: 100.0 };
-    axes.draw(picture, "Percent of the time");
-    let curves = [
-        Curve { name: "CPU time received", colour: COLOURS[0], values: percents(&timeline.cpu_time_share) },
-        Curve { name: "steal", colour: COLOURS[1], values: percents(&timeline.steal_share) },
-    ];
-    axes.draw_curves(picture, timeline.interval_seconds, &curves);
+fn draw_work_and_time(picture: &mut Document, bench: &Bench, seconds: f64) {
+    let work = Panel {
+        heading: "Work score, in reference MHz",
+        top: 400.0,
+        bottom: 500.0,
+        scale: Scale::FromZero,
+        curves: &[Curve { column: "work_mhz", name: "work while running", colour: COLOURS[2] }],
+        baseline: bench.baseline.as_ref().and_then(|baseline| baseline.work_mhz).map(Mhz::get),
+    };
+    let time = Panel {
+        heading: "Percent of the time",
+        top: 552.0,
+        bottom: PANELS_END,
+        scale: Scale::Percent,
+        curves: &[
+            Curve { column: "cpu_time_share", name: "CPU time received", colour: COLOURS[0] },
+            Curve { column: "steal_share", name: "steal", colour: COLOURS[1] },
+        ],
+        baseline: None,
+    };
+    let series = bench.timeline.series();
+    work.draw(picture, &series, seconds);
+    time.draw(picture, &series, seconds);
 }
 
 fn draw_claims(picture: &mut Document, axes: &Axes, claims: &[ClaimLine]) {
@@ -169,7 +164,7 @@ pub fn render(whole: &BenchReport) -> String {
         GREY,
     );
     let legend: Vec<(String, &str)> = groups.chain(off_scale).chain([key]).collect();
-    let height = TIME_PANEL.1 + 44.0 + LINE_HEIGHT * legend.len() as f64;
+    let height = PANELS_END + 44.0 + LINE_HEIGHT * legend.len() as f64;
 
     let subtitle = format!(
         "{}. {}",
@@ -178,8 +173,7 @@ pub fn render(whole: &BenchReport) -> String {
     );
     let mut picture = canvas(height, &whole.title(), subtitle.trim_start_matches(". "));
     axes.draw(&mut picture, "Clock, in MHz");
-    draw_work(&mut picture, whole, axes.seconds);
-    draw_time(&mut picture, whole, axes.seconds);
+    draw_work_and_time(&mut picture, &whole.bench, axes.seconds);
     draw_claims(&mut picture, &axes, &near);
     // A line across a gap would show a clock where there was none.
     let longest_step = (whole.bench.timeline.interval_seconds * 1.5).max(0.06);
@@ -198,7 +192,7 @@ pub fn render(whole: &BenchReport) -> String {
         ));
     }
     for (row, (entry, colour)) in legend.into_iter().enumerate() {
-        picture.append(text(entry, (LEFT, TIME_PANEL.1 + 44.0 + LINE_HEIGHT * row as f64), "start", colour));
+        picture.append(text(entry, (LEFT, PANELS_END + 44.0 + LINE_HEIGHT * row as f64), "start", colour));
     }
     format!("{picture}\n")
 }

@@ -4,4 +4,3 @@ pub mod bench;
 pub mod check;
 pub mod comparison;
 pub mod sheet;
-pub mod watch;

@@ -202,7 +202,7 @@ fn report(bytes: &[u8]) {
 }
 
 fn watch(bytes: &[u8]) {
-    let parse = || truehz::report::watch::WatchReport::parse_baseline(bytes, true);
+    let parse = || truehz_core::stored::summary::WatchReport::parse_baseline(bytes, true);
     if let (Ok(now), Ok(earlier)) = (parse(), parse()) {
         let report = now.compared_with(earlier, None);
         check_page(render::watch::table(&report) + &render::watch::markdown(&report));

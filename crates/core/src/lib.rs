@@ -9,6 +9,7 @@ pub mod input;
 pub mod judge;
 pub mod machine;
 pub mod rating;
+pub mod series;
 pub mod sheet;
 pub mod stored;
 pub mod sys;

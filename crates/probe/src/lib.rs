@@ -48,6 +48,7 @@ pub mod cpuset;
 #[cfg_attr(not(can_measure), path = "no_engine.rs")]
 mod engine;
 mod error;
+pub mod intervals;
 pub mod measurement;
 #[cfg_attr(not(can_measure), allow(dead_code, reason = "this target has no probe to take a request"))]
 mod request;

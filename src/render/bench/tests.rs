@@ -1,10 +1,11 @@
 use std::time::Duration;
 
 use truehz_core::assessment::assess;
-use truehz_core::bench::{Earlier, Gate};
+use truehz_core::bench::Earlier;
 use truehz_core::host::{Host, Root};
 use truehz_core::machine::Evidence;
 use truehz_core::rating::{Basis, Policy};
+use truehz_core::series::Gate;
 use truehz_core::stored::report::Saved;
 use truehz_core::warning::Code;
 use truehz_nomad::{Report, Version};
@@ -119,7 +120,7 @@ fn a_saved_run_is_a_baseline() {
 fn lost_time_fails_the_gate_on_every_basis_and_an_interrupted_run_never_passes() {
     let saved = earlier(crate::render::json(&drooping(2, None, None)).as_bytes());
     for basis in [Basis::Measured, Basis::Nominal, Basis::Delivered, Basis::Work] {
-        let gate = |share, change| changed(share, 2, None, Some(&saved), change).bench.gate(basis, Some(0.1));
+        let gate = |share, change| changed(share, 2, None, Some(&saved), change).bench.gate(basis, 0.1);
         assert_eq!(gate(0.95, |_| ()), Gate::Passed);
         assert!(matches!(gate(0.23, |_| ()), Gate::Slower(_)), "{basis}");
         assert!(matches!(gate(1.0, |run| run.interrupted = true), Gate::Undecided(_)));
@@ -153,7 +154,7 @@ fn the_plot_escapes_names_and_does_not_grow_with_the_cpus() {
 
 #[test]
 fn the_csv_has_a_row_for_each_interval_and_a_column_for_each_cpu() {
-    let text = csv(&drooping(3, None, None).bench.timeline);
+    let text = crate::render::csv::render(&drooping(3, None, None).bench.timeline.series());
     assert_eq!(
         text.lines().next(),
         Some("seconds,mean_mhz,cpu0_mhz,cpu1_mhz,cpu2_mhz,work_mhz,cpu_time_share,steal_share")

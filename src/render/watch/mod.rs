@@ -1,11 +1,18 @@
 //! What `truehz watch` shows.
 
+use truehz_core::SCHEMA;
+use truehz_core::watch::Reading;
+
 mod live;
 mod plot;
-mod stream;
 mod summary;
 
 pub use live::live;
 pub use plot::svg;
-pub(crate) use stream::{csv_rows, csv_timeline, json_line};
 pub use summary::{markdown, table};
+
+pub(crate) fn json_line(reading: &Reading) -> String {
+    let mut line = serde_json::json!(reading);
+    line["schema"] = SCHEMA.into();
+    format!("{line}\n")
+}

@@ -1,5 +1,6 @@
 //! The summary of a watch, for a terminal and as Markdown.
 
+use truehz_core::stored::summary::{CommandRun, WatchReport};
 use truehz_core::text::printable;
 use truehz_core::watch::verdict::{Change, THRESHOLD, alone, disturbance};
 use truehz_core::watch::{Conditions, CpuConditions, Note, WatchVerdict};
@@ -7,7 +8,6 @@ use truehz_core::words::{counted, in_ghz, signed_percent};
 use truehz_probe::units::Share;
 
 use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
-use crate::report::watch::{CommandRun, WatchReport};
 
 /// More CPUs than this are not all listed.
 const MOST_CPUS: usize = 16;

@@ -9,8 +9,8 @@ use truehz_probe::units::{Mhz, Share, tidy};
 use super::trend::Difference;
 use super::{Bench, mean};
 use crate::rating::Basis;
+use crate::series::Change;
 use crate::stored::report::Saved;
-use crate::words::above_or_below;
 
 /// An earlier run: of `truehz bench`, a short one, or a capture. Values are means over the CPUs.
 #[derive(Debug)]
@@ -48,12 +48,6 @@ pub struct Baseline {
     pub cpu_time_difference: Option<f64>,
 }
 
-/// How far one quantity of this run is above (positive) or below the baseline's.
-struct Change {
-    what: &'static str,
-    fraction: f64,
-}
-
 impl Baseline {
     pub(super) fn new(earlier: &Earlier, bench: &Bench) -> Option<Self> {
         let work = bench.work_mhz.zip(earlier.work).map(|(now, then)| {
@@ -80,7 +74,7 @@ impl Baseline {
     }
 
     /// What `--max-drop` judges on a basis. `None` if this run lacks the reading for it.
-    fn gated(&self, basis: Basis) -> Option<Vec<Change>> {
+    pub(super) fn gated(&self, basis: Basis) -> Option<Vec<Change>> {
         let (clock, cpu_time) = (self.difference.difference, self.cpu_time_difference.unwrap_or(0.0));
         let with_cpu_time = |speed: f64| (1.0 + speed) * (1.0 + cpu_time) - 1.0;
         Some(match basis {
@@ -92,26 +86,6 @@ impl Baseline {
             ],
         })
     }
-
-    pub(super) fn gate(&self, basis: Basis, max_drop: f64) -> Gate {
-        let Some(changes) = self.gated(basis) else { return Gate::Undecided(NO_READING) };
-        match changes.into_iter().find(|change| change.fraction < -max_drop) {
-            Some(Change { what, fraction }) => {
-                Gate::Slower(format!("{what} is {} the baseline, which is beyond --max-drop", above_or_below(fraction)))
-            }
-            None => Gate::Passed,
-        }
-    }
-}
-
-pub(super) const NO_READING: &str = "this run has no reading to compare with the baseline";
-
-/// Whether a run passes `--max-drop`, and if not, why.
-#[derive(Debug, PartialEq)]
-pub enum Gate {
-    Passed,
-    Slower(String),
-    Undecided(&'static str),
 }
 
 impl Earlier {

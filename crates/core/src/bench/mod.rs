@@ -6,7 +6,7 @@ pub mod trend;
 
 use std::time::Duration;
 
-pub use baseline::{Baseline, Earlier, Gate};
+pub use baseline::{Baseline, Earlier};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use timeline::{Timeline, mean};
@@ -18,6 +18,7 @@ use truehz_probe::{OnProgress, ProbeError, Progress, Request, Span, sys};
 
 use crate::machine::Machine;
 use crate::rating::Basis;
+use crate::series::Gate;
 use crate::warning::{Code, Warning};
 
 /// The run of one core alone takes a tenth of the time, within these bounds.
@@ -220,15 +221,15 @@ impl Bench {
         warnings
     }
 
-    /// Judges the run against its baseline. With no `max_drop`, any run passes.
-    pub fn gate(&self, basis: Basis, max_drop: Option<f64>) -> Gate {
-        match (max_drop, &self.baseline) {
-            (None, _) => Gate::Passed,
-            _ if self.lost_cpu.is_some() => Gate::Undecided("a CPU was lost, so --max-drop cannot be judged"),
-            _ if self.interrupted => Gate::Undecided("the run was interrupted, so --max-drop cannot be judged"),
-            (Some(max_drop), Some(baseline)) => baseline.gate(basis, max_drop),
-            (Some(_), None) => Gate::Undecided(baseline::NO_READING),
+    /// Judges the run against its baseline.
+    pub fn gate(&self, basis: Basis, max_drop: f64) -> Gate {
+        if self.lost_cpu.is_some() {
+            return Gate::Undecided("a CPU was lost, so --max-drop cannot be judged");
         }
+        if self.interrupted {
+            return Gate::Undecided("the run was interrupted, so --max-drop cannot be judged");
+        }
+        Gate::of(self.baseline.as_ref().and_then(|baseline| baseline.gated(basis)), max_drop)
     }
 }
 

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use truehz_probe::cpuset::CpuId;
 use truehz_probe::measurement::{History, Run};
 use truehz_probe::stats;
-use truehz_probe::units::{Mhz, Share};
+use truehz_probe::units::{Mhz, Share, tidy};
+
+use crate::series::{Row, Series};
 
 /// Each list has one entry for each interval; null where nothing was seen. All but `cpus` are means over the CPUs.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +62,22 @@ fn whole_intervals(run: &Run) -> usize {
 }
 
 impl Timeline {
+    /// A row for each interval, from its start.
+    pub fn series(&self) -> Series {
+        let mut names = vec!["mean_mhz".to_owned()];
+        names.extend(self.cpus.iter().map(|cpu| format!("cpu{}_mhz", cpu.id)));
+        names.extend(["work_mhz", "cpu_time_share", "steal_share"].map(String::from));
+        let row = |index: usize| {
+            let clock = |clocks: &[Option<Mhz>]| Some(at(clocks, index)?.rounded_to(0.1)?.get());
+            let share = |shares: &[Option<Share>]| at(shares, index).map(Share::get);
+            let mut values = vec![clock(&self.mean_mhz)];
+            values.extend(self.cpus.iter().map(|cpu| clock(&cpu.mhz)));
+            values.extend([clock(&self.work_mhz), share(&self.cpu_time_share), share(&self.steal_share)]);
+            Row { seconds: tidy(index as f64 * self.interval_seconds), cpu: None, values }
+        };
+        Series { names, rows: (0..self.mean_mhz.len()).map(row).collect() }
+    }
+
     pub(super) fn of(run: &Run) -> Self {
         let intervals = whole_intervals(run);
         let clocks: Vec<&[Option<Mhz>]> = run.histories.iter().map(|history| &history.clocks[..]).collect();

@@ -5,3 +5,5 @@ pub(crate) mod former_kind;
 pub mod report;
 pub mod samples;
 pub mod sheet;
+
+pub mod summary;

@@ -3,7 +3,6 @@
 mod family;
 mod placement;
 mod tally;
-mod timeline;
 pub mod verdict;
 mod watcher;
 
@@ -16,12 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_with::{As, Same, VecSkipError};
 pub use tally::{Conditions, Subject};
 use truehz_probe::cpuset::CpuId;
-use truehz_probe::units::Share;
+use truehz_probe::units::{Mhz, Share};
 use truehz_probe::{LIGHT_THREAD_NAME, ProbeError};
 pub use verdict::WatchVerdict;
 pub use watcher::Watcher;
 
 use crate::machine::Machine;
+use crate::series::{Row, Series};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CpuConditions {
@@ -109,4 +109,46 @@ pub fn around<T>(machine: Machine, work: impl FnOnce() -> T) -> Result<(T, Obser
         Ok(work())
     })?;
     Ok((result, watcher.finish()))
+}
+
+fn row(seconds: f64, cpu: impl ToString, conditions: &Conditions) -> Row {
+    let mut values = vec![conditions.speed, conditions.clock_mhz.map(Mhz::get)];
+    let shares = [
+        conditions.shared_core_share,
+        conditions.lost_share,
+        conditions.steal_share,
+        conditions.quota_share,
+        conditions.other_processes_share,
+    ];
+    values.extend(shares.map(|share| share.map(Share::get)));
+    Row { seconds, cpu: Some(cpu.to_string()), values }
+}
+
+fn series(rows: Vec<Row>) -> Series {
+    let names = [
+        "speed",
+        "clock_mhz",
+        "shared_core_share",
+        "lost_share",
+        "steal_share",
+        "quota_share",
+        "other_processes_share",
+    ];
+    Series { names: names.map(String::from).into(), rows }
+}
+
+impl Reading {
+    /// A row for all CPUs, and then one for each.
+    pub fn series(&self) -> Series {
+        let mut rows = vec![row(self.seconds, "all", &self.conditions)];
+        rows.extend(self.cpus.iter().map(|cpu| row(self.seconds, cpu.id, &cpu.conditions)));
+        series(rows)
+    }
+}
+
+impl Observed {
+    /// A row for each moment, at its end.
+    pub fn series(&self) -> Series {
+        series(self.timeline.iter().map(|moment| row(moment.seconds, "all", &moment.conditions)).collect())
+    }
 }

@@ -1,9 +1,11 @@
 //! Polls the light samplers and the system's times, and keeps the tallies.
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
 use truehz_probe::cpuset::CpuId;
+use truehz_probe::intervals::Intervals;
 use truehz_probe::measurement::date_now;
 use truehz_probe::sys::CpuTimes;
 use truehz_probe::units::tidy;
@@ -11,7 +13,6 @@ use truehz_probe::{LIGHT_THREAD_NAME, LightSamplers, LightSamples, ProbeError, s
 
 use super::placement::Placement;
 use super::tally::{CpuTally, Means, Sums};
-use super::timeline::{Point, Timeline};
 use super::{CpuConditions, Moment, Note, Observed, Reading, Subject, placement, tally, verdict};
 use crate::machine::Machine;
 use crate::rating;
@@ -24,6 +25,24 @@ const PAUSE_PER_COST: u32 = 400;
 const IDLE_BELOW: f64 = 0.1;
 /// A shorter run has under 30 samples of a CPU, and under 20 steps of the system's times.
 const SHORTEST_JUDGED: f64 = 0.2;
+
+/// The system counts time in steps of 10 ms, so a shorter point of the timeline would show mostly those.
+const SHORTEST_POINT: Duration = Duration::from_millis(250);
+
+/// One point of the timeline.
+#[derive(Clone, Copy, Default)]
+struct Point {
+    /// From the start of the run. It is zero for an interval in which no point began.
+    end: Duration,
+    sums: Sums,
+}
+
+impl AddAssign for Point {
+    fn add_assign(&mut self, other: Self) {
+        self.end = self.end.max(other.end);
+        self.sums += other.sums;
+    }
+}
 
 /// What is kept for one CPU from poll to poll.
 struct Cpu {
@@ -47,7 +66,9 @@ pub struct Watcher {
     cpus: Vec<Cpu>,
     times: BTreeMap<CpuId, CpuTimes>,
     throttled: Duration,
-    timeline: Timeline,
+    timeline: Intervals<Point>,
+    /// When the point that is still open began.
+    point_began: Duration,
     date: String,
     began: Instant,
     polled: Instant,
@@ -76,7 +97,8 @@ impl Watcher {
             last_seen: Placement::new(),
             times: sys::cpu_times(),
             throttled: throttled(&machine),
-            timeline: Timeline::new(),
+            timeline: Intervals::new(SHORTEST_POINT),
+            point_began: Duration::ZERO,
             date: date_now(),
             began: Instant::now(),
             polled: Instant::now(),
@@ -168,7 +190,7 @@ impl Watcher {
             cpu.point += tally;
             cpu.reading += tally;
         }
-        if self.timeline.is_due(self.seconds()) {
+        if self.polled - self.began >= self.point_began + self.timeline.width() {
             self.close_point();
         }
         self.poll_cost = sys::thread_time().saturating_sub(cost_before).saturating_sub(sys::THREAD_TIME_STEP);
@@ -177,7 +199,9 @@ impl Watcher {
     fn close_point(&mut self) {
         let tallies: Vec<CpuTally> = self.cpus.iter_mut().map(|cpu| std::mem::take(&mut cpu.point)).collect();
         let sums = Sums::total(&tally::sums(&tallies, self.subject));
-        self.timeline.push(Point { end_seconds: self.seconds(), sums });
+        let end = self.polled - self.began;
+        self.timeline.add(self.point_began, Point { end, sums });
+        self.point_began = end;
     }
 
     fn reading_of(&self, tallies: &[CpuTally]) -> Reading {
@@ -222,7 +246,7 @@ impl Watcher {
 
     /// Ends the sampling, and sums up the run until the last poll.
     pub fn finish(mut self) -> Observed {
-        if self.timeline.points.is_empty() {
+        if self.point_began.is_zero() {
             self.close_point();
         }
         let tallies: Vec<CpuTally> = self.cpus.iter().map(|cpu| cpu.whole).collect();
@@ -230,7 +254,7 @@ impl Watcher {
         let notes = self.notes(&tallies, &whole);
         let can_judge = !notes.contains(&Note::TooShort) && !notes.contains(&Note::NoClock);
         let moment = |point: &Point| Moment {
-            seconds: tidy(point.end_seconds),
+            seconds: tidy(point.end.as_secs_f64()),
             conditions: point.sums.conditions(self.has_times()),
         };
         let kind = rating::Kind::of(&self.machine.host);
@@ -239,7 +263,7 @@ impl Watcher {
             kind: kind.key,
             kind_name: kind.name,
             verdict: can_judge.then(|| verdict::alone(&whole.conditions)),
-            timeline: self.timeline.points.iter().map(moment).collect(),
+            timeline: self.timeline.sums().iter().filter(|point| !point.end.is_zero()).map(moment).collect(),
             date: self.date,
             whole,
             notes,

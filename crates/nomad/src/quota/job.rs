@@ -1,7 +1,9 @@
 //! The resources that a job would hold, from `nomad job run -output`. Where an amount is uncertain, the larger counts.
 
 use anyhow::{Result, anyhow, bail};
-use truehz_core::text::{self, printable};
+use truehz_core::text::{
+    printable, {self},
+};
 
 use crate::Version;
 use crate::fleet::Node;

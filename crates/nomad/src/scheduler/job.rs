@@ -9,7 +9,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::constraint::Constraint;
-use super::cost::{self, Phase};
+use super::cost::{
+    Phase, {self},
+};
 use super::{Demand, DeviceLabel, GroupId};
 use crate::Version;
 use crate::api::types::{Lifecycle, NullAsEmpty};

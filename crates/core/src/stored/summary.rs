@@ -1,12 +1,14 @@
-//! What `truehz watch` prints as JSON, and reads back as a baseline.
+//! Sampler 1: the summary that `truehz watch` prints as JSON, and reads back as a baseline.
 
 use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use truehz_core::stored::report;
-use truehz_core::watch::verdict::Change;
-use truehz_core::watch::{Conditions, Observed, WatchVerdict};
-use truehz_core::{SCHEMA, VERSION};
+
+use crate::series::Gate;
+use crate::stored::report;
+use crate::watch::verdict::Change;
+use crate::watch::{Conditions, Observed, WatchVerdict};
+use crate::{SCHEMA, VERSION, series};
 
 /// It changes with the sampler's instructions or the formula of the speed, since speeds are then no longer comparable.
 const SAMPLER_VERSION: u32 = 1;
@@ -93,8 +95,12 @@ impl WatchReport {
         self
     }
 
-    /// Whether the speed fell by more than `max_drop`. `None` if the runs could not be compared.
-    pub(crate) fn has_dropped(&self, max_drop: f64) -> Option<bool> {
-        Some(self.baseline.as_ref()?.change?.speed < -max_drop)
+    /// Judges the run against its baseline.
+    pub fn gate(&self, max_drop: f64) -> Gate {
+        let change = self.baseline.as_ref().and_then(|baseline| baseline.change);
+        Gate::of(
+            change.map(|change| vec![series::Change { what: "the machine's speed", fraction: change.speed }]),
+            max_drop,
+        )
     }
 }
