@@ -2,7 +2,8 @@
 
 fn main() {
     let target = |key: &str| std::env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
-    let (os, arch) = (target("OS"), target("ARCH"));
+    let os = target("OS");
+    let arch = target("ARCH");
     let has_chains = ["x86_64", "aarch64", "arm", "powerpc64", "riscv64", "s390x"].contains(&arch.as_str());
     let has_words = arch == "arm" || target("POINTER_WIDTH") == "64";
 

@@ -82,7 +82,8 @@ impl Arguments {
 
     /// The flags in which two runs would store different things.
     fn differences_from(&self, other: &Self) -> Vec<&'static str> {
-        let (own, others) = (self.rate.policy(), other.rate.policy());
+        let own = self.rate.policy();
+        let others = other.rate.policy();
         let all = [
             ("--basis", own.basis != others.basis),
             ("--scale", own.scale != others.scale),
@@ -131,7 +132,10 @@ impl Arguments {
     }
 
     fn deliver(&self, outcome: &ApplyReport) -> Outcome {
-        if let Some(damage) = outcome.damage.as_ref().filter(|_| outcome.changed && !outcome.check) {
+        if outcome.changed
+            && !outcome.check
+            && let Some(damage) = &outcome.damage
+        {
             tell(&format!(
                 "{0} was damaged ({damage}); whatever else it held is kept as {0}.damaged, or with a number after that",
                 outcome.path

@@ -81,7 +81,8 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let duration = measuring.duration.unwrap_or(DURATION);
 
     let interrupt = Interrupt::catch()?;
-    let (mut status, mut shown_second) = (StatusLine::default(), None);
+    let mut status = StatusLine::default();
+    let mut shown_second = None;
     let request = Request { span: Span::exactly(duration), load: measuring.load, ..Request::default() };
     let ran = bench::run(&machine, request, &mut |progress| {
         if shown_second.replace(progress.elapsed.as_secs()) != Some(progress.elapsed.as_secs()) {

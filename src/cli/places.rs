@@ -12,8 +12,8 @@ pub(super) fn settings() -> PathBuf {
 
 /// Whether Nomad's program is on the PATH, or its configuration folder exists.
 pub(super) fn has_nomad() -> bool {
-    let (path, program) =
-        (std::env::var_os("PATH").unwrap_or_default(), format!("nomad{}", std::env::consts::EXE_SUFFIX));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let program = format!("nomad{}", std::env::consts::EXE_SUFFIX);
     config_dir().is_dir() || std::env::split_paths(&path).any(|folder| folder.join(&program).is_file())
 }
 

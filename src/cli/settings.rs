@@ -283,7 +283,8 @@ fn as_flag(arg: &Arg, setting: &Setting) -> Result<Option<OsString>, Stop> {
 pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let detail = if words.iter().any(|word| word == "-h") { Detail::Brief } else { Detail::Full };
-    let (mut whole, parser) = (Arguments::command(), without_variables(help::with_pages(Arguments::command(), detail)));
+    let mut whole = Arguments::command();
+    let parser = without_variables(help::with_pages(Arguments::command(), detail));
     whole.build();
     let first = parser.clone().try_get_matches_from(&words).map_err(Stop::Arguments)?;
     let (command, matches) = leaf(&whole, &first);

@@ -82,7 +82,8 @@ enum Stream {
 
 impl Arguments {
     fn stream(&self) -> Stream {
-        let (is_terminal, is_to_file) = (io::stdout().is_terminal(), self.destination.file().is_some());
+        let is_terminal = io::stdout().is_terminal();
+        let is_to_file = self.destination.file().is_some();
         match self.format {
             _ if !self.command.is_empty() => Stream::Nothing,
             None | Some(Format::Csv) if !is_to_file && (self.format.is_some() || !is_terminal) => Stream::Csv,
@@ -184,7 +185,8 @@ fn watch_machine(arguments: &Arguments, machine: Machine) -> Result<Observed, St
 }
 
 fn run_command(program: &OsString, arguments: &[OsString]) -> Result<CommandRun, Stop> {
-    let (began, cpu_before) = (Instant::now(), child::cpu_seconds());
+    let began = Instant::now();
+    let cpu_before = child::cpu_seconds();
     let exit_code = child::run(Command::new(program).args(arguments)).map_err(|error| {
         let (code, cause) = if error.kind() == ErrorKind::NotFound {
             (127, "command not found".into())
@@ -203,7 +205,8 @@ fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
     if is_for_stderr {
         layout::set_width(output::columns_of(terminal_size_of(io::stderr())));
     }
-    let result = match arguments.format.filter(|_| !has_streamed).unwrap_or(Format::Table) {
+    let format = if has_streamed { Format::Table } else { arguments.format.unwrap_or(Format::Table) };
+    let result = match format {
         Format::Table => render::watch::table(report),
         Format::Csv => render::csv::render(&report.observed.series()),
         Format::Json => render::json(report),

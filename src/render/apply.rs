@@ -30,7 +30,8 @@ fn because(outcome: &ApplyReport) -> String {
 }
 
 pub(super) fn this_run(page: &mut Page, assessment: &Assessment) {
-    let (basis, confidence) = (table::basis_in_words(assessment), label(&assessment.confidence));
+    let basis = table::basis_in_words(assessment);
+    let confidence = label(&assessment.confidence);
     page.field(
         "This run",
         &format!("{} in total ({basis}, {confidence} confidence)", in_mhz(assessment.total_compute_mhz)),

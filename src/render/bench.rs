@@ -91,7 +91,9 @@ fn one_cpu_alone(core: &SingleCore) -> String {
 }
 
 fn clock_over_time(bench: &Bench) -> Option<String> {
-    let (steady, noise, peak) = (bench.steady_mhz?, bench.noise?, bench.peak_mhz?);
+    let steady = bench.steady_mhz?;
+    let noise = bench.noise?;
+    let peak = bench.peak_mhz?;
     let trend = match bench.droop.zip(bench.droop_began_seconds) {
         Some((droop, began)) => format!("It fell {droop:.1} from its peak of {peak} MHz, starting at {began:.1} s."),
         None => format!("The highest level that it held was {peak} MHz, with no lasting fall."),

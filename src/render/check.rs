@@ -13,7 +13,8 @@ const MOST_BYTES: usize = 80;
 /// Nagios's performance data. Its units do not include MHz, so the names have them.
 fn performance_data(check: &CheckReport) -> Option<String> {
     let clocks = || check.report.iter().flat_map(|report| &report.assessment.cpus).filter_map(|cpu| cpu.measured_mhz);
-    let (median, slowest) = (Mhz::median(clocks())?, clocks().min()?);
+    let median = Mhz::median(clocks())?;
+    let slowest = clocks().min()?;
     Some(format!(" | clock_mhz={median} slowest_cpu_mhz={slowest} slow_cpus={}", check.slow_cpus.len()))
 }
 
@@ -24,7 +25,9 @@ pub fn line(check: &CheckReport, is_for_nagios: bool) -> String {
         line.truncate(line.floor_char_boundary(MOST_BYTES - "...\n".len()));
         line += "...";
     }
-    line.extend(performance_data(check).filter(|_| is_for_nagios));
+    if is_for_nagios {
+        line.extend(performance_data(check));
+    }
     line + "\n"
 }
 

@@ -80,7 +80,8 @@ pub fn table(comparison: &Comparison) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &answer(comparison));
     page.gap();
-    let (mut values, mut ratios) = (Grid::new(&HEADINGS), Grid::new(&RATIO_HEADINGS));
+    let mut values = Grid::new(&HEADINGS);
+    let mut ratios = Grid::new(&RATIO_HEADINGS);
     for machine in &comparison.machines {
         let Compared { name, ratios: to_first, .. } = machine;
         let style = if machine.warnings.iter().any(|one| one.severity == Severity::Warning) { CAUTION } else { PLAIN };
@@ -142,7 +143,7 @@ const PANELS: [Panel; 4] = [
     Panel { heading: "Clock, MHz", bar: |machine| bar_of(machine.clock_mhz, machine.ratios.clock) },
     Panel {
         heading: "Work score",
-        bar: |machine| bar_of(machine.work_mhz.filter(|_| machine.ratios.work.is_some()), machine.ratios.work),
+        bar: |machine| bar_of(machine.ratios.work.and(machine.work_mhz), machine.ratios.work),
     },
     Panel { heading: "CPU time available", bar: bar_of_time },
     Panel { heading: "Whole machine", bar: |machine| bar_of(machine.whole_machine_mhz, machine.ratios.whole_machine) },

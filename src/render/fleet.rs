@@ -117,7 +117,7 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
         let range = kind
             .lowest_mhz
             .zip(kind.highest_mhz)
-            .filter(|(low, high)| low != high)
+            .filter(|(low, high)| is_measured && low != high)
             .map(|(low, high)| format!(", {low} to {high} MHz"));
         let ground = match kind.ground {
             Some(Ground::Sheet) => "the sheet",
@@ -137,8 +137,8 @@ fn kinds(page: &mut Page, kinds: &[NodeKind]) {
             [
                 name.into(),
                 kind.nodes.to_string(),
-                or_dash(kind.mhz_per_cpu.filter(|_| is_measured)),
-                format!("{ground}{basis}{}", range.filter(|_| is_measured).unwrap_or_default()),
+                or_dash(if is_measured { kind.mhz_per_cpu } else { None }),
+                format!("{ground}{basis}{}", range.unwrap_or_default()),
             ],
         );
     }
@@ -150,10 +150,8 @@ fn gpus(page: &mut Page, nodes: &[Node]) {
     nodes.iter().flat_map(|node| &node.gpus).for_each(|group| by_device.entry(&group.device).or_default().push(group));
     let mut grid = Grid::new(&["GPU", ">Nodes", ">Devices", ">MiB each", ">CUDA cores each"]);
     for (device, groups) in &by_device {
-        let (memory, cores) = (
-            groups.iter().filter_map(|group| group.memory_mib).max(),
-            groups.iter().filter_map(|group| group.cuda_cores).max(),
-        );
+        let memory = groups.iter().filter_map(|group| group.memory_mib).max();
+        let cores = groups.iter().filter_map(|group| group.cuda_cores).max();
         grid.row(
             PLAIN,
             [
@@ -228,7 +226,8 @@ pub fn prometheus(report: &FleetReport, now: SystemTime) -> String {
 pub fn table(report: &FleetReport, lists_all: bool) -> String {
     let mut page = Page::default();
     let flagged = report.flagged();
-    let (nodes_in_all, total) = (counted(report.nodes.len(), "node"), report.total_compute_mhz);
+    let nodes_in_all = counted(report.nodes.len(), "node");
+    let total = report.total_compute_mhz;
     page.styled(
         BOLD,
         &format!("{flagged} of {nodes_in_all} flagged. The ready nodes have a CPU total of {total} MHz."),

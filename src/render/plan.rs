@@ -100,7 +100,8 @@ fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
     let over = with_step(plan, Step::Drain).into_iter().map(|node| {
         let jobs: Vec<String> =
             node.jobs.iter().map(|held| format!("{} ({} MHz)", held.id, held.allocated_mhz)).collect();
-        let (allocated, usable) = (node.sums.allocated_mhz, or_dash(node.sums.planned_usable_mhz));
+        let allocated = node.sums.allocated_mhz;
+        let usable = or_dash(node.sums.planned_usable_mhz);
         format!(
             "{}: jobs hold {allocated} MHz, but {usable} MHz is left after what Nomad keeps back: {}",
             node.name,
@@ -168,7 +169,8 @@ fn order(page: &mut Page, plan: &PlanReport, most: usize) {
 }
 
 pub fn table(plan: &PlanReport, lists_all: bool) -> String {
-    let (mut page, most) = (Page::default(), if lists_all { usize::MAX } else { MOST_LISTED });
+    let mut page = Page::default();
+    let most = if lists_all { usize::MAX } else { MOST_LISTED };
     verdict(&mut page, plan);
     let [change, allocated] = cells(&plan.cluster);
     page.paragraph(&format!(
@@ -187,7 +189,7 @@ pub fn table(plan: &PlanReport, lists_all: bool) -> String {
         notes.push(format!("Nodes that are not ready are left out: {}.", listed(&plan.left_out, most)));
     }
     let keeps_total = plan.cluster.planned_mhz.is_some_and(|mhz| mhz.abs_diff(plan.cluster.total_mhz) <= mhz / 200);
-    if let Some(scale) = plan.keep_total_scale.filter(|_| !keeps_total) {
+    if !keeps_total && let Some(scale) = plan.keep_total_scale {
         let which = if plan.cluster.planned_mhz.is_some() { "these nodes" } else { "the nodes that can be predicted" };
         notes.push(format!(
             "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job gets the same share of a core as today, on average. Plan again with it to see if that is safe."

@@ -59,7 +59,7 @@ impl Metrics {
         let needs_action =
             |code: Code| warnings.iter().any(|warning| warning.code == code && warning.severity == Severity::Warning);
         let sample =
-            |code: Code, value: bool| (vec![("code", label(&code))], Some(flag(value)).filter(|_| value || lists_all));
+            |code: Code, value: bool| (vec![("code", label(&code))], (value || lists_all).then_some(flag(value)));
         self.gauge(
             "warning",
             "1 for each warning or note given.",

@@ -61,7 +61,8 @@ fn kind(page: &mut Page, kind: &KindEntry) {
 
 fn problems(page: &mut Page, report: &SheetReport) {
     for fault in &report.unreadable {
-        let (kind, error) = (&fault.kind, &fault.error);
+        let kind = &fault.kind;
+        let error = &fault.error;
         page.warning(&format!(
             "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
         ));

@@ -106,7 +106,8 @@ fn draw_claims(picture: &mut Document, axes: &Axes, claims: &[ClaimLine]) {
     // A label moves down until it is clear of the one above, and a leader ties it to its line.
     let mut free_from = TOP;
     for claim in claims {
-        let (y, mut label_y) = (axes.y(claim.mhz), axes.y(claim.mhz).max(free_from));
+        let y = axes.y(claim.mhz);
+        let mut label_y = axes.y(claim.mhz).max(free_from);
         axes.draw_level(picture, claim.mhz, if claim.sources == [EXPECTED] { COLOURS[1] } else { GREY });
         picture.append(line((RIGHT, y), (RIGHT + 10.0, label_y), GREY));
         for part in textwrap::wrap(&format!("{:.0} {}", claim.mhz.floor(), claim.sources.join(", ")), 30) {

@@ -31,7 +31,8 @@ pub(super) fn basis_in_words(assessment: &Assessment) -> String {
 
 /// One clock, or the range of several: `3.41 GHz`, or `1.80 GHz to 2.40 GHz`.
 fn range_in_ghz(clocks: &[Mhz]) -> Option<String> {
-    let (low, high) = (in_ghz(*clocks.iter().min()?), in_ghz(*clocks.iter().max()?));
+    let low = in_ghz(*clocks.iter().min()?);
+    let high = in_ghz(*clocks.iter().max()?);
     Some(if low == high { low } else { format!("{low} to {high}") })
 }
 
@@ -110,7 +111,8 @@ pub(super) fn total(page: &mut Page, assessment: &Assessment) {
     };
     let basis = basis_in_words(assessment);
     let basis = if basis == "measured" { String::new() } else { format!("{basis}, ") };
-    let (sum, confidence) = (sum_in_words(assessment, total).unwrap_or_default(), label(&assessment.confidence));
+    let sum = sum_in_words(assessment, total).unwrap_or_default();
+    let confidence = label(&assessment.confidence);
     let style = if assessment.is_confident() { PLAIN } else { CAUTION };
     page.styled(style, &format!("For Nomad: cpu_total_compute = {total} ({sum}{basis}{confidence} confidence)"));
 }
@@ -162,8 +164,10 @@ pub(super) fn detected_from(source: DetectedFrom) -> &'static str {
 
 /// Such as ` (2 x 2000 MHz)`, which shows that Nomad's number is a total and not a clock.
 fn times_cpus(nomad: &Detection) -> String {
-    let each = nomad.mhz_per_cpu.filter(|_| nomad.is_uniform && nomad.cpus > 1);
-    each.map(|mhz| format!(" ({} x {mhz} MHz)", nomad.cpus)).unwrap_or_default()
+    match nomad.mhz_per_cpu {
+        Some(mhz) if nomad.is_uniform && nomad.cpus > 1 => format!(" ({} x {mhz} MHz)", nomad.cpus),
+        _ => String::new(),
+    }
 }
 
 /// What Nomad would detect without truehz, from where, and why that differs.

@@ -99,13 +99,13 @@ impl Compared {
         let of_clocks = |value: fn(&Self) -> Option<Mhz>| ratio(value(self).map(Mhz::get), value(first).map(Mhz::get));
         let of_shares =
             |value: fn(&Self) -> Option<Share>| ratio(value(self).map(Share::get), value(first).map(Share::get));
+        let first_has_steal = first.steal_share.is_some_and(|steal| steal.get() >= 0.005);
         Ratios {
             cpus: ratio(Some(self.cpus as f64), Some(first.cpus as f64)),
             clock: of_clocks(|machine| machine.clock_mhz),
-            work: of_clocks(|machine| machine.work_mhz).filter(|_| self.work_version == first.work_version),
+            work: if self.work_version == first.work_version { of_clocks(|machine| machine.work_mhz) } else { None },
             cpu_time: of_shares(|machine| machine.cpu_time_share),
-            steal: of_shares(|machine| machine.steal_share)
-                .filter(|_| first.steal_share.is_some_and(|steal| steal.get() >= 0.005)),
+            steal: if first_has_steal { of_shares(|machine| machine.steal_share) } else { None },
             whole_machine: of_clocks(|machine| machine.whole_machine_mhz),
         }
     }

@@ -59,8 +59,8 @@ impl Machine {
             root.start_recording();
         }
         let host = Host::read(&root, smbios)?;
-        let (topology, quota) =
-            (&host.topology, host.cgroup.quota.map_or("none".into(), |cpus| format!("{cpus} CPUs")));
+        let topology = &host.topology;
+        let quota = host.cgroup.quota.map_or("none".into(), |cpus| format!("{cpus} CPUs"));
         log::debug!(
             "CPUs: online {}, cpuset {}, affinity {}; quota {quota}",
             topology.online,

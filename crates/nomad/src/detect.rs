@@ -58,7 +58,10 @@ fn sysfs_speeds(host: &Host, version: Version) -> Option<Vec<Option<(Mhz, Detect
     let topology = &host.topology;
     let listed = topology.in_numa_nodes.as_ref().or((version < Version::FALLBACK).then_some(&topology.online))?;
     let speed = |cpu: CpuId| {
-        let freq = host.cpufreq.get(&cpu).filter(|_| listed.contains(cpu))?;
+        if !listed.contains(cpu) {
+            return None;
+        }
+        let freq = host.cpufreq.get(&cpu)?;
         let uses_cppc = version >= Version::CPPC && freq.driver.as_deref() == Some("acpi-cpufreq");
         let base = if uses_cppc {
             (&freq.cppc_nominal, DetectedFrom::CppcNominal)
@@ -132,7 +135,8 @@ pub(crate) fn predict(host: &Host, version: Version) -> Detection {
         host.is_windows.then(|| "0 instead if WMI takes over 10 s to answer, as it can at boot".into());
     let caveat = (is_ec2 && version < Version::TOPOLOGY)
         .then(|| "on EC2 this version then takes the total from its own table, if it knows the instance type".into());
-    let speeds = sysfs_speeds(host, version).filter(|_| version >= Version::TOPOLOGY).unwrap_or_default();
+    let speeds =
+        if version >= Version::TOPOLOGY { sysfs_speeds(host, version).unwrap_or_default() } else { Vec::new() };
     let (total, cpus, source, note) = match found {
         Ok(Detected { total, cpus, source }) => (Some(total), cpus, Some(source), caveat.or(is_slow_to_ask)),
         Err(reason) => (None, online, None, Some(reason)),
@@ -156,8 +160,10 @@ pub(crate) fn cores_jobs(
     version: Version,
     assessment: &Assessment,
 ) -> Option<Warning> {
-    let (detected, nomads) = (detection.detected_mhz?, detection.mhz_per_cpu?);
-    let (total, rated) = (assessment.total_compute_mhz?, assessment.mhz_per_cpu()?);
+    let detected = detection.detected_mhz?;
+    let nomads = detection.mhz_per_cpu?;
+    let total = assessment.total_compute_mhz?;
+    let rated = assessment.mhz_per_cpu()?;
     // Nomad's test has no slack: one MHz too many, and the job does not fit.
     if detected > total.whole() {
         let remedy = if asks_dmidecode(host, version) && nomads > rated.whole() {

@@ -102,7 +102,8 @@ impl Parser<'_> {
     }
 
     fn string(&mut self) -> Result<String> {
-        let (mut previous, mut braces) = ('"', 0);
+        let mut previous = '"';
+        let mut braces = 0;
         for (at, c) in self.rest.char_indices() {
             match (previous, c) {
                 (_, '\n') if braces == 0 => break,

@@ -71,7 +71,10 @@ impl Row for Variable {
 /// An item as a TOML value. Items are all strings, so one that is not meant as text is parsed.
 fn value_of(key: &str, item: &str) -> Item {
     let is_text = matches!(key, "name" | "basis");
-    toml_edit::value(item.trim().parse::<Value>().ok().filter(|_| !is_text).unwrap_or_else(|| item.trim().into()))
+    match item.trim().parse::<Value>() {
+        Ok(value) if !is_text => toml_edit::value(value),
+        _ => toml_edit::value(item.trim()),
+    }
 }
 
 fn item_of(value: &Value) -> String {
@@ -189,7 +192,8 @@ impl Variables {
     }
 
     fn list(&self, client: &Client) -> Result<Vec<String>, ApiError> {
-        let (prefix, mut kinds) = (format!("{}/", self.path.0), Vec::new());
+        let prefix = format!("{}/", self.path.0);
+        let mut kinds = Vec::new();
         client.each(
             "/v1/vars",
             &[("namespace", self.settings.own_namespace()), ("prefix", &prefix)],
@@ -221,7 +225,8 @@ impl Variables {
         keys: &[String],
         change: &mut dyn FnMut(&[String], &mut Sheet),
     ) -> Result<bool, SheetError> {
-        let (mut parts, mut index) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut index = 0;
         for key in keys {
             let Some(variable) = self.get(client, key)? else { continue };
             index = if *key == keys[0] { variable.modify_index } else { index };

@@ -11,7 +11,8 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 pub fn quantile(values: &mut [f64], quantile: f64) -> Option<f64> {
     values.sort_unstable_by(f64::total_cmp);
     let position = quantile * values.len().checked_sub(1)? as f64;
-    let (below, above) = (values[nearest_index(position.floor())], values[nearest_index(position.ceil())]);
+    let below = values[nearest_index(position.floor())];
+    let above = values[nearest_index(position.ceil())];
     Some(below + (above - below) * position.fract())
 }
 

@@ -82,7 +82,8 @@ impl Mhz {
 
     /// The mean in whole MHz, from each group's value per CPU and its number of CPUs. `None` if a value is unknown.
     pub fn mean_over_cpus(groups: impl IntoIterator<Item = (Option<Self>, usize)>) -> Option<Self> {
-        let (mut sum, mut cpus) = (0u64, 0u64);
+        let mut sum = 0u64;
+        let mut cpus = 0u64;
         for (per_cpu, count) in groups {
             sum = sum.checked_add(per_cpu?.khz.checked_mul(count as u64)?)?;
             cpus = cpus.checked_add(count as u64)?;

@@ -104,7 +104,8 @@ impl Common {
 
     fn read_cluster(&self, settings: &Settings) -> Result<FleetReport, Stop> {
         let nomad = self.sheet.cluster.settings(settings);
-        let (sheet, client) = (self.sheet(&nomad, false)?, Client::new(&nomad)?);
+        let sheet = self.sheet(&nomad, false)?;
+        let client = Client::new(&nomad)?;
         Ok(self.report(&client, self.nodes(&client)?, sheet.as_ref()))
     }
 

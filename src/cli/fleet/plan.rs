@@ -71,8 +71,10 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let read_survey = |path| input::read(path, SURVEY_LIMIT, "a survey", SavedSurvey::parse);
     let survey = arguments.survey.as_deref().map(read_survey).transpose()?;
     let nomad = arguments.sheet.cluster.settings(settings);
-    let (change, client) = (arguments.change(&nomad)?, Client::new(&nomad)?);
-    let (listed, selection) = (fleet::list(&client)?, arguments.nodes.selection());
+    let change = arguments.change(&nomad)?;
+    let client = Client::new(&nomad)?;
+    let listed = fleet::list(&client)?;
+    let selection = arguments.nodes.selection();
     selection.check(&listed)?;
     let plan = Cluster::read(&client, listed, survey).plan(&change, &selection);
     if plan.nodes.is_empty() {

@@ -116,7 +116,8 @@ impl Arguments {
         if !self.yes {
             confirm(survey, nodes, &batches)?;
         }
-        let (interrupt, mut status) = (Interrupt::catch()?.and_hangup()?, StatusLine::default());
+        let interrupt = Interrupt::catch()?.and_hangup()?;
+        let mut status = StatusLine::default();
         let all: usize = batches.iter().map(Vec::len).sum();
         Ok(survey.run(client, nodes, interrupt.flag(), &mut |done| {
             status.show(format!("{done} of {all} nodes have reported"))

@@ -16,7 +16,8 @@ use windows_sys::Win32::Security::{
 
 fn is_owned_by_administrators(path: &Path) -> io::Result<bool> {
     let name: Vec<u16> = path.as_os_str().encode_wide().chain([0]).collect();
-    let (mut owner, mut descriptor) = (null_mut(), null_mut());
+    let mut owner = null_mut();
+    let mut descriptor = null_mut();
     // SAFETY: the name ends in a NUL. The call sets the two pointers, of which `owner` points into `descriptor`.
     let status = unsafe {
         let what = OWNER_SECURITY_INFORMATION;

@@ -16,16 +16,18 @@ fn cell(cpus: &[CpuConditions], name_width: usize) -> String {
     // An idle clock would hide the clock of a busy CPU in the same cell.
     let is_idle = cpus.iter().all(|cpu| cpu.idle);
     let clock = or_dash(cpus.iter().filter(|cpu| cpu.idle == is_idle).filter_map(|cpu| cpu.conditions.clock_mhz).min());
-    let (first, last) = (cpus[0].id, cpus[cpus.len() - 1].id);
+    let first = cpus[0].id;
+    let last = cpus[cpus.len() - 1].id;
     let name = if first == last { first.to_string() } else { format!("{first}-{last}") };
-    let (shared, lost) =
-        (highest(|conditions| conditions.shared_core_share), highest(|conditions| conditions.lost_share));
+    let shared = highest(|conditions| conditions.shared_core_share);
+    let lost = highest(|conditions| conditions.lost_share);
     format!("{name:>name_width$} {clock:>5}{}{shared:>6} {lost:>4}", if is_idle { '*' } else { ' ' })
 }
 
 fn view(reading: &Reading, per_cell: usize, height: usize) -> Option<String> {
     let all = &reading.conditions;
-    let (mut page, mut legend) = (Page::default(), Page::default());
+    let mut page = Page::default();
+    let mut legend = Page::default();
     page.paragraph(&format!(
         "{:.0} s: {} MHz, core shared {}, time lost {}. Ctrl-C ends.",
         reading.seconds,
@@ -40,7 +42,8 @@ fn view(reading: &Reading, per_cell: usize, height: usize) -> Option<String> {
     if per_cell > 1 {
         legend.paragraph(&format!("Each entry shows the worst of {per_cell} CPUs."));
     }
-    let (top, legend) = (page.finish(), legend.finish());
+    let top = page.finish();
+    let legend = legend.finish();
     let digits = reading.cpus.last().map_or(1, |cpu| cpu.id.to_string().len());
     let name_width = if per_cell > 1 { 2 * digits + 1 } else { digits }.max(3);
     let heading = format!("{:>name_width$}   MHz Shared Lost", "CPU");

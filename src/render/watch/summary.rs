@@ -154,8 +154,8 @@ fn notes(report: &WatchReport) -> Vec<String> {
         let taken = Share::from(disturbance(&baseline.conditions));
         notes.push(format!("The baseline was disturbed: shared cores and lost time took {taken} of its speed."));
     }
-    if let Some(baseline) =
-        report.baseline.as_ref().filter(|_| report.observed.verdict == Some(WatchVerdict::OtherKind))
+    if report.observed.verdict == Some(WatchVerdict::OtherKind)
+        && let Some(baseline) = &report.baseline
     {
         notes.push(format!("The baseline's machine: {}.", baseline.kind_name));
     }

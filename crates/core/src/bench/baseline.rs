@@ -75,7 +75,8 @@ impl Baseline {
 
     /// What `--max-drop` judges on a basis. `None` if this run lacks the reading for it.
     pub(super) fn gated(&self, basis: Basis) -> Option<Vec<Change>> {
-        let (clock, cpu_time) = (self.difference.difference, self.cpu_time_difference.unwrap_or(0.0));
+        let clock = self.difference.difference;
+        let cpu_time = self.cpu_time_difference.unwrap_or(0.0);
         let with_cpu_time = |speed: f64| (1.0 + speed) * (1.0 + cpu_time) - 1.0;
         Some(match basis {
             Basis::Work => vec![Change { what: "work times CPU time", fraction: with_cpu_time(self.work_difference?) }],

@@ -107,7 +107,10 @@ impl Collapse {
         // A trend is made for clocks, so each share stands for that part of a clock of 1000 MHz.
         let as_clock = |share: &Option<Share>| Mhz::new(share.as_ref()?.get().max(0.001) * 1000.0);
         let trend = Trend::of(&timeline.cpu_time_share.iter().map(as_clock).collect::<Vec<_>>())?;
-        let began = trend.droop_from.filter(|_| trend.droop.get() >= Self::LEAST)?;
+        if trend.droop.get() < Self::LEAST {
+            return None;
+        }
+        let began = trend.droop_from?;
         Some(Self {
             began_seconds: tidy(began as f64 * timeline.interval_seconds),
             from_share: (trend.peak.get() / 1000.0).into(),

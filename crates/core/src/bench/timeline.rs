@@ -49,7 +49,7 @@ fn mean_over_cpus(all: &[&[Option<Mhz>]], intervals: usize) -> Vec<Option<Mhz>> 
             *latest = at(series, index).or(*latest);
         }
         let is_seen = all.iter().any(|series| at(series, index).is_some());
-        means.push(mean(latest.iter().flatten().copied()).filter(|_| is_seen));
+        means.push(if is_seen { mean(latest.iter().flatten().copied()) } else { None });
     }
     means
 }

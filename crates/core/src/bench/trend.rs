@@ -58,7 +58,7 @@ impl Trend {
             peak: Mhz::new(peak)?.rounded_to(0.1)?,
             steady,
             droop: (depth / peak).into(),
-            droop_from: known.get(last_high + 1).map(|(index, _)| *index).filter(|_| has_drooped),
+            droop_from: if has_drooped { known.get(last_high + 1).map(|(index, _)| *index) } else { None },
             noise: (range / 2.0 / steady.get()).max(LEAST_NOISE).into(),
         })
     }

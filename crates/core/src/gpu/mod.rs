@@ -122,7 +122,8 @@ impl Inventory {
             || vec![Answer::Failed("they come from the running driver, which --root does not have".into())],
             Query::run,
         );
-        let (mut problems, mut failure) = (Vec::new(), None);
+        let mut problems = Vec::new();
+        let mut failure = None;
         for answer in answers {
             match answer {
                 Answer::Card { address, details } => join(&mut gpus, address, *details),
@@ -147,7 +148,7 @@ impl Inventory {
                 }
             }
         }
-        let failure = failure.filter(|_| expects_driver || gpus.iter().any(|gpu| !gpu.on_bus));
+        let failure = if expects_driver || gpus.iter().any(|gpu| !gpu.on_bus) { failure } else { None };
         let is_incomplete = failure.is_some();
         problems.extend(failure.map(|cause| format!("NVIDIA details are missing: {cause}.")));
 
@@ -165,7 +166,7 @@ impl Inventory {
         let totals = GpuTotals {
             on_bus: gpus.iter().filter(|gpu| gpu.on_bus).count(),
             seen_by_driver: gpus.iter().filter(|gpu| gpu.seen_by_driver).count(),
-            schedulable: gpus.iter().map(|gpu| gpu.schedulable).sum::<Option<u64>>().filter(|_| !is_incomplete),
+            schedulable: if is_incomplete { None } else { gpus.iter().map(|gpu| gpu.schedulable).sum() },
             cuda_cores: sum(|details| details.cuda_cores),
             memory_mib: sum(|details| details.memory),
             compute_mhz: sum(|details| details.compute_mhz),

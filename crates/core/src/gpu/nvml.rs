@@ -54,7 +54,8 @@ fn card(nvml: &Nvml, index: u32) -> Result<Answer, NvmlError> {
         Err(error @ (NvmlError::GpuLost | NvmlError::ResetRequired)) => return Err(error),
         answer => name(answer),
     };
-    let (cuda_cores, cores_clock) = (positive(device.num_cores()), positive(device.max_clock_info(Clock::Graphics)));
+    let cuda_cores = positive(device.num_cores());
+    let cores_clock = positive(device.max_clock_info(Clock::Graphics));
     let per_lane = positive(device.max_pcie_link_gen())
         .filter(|generation| (3..=6).contains(generation))
         .map(|generation| (generation - 2) * 1024);

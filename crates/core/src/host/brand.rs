@@ -11,7 +11,7 @@ pub fn clock(brand: &str) -> Option<Mhz> {
     let before = before.trim_end_matches([' ', '+']);
     let rest = before.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let stands_alone = rest.is_empty() || rest.ends_with([' ', '@', '(']);
-    Mhz::new(before[rest.len()..].parse::<f64>().ok().filter(|_| stands_alone)? * scale)
+    if stands_alone { Mhz::new(before[rest.len()..].parse::<f64>().ok()? * scale) } else { None }
 }
 
 #[cfg(test)]

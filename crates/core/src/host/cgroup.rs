@@ -77,7 +77,8 @@ fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<Folder> {
             let (listed, path) = line.split_once(':')?.1.split_once(':')?;
             if mount.controllers.is_some() { lists(listed, controller) } else { listed.is_empty() }.then_some(path)
         });
-        let (path, subtree) = (components(path.unwrap_or("/")), components(&mount.subtree));
+        let path = components(path.unwrap_or("/"));
+        let subtree = components(&mount.subtree);
         // A container may see only its own cgroup, at the mount point, whatever it is called outside.
         let below = path.strip_prefix(&subtree[..]).filter(|below| !below.contains(&"..")).unwrap_or_default();
         folders.extend((0..=below.len()).rev().map(|depth| Folder {

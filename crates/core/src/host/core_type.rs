@@ -45,21 +45,21 @@ pub(super) fn read(root: &Root, host: &Host) -> BTreeMap<CpuId, CoreType> {
         && siblings.values().any(|shared| *shared);
 
     let core_type = |cpu: CpuId| {
-        let (entry, common) = (host.cpuinfo_entry(cpu), &host.cpuinfo.common);
+        let entry = host.cpuinfo_entry(cpu);
+        let common = &host.cpuinfo.common;
         let part = entry
             .implementer
             .as_ref()
             .zip(entry.part.as_ref())
             .or(common.implementer.as_ref().zip(common.part.as_ref()));
-        let (identity, model) = match part.filter(|_| host.arch == Some(Arch::Arm)) {
+        let arm_part = if host.arch == Some(Arch::Arm) { part } else { None };
+        let (identity, model) = match arm_part {
             Some((implementer, part)) => (format!("{implementer}/{part}"), Some(arm_core_name(implementer, part))),
             None => (host.brand(cpu).unwrap_or_default().to_owned(), host.brand(cpu).map(str::to_owned)),
         };
         let listed = by_pmu.iter().find(|(cpus, _)| cpus.contains(cpu)).map(|(_, class)| *class);
-        let by_smt = siblings
-            .get(&cpu)
-            .filter(|_| is_hybrid_by_smt)
-            .map(|shared| if *shared { "performance" } else { "efficiency" });
+        let telling_siblings = if is_hybrid_by_smt { siblings.get(&cpu) } else { None };
+        let by_smt = telling_siblings.map(|shared| if *shared { "performance" } else { "efficiency" });
         let class = listed.or(by_smt).or_else(|| host.sysctl.level_of(cpu.into())).map(str::to_owned);
         CoreType { identity, model, class, base: host.cpufreq.get(&cpu).and_then(|freq| freq.base.clone().ok()) }
     };

@@ -102,7 +102,9 @@ mod tests {
     }
 
     fn guest(hypervisor: &str, base: u32) -> Cpuid {
-        let (intel, id, brand) = (words("GenuineIntel"), words(hypervisor), words("Example CPU @ 2.10GHz"));
+        let intel = words("GenuineIntel");
+        let id = words(hypervisor);
+        let brand = words("Example CPU @ 2.10GHz");
         let mut leaves = BTreeMap::from([
             (0, [0x16, intel[0], intel[2], intel[1]]),
             (1, [0, 0, 1 << 31, 0]),

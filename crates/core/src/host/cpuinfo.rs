@@ -121,7 +121,8 @@ impl CpuInfo {
             id => id.map(Some),
         };
         for (written_key, value) in content.lines().filter_map(|line| line.split_once(':')) {
-            let (written_key, value) = (written_key.trim(), value.trim());
+            let written_key = written_key.trim();
+            let value = value.trim();
             let key = &*written_key.to_ascii_lowercase();
             info.arch = info.arch.or_else(|| arch_of(key, value));
 

@@ -47,7 +47,7 @@ const CLOUDS: [(&str, &str); 2] = [("Amazon EC2", "AWS Nitro"), ("Google Compute
 fn by_name(names: &[&str], may_be_guest: bool) -> Option<&'static str> {
     let begins = |(start, _): &&(&str, &str)| names.iter().any(|name| name.starts_with(start));
     let is_whole = |(whole, _): &&(&str, &str)| names.contains(whole);
-    let cloud = CLOUDS.iter().find(is_whole).filter(|_| may_be_guest);
+    let cloud = if may_be_guest { CLOUDS.iter().find(is_whole) } else { None };
     cloud
         .or(HYPERVISOR_NAMES.iter().find(is_whole))
         .or(HYPERVISOR_PREFIXES.iter().find(begins))
@@ -112,8 +112,8 @@ impl Platform {
         let sysinfo = root.text("proc/sysinfo").unwrap_or_default();
 
         let smbios = host.smbios.as_ref().ok();
-        let (table_vendor, table_product) =
-            (smbios.and_then(|table| table.vendor.as_deref()), smbios.and_then(|table| table.product.as_deref()));
+        let table_vendor = smbios.and_then(|table| table.vendor.as_deref());
+        let table_product = smbios.and_then(|table| table.product.as_deref());
         let model = product.as_deref().or(table_product);
         let names: Vec<&str> =
             [vendor.as_deref().or(table_vendor), model, host.brand(0)].into_iter().flatten().collect();
@@ -125,13 +125,13 @@ impl Platform {
         let has_flag = host.arch == Some(Arch::X86) && (host.cpuid.is_some() || host.cpuinfo.has_flags);
         let may_be_guest = if has_flag { is_guest } else { !host.has_cpufreq };
         let named = by_name(&names, may_be_guest && !model.is_some_and(|model| model.contains(".metal")));
-        let by_cpuid = host.cpuid.as_ref().and_then(|cpuid| cpuid.hypervisor).filter(|_| is_guest);
+        let by_cpuid = if is_guest { host.cpuid.as_ref().and_then(|cpuid| cpuid.hypervisor) } else { None };
 
         // Many hypervisors pose as KVM or Hyper-V in cpuid, so a product's name comes first, unless it says only QEMU.
         let known = if named == Some("QEMU") { by_cpuid.or(named) } else { named.or(by_cpuid) };
         let hypervisor =
             known.map(str::to_owned).or_else(|| by_kernel(root, host, &sysinfo)).or(is_guest.then(|| "unknown".into()));
-        let instance_type = instance::read(root).filter(|_| hypervisor.is_some());
+        let instance_type = if hypervisor.is_some() { instance::read(root) } else { None };
         let mut instance_types = instance_type.clone().into_iter().chain(model.map(str::to_owned));
         let burstable = instance_types.find(|name| hypervisor.is_some() && instance::is_burstable(name));
         Self { emulator: emulator(root, host, &sysinfo), vendor, product, hypervisor, instance_type, burstable }

@@ -119,7 +119,9 @@ impl Root {
 
     fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, ReadError> {
         let result = self.fetch(path, limit);
-        if let Some(record) = self.record.as_ref().filter(|_| result != Err(ReadError::Missing)) {
+        if result != Err(ReadError::Missing)
+            && let Some(record) = &self.record
+        {
             record.borrow_mut().files.insert(path.to_owned(), result.clone());
         }
         result

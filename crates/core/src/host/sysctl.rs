@@ -46,6 +46,6 @@ impl Sysctl {
     /// The name of a CPU's core type. macOS has no stable CPU ids, so CPUs are numbered from the fastest type down.
     pub(super) fn level_of(&self, cpu: usize) -> Option<&str> {
         let mut names = self.levels.iter().flat_map(|(name, count)| std::iter::repeat_n(name.as_str(), *count));
-        names.nth(cpu).filter(|_| self.levels.len() > 1)
+        if self.levels.len() > 1 { names.nth(cpu) } else { None }
     }
 }

@@ -175,7 +175,8 @@ impl Topology {
         let UsableCpus { allowed, affinity, shown_ids } =
             UsableCpus::of(&online, cpuset, mask, root.live.affinity.is_some());
         let real: CpuSet = if shown_ids.is_empty() { online.clone() } else { shown_ids.keys().copied().collect() };
-        let (mut first_threads, mut threads) = (Vec::new(), BTreeMap::new());
+        let mut first_threads = Vec::new();
+        let mut threads = BTreeMap::new();
         for cpu in real.iter() {
             let core = siblings(root, cpu, "thread");
             first_threads.push(core.map(|(first, _)| first));
@@ -213,7 +214,7 @@ impl Topology {
 
     /// Under lxcfs the counts cover only the container's CPUs, which may hold one thread of a core or both.
     pub(crate) fn threads_per_core(&self) -> Option<usize> {
-        let listed = self.threads.values().max().copied().filter(|_| !self.shown_ids.is_empty());
+        let listed = if self.shown_ids.is_empty() { None } else { self.threads.values().max().copied() };
         listed.or_else(|| Some(self.online.len().div_ceil(self.physical_cores?.max(1))))
     }
 

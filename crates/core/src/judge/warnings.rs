@@ -66,7 +66,10 @@ fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
         _ => "the probe cannot vouch for it. Run again",
     };
     let is_for_lack_of_time = matches!(doubt, Doubt::TooShort | Doubt::Disturbed | Doubt::StillRising);
-    starvation(cpus).filter(|_| is_for_lack_of_time).unwrap_or_else(|| usual.into())
+    match starvation(cpus) {
+        Some(cause) if is_for_lack_of_time => cause,
+        _ => usual.into(),
+    }
 }
 
 fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
@@ -155,7 +158,8 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
 
 fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
     let Evidence { host, cpus, .. } = evidence;
-    let (counted, online) = (cpus.len(), host.topology.online.len());
+    let counted = cpus.len();
+    let online = host.topology.online.len();
     if let Some(quota) = evidence.binding_quota().map(tidy) {
         warnings.push(Code::CpuQuota.warning(format!("A cgroup quota allows {quota} of {counted} CPUs, and the CPU total is lowered to match. If your jobs do not have that quota, run truehz outside it.")));
     }

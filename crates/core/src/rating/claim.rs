@@ -118,6 +118,6 @@ impl Claim {
 
     /// The claim in whole MHz, if a rating may rest on it.
     pub(super) fn as_rating(&self) -> Option<Mhz> {
-        self.mhz.filter(|_| self.credible)?.truncated()
+        if self.credible { self.mhz?.truncated() } else { None }
     }
 }

@@ -123,8 +123,11 @@ impl Members<'_> {
         let is_uneven =
             readings.iter().filter(|cpu| cpu.doubts.contains(&Doubt::UnevenRatio)).count() * 2 > readings.len();
         let yields_to_claim = is_uneven && nominal.is_some();
-        let measured =
-            matching.and_then(Claim::as_rating).or_else(|| clock?.rounded_to(RATING_STEP)).filter(|_| !yields_to_claim);
+        let measured = if yields_to_claim {
+            None
+        } else {
+            matching.and_then(Claim::as_rating).or_else(|| clock?.rounded_to(RATING_STEP))
+        };
         CoreGroup {
             name,
             label: label.into(),
@@ -177,6 +180,6 @@ impl CoreGroup {
 
     /// Its own rating on each basis on which the measurement has high confidence.
     pub fn confident(&self) -> Totals {
-        Totals::by(|basis| self.own.on(basis).filter(|_| self.is_confident_on(basis)))
+        Totals::by(|basis| if self.is_confident_on(basis) { self.own.on(basis) } else { None })
     }
 }

@@ -152,7 +152,8 @@ impl Rating {
 
     fn log(&self) {
         for cpu in self.measurement.iter().flat_map(|measurement| &measurement.cpus) {
-            let (clock, work) = (in_mhz(cpu.sustained), in_mhz(cpu.work));
+            let clock = in_mhz(cpu.sustained);
+            let work = in_mhz(cpu.work);
             log::debug!("CPU {}: clock {clock}, work {work}, doubts {:?}", cpu.id, cpu.doubts);
         }
         for group in &self.groups {
@@ -161,7 +162,8 @@ impl Rating {
             }
             log::debug!("CPU {}: rated at {} each", group.cpus, in_mhz(group.rated));
         }
-        let (total, kind) = (in_mhz(self.total), &self.kind.key);
+        let total = in_mhz(self.total);
+        let kind = &self.kind.key;
         log::debug!("own total: {total} on the {} basis, {} confidence, kind {kind}", self.basis, self.confidence);
     }
 

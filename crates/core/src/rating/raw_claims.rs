@@ -48,9 +48,11 @@ fn x86_only(host: &Host, what: &str) -> String {
 /// The time-stamp counter ticks at the base clock. Other architectures' counters have nothing to do with the core.
 fn counter(host: &Host, measurement: Option<&Measurement>) -> StatedClock {
     let by_cpuid = host.cpuid.as_ref().and_then(|cpuid| cpuid.counter);
-    let calibrated = measurement
-        .and_then(|measurement| measurement.counter)
-        .filter(|_| host.arch == Some(Arch::X86) && host.cpuid.is_some());
+    let calibrated = if host.arch == Some(Arch::X86) && host.cpuid.is_some() {
+        measurement.and_then(|measurement| measurement.counter)
+    } else {
+        None
+    };
     // Prefer the stated rate, which has no jitter, unless it differs from the calibrated rate by over 0.1%.
     let borne_out = by_cpuid.filter(|stated| calibrated.is_none_or(|calibrated| stated.is_within(0.001, calibrated)));
     borne_out.or(calibrated).ok_or_else(|| x86_only(host, "counter rate"))

@@ -112,8 +112,14 @@ impl<'a> Lookup<'a> {
                 return self.publication = Publication::Failed(error.to_string());
             }
         }
-        self.publication = own.lowest_mhz.filter(|_| vote.is_some()).map_or(Publication::NotNeeded, Publication::Added);
-        self.vote = vote.filter(|_| !is_dry_run);
+        if vote.is_some()
+            && let Some(reading) = own.lowest_mhz
+        {
+            self.publication = Publication::Added(reading);
+        }
+        if !is_dry_run {
+            self.vote = vote;
+        }
         self.sheet = Ok(sheet);
     }
 
@@ -143,7 +149,8 @@ impl<'a> Lookup<'a> {
         let (key, entry) = found.unzip();
         let key = key.unwrap_or(&self.keys[0]);
         let of_entry = |group: &CoreGroup| rating_for(rating, group, key, &entry?.mhz_per_cpu);
-        let (per_group, value) = (rating.groups.iter().map(of_entry).collect(), rating.mean_of(of_entry));
+        let per_group = rating.groups.iter().map(of_entry).collect();
+        let value = rating.mean_of(of_entry);
         let reading = rating.exact_mean_of(|group| group.unrounded(self.basis));
         let outcome = match (&self.sheet, entry.zip(value)) {
             (Err(SheetError::Content(cause)), _) => Outcome::Faulty(cause.clone()),

@@ -78,7 +78,7 @@ pub fn set(store: &dyn Store, basis: Option<Basis>, kind: &str, new: Ratings, fo
         None if is_whole_key(kind) || (force && is_key(kind)) => kind.to_owned(),
         None => return Err(no_such_kind(kind)),
     };
-    if let Some(old) = sheet.entries.get(&key).filter(|_| !force) {
+    if !force && let Some(old) = sheet.entries.get(&key) {
         check_value(old, &new)?;
     }
     write(store, basis, key, Some(new))

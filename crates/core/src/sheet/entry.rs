@@ -34,7 +34,7 @@ impl Ratings {
 
     /// The one rating of a kind that is no hybrid.
     pub fn single(&self) -> Option<Mhz> {
-        self.0.get(ALL_CORES).copied().filter(|_| self.0.len() == 1)
+        if self.0.len() == 1 { self.0.get(ALL_CORES).copied() } else { None }
     }
 }
 
@@ -133,7 +133,8 @@ impl Entry {
     }
 
     pub fn authority(&self) -> Authority {
-        match self.readings.filter(|_| self.fits_its_readings()) {
+        match self.readings {
+            _ if !self.fits_its_readings() => Authority::Chosen,
             None => Authority::Chosen,
             Some(ENOUGH_READINGS..) => Authority::Established,
             Some(_) => Authority::Provisional,
@@ -169,7 +170,8 @@ mod tests {
             ("big=2250,little=1800", Some(3), Established),
             ("big=2250,little=180", Some(3), Chosen),
         ] {
-            let (lowest_mhz, highest_mhz) = (Some(mhz(2000)), Some(mhz(2100)));
+            let lowest_mhz = Some(mhz(2000));
+            let highest_mhz = Some(mhz(2100));
             let entry =
                 Entry { mhz_per_cpu: value.parse().unwrap(), lowest_mhz, highest_mhz, readings, ..Entry::default() };
             assert_eq!(entry.authority(), wanted, "{value}");

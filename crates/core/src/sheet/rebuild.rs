@@ -103,7 +103,8 @@ impl Rebuild {
     }
 
     fn safeguard(&self, keys: &[String], new: &Entry, old: &Entry) -> Option<Safeguard> {
-        let (needed, found) = (old.readings.unwrap_or(0).min(ENOUGH_READINGS), new.readings.unwrap_or(0));
+        let needed = old.readings.unwrap_or(0).min(ENOUGH_READINGS);
+        let found = new.readings.unwrap_or(0);
         match old.authority() {
             _ if self.force => None,
             Authority::Chosen => Some(Safeguard::Chosen),
@@ -139,7 +140,8 @@ impl Rebuild {
         if let Some(safeguard) = self.safeguard(keys, &new, &old) {
             return (key.clone(), change(Action::Kept, Some(safeguard)));
         }
-        sheet.put(&own_key, Some(Entry { name: old.name.filter(|_| *key == own_key).or(new.name.clone()), ..new }));
+        let kept_name = if *key == own_key { old.name } else { None };
+        sheet.put(&own_key, Some(Entry { name: kept_name.or(new.name.clone()), ..new }));
         (own_key, change(Action::Replaced, None))
     }
 

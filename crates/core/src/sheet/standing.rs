@@ -112,7 +112,10 @@ impl Comparison<'_> {
 
     /// With `force`, a node that left its entry returns as soon as it is within the tolerance.
     pub fn outcome(&self, force: bool) -> Outcome {
-        let Some(reading) = self.reading.filter(|_| self.is_confident) else { return self.with_low_confidence() };
+        let reading = match self.reading {
+            Some(reading) if self.is_confident => reading,
+            _ => return self.with_low_confidence(),
+        };
         let deviation = reading.distance_from(self.value);
         if deviation > self.tolerance {
             self.when_faster(reading)
@@ -134,7 +137,8 @@ impl Outcome {
 
 impl Standing {
     fn off_sheet(&self) -> Option<Warning> {
-        let (entry, authority) = (self.mhz_per_cpu?, self.entry.as_ref()?.authority());
+        let entry = self.mhz_per_cpu?;
+        let authority = self.entry.as_ref()?.authority();
         let side = if self.deviation? < 0.0 { "below" } else { "above" };
         let distance = format!(
             "This machine measures {:.0}% {side} the sheet's {entry} MHz per CPU",

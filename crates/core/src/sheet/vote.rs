@@ -69,12 +69,14 @@ pub(super) fn with_vote(
         let ratings = own.mhz_per_cpu.0.clone().into_iter().chain(entry.mhz_per_cpu.0.clone());
         return Some(Entry { mhz_per_cpu: Ratings(ratings.collect()), ..own.clone() });
     };
-    let (lowest, highest) = (entry.lowest_mhz.unwrap_or(value), entry.highest_mhz.unwrap_or(value));
+    let lowest = entry.lowest_mhz.unwrap_or(value);
+    let highest = entry.highest_mhz.unwrap_or(value);
     let has_voted = earlier_vote.is_some_and(|vote| vote == lowest || vote == highest);
     if has_voted || entry.authority() == Authority::Established {
         return None;
     }
-    let (reading, count) = (own.lowest_mhz?, entry.readings? + 1);
+    let reading = own.lowest_mhz?;
+    let count = entry.readings? + 1;
     let counted = Entry {
         lowest_mhz: Some(lowest.min(reading)),
         highest_mhz: Some(highest.max(reading)),
@@ -98,7 +100,8 @@ mod tests {
     fn after(readings: &[u32]) -> Entry {
         let mut entry = None;
         for reading in readings.iter().copied().map(mhz) {
-            let (lowest_mhz, highest_mhz) = (Some(reading), Some(reading));
+            let lowest_mhz = Some(reading);
+            let highest_mhz = Some(reading);
             let own = Entry {
                 mhz_per_cpu: Ratings::for_all(reading),
                 lowest_mhz,

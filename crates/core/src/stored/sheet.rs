@@ -143,9 +143,8 @@ impl Sheet {
         let Some(kinds) = top.get("kinds") else { return Ok(sheet) };
         for (kind, item) in table("kinds", kinds)?.iter() {
             match entry(kind, item) {
-                Ok(entry) => {
-                    sheet.put(kind, Some(Entry { work_mhz: entry.work_mhz.filter(|_| is_this_work), ..entry }))
-                }
+                Ok(entry) if is_this_work => sheet.put(kind, Some(entry)),
+                Ok(entry) => sheet.put(kind, Some(Entry { work_mhz: None, ..entry })),
                 Err(error) => drop(sheet.faults.insert(kind.into(), error.to_string())),
             }
         }
@@ -154,7 +153,8 @@ impl Sheet {
 
     /// `source` with this sheet's content. It fails rather than write what could not be read back.
     pub fn written_over(&self, source: &str) -> Result<String> {
-        let (old, mut top) = (Self::parse(source)?, document(source)?);
+        let old = Self::parse(source)?;
+        let mut top = document(source)?;
         let mut lead = String::new();
         if top.is_empty() {
             lead = if source.trim().is_empty() { HEADING.into() } else { format!("{}\n", source.trim_end()) };

@@ -218,7 +218,8 @@ mod tests {
 
     /// One second on a core that does four adds in a cycle at its best.
     fn cpu(mhz: f64, busy: f64, command: f64, waited: f64) -> CpuTally {
-        let (by_wall, by_command) = (Means::of(mhz, 4.0, 1.0), Means::of(mhz, 4.0, command));
+        let by_wall = Means::of(mhz, 4.0, 1.0);
+        let by_command = Means::of(mhz, 4.0, command);
         CpuTally {
             wall: 1.0,
             busy,

@@ -130,7 +130,8 @@ impl Watcher {
     fn cpu_times(&mut self) -> BTreeMap<CpuId, CpuTimes> {
         let earlier = std::mem::replace(&mut self.times, sys::cpu_times());
         let grown = |cpu: CpuId| {
-            let (before, now) = (earlier.get(&cpu)?, self.times.get(&cpu)?);
+            let before = earlier.get(&cpu)?;
+            let now = self.times.get(&cpu)?;
             // A steal counter can run backwards.
             Some((
                 cpu,
@@ -167,8 +168,10 @@ impl Watcher {
         let cpu_times = self.cpu_times();
         let throttled_before = std::mem::replace(&mut self.throttled, throttled(&self.machine));
         let throttled = self.throttled.saturating_sub(throttled_before).as_secs_f64();
-        let (command_times, best) = (self.command_times(&cpu_times), self.collect_samples());
-        let (command_total, count) = (command_times.values().map(|times| times.ran).sum::<f64>(), self.cpus.len());
+        let command_times = self.command_times(&cpu_times);
+        let best = self.collect_samples();
+        let command_total = command_times.values().map(|times| times.ran).sum::<f64>();
+        let count = self.cpus.len();
         for (index, cpu) in self.cpus.iter_mut().enumerate() {
             let times = cpu_times.get(&cpu.id);
             let command = command_times.get(&cpu.id).copied().unwrap_or_default();

@@ -74,7 +74,8 @@ impl Client {
         request: impl Fn(&T) -> Result<R, ApiError> + Sync,
     ) -> Vec<Result<R, ApiError>> {
         const UNPOISONED: &str = "nothing panics while it is held";
-        let (next, breaker) = (AtomicUsize::new(0), Mutex::new(Breaker::default()));
+        let next = AtomicUsize::new(0);
+        let breaker = Mutex::new(Breaker::default());
         let results = Mutex::new(Vec::with_capacity(items.len()));
         let work = || {
             loop {

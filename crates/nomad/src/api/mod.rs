@@ -69,7 +69,8 @@ pub(crate) fn encoded(part: &str) -> String {
 
 impl Client {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let (mut headers, mut secrets) = (Vec::new(), Vec::new());
+        let mut headers = Vec::new();
+        let mut secrets = Vec::new();
         let token = settings.token()?;
         let refusal_hint = match (&token, &settings.token_file) {
             (Some(_), Some(_)) => "the token in the token file is unknown, expired, or lacks the right to this",
@@ -140,7 +141,8 @@ impl Client {
             return Err(timed_out());
         }
         let give_up_at = Instant::now() + call.timeout + CANCEL_POLL;
-        let (http, (sender, receiver)) = (Arc::clone(&self.http), mpsc::channel());
+        let http = Arc::clone(&self.http);
+        let (sender, receiver) = mpsc::channel();
         if let Err(error) = std::thread::Builder::new().spawn(move || sender.send(http.exchange(&call))) {
             let cause = format!("cannot start a thread: {}. Raise the limit on processes", files::cause(&error));
             return Err(ApiError::Unreachable { address: self.http.address(), cause });

@@ -212,12 +212,14 @@ pub struct PlacementFailure {
 
 /// Parses a time as Go writes it, such as `2026-01-02T15:04:05.5+01:00`.
 pub fn time(text: &str) -> Option<SystemTime> {
-    let Some((local, offset)) = text.split_at_checked(text.len().checked_sub(6)?).filter(|_| !text.ends_with('Z'))
-    else {
+    if text.ends_with('Z') {
         return humantime::parse_rfc3339(text).ok();
-    };
-    let (hours, minutes): (u8, u8) = (offset.get(1..3)?.parse().ok()?, offset.get(4..)?.parse().ok()?);
-    let (local, shift) = (time(&format!("{local}Z"))?, Duration::from_mins(u64::from(hours) * 60 + u64::from(minutes)));
+    }
+    let (local, offset) = text.split_at_checked(text.len().checked_sub(6)?)?;
+    let hours: u8 = offset.get(1..3)?.parse().ok()?;
+    let minutes: u8 = offset.get(4..)?.parse().ok()?;
+    let local = time(&format!("{local}Z"))?;
+    let shift = Duration::from_mins(u64::from(hours) * 60 + u64::from(minutes));
     if offset.starts_with('-') { local.checked_add(shift) } else { local.checked_sub(shift) }
 }
 

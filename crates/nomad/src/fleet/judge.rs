@@ -81,8 +81,11 @@ impl Group<'_> {
 
     /// What Nomad schedules the nodes at that truehz has not rated, and that are not known to be wrong.
     fn scheduled(&self) -> Vec<Mhz> {
+        if !self.is_named() {
+            return Vec::new();
+        }
         let unrated = self.members.iter().filter(|node| node.basis().is_none() && flags::of_total(node).is_none());
-        unrated.filter_map(|node| node.scheduled_per_cpu()?.truncated()).filter(|_| self.is_named()).collect()
+        unrated.filter_map(|node| node.scheduled_per_cpu()?.truncated()).collect()
     }
 
     /// On the sheet's basis, else on the one that most of the rated nodes have, else on a clock.
@@ -144,7 +147,7 @@ impl Group<'_> {
             is_mismeasured.then_some(Flag::Mismeasured),
             (of_total.is_none() && flags::has_wrong_core_speed(node, tolerance)).then_some(Flag::PerCore),
             flags::counts_on_burst(node).then_some(Flag::Burstable),
-            self.sheet.filter(|_| !is_slow).and_then(|sheet| flags::against_sheet(node, sheet)),
+            if is_slow { None } else { self.sheet.and_then(|sheet| flags::against_sheet(node, sheet)) },
             is_slow.then_some(Flag::Slow),
             flags::is_over_allocated(node).then_some(Flag::OverAllocated),
             flags::is_unmeasured(node).then_some(Flag::Unmeasured),
@@ -154,7 +157,8 @@ impl Group<'_> {
 
     fn proposal(&self, best: Option<&Known>) -> NodeKind {
         let ratings = best.map_or(&[][..], |known| &known.ratings);
-        let (lowest_mhz, highest_mhz) = (ratings.iter().min().copied(), ratings.iter().max().copied());
+        let lowest_mhz = ratings.iter().min().copied();
+        let highest_mhz = ratings.iter().max().copied();
         // Nodes that name no model are one kind only if they measure alike.
         let are_alike = self.is_named()
             || highest_mhz
@@ -164,7 +168,7 @@ impl Group<'_> {
             name: self.members.iter().find_map(|node| node.kind.clone()),
             key: self.key.clone(),
             nodes: self.members.len(),
-            mhz_per_cpu: best.filter(|_| are_alike).map(|known| known.rating),
+            mhz_per_cpu: if are_alike { best.map(|known| known.rating) } else { None },
             basis: best.and_then(|known| known.basis),
             ground: best.map(|known| known.ground),
             lowest_mhz,
@@ -193,7 +197,7 @@ impl Group<'_> {
 pub(super) fn judge(nodes: &mut [Node], sheet: Option<&Sheet>, tolerance: Tolerance) -> Vec<NodeKind> {
     let mut by_kind: BTreeMap<(Option<String>, Option<String>), Vec<usize>> = BTreeMap::new();
     for (index, node) in nodes.iter().enumerate() {
-        let name = node.kind.clone().filter(|_| node.kind_key.is_none());
+        let name = if node.kind_key.is_none() { node.kind.clone() } else { None };
         by_kind.entry((node.kind_key.clone(), name)).or_default().push(index);
     }
     let mut kinds = Vec::new();

@@ -57,7 +57,8 @@ impl FleetReport {
         criteria.sheet.inspect(|sheet| kinds::fill_in_from(sheet, &mut nodes));
         nodes.iter_mut().for_each(|node| node.allocated_mhz = allocations.known_mhz_on(&node.id));
         let kinds = judge::judge(&mut nodes, criteria.sheet, criteria.tolerance);
-        let (mixes_bases, mixes_scales) = (judge::mixes_bases(&nodes), judge::mixes_scales(&nodes));
+        let mixes_bases = judge::mixes_bases(&nodes);
+        let mixes_scales = judge::mixes_scales(&nodes);
         let mut flags: Vec<Flag> = [mixes_bases.then_some(Flag::MixedBases), mixes_scales.then_some(Flag::MixedScales)]
             .into_iter()
             .flatten()
@@ -89,7 +90,8 @@ impl FleetReport {
     /// Why the run counts as failed, if most of the nodes could not be read.
     pub fn failure(&self) -> Option<String> {
         let causes: Vec<&String> = self.nodes.iter().filter_map(|node| node.error.as_ref()).collect();
-        let (unread, all) = (causes.len(), self.nodes.len());
+        let unread = causes.len();
+        let all = self.nodes.len();
         if unread * 2 <= all {
             return None;
         }

@@ -149,11 +149,13 @@ fn absolute(path: &Path) -> Result<PathBuf> {
 
 impl Site {
     fn open(places: &Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self> {
-        let (config_dir, unit_dir) = (absolute(&places.config_dir)?, absolute(&places.unit_dir)?);
+        let config_dir = absolute(&places.config_dir)?;
+        let unit_dir = absolute(&places.unit_dir)?;
         let lock = if may_be_gone && !config_dir.exists() { None } else { Some(folder::lock(&config_dir)?) };
         let file = DropInFile::read(&config_dir)?;
         file.check_replaceable()?;
-        let (shim, others) = (Shim::read(&config_dir, &unit_dir), OtherConfigs::read(&config_dir));
+        let shim = Shim::read(&config_dir, &unit_dir);
+        let others = OtherConfigs::read(&config_dir);
         let detected_mhz = host.and_then(|host| others.detected(host, version));
         Ok(Self { config_dir, unit_dir, check: places.check, lock, file, shim, others, detected_mhz })
     }
@@ -173,7 +175,8 @@ impl Site {
     }
 
     fn carry_out<'a>(self, plan: Plan, lookup: Option<Lookup<'a>>) -> Result<Applied<'a>> {
-        let (mut journal, mut has_reloaded) = (Journal::default(), false);
+        let mut journal = Journal::default();
+        let mut has_reloaded = false;
         if !self.check {
             sweep(&self.config_dir);
             journal = execute(&plan.steps).map_err(|error| {
@@ -188,12 +191,16 @@ impl Site {
         let total_with = |drop_in: Option<&Record>| {
             self.others.total_with(drop_in.map(|found| found.stored.total), self.detected_mhz)
         };
-        let (nomad_before_mhz, nomad_after_mhz) =
-            (total_with(self.file.found.whole()), total_with(plan.drop_in.as_ref()));
+        let nomad_before_mhz = total_with(self.file.found.whole());
+        let nomad_after_mhz = total_with(plan.drop_in.as_ref());
         let outcome = ApplyReport {
             nomad_before_mhz,
             nomad_after_mhz,
-            applied_mhz: on_disk.map(|drop_in| drop_in.stored.total).filter(|_| self.others.winner().is_none()),
+            applied_mhz: if self.others.winner().is_none() {
+                on_disk.map(|drop_in| drop_in.stored.total)
+            } else {
+                None
+            },
             schema: SCHEMA,
             path: self.file.path.display().to_string(),
             check: self.check,
@@ -276,7 +283,8 @@ pub fn apply<'a>(
 ) -> Result<Applied<'a>> {
     let reviewer = &options.reviewer;
     let site = Site::open(places, Some(&machine.host), reviewer.version, false)?;
-    let (found, mut warnings) = (&site.file.found, site.others.warnings());
+    let found = &site.file.found;
+    let mut warnings = site.others.warnings();
     // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
     let no_effect = if options.per_core { why_needless(&machine.host, reviewer.version, &site.others) } else { None };
     let per_core = options.per_core && no_effect.is_none();
@@ -298,11 +306,11 @@ pub fn apply<'a>(
     let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {
         Plan::nothing(found, reason)
     } else {
-        let same = found.whole().filter(|_| review.fit == Fit::Same);
+        let same = if review.fit == Fit::Same { found.whole() } else { None };
         let gpus = options.gpus.as_ref().map(|query| gpu_meta(&machine, query, same, &mut warnings));
         let extras = Extras { per_core, gpus: gpus.unwrap_or_default() };
         let labels = Labels {
-            detected_mhz: site.detected_mhz.filter(|_| per_core),
+            detected_mhz: if per_core { site.detected_mhz } else { None },
             overrides_mhz: site.others.total_set(),
             ..review.labels(same)
         };
@@ -310,7 +318,9 @@ pub fn apply<'a>(
     };
     let report = review.report(&machine, reviewer.version, plan.drop_in.as_ref());
     warnings.extend(report.iter().flat_map(|report| report.assessment.warnings.iter().cloned()));
-    warnings.extend(review.fit.warning().filter(|_| reason == Reason::OtherLimits));
+    if reason == Reason::OtherLimits {
+        warnings.extend(review.fit.warning());
+    }
 
     let differences = review.fit.differences().to_vec();
     let mut applied = site.carry_out(plan, review.lookup)?;

@@ -53,7 +53,8 @@ impl DropInFile {
 
     /// Fails if the file is there and is not truehz's.
     pub(super) fn read(folder: &Path) -> Result<Self> {
-        let (path, copy_path) = (folder.join(NAME), folder.join(DAMAGED_COPY));
+        let path = folder.join(NAME);
+        let copy_path = folder.join(DAMAGED_COPY);
         let has_worthless_copy =
             copy_path.is_file() && files::read_named(&copy_path, MIB).is_ok_and(|copy| drop_in::is_cut_short(&copy));
         let mut file = Self {

@@ -43,7 +43,8 @@ pub(super) fn content_of(path: &Path) -> Option<String> {
 
 /// Splits at blanks outside quotes, and drops the quotes.
 fn words(list: &str) -> Vec<String> {
-    let (mut words, mut quote) = (vec![String::new()], None);
+    let mut words = vec![String::new()];
+    let mut quote = None;
     for c in list.chars() {
         match (c, quote) {
             ('"' | '\'', None) => quote = Some(c),
@@ -117,7 +118,8 @@ impl UnitPath {
             .chain(drop_ins.into_iter().map(|(name, path)| (name.as_str() > DROP_IN, path)));
         // Nomad's package names this file, and may be installed later.
         let mut environment_files = vec![config_dir.join("nomad.env")];
-        let (mut inherited, mut later) = (None, None);
+        let mut inherited = None;
+        let mut later = None;
         for (is_later, file) in files {
             for directive in directives(&content_of(&file).unwrap_or_default()) {
                 match directive {

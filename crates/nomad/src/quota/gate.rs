@@ -31,7 +31,8 @@ pub struct CheckReport {
 /// A job that gets none from anywhere is in "default", as in Nomad.
 pub fn namespace(asked: Option<&str>, from_variable: Option<&str>, job: Option<&Job>) -> Result<String> {
     let is_one = |name: &&str| !["", "*"].contains(name);
-    let (asked, from_variable) = (asked.filter(is_one), from_variable.filter(is_one));
+    let asked = asked.filter(is_one);
+    let from_variable = from_variable.filter(is_one);
     let jobs = job.map(|job| job.namespace.as_str()).filter(is_one);
     match (jobs.filter(|name| *name != "default"), asked) {
         (Some(job), Some(asked)) if job != asked => {
@@ -67,7 +68,9 @@ fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<
 }
 
 pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>) -> Result<CheckReport> {
-    let (mut findings, mut notes, mut has_uncounted) = (Vec::new(), Vec::new(), false);
+    let mut findings = Vec::new();
+    let mut notes = Vec::new();
+    let mut has_uncounted = false;
     for limit in limits(spec, job, client.region.clone().as_deref())? {
         client.region = Some(limit.region.clone());
         super::require_namespace(&client, &namespace)?;

@@ -44,7 +44,8 @@ pub(super) fn demand_of(
     without_job: Option<&str>,
     scheduler: Version,
 ) -> Result<(Demand, Demand), ApiError> {
-    let (mut all, mut others) = (Tally::default(), Tally::default());
+    let mut all = Tally::default();
+    let mut others = Tally::default();
     each_live(client, namespace, |allocation| {
         all.note(allocation, scheduler);
         if without_job != Some(&allocation.job_id) {

@@ -91,14 +91,16 @@ impl Allocations {
     }
 
     pub fn of_cluster(client: &Client) -> Result<Self, ApiError> {
-        let (mut all, scheduler) = (Self::default(), super::version(client));
+        let mut all = Self::default();
+        let scheduler = super::version(client);
         each_live(client, "*", |allocation| all.add(allocation, scheduler))?;
         Ok(Self { hidden: hidden_namespaces(client), ..all })
     }
 
     pub(crate) fn of_node(client: &Client, id: &str) -> Result<Self, ApiError> {
         let listed: Option<Vec<Allocation>> = client.get(&format!("/v1/node/{}/allocations", encoded(id)), &[])?;
-        let (mut all, scheduler) = (Self::default(), super::version(client));
+        let mut all = Self::default();
+        let scheduler = super::version(client);
         for allocation in listed.iter().flatten().filter(|allocation| !allocation.has_ended()) {
             all.add(allocation, scheduler);
         }

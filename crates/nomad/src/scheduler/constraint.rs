@@ -84,7 +84,8 @@ impl Matcher<'_> {
     /// do `distinct_hosts` and `distinct_property`, which limit only how many allocations a node gets.
     pub(crate) fn admits(&self, property: impl Fn(&str) -> Option<String>) -> bool {
         let resolve = |target: &str| property_in(target).map_or(Some(target.to_owned()), &property);
-        let (left, right) = (resolve(&self.constraint.left), resolve(&self.constraint.right));
+        let left = resolve(&self.constraint.left);
+        let right = resolve(&self.constraint.right);
         let operator = self.constraint.operator.as_str();
         match operator {
             "distinct_hosts" | "distinct_property" => return true,

@@ -83,7 +83,8 @@ fn stages_of(phase: Phase, scheduler: Version) -> &'static [Stage] {
 /// all stages, so those add up.
 pub(crate) fn of_allocation(tasks: impl IntoIterator<Item = (Phase, Demand)>, scheduler: Version) -> Demand {
     let is_old = scheduler < Version::PHASES;
-    let (mut throughout, mut stages) = (Demand::default(), <[Demand; 3]>::default());
+    let mut throughout = Demand::default();
+    let mut stages = <[Demand; 3]>::default();
     for (phase, mut task) in tasks {
         let cpu_mhz = if task.cores > 0 && !is_old { std::mem::take(&mut task.cpu_mhz) } else { 0 };
         let held =

@@ -85,7 +85,8 @@ fn plain(value: Option<impl ToString>) -> String {
 
 impl Hardware {
     pub(crate) fn of(host: &Host) -> Self {
-        let (topology, cgroup) = (&host.topology, &host.cgroup);
+        let topology = &host.topology;
+        let cgroup = &host.cgroup;
         let outer = cgroup
             .outer_cpuset
             .as_ref()
@@ -153,7 +154,8 @@ impl Hardware {
             )]);
         };
         let stored = facts_in(description);
-        let (mut of_machine, mut of_process) = (Vec::new(), Vec::new());
+        let mut of_machine = Vec::new();
+        let mut of_process = Vec::new();
         for (name, now) in &self.facts {
             let Some(before) = stored.get(name).filter(|before| *before != now) else { continue };
             let list = if [CPUSET, QUOTA].contains(name) { &mut of_process } else { &mut of_machine };

@@ -62,7 +62,8 @@ mod tests {
             .map(|_| (Estimator::new(counter, KnownCycles { add: 1, least_multiply: None }), 0.0))
             .collect();
         for turn in 1..=100 {
-            let (a, b) = (rng.usize(..clocks.len()), rng.usize(..clocks.len()));
+            let a = rng.usize(..clocks.len());
+            let b = rng.usize(..clocks.len());
             clocks.swap(a, b);
             for ((estimator, now), mhz) in threads.iter_mut().zip(&clocks) {
                 let cycles = 100.0 * if fits { *mhz } else { layout[0].1 };

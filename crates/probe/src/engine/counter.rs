@@ -35,9 +35,12 @@ impl ClockPair {
     /// Reads the counter before and after a step of the monotonic clock. Tries a few times, and keeps the tightest.
     pub(super) fn take() -> Option<Self> {
         let bracket = || {
-            let (mut earlier, mut last) = (arch::counter(), sys::monotonic());
+            let mut earlier = arch::counter();
+            let mut last = sys::monotonic();
             for _ in 0..MAX_READS {
-                let (before, time, after) = (arch::counter(), sys::monotonic(), arch::counter());
+                let before = arch::counter();
+                let time = sys::monotonic();
+                let after = arch::counter();
                 if time > last {
                     let width = after.wrapping_sub(earlier);
                     return Some(Self { ticks: before.wrapping_add(after.wrapping_sub(before) / 2), time, width });

@@ -171,10 +171,12 @@ pub struct LightSamplers(Vec<(Thread, Arc<Shared>)>);
 impl LightSamplers {
     /// Returns when every CPU has its first samples.
     pub fn start(cpus: &CpuSet) -> Result<Self, ProbeError> {
-        let (mut samplers, (sender, receiver)) = (Self(Vec::new()), mpsc::channel());
+        let mut samplers = Self(Vec::new());
+        let (sender, receiver) = mpsc::channel();
         for cpu in cpus.iter() {
             let shared = Arc::new(Shared::default());
-            let (theirs, ready) = (Arc::clone(&shared), sender.clone());
+            let theirs = Arc::clone(&shared);
+            let ready = sender.clone();
             let builder = thread::Builder::new().name(format!("{LIGHT_THREAD_NAME}{cpu}")).stack_size(STACK_BYTES);
             let spawned = builder.spawn(move || sample_until_stopped(cpu, &theirs, &ready));
             let handle = spawned.map_err(|error| ProbeError::Spawn(cpu, error))?;

@@ -43,7 +43,8 @@ impl Drop for ThreadGroup {
 
 impl ThreadGroup {
     fn spawn(&self, cpu: CpuId, turn: Option<Turn>, sender: Sender<Message>) -> Result<(), ProbeError> {
-        let (shared, start) = (Arc::clone(&self.shared), Arc::clone(&self.start));
+        let shared = Arc::clone(&self.shared);
+        let start = Arc::clone(&self.start);
         // Sending fails only if the run has been abandoned.
         let work = move || {
             if !sys::pin(cpu) {
@@ -143,7 +144,8 @@ pub(super) fn sample_all(plan: &Plan, on_progress: OnProgress) -> Result<Sampled
     let spawned = Instant::now();
     threads.gather(&plan.cpus, || spawned.elapsed() > plan.request.thread_timeout)?;
 
-    let (stolen_before, throttled_before) = (steal_by_cpu(), (plan.throttled)());
+    let stolen_before = steal_by_cpu();
+    let throttled_before = (plan.throttled)();
     let began = Instant::now();
     threads.start.get_or_init(|| Some(sys::monotonic()));
     let mut steal = StealWatch {

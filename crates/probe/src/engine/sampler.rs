@@ -164,7 +164,8 @@ pub(super) fn sample(
     shared: &SharedState,
     began: Duration,
 ) -> Result<Outcome, ProbeError> {
-    let (request, mut ran_before) = (shared.request, sys::thread_time());
+    let request = shared.request;
+    let mut ran_before = sys::thread_time();
     let now = || sys::monotonic().saturating_sub(began);
     let (counter, first_pair) = Counter::calibrate()?;
     let slice_ticks = counter.slice_ticks().max(request.kept_slice.unwrap_or_default().as_secs_f64() * counter.hz);
@@ -184,7 +185,9 @@ pub(super) fn sample(
     let mut samples = Vec::with_capacity(if request.kept_slice.is_some() { MOST_SAMPLES_KEPT } else { 0 });
 
     let mut bursts = LoopSizer::new(slice_ticks * BURST_SLICES, counter, 3e9);
-    let (mut at, mut has_converged, mut is_lost) = (Duration::ZERO, false, false);
+    let mut at = Duration::ZERO;
+    let mut has_converged = false;
+    let mut is_lost = false;
 
     for pass in (0..PASSES_PER_CHECK).cycle() {
         if let Some(kernel) = shared.kernel {
@@ -197,7 +200,7 @@ pub(super) fn sample(
             samples.push(sample);
         }
         let has_closed_window = estimator.push(sample);
-        if let Some(mhz) = estimator.latest_clock().filter(|_| has_closed_window) {
+        if has_closed_window && let Some(mhz) = estimator.latest_clock() {
             shared.clocks[&cpu].store(nearest(mhz).try_into().unwrap_or(0), Relaxed);
         }
         if has_closed_window && at >= request.least() {
@@ -205,7 +208,10 @@ pub(super) fn sample(
             shared.note_convergence(&mut has_converged, has_work && estimator.has_converged(request.aim));
             stalls.skip_until(now());
         }
-        if let Some(worker) = worker.as_mut().filter(|_| is_work_phase(at) && !shared.is_over(at)) {
+        if is_work_phase(at)
+            && !shared.is_over(at)
+            && let Some(worker) = &mut worker
+        {
             at = worker.phase(at, now, estimator.level(), &mut stalls);
         }
 
@@ -214,7 +220,9 @@ pub(super) fn sample(
         if is_over || is_lost {
             break;
         }
-        if let Some(counted_clock) = counted_clock.as_mut().filter(|_| pass == PASSES_PER_CHECK - 1) {
+        if pass == PASSES_PER_CHECK - 1
+            && let Some(counted_clock) = counted_clock.as_mut()
+        {
             counted_clock.observe(counter, chains.multiplies.rounds.saturating_add(7 * chains.multiplies.rounds.get()));
             stalls.skip_until(now());
         }

@@ -72,7 +72,8 @@ pub(super) fn summarise(plan: &Plan, Sampled { mut outcomes, interrupted, kernel
     // Scale the counts down: a histogram bucket holds 2^32, which a large machine's CPUs together reach within hours.
     let samples: u64 = outcomes.iter().map(|(_, outcome)| outcome.estimator.rates.len()).sum();
     let thinning = u32::try_from(samples >> 31).unwrap_or(u32::MAX).saturating_add(1);
-    let (mut clocks, mut stalls) = (Distribution::of_rates(), Distribution::of_microseconds());
+    let mut clocks = Distribution::of_rates();
+    let mut stalls = Distribution::of_microseconds();
     for (_, outcome) in &outcomes {
         clocks.absorb(
             &outcome.estimator.rates,

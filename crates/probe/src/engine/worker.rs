@@ -49,7 +49,7 @@ impl Worker {
 
     /// The work in reference MHz; `None` unless there were enough windows and every checksum was right.
     pub(super) fn reading(&self) -> Option<f64> {
-        self.tally.work().filter(|_| self.workload.is_right == Some(true))
+        if self.workload.is_right == Some(true) { self.tally.work() } else { None }
     }
 
     pub(super) fn account(&mut self, at: Duration, stalls: &Stalls) {

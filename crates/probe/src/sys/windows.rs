@@ -91,7 +91,8 @@ pub fn processor_records() -> Vec<u8> {
 
 /// The CPUs that this process may use. The mask applies only with one processor group; with more, all are allowed.
 pub fn affinity() -> Option<CpuSet> {
-    let (mut own, mut all) = (0, 0);
+    let mut own = 0;
+    let mut all = 0;
     // SAFETY: the first takes nothing, and the second fills two integers.
     let is_narrowed = unsafe {
         GetActiveProcessorGroupCount() == 1

@@ -93,7 +93,7 @@ fn processor(record: &Record) -> Processor {
     let speed = |offset| Mhz::from_whole(record.word(offset)?.into());
     let count = |(narrow, wide)| {
         let count = record.byte(narrow)?;
-        let wide = record.word(wide).filter(|_| count == u8::MAX);
+        let wide = if count == u8::MAX { record.word(wide) } else { None };
         Some(wide.unwrap_or(count.into())).filter(|count| *count > 0)
     };
     Processor {

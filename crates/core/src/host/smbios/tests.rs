@@ -61,7 +61,8 @@ fn tables_keep_large_counts_with_any_header() {
 
 #[test]
 fn a_table_cut_anywhere_says_so_or_ends_on_a_whole_record() {
-    let (table, whole) = (clean().to_table(), clean());
+    let table = clean().to_table();
+    let whole = clean();
     for length in 1..table.len() {
         match Smbios::parse(&table[..length]) {
             Ok(part) => {

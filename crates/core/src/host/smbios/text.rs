@@ -91,7 +91,8 @@ impl Draft {
             self.finish(table);
         }
         self.keys.insert(key.to_owned());
-        let (processor, count) = (&mut self.processor, value.parse().ok().filter(|count| *count > 0));
+        let processor = &mut self.processor;
+        let count = value.parse().ok().filter(|count| *count > 0);
         match key {
             "manufacturer" => processor.manufacturer = meaningful(value),
             "version" => processor.version = meaningful(value),
@@ -108,8 +109,10 @@ impl Draft {
 }
 
 pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
-    let (mut table, mut draft) = (Smbios::default(), Draft::default());
-    let (mut section, mut has_other_records) = (Section::Unknown, false);
+    let mut table = Smbios::default();
+    let mut draft = Draft::default();
+    let mut section = Section::Unknown;
+    let mut has_other_records = false;
     let mut bare_speeds = Vec::new();
 
     let content = pasted::without_line_prefixes(content, &LANDMARKS)
@@ -123,7 +126,8 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
             // Prose can end like a heading, so an unknown heading counts only after a "DMI type" line.
             section = if next == Section::Other && !has_other_records { Section::Unknown } else { next };
         } else if let Some((key, value)) = line.split_once(':') {
-            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
+            let key = key.trim().to_ascii_lowercase();
+            let value = value.trim();
             match (section, key.as_str()) {
                 (Section::System, "manufacturer") if table.vendor.is_none() => table.vendor = meaningful(value),
                 (Section::System, "product name") if table.product.is_none() => table.product = meaningful(value),

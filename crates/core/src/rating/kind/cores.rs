@@ -81,7 +81,7 @@ pub(super) fn designs(host: &Host) -> BTreeMap<CpuId, Design> {
     for ((core, clock), cpus) in by_type {
         for (tier, cpus) in tiers(host, core, cpus).into_iter().enumerate() {
             let fastest = cpus.iter().filter_map(|cpu| maximum(host, *cpu)).max();
-            let class = fastest.filter(|_| host.arch == Some(Arch::Arm)).and_then(clock_class);
+            let class = if host.arch == Some(Arch::Arm) { fastest.and_then(clock_class) } else { None };
             let design = design(host, core, tier, clock.or(class));
             designs.extend(cpus.into_iter().map(|cpu| (cpu, design.clone())));
         }

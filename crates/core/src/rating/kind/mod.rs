@@ -113,7 +113,7 @@ impl Kind {
         let mut names: Vec<&str> = designs.iter().map(|design| design.name.as_str()).collect();
         names.dedup();
         let is_hybrid = designs.len() > 1;
-        let clock = designs.first().and_then(|design| design.clock).filter(|_| !is_hybrid);
+        let clock = if is_hybrid { None } else { designs.first().and_then(|design| design.clock) };
         let parts = [
             Some(names.join(" + ")),
             clock.map(|clock| format!("states about {clock} MHz")),
@@ -148,5 +148,8 @@ impl Kind {
 pub(crate) fn product_family(host: &Host) -> Option<String> {
     let product = host.platform.product.as_deref()?;
     let is_instance_type = host.platform.hypervisor.is_some() && !product.contains(' ');
-    Some(product.rsplit_once('.').filter(|_| is_instance_type).map_or(product, |(family, _)| family).to_owned())
+    match product.rsplit_once('.') {
+        Some((family, _)) if is_instance_type => Some(family.to_owned()),
+        _ => Some(product.to_owned()),
+    }
 }

@@ -62,7 +62,7 @@ pub(super) fn scrub(tree: &mut Tree) {
     let mut aliases = Aliases::default();
     rewrite(tree, "proc/self/cgroup", |line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        Some(format!("0:{controllers}:{}", aliases.path(path))).filter(|_| !controllers.contains("name="))
+        if controllers.contains("name=") { None } else { Some(format!("0:{controllers}:{}", aliases.path(path))) }
     });
     rewrite(tree, "proc/self/mountinfo", |line| {
         let mount = cgroup::mounts(line).next()?;

@@ -55,7 +55,7 @@ fn origin(address: &str) -> Result<Uri> {
 impl Http {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
         let address = settings.address.trim().trim_end_matches('/').to_owned();
-        let socket = address.strip_prefix("unix://").filter(|_| cfg!(unix));
+        let socket = if cfg!(unix) { address.strip_prefix("unix://") } else { None };
         // Over a socket this is only a name for the Host header.
         let uri = origin(if socket.is_some() { "http://127.0.0.1" } else { &address })?;
         let is_secure = uri.scheme_str() == Some("https");

@@ -44,8 +44,8 @@ impl Cluster {
         let mut left_out = Vec::new();
         for node in &self.nodes {
             let is_selected = selection.takes(node);
-            match node.capacity().filter(|_| node.is_ready()) {
-                Some(now) => planned.push(PlannedNode {
+            match node.capacity() {
+                Some(now) if node.is_ready() => planned.push(PlannedNode {
                     node,
                     forecast: if is_selected {
                         change.forecast(node, &now)
@@ -56,8 +56,8 @@ impl Cluster {
                     allocated_mhz: self.allocations.mhz_on(&node.id),
                     is_selected,
                 }),
-                None if is_selected => left_out.push(node.name.clone()),
-                None => {}
+                _ if is_selected => left_out.push(node.name.clone()),
+                _ => {}
             }
         }
         PlanReport::new(&planned, left_out, &self)

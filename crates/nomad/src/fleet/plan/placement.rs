@@ -45,14 +45,17 @@ enum When {
 impl PlannedNode<'_> {
     /// A node whose future is unknown counts as unchanged here. Such a plan is never safe.
     fn capacity(&self, when: When) -> &Capacity {
-        self.known_after().filter(|_| when == When::After).unwrap_or(&self.now)
+        match (when, self.known_after()) {
+            (When::After, Some(after)) => after,
+            _ => &self.now,
+        }
     }
 
     /// The value that a constraint finds. The change itself sets two of them.
     fn property(&self, name: &str, when: When) -> Option<String> {
-        match (name, self.forecast.as_ref().ok().filter(|_| when == When::After)) {
-            ("meta.truehz.mhz_per_cpu", Some(forecast)) => forecast.mhz_per_cpu.map(|mhz| mhz.to_string()),
-            ("attr.cpu.totalcompute", Some(forecast)) => Some(forecast.capacity.total_mhz.to_string()),
+        match (name, when, &self.forecast) {
+            ("meta.truehz.mhz_per_cpu", When::After, Ok(forecast)) => forecast.mhz_per_cpu.map(|mhz| mhz.to_string()),
+            ("attr.cpu.totalcompute", When::After, Ok(forecast)) => Some(forecast.capacity.total_mhz.to_string()),
             _ => self.node.properties.get(name).cloned(),
         }
     }
@@ -160,7 +163,8 @@ pub(super) fn effects(nodes: &[PlannedNode], cluster: &Cluster) -> Effects {
             by_group.entry(group).or_default().insert(index, mhz);
         }
     }
-    let (mut effects, nowhere) = (Effects::default(), Holdings::new());
+    let mut effects = Effects::default();
+    let nowhere = Holdings::new();
     for (job, group) in cluster.jobs.groups() {
         let candidate = Candidate {
             job,

@@ -131,10 +131,14 @@ fn step(node: &PlannedNode) -> Step {
 
 impl NodePlan {
     fn new(planned: &PlannedNode, cluster: &Cluster) -> Self {
-        let (node, step) = (planned.node, step(planned));
-        let running = cluster.allocations.on(&node.id).filter(|_| step == Step::Drain);
-        let mut jobs: Vec<HeldBy> =
-            running.map(|(id, allocated_mhz)| HeldBy { id: id.clone(), allocated_mhz }).collect();
+        let node = planned.node;
+        let step = step(planned);
+        let mut jobs = Vec::new();
+        if step == Step::Drain {
+            jobs.extend(
+                cluster.allocations.on(&node.id).map(|(id, allocated_mhz)| HeldBy { id: id.clone(), allocated_mhz }),
+            );
+        }
         jobs.sort_by_key(|held| std::cmp::Reverse(held.allocated_mhz));
         Self {
             id: node.id.clone(),
@@ -152,7 +156,8 @@ impl NodePlan {
 
 impl KindPlan {
     fn new(kind: Option<&String>, nodes: &[&PlannedNode]) -> Self {
-        let (sums, cpus) = (Sums::of(nodes), sum(nodes, |node| node.now.cpus));
+        let sums = Sums::of(nodes);
+        let cpus = sum(nodes, |node| node.now.cpus);
         let cores = |total: Option<u64>| Some(tidy(1000.0 * cpus? as f64 / total.filter(|total| *total > 0)? as f64));
         Self {
             kind: kind.cloned(),
@@ -164,7 +169,8 @@ impl KindPlan {
 }
 
 fn keep_total_scale(nodes: &[&PlannedNode]) -> Option<Scale> {
-    let (mut today, mut unscaled) = (0.0, 0.0);
+    let mut today = 0.0;
+    let mut unscaled = 0.0;
     for node in nodes {
         if let Some(mhz) = node.forecast.as_ref().ok().and_then(|forecast| forecast.unscaled_mhz) {
             today += node.now.total_mhz as f64;

@@ -33,7 +33,8 @@ fn has_answered(node: &Node) -> bool {
 }
 
 fn save(nodes: &[Node], ending: &Ending, store: &dyn Store, mut rebuild: Rebuild) -> Result<Edited> {
-    let (mut of_all, mut by_kind) = (Turnout::default(), BTreeMap::<&String, Turnout>::new());
+    let mut of_all = Turnout::default();
+    let mut by_kind = BTreeMap::<&String, Turnout>::new();
     for node in nodes.iter().filter(|node| ending.asked.contains(&node.id)) {
         of_all.add(node);
         if let Some(kind) = &node.kind_key {

@@ -144,7 +144,8 @@ impl<'a> Batch<'a> {
         results: &mut BTreeMap<String, Surveyed>,
         on_progress: &mut dyn FnMut(usize),
     ) -> Result<(), ApiError> {
-        let (began, mut failed_polls) = (Instant::now(), 0);
+        let began = Instant::now();
+        let mut failed_polls = 0;
         let (evaluations, allocations) = loop {
             match self.poll(client) {
                 Ok((evaluations, allocations)) => {

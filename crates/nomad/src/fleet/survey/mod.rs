@@ -121,7 +121,9 @@ impl Survey {
         stop: &Arc<AtomicBool>,
         on_progress: &mut dyn FnMut(usize),
     ) -> Ending {
-        let (batches, mut results, mut ending) = (self.batches(nodes), BTreeMap::new(), Ending::default());
+        let batches = self.batches(nodes);
+        let mut results = BTreeMap::new();
+        let mut ending = Ending::default();
         for batch in &batches {
             if stop.load(SeqCst) || ending.failure.is_some() || ending.left_behind.is_some() {
                 break;

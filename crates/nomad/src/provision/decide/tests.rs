@@ -92,7 +92,9 @@ fn any(rng: &mut fastrand::Rng) -> Candidate {
 fn the_promises_hold_for_any_figures() {
     let mut rng = fastrand::Rng::with_seed(9);
     for _ in 0..5000 {
-        let (held, first, second) = (any(&mut rng), any(&mut rng), any(&mut rng));
+        let held = any(&mut rng);
+        let first = any(&mut rng);
+        let second = any(&mut rng);
         let after = |fit: Fit, second| decide(&stored(&held), &fit, Some(&first), second, RULES).stored.unwrap();
 
         assert_eq!(after(Fit::OtherHardware(Vec::new()), None), first.stored, "no figure outlasts its hardware");

@@ -20,7 +20,8 @@ pub(super) fn loaded_after_drop_in(agent: &Agent) -> Option<&[PathBuf]> {
 
 /// How it shows that the agent will not read the drop-in at its next start either, if it does.
 pub(super) fn why_not_loaded(agent: &Agent, drop_in: &Path, others: &OtherConfigs) -> Option<String> {
-    let (config, folder) = (&agent.config, drop_in.parent()?);
+    let config = &agent.config;
+    let folder = drop_in.parent()?;
     if let Some(loaded) = config.files.iter().rfind(|file| file.ends_with(NAME)) {
         return (is_same(loaded, drop_in) == Some(false)).then(|| format!("it loads {} instead", loaded.display()));
     }

@@ -54,7 +54,8 @@ impl Ratios {
 
     /// The ratio in the least disturbed of the samples that were taken with all threads running.
     fn together(&self) -> Option<f64> {
-        let (middle, high) = (self.all.quantile(0.5)?, self.all.quantile(RATIO_QUANTILE)?);
+        let middle = self.all.quantile(0.5)?;
+        let high = self.all.quantile(RATIO_QUANTILE)?;
         let off = |ratio: f64| ratio / middle.round() - 1.0;
         let is_scattered =
             off(high) > *RATIO_ERRORS.end() && off(high) <= SCATTERED_HIGH && SCATTERED_MEDIAN.contains(&off(middle));

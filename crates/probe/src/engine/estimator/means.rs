@@ -56,7 +56,8 @@ impl Means {
 
     /// From the first window that reached `floor`.
     pub(super) fn from(&self, floor: f64) -> Option<Rates> {
-        let (mut sum, mut count) = (self.later, self.later_count);
+        let mut sum = self.later;
+        let mut count = self.later_count;
         for window in self.early.iter().skip_while(|window| window.agreed < floor) {
             sum = Rates { all: sum.all + window.all, agreed: sum.agreed + window.agreed };
             count += 1.0;

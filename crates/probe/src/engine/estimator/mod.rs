@@ -145,8 +145,9 @@ impl Estimator {
 
     /// `None` if the counter did not advance in one of the sample's slices.
     fn rates_of(&self, sample: Sample) -> Option<SampleRates> {
-        let (first, second, add) =
-            (self.rate(sample.multiply[0])?, self.rate(sample.multiply[1])?, self.rate(sample.add)?);
+        let first = self.rate(sample.multiply[0])?;
+        let second = self.rate(sample.multiply[1])?;
+        let add = self.rate(sample.add)?;
         let rate = 2.0 / (first.recip() + second.recip());
         let agreement = AGREEMENT.max(1.01 * self.counter.step as f64 / sample.multiply[0].ticks as f64);
         let ratio = add * f64::from(self.ratios.known.add) / rate;

@@ -244,7 +244,8 @@ fn a_clock_that_changes_within_tens_of_microseconds_is_read_without_bias() {
         let processor = Processor { stretch, ..Processor::plain(&mut rng) };
         let estimator = processor.run(&mut rng, 2.0);
         assert_eq!(estimator.doubts().next(), None, "{processor:?}");
-        let (found, agreed) = (estimator.estimate().unwrap(), estimator.rates.quantile(0.5).unwrap());
+        let found = estimator.estimate().unwrap();
+        let agreed = estimator.rates.quantile(0.5).unwrap();
         errors.push([found.sustained, agreed * found.latency].map(|mhz| mhz / processor.mean_mhz() - 1.0));
     }
     let bias = |which: usize| stats::mean(errors.iter().map(|pair| pair[which])).unwrap();

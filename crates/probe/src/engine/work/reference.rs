@@ -11,7 +11,8 @@ fn advance(state: &mut u32) -> u32 {
 fn hash_words(data: &Data, _: &mut Scratch, mut seed: u32) -> u32 {
     let mut sum = 0u32;
     for _ in 0..1024 {
-        let (mut first, mut second) = (0u32, 0u32);
+        let mut first = 0u32;
+        let mut second = 0u32;
         for byte in &data.text[advance(&mut seed) as usize >> 16..] {
             first = (first ^ u32::from(*byte)).wrapping_mul(MULTIPLIER);
             second = second.wrapping_mul(33).wrapping_add((*byte).into());
@@ -25,7 +26,8 @@ fn hash_words(data: &Data, _: &mut Scratch, mut seed: u32) -> u32 {
 }
 
 fn find_matches(data: &Data, last_seen: &mut Scratch, seed: u32) -> u32 {
-    let (mut at, mut sum) = (seed >> 16, 0u32);
+    let mut at = seed >> 16;
+    let mut sum = 0u32;
     for _ in 0..1024 {
         let here = &data.text[at as usize..];
         let slot = u32::from_be_bytes([0, here[0], here[1], here[2]]).wrapping_mul(MULTIPLIER) >> 20;
@@ -49,7 +51,9 @@ fn search_table(data: &Data, _: &mut Scratch, mut seed: u32) -> u32 {
 }
 
 fn scan_lines(data: &Data, _: &mut Scratch, seed: u32) -> u32 {
-    let (mut line, mut mixed, mut sum) = (0u32, 0u32, 0u32);
+    let mut line = 0u32;
+    let mut mixed = 0u32;
+    let mut sum = 0u32;
     for byte in &data.text[seed as usize >> 17..][..16 * 768] {
         line += u32::from(*byte);
         mixed ^= line;
