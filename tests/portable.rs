@@ -88,7 +88,11 @@ fn a_closure_is_watched_and_may_panic() {
 
 #[test]
 fn a_program_measures_work_without_changing_the_basis() {
-    let figure = Options::new().work(true).measure().unwrap();
+    // Long enough for every kernel to run on a busy machine, or under an emulator.
+    let options = Options::new().duration(Duration::from_secs(2));
+    let figure = options.clone().work(true).measure().unwrap();
     assert_ne!(figure.basis(), Basis::Work);
+    assert!(figure.totals().work_mhz.is_some() && figure.cpus().any(|cpu| cpu.work.is_some()), "{}", figure.to_json());
     assert!(figure.cpus().all(|cpu| cpu.measured.is_none() || cpu.peak.is_some() || cpu.doubts().next().is_some()));
+    assert!(options.measure().unwrap().cpus().all(|cpu| cpu.work.is_none()));
 }

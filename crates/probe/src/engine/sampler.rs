@@ -191,7 +191,7 @@ pub(super) fn sample(
 
     for pass in (0..PASSES_PER_CHECK).cycle() {
         if let Some(kernel) = shared.kernel {
-            bursts.adjust(timed(|| (kernel.run)(bursts.rounds)));
+            bursts.adjust(timed(|| _ = (kernel.run)(bursts.rounds)));
         }
         let sample = chains.sample(now);
         at = sample.at;

@@ -31,7 +31,8 @@ pub fn heavy_kernel() -> HeavyKernel {
 
 /// The heavy load. 16 sums fill four FMA units of 4-cycle latency. In assembly, so the build profile cannot change it.
 #[inline(never)]
-fn fma(rounds: NonZeroU32) {
+fn fma(rounds: NonZeroU32) -> f32 {
+    let sum: f32;
     // SAFETY: NEON is in the baseline of every target that this is built for. The C ABI clobbers every register written.
     unsafe {
         asm!(
@@ -44,8 +45,9 @@ fn fma(rounds: NonZeroU32) {
             r"fmla v\n\().4s, v0.4s, v1.4s",
             ".endr",
             "subs w0, w0, #1", "b.ne 2b",
-            in("v0") SWING, in("v1") OFFSET, in("w0") rounds.get(),
+            in("v0") SWING, in("v1") OFFSET, in("w0") rounds.get(), lateout("v31") sum,
             clobber_abi("C"), options(nomem, nostack),
         );
     }
+    sum
 }

@@ -93,7 +93,8 @@ const OFFSET: f32 = 1.234_567;
 #[derive(Clone, Copy)]
 pub(super) struct HeavyKernel {
     pub name: &'static str,
-    pub run: fn(NonZeroU32),
+    /// Returns one of its sums, by which a test can tell that every round ran.
+    pub run: fn(NonZeroU32) -> f32,
 }
 
 /// The heavy load for processors without an assembly kernel: plain Rust, compiled for the target's baseline features.
@@ -101,11 +102,11 @@ pub(super) struct HeavyKernel {
 const PORTABLE_KERNEL: HeavyKernel = HeavyKernel {
     name: "floating point",
     run: |rounds| {
-        let mut lanes = black_box([0.1f32; 48]);
+        let mut lanes = black_box([OFFSET; 48]);
         for _ in 0..rounds.get() {
             lanes = lanes.map(|lane| lane * SWING + OFFSET);
         }
-        black_box(lanes);
+        black_box(lanes)[0]
     },
 };
 
@@ -124,6 +125,17 @@ mod tests {
             let step = if cfg!(target_arch = "powerpc64") { OPERAND.wrapping_neg() } else { OPERAND };
             assert_eq!(add_chain(rounds), SEED.wrapping_add(step.wrapping_mul(steps as usize)));
             assert_eq!(parallel_adds(rounds), SEED.wrapping_mul(8).wrapping_add(step.wrapping_mul(steps as usize)));
+        }
+    }
+
+    #[test]
+    fn every_round_of_a_heavy_kernel_runs() {
+        let step = |sum: f32| if cfg!(target_arch = "aarch64") { sum + SWING * OFFSET } else { sum * SWING + OFFSET };
+        for rounds in [1, 2, 7] {
+            let expected = (0..rounds).fold(OFFSET, |sum, _| step(sum));
+            let found = (heavy_kernel().run)(NonZeroU32::new(rounds).unwrap());
+            // A fused multiply-add rounds once, and `step` twice. One round more or less moves the sum by over 1.
+            assert!((found - expected).abs() < 1e-3, "{rounds} rounds give {found}, not {expected}");
         }
     }
 

@@ -42,7 +42,8 @@ pub fn heavy_kernel() -> HeavyKernel {
 
 /// The heavy load. 12 sums fill two FMA units of 5-cycle latency. In assembly, so the build profile cannot change it.
 #[inline(never)]
-fn fma<const IS_512: bool>(rounds: NonZeroU32) {
+fn fma<const IS_512: bool>(rounds: NonZeroU32) -> f32 {
+    let sum: f32;
     macro_rules! with_registers {
         ($mm:literal) => {
             asm!(
@@ -58,11 +59,12 @@ fn fma<const IS_512: bool>(rounds: NonZeroU32) {
                 "dec ecx",
                 "jnz 2b",
                 "vzeroupper",
-                in("xmm0") SWING, in("xmm1") OFFSET, in("ecx") rounds.get(),
+                in("xmm0") SWING, in("xmm1") OFFSET, in("ecx") rounds.get(), lateout("xmm13") sum,
                 clobber_abi("sysv64"), options(nomem, nostack),
             )
         };
     }
     // SAFETY: `heavy_kernel` hands this out only after detecting the features. That ABI clobbers every register written.
     unsafe { if IS_512 { with_registers!("zmm") } else { with_registers!("ymm") } }
+    sum
 }
