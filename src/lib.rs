@@ -23,6 +23,8 @@
 //! - A measurement keeps every chosen CPU busy while it lasts.
 //! - On a shared host the clock moves with the neighbours, so two runs differ by what the host did between them.
 //! - Under an emulator, and on a target without a probe, the CPU total rests on claims and has low confidence.
+#![warn(missing_docs)]
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

@@ -15,7 +15,7 @@ pub enum Code {
     Burstable,
     /// Other processes took much of the CPUs' time.
     Contended,
-    /// Nomad charges reserved cores at another speed than the rating.
+    /// The scheduler charges reserved cores at another speed than the rating.
     CoresJobs,
     /// The total is scaled to a cgroup quota.
     CpuQuota,
@@ -31,9 +31,9 @@ pub enum Code {
     NoSysfs,
     /// Nothing was measured.
     NotMeasured,
-    /// Another of Nomad's files overrides the CPU total.
+    /// Another of the scheduler's files overrides the CPU total.
     Overridden,
-    /// The CPU total overrides another of Nomad's files.
+    /// The CPU total overrides another of the scheduler's files.
     Overrides,
     /// Not every online CPU is counted.
     PartialMachine,
@@ -45,7 +45,7 @@ pub enum Code {
     Steal,
     /// The measured total is above the nominal one.
     Turbo,
-    /// One of Nomad's files could not be checked.
+    /// One of the scheduler's files could not be checked.
     UnreadConfig,
     /// A reading has low confidence.
     Unsure,
@@ -79,7 +79,7 @@ pub enum Code {
     WitnessDisagrees,
     /// Running jobs hold more than the node's usable total, now or after a pending restart.
     OverAllocated,
-    /// `apply` gave Nomad a lower total than it had.
+    /// `apply` gave the scheduler a lower total than it had.
     LowersTotal,
     /// A few CPUs, or one socket, are far slower than others that the machine says are alike.
     SlowCpu,

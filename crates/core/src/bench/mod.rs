@@ -213,7 +213,7 @@ impl Bench {
         }
         if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
             warnings.push(Code::Droop.warning(format!(
-                "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run misses that, so for Nomad give `truehz apply` the same --load and a --duration of three times that."
+                "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run misses that, so give `truehz apply` the same --load and a --duration of three times that."
             )));
         }
         if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {

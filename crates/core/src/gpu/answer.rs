@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Names and units are those of Nomad's NVIDIA plugin. It gives the present clocks and draw; these are the rated ones.
+/// One card's details. The clocks and the power are the rated ones, not the present ones.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Details {
     pub name: Option<String>,

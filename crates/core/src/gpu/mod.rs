@@ -28,7 +28,7 @@ pub struct Gpu {
     pub on_bus: bool,
     /// For NVIDIA, by NVML where that answers. Otherwise, whether a kernel driver other than a pass-through is bound.
     pub seen_by_driver: bool,
-    /// The devices that Nomad's NVIDIA plugin would offer: 1, or under MIG one for each instance.
+    /// The devices that a scheduler can offer: 1, or under MIG one for each instance.
     /// Null if NVML did not answer.
     pub schedulable: Option<u64>,
     #[serde(flatten)]

@@ -46,7 +46,7 @@ pub fn set_access(_: &File, _: Access) -> io::Result<()> {
 }
 
 const TEMPORARY_PREFIX: &str = ".truehz-";
-/// The suffix of temporary files. Nomad, systemd and node_exporter all ignore files that end in it.
+/// The suffix of temporary files. The programs that load whole folders, such as systemd and node_exporter, ignore files that end in it.
 const TEMPORARY_SUFFIX: &str = ".tmp";
 
 pub fn is_temporary(name: &str) -> bool {

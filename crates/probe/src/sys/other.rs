@@ -1,4 +1,4 @@
-//! Systems on which truehz cannot measure. It can still read other machines' files and talk to Nomad.
+//! Systems on which truehz cannot measure. It can still read other machines' files.
 
 use std::time::Duration;
 
