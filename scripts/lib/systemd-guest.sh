@@ -123,7 +123,7 @@ second_boot() {
 
   settings BASIS=nominl
   as_at_boot
-  same "a unit with a bad setting" "$(systemctl is-active truehz || true) $(journalctl -b -u truehz | grep -c "TRUEHZ_BASIS is 'nominl'")" "failed 1"
+  same "a unit with a bad setting" "$(systemctl is-active truehz || true) $(journalctl -b -u truehz | grep -c "TRUEHZ_BASIS is not valid")" "failed 1"
   reports 2600 2000
 
   settings MHZ_PER_CPU=1250 DURATION=100ms

@@ -75,8 +75,12 @@ fn whole_machine(assessment: &Assessment, basis: Basis) -> Option<Mhz> {
 impl Compared {
     fn new(file: &str, assessment: &Assessment, basis: Basis) -> Self {
         let cpus = || assessment.cpus.iter();
-        let is_relevant =
-            |warning: &&Warning| warning.severity == Severity::Warning || warning.code == Code::SharedCore;
+        let is_relevant = |warning: &&Warning| match warning.code {
+            Code::SharedCore => true,
+            // What Nomad makes of a machine says nothing of its speed.
+            Code::CoresJobs | Code::CpuSharesLimit => false,
+            _ => warning.severity == Severity::Warning,
+        };
         Self {
             name: text::printable(assessment.label.as_deref().unwrap_or(file)),
             processor: assessment.processor(),
