@@ -207,3 +207,13 @@ fn a_throttled_machine_stays_out_of_a_sheet_also_by_a_report_of_an_earlier_relea
     truehz(&["sheet", "build", &machine.beside("old.json"), "--output", &machine.beside("s.toml")])
         .fails(1, "throttled");
 }
+
+#[test]
+fn a_promise_is_about_most_cpus_of_the_fastest_type_however_few_those_are() {
+    let check = |machine: &Machine| truehz(&["check", "--root", machine.root(), "--expect", "4.4GHz"]);
+    let hybrid = server(&[&[&[4400.0; 2][..], &[3000.0; 16]].concat()]);
+    check(&hybrid).exits(3);
+    hybrid.file("sys/devices/cpu_core/cpus", "0-1").file("sys/devices/cpu_atom/cpus", "2-17");
+    check(&hybrid).exits(0);
+    check(&server(&[&[&[4400.0][..], &[2500.0; 7]].concat()])).exits(3).shows("CPUs 1-7 at 2500 MHz");
+}

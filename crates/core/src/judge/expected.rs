@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use truehz_probe::units::{Mhz, tidy};
 
 use super::slow::{Shortfall, Standard};
@@ -12,9 +13,6 @@ use crate::words::above_or_below;
 
 /// How far below the expected clock a machine may run.
 const EXPECTED_WITHIN: f64 = 0.05;
-/// A group with under one CPU in this many is an outlier, and keeps no promise for the machine.
-const OUTLIER_RATIO: usize = 8;
-
 /// The clock that was promised, judged like a claim.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Expected {
@@ -27,11 +25,26 @@ pub struct Expected {
     pub shortfall: Option<Shortfall>,
 }
 
-/// The group that a promise is about, if its clock is known with high confidence.
+/// The group that holds the middle CPU of one type of core, or with two in the middle the faster. A few CPUs that are
+/// faster or slower than the rest of their type neither keep nor break a promise.
+fn middle_group(mut of_one_type: Vec<&GroupRow>) -> Option<&GroupRow> {
+    of_one_type.sort_by_key(|group| group.measured_mhz);
+    let all_cpus: usize = of_one_type.iter().map(|group| group.cpus.len()).sum();
+    let mut cpus_so_far = 0;
+    of_one_type.into_iter().find(|group| {
+        cpus_so_far += group.cpus.len();
+        cpus_so_far * 2 > all_cpus
+    })
+}
+
+/// The group that stands for the fastest type of core that the machine names, if its clock is known with high confidence.
 fn fastest_group(groups: &[GroupRow]) -> Option<&GroupRow> {
-    let all_cpus: usize = groups.iter().map(|group| group.cpus.len()).sum();
-    let large_enough = groups.iter().filter(|group| group.cpus.len() * OUTLIER_RATIO >= all_cpus);
-    large_enough.max_by_key(|group| group.measured_mhz).filter(|group| group.confident.measured_mhz.is_some())
+    let mut by_type: BTreeMap<_, Vec<&GroupRow>> = BTreeMap::new();
+    for group in groups {
+        by_type.entry((&group.name, &group.label)).or_default().push(group);
+    }
+    let fastest = by_type.into_values().filter_map(middle_group).max_by_key(|group| group.measured_mhz)?;
+    fastest.confident.measured_mhz.is_some().then_some(fastest)
 }
 
 impl Expected {
