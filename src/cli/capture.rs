@@ -7,6 +7,7 @@ use truehz_core::gpu;
 use truehz_core::stored::capture;
 
 use super::{Outcome, Settings, output, rate};
+use crate::cli::Stop;
 use crate::cli::options::PerCpuFlag;
 
 #[derive(Args)]
@@ -22,6 +23,11 @@ pub(super) struct Arguments {
 /// A machine with no CPU total is worth capturing, so that is no failure here.
 pub(super) fn run(Arguments { file, rate, per_cpu }: &Arguments, settings: &Settings) -> Outcome {
     let is_piped = file == Path::new("-");
+    if is_piped && let Some(flag) = settings.typed_flags().find(|flag| ["format", "output", "per-cpu"].contains(flag)) {
+        return Err(Stop::Usage(format!(
+            "--{flag} shapes the report, and there is none when the capture goes to standard output"
+        )));
+    }
     if !is_piped {
         output::check_writable(file)?;
     }

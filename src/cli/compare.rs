@@ -85,6 +85,11 @@ impl Arguments {
     fn show_one(&self, file: &Path, settings: &Settings) -> Outcome {
         let Opened { rated, bench } = self.open(file, settings)?;
         if let Some(bench) = bench {
+            if self.rate.per_cpu.is_set {
+                return Err(Stop::Usage(
+                    "--per-cpu has no table for a run of bench. --format json has each CPU".into(),
+                ));
+            }
             let whole = BenchReport { report: rated.report, bench };
             self.deliver(|| render::bench::table(&whole), &whole)?;
             return self.draw(|| render::bench::svg(&whole));

@@ -29,7 +29,7 @@ pub(super) struct SettingsArgs {
 
 #[derive(Args)]
 pub(super) struct ToleranceArgs {
-    /// Keep a stored or sheet value while readings are this close to it [default: 15%; 28% for work]
+    /// How far a reading may be from a stored or sheet value, and still agree with it [default: 15%; 28% for work]
     #[arg(long, env = "TRUEHZ_TOLERANCE", value_name = "PERCENT", value_parser = values::percent)]
     tolerance: Option<f64>,
 }
@@ -87,7 +87,7 @@ pub(super) struct ReplayArgs {
     /// Show another machine: a capture, or a copy of its /proc and /sys
     #[arg(long, value_name = "DIR|CAPTURE")]
     pub root: Option<PathBuf>,
-    /// With --root: take this as that machine's measured clock
+    /// For another machine: take this as that machine's measured clock
     #[arg(long, value_name = "MHZ", requires = "root", value_parser = values::clock)]
     assume_mhz: Option<Mhz>,
 }

@@ -76,7 +76,6 @@ pub(super) struct Arguments {
 }
 
 /// What a run found.
-
 pub(super) struct Rated {
     pub report: Report,
     pub sheet_fault: Option<SheetError>,

@@ -9,7 +9,7 @@ use textwrap::core::display_width;
 use truehz_core::text;
 
 use super::layout;
-use super::layout::{BOLD, Page, paint, pieces};
+use super::layout::{BOLD, LONGEST_LIST, Page, paint, pieces};
 
 const GAP: u16 = 2;
 /// Rows may wrap, so an extra first column marks the line on which each begins. The mark is never printed.
@@ -26,6 +26,12 @@ fn longest_piece(cell: &str) -> usize {
     pieces(cell).map(|word| display_width(&word)).max().unwrap_or(0)
 }
 
+/// A cell is broken only at spaces, so a long list of CPUs gets one after each comma.
+fn breakable(cell: &str) -> String {
+    let cell = text::printable(cell);
+    if cell.len() > LONGEST_LIST && !cell.contains(' ') { cell.replace(',', ", ") } else { cell }
+}
+
 impl Grid {
     pub fn new(headings: &[&str]) -> Self {
         let names = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
@@ -36,7 +42,7 @@ impl Grid {
     }
 
     pub(crate) fn row(&mut self, style: Style, cells: impl IntoIterator<Item = String>) {
-        self.rows.push((style, cells.into_iter().map(|cell| text::printable(&cell)).collect()));
+        self.rows.push((style, cells.into_iter().map(|cell| breakable(&cell)).collect()));
     }
 
     /// Leaves out the columns in which no row has a value.
@@ -62,9 +68,7 @@ impl Grid {
         let mut table = Table::new();
         table.load_style(NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
         for (_, cells) in &self.rows {
-            // A cell without spaces, such as a long list of CPUs, is broken at its commas.
-            let cell = |text: &String| Cell::new(text).set_delimiter(if text.contains(' ') { ' ' } else { ',' });
-            table.add_row(once(Cell::new(ROW_MARK)).chain(cells.iter().map(cell)).collect::<Vec<_>>());
+            table.add_row(once(Cell::new(ROW_MARK)).chain(cells.iter().map(Cell::new)).collect::<Vec<_>>());
         }
         table.column_mut(0)?.set_padding((0, 0)).set_constraint(ColumnConstraint::ContentWidth);
         let mut least_width = 0;

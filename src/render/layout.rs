@@ -17,7 +17,7 @@ const NARROWEST: usize = 40;
 /// Longer lines of prose are hard to read, however wide the terminal.
 const WIDEST_PROSE: usize = 100;
 /// A list of CPUs that is longer than this may be broken, after a comma.
-const LONGEST_LIST: usize = 24;
+pub(super) const LONGEST_LIST: usize = 24;
 /// A kind's key is at most this long. A longer word is firmware's nonsense, and may be broken anywhere.
 const LONGEST_WORD: usize = 67;
 

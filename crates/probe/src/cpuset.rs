@@ -77,6 +77,10 @@ impl CpuSet {
         self.0.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn contains(&self, id: CpuId) -> bool {
         self.0.contains(&id)
     }

@@ -1,8 +1,9 @@
 //! A promised clock, held against the fastest cores.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use truehz_probe::units::{Mhz, tidy};
 
 use super::slow::{Shortfall, Standard};

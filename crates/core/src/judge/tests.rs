@@ -79,7 +79,7 @@ fn a_machine_is_slow_exactly_when_its_report_warns_of_that() {
         let is_about_speed = |code| matches!(code, Code::BelowBase | Code::BelowExpected | Code::SlowCpu);
         let warns = assessment.warnings.iter().any(|warning| is_about_speed(warning.code));
         assert_eq!(finding.health == Health::Slow, warns, "seed {seed}: {finding:?}");
-        assert_eq!(finding.slow_cpus.len() > 0, warns, "seed {seed}");
+        assert_eq!(!finding.slow_cpus.is_empty(), warns, "seed {seed}");
         assert!(finding.health != Health::Healthy || assessment.is_confident(), "seed {seed}");
         verdicts.push(finding.health);
     }
