@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::machine::{KIND, Machine};
+use crate::support::machine::Machine;
 use crate::support::{column, fixture, report, truehz, warns};
 
 /// A server whose base clock is 3000 MHz, with the clocks of each of its readings.
@@ -110,7 +110,7 @@ fn a_busy_machine_is_healthy_unless_it_misses_a_promise_or_its_sheet() {
     check(&[]).exits(0);
     check(&["--expect", "3GHz", "--format", "prometheus"]).exits(3).shows("truehz_check_verdict{verdict=\"slow\"} 1");
     let sheet = machine.beside("sheet.toml");
-    truehz(&["sheet", "set", &sheet, KIND, "3200"]).exits(0);
+    crate::sheet::build(&sheet, &[3200.0; 3].map(Machine::sure)).exits(0);
     assert_eq!(check(&["--sheet", &sheet, "--format", "json"]).exits(3).json()["slow_cpus"], json!([0, 1]));
 }
 

@@ -124,7 +124,7 @@ fn build_takes_a_figure_that_most_reach_and_keeps_peoples_comments() {
     build(old.to_str().unwrap(), &machines).exits(0);
     assert_eq!(node.read("sheet.toml"), stored_sheet());
     node.write("sheet.toml", stored_sheet().replace('\n', "\r\n"));
-    build(old.to_str().unwrap(), &[4000.0; 3].map(Machine::sure)).exits(0);
+    truehz(&["sheet", "build", "--force", "--output", old.to_str().unwrap(), Machine::sure(4000.0).root()]).exits(0);
     let rewritten = node.read("sheet.toml");
     assert!(
         rewritten.starts_with("# Ours") && rewritten.contains("= 4000 # lowered for the summer\r\n"),
@@ -168,7 +168,7 @@ fn a_bad_sheet_is_named_with_its_key_and_costs_neither_the_figure_nor_the_file()
         (clean.replace("cpu = 2900", "cpu = 2.9"), "mhz_per_cpu is 2.9"),
         (format!("{clean}[kinds.{KIND}]\nmhz_per_cpu = 3000"), "duplicate"),
         (clean.replace("\"measured", "\"nominal"), "basis is nominal"),
-        (clean.replace("format = 1", "format = 2"), "Upgrade truehz"),
+        (clean.replace("format = 1", "format = 3"), "Upgrade truehz"),
         ("#".repeat(2 << 20), "1 MiB"),
     ] {
         node.write("sheet.toml", &content);

@@ -12,7 +12,7 @@ use crate::support::mock::{Mock, ok, refusal};
 use crate::support::{column, command, feed, report, truehz};
 
 #[test]
-fn an_entry_is_replaced_only_on_enough_readings_and_never_if_chosen() {
+fn a_rebuild_replaces_only_a_provisional_entry_unless_it_is_forced() {
     let scratch = Machine::empty();
     let sheet = &scratch.beside("sheet.toml");
     let after = |clocks: &[f64]| {
@@ -20,11 +20,17 @@ fn an_entry_is_replaced_only_on_enough_readings_and_never_if_chosen() {
         summary(sheet)
     };
     assert_eq!(after(&[2900.0]), "2900 1 provisional");
-    assert_eq!(after(&[3000.0; 3]), "2900 3 established");
-    assert_eq!(after(&[2100.0; 2]), "2900 3 established");
-    build(sheet, &[2100.0; 3].map(Machine::sure)).shows("2900 -> 2100");
-    truehz(&["sheet", "set", sheet, "example", "2200"]).exits(0);
-    assert_eq!(after(&[3000.0; 3]), "2200 null chosen");
+    assert_eq!(after(&[3000.0; 3]), "3000 3 established");
+    assert_eq!(after(&[2100.0; 12]), "3000 3 established");
+    build(sheet, &[2100.0; 3].map(Machine::sure))
+        .shows("kept; the new readings give 2100")
+        .shows("--force replaces it");
+    truehz(&["sheet", "set", sheet, "example", "2200"])
+        .fails(1, "27% below the 3000 MHz that nodes of this kind measured");
+    truehz(&["sheet", "set", sheet, "example", "2700"]).exits(0).shows("Next: truehz fleet plan");
+    truehz(&["sheet", "set", sheet, "example", "2400"]).fails(1, "--force");
+    truehz(&["sheet", "set", sheet, "example", "2200", "--force"]).exits(0);
+    assert_eq!(after(&[3000.0; 3]), "2200 3 chosen");
     truehz(&["sheet", "build", "--force", "-o", sheet, Machine::sure(3000.0).root()]).exits(0);
     assert_eq!(summary(sheet), "3000 1 provisional");
 }
@@ -85,7 +91,7 @@ fn one_bad_entry_hides_no_other_and_can_be_mended() {
 fn a_rewrite_keeps_every_comment_in_place_and_alters_no_byte_that_it_could_not_read() {
     let node = node_with_sheet();
     let sheet = node.path("sheet.toml").display().to_string();
-    let source = "format = 1\nbasis = 'measured'\n[kinds.a.mhz_per_cpu] # 1\n# 2\nbig = 2400 # 3\n[kinds.b]\n# 4\nmhz_per_cpu.big = 2400 # 5\n";
+    let source = "format = 2\nbasis = 'measured'\n[kinds.a]\nchosen = true\n[kinds.a.mhz_per_cpu] # 1\n# 2\nbig = 2400 # 3\n[kinds.b]\n# 4\nmhz_per_cpu.big = 2400 # 5\nchosen = true\n";
     node.write("sheet.toml", source);
     for kind in ["a", "b"] {
         truehz(&["sheet", "set", &sheet, kind, "big=2000"]).exits(0);

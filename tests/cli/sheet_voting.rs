@@ -58,7 +58,7 @@ fn a_slow_first_publisher_is_outvoted_and_each_node_votes_once() {
     assert_eq!(summary(sheet), "2050 2 provisional");
     boot(&nodes[2], 2950.0);
     boot(&nodes[3], 3100.0);
-    assert_eq!(summary(sheet), "2900 3 established");
+    assert_eq!(summary(sheet), "2900 4 established");
     assert_eq!(nodes.each_ref().map(|node| node.total().unwrap()), [4100, 5800, 5800, 5800]);
 }
 

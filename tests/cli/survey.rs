@@ -96,7 +96,7 @@ fn a_survey_goes_in_batches_over_a_selection_or_a_sample() {
 }
 
 #[test]
-fn a_survey_that_most_nodes_did_not_answer_replaces_no_established_entry() {
+fn a_survey_replaces_an_established_entry_only_if_it_is_forced() {
     let entry_after = |answers: usize, more: &[&str]| {
         let nodes: Vec<Value> = (0..8).map(|index| node(&index.to_string(), "Guest", 2, [0, 0, 2000], 4000)).collect();
         let report = report(Machine::sure(2100.0).root(), &[]);
@@ -117,7 +117,7 @@ fn a_survey_that_most_nodes_did_not_answer_replaces_no_established_entry() {
     };
     assert_eq!(entry_after(3, &[]), "2900 3 established");
     assert_eq!(entry_after(3, &["--force"]), "2100 3 established");
-    assert_eq!(entry_after(4, &[]), "2100 4 established");
+    assert_eq!(entry_after(8, &[]), "2900 3 established");
 }
 
 #[test]
