@@ -10,7 +10,7 @@ newest_glibc() {
 
 # stage FOLDER BINARY UNITS ZSH: the files of a package. The last two are where its system keeps units and zsh's completions.
 stage() {
-  local to=$1 binary=$2 units=$1/$3 zsh=$1/$4 native
+  local to=$1 binary=$2 units=$1/$3 zsh=$1/$4 native name
   native=$(built_binary)
   umask 022
   install -Dm755 "$binary" "$to/usr/bin/truehz"
@@ -21,6 +21,10 @@ stage() {
   install -Dm644 -t "$to/usr/share/doc/truehz" "$root"/{README,CHANGELOG}.md "$root"/docs/*.md
   cat "$root"/LICENSE-{MIT,APACHE} >"$to/usr/share/doc/truehz/copyright"
   mkdir -p "$zsh" "$to"/usr/share/{man/man1,bash-completion/completions,fish/vendor_completions.d}
+  mkdir "$to/usr/share/truehz/schema"
+  for name in report comparison check apply status sheet bench watch gpu fleet fleet-plan quota-usage quota-check; do
+    "$native" generate schema $name >"$to/usr/share/truehz/schema/$name.json"
+  done
   "$native" generate man "$to/usr/share/man/man1"
   gzip -9n "$to"/usr/share/man/man1/*.1
   "$native" generate completions bash >"$to/usr/share/bash-completion/completions/truehz"

@@ -83,13 +83,12 @@ fn output_replaces_a_file_through_its_link_and_only_with_a_figure() {
 }
 
 #[test]
-fn the_committed_schemas_are_the_generated_ones() {
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/schema")).unwrap() {
-        let path = file.unwrap().path();
-        let (name, committed) = (path.file_stem().unwrap().to_str().unwrap(), fs::read_to_string(&path).unwrap());
-        assert!(
-            truehz(&["generate", "schema", name]).stdout == committed,
-            "run `truehz generate schema {name} > docs/schema/{name}.json`"
-        );
+fn a_reports_keys_are_those_of_its_schema() {
+    let keys = |object: &serde_json::Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    let machine = Machine::sure(3000.0);
+    for (name, words) in [("report", &[][..]), ("check", &["check"])] {
+        let schema = truehz(&["generate", "schema", name]).json();
+        let printed = truehz(&[words, &["--root", machine.root(), "--format", "json"]].concat()).json();
+        assert_eq!(keys(&schema["properties"]), keys(&printed));
     }
 }
