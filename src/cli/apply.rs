@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     /// Undo everything that apply has written
     #[arg(long, conflicts_with = "force")]
     remove: bool,
-    /// Add this reading to the sheet, until it has three from identical machines
+    /// Add this reading to the sheet, until it has nine from identical machines
     #[arg(long, env = "TRUEHZ_PUBLISH")]
     publish: bool,
     /// Also correct the MHz per core that `cores` jobs are counted at, through a dmidecode shim

@@ -32,7 +32,7 @@ pub(super) enum Command {
         basis: Option<Basis>,
         #[command(flatten)]
         tolerance: ToleranceArgs,
-        /// Replace an entry even with too few readings, or one that a person chose
+        /// Replace established and chosen entries too
         #[arg(long)]
         force: bool,
         #[command(flatten)]
@@ -58,7 +58,9 @@ pub(super) enum Command {
         /// What the rating is based on [default: the sheet's own, or measured]
         #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis())]
         basis: Option<Basis>,
-        /// Take the value even if it looks mistyped
+        #[command(flatten)]
+        tolerance: ToleranceArgs,
+        /// Take the value even if it is beyond the tolerance from the entry's readings
         #[arg(long)]
         force: bool,
         #[command(flatten)]
@@ -114,9 +116,8 @@ pub(super) fn run(command: &Command, settings: &Settings) -> Outcome {
             inputs::add_all(inputs, &mut rebuild)?;
             Ok(rebuild.save(store)?)
         }),
-        Command::Set { sheet, kind, mhz, basis, force, common } => {
-            common.edit(sheet, settings, |store| Ok(edit::set(store, *basis, kind, mhz.clone(), *force)?))
-        }
+        Command::Set { sheet, kind, mhz, basis, tolerance, force, common } => common
+            .edit(sheet, settings, |store| Ok(edit::set(store, *basis, kind, mhz.clone(), tolerance.get(), *force)?)),
         Command::Remove { sheet, kind, force, common } => {
             common.edit(sheet, settings, |store| Ok(edit::remove(store, kind, *force)?))
         }

@@ -37,7 +37,7 @@ fn legend(flag: Flag, node: Option<&Node>) -> &'static str {
             "the instance type holds this clock only while it has CPU credits. Give `truehz apply --total-mhz` its baseline share"
         }
         Flag::OffSheet => {
-            "the node has not applied its entry in the sheet. Run `truehz apply --sheet` there, and restart Nomad"
+            "the node has not applied its entry in the sheet. Run `truehz apply --sheet` there, which says if the entry does not suit the node"
         }
         Flag::NotOnSheet => {
             "the sheet has no entry for this kind of machine, or Nomad does not tell the kind. `truehz fleet survey --save-sheet` adds it"
@@ -46,7 +46,7 @@ fn legend(flag: Flag, node: Option<&Node>) -> &'static str {
             "the node measures clearly slower than identical nodes. Check its cooling, its power settings and its host"
         }
         Flag::OverAllocated => {
-            "running jobs hold more MHz than the node has, so they cannot be updated or rescheduled there. Drain it, or raise its total"
+            "running jobs hold more MHz than the node has, so they cannot be updated or rescheduled there. Raise its total, or make its jobs smaller"
         }
         Flag::Unmeasured => "the survey got no reading from the node",
         Flag::MixedBases => {

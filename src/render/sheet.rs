@@ -1,8 +1,8 @@
 //! A sheet's kinds, and what a command did to them.
 
 use truehz_core::rating::Basis;
+use truehz_core::sheet::Authority;
 use truehz_core::sheet::rebuild::Action;
-use truehz_core::sheet::{Authority, Entry};
 use truehz_core::words::counted;
 
 use super::layout::{BOLD, Page, paint};
@@ -13,7 +13,7 @@ const MOST_NAMED: usize = 20;
 
 /// Such as `2900 -> 3000 MHz per CPU`.
 fn rating(kind: &KindEntry) -> String {
-    let value = &kind.entry.mhz_per_cpu;
+    let value = &kind.mhz_per_cpu;
     match (kind.change, &kind.previous_mhz_per_cpu, &kind.proposed_mhz_per_cpu) {
         (Some(Action::Replaced), Some(previous), _) => format!("{previous} -> {value} MHz per CPU"),
         (Some(Action::Added), ..) => format!("{value} MHz per CPU, added"),
@@ -24,14 +24,14 @@ fn rating(kind: &KindEntry) -> String {
     }
 }
 
-fn evidence(entry: &Entry, authority: Authority) -> String {
+fn evidence(entry: &KindEntry) -> String {
     let range = match entry.lowest_mhz.zip(entry.highest_mhz) {
         Some((lowest, highest)) if lowest == highest => format!(" of {lowest} MHz"),
         Some((lowest, highest)) => format!(" from {lowest} to {highest} MHz"),
         None => String::new(),
     };
     let readings = counted(entry.readings.and_then(|count| count.try_into().ok()).unwrap_or(0), "reading");
-    match authority {
+    match entry.authority {
         Authority::Chosen if range.is_empty() => "none; a person chose this rating".into(),
         Authority::Chosen => format!("a person chose this rating; nodes gave readings{range}"),
         Authority::Provisional => format!("provisional: {readings}{range}, of the 3 that establish it"),
@@ -40,18 +40,17 @@ fn evidence(entry: &Entry, authority: Authority) -> String {
 }
 
 fn kind(page: &mut Page, kind: &KindEntry) {
-    let entry = &kind.entry;
     page.gap();
     page.line(paint(BOLD, &kind.kind));
     page.field("  Rating", &rating(kind));
-    page.field("  Evidence", &evidence(entry, kind.authority));
-    let clock = entry.clock_mhz.map(|clock| format!("clock {clock} MHz"));
+    page.field("  Evidence", &evidence(kind));
+    let clock = kind.clock_mhz.map(|clock| format!("clock {clock} MHz"));
     let measured: Vec<String> =
-        clock.into_iter().chain(entry.work_mhz.map(|work| format!("work {work} reference MHz"))).collect();
+        clock.into_iter().chain(kind.work_mhz.map(|work| format!("work {work} reference MHz"))).collect();
     if !measured.is_empty() {
         page.field("  Measured", &measured.join(", "));
     }
-    if let Some(name) = &entry.name {
+    if let Some(name) = &kind.name {
         page.field("  Machine", name);
     }
     if let Some(safeguard) = &kind.safeguard {
@@ -94,7 +93,7 @@ pub fn table(report: &SheetReport) -> String {
     problems(&mut page, report);
     if report.kinds.iter().any(|kind| matches!(kind.change, Some(Action::Added | Action::Replaced))) {
         let basis = report.basis.filter(|basis| *basis != Basis::default()).map(|basis| format!(" --basis {basis}"));
-        page.next(&format!("on each node, sudo truehz apply --sheet {}{}", report.source, basis.unwrap_or_default()));
+        page.next(&format!("truehz fleet plan --sheet {}{}", report.source, basis.unwrap_or_default()));
     }
     page.finish()
 }

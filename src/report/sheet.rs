@@ -6,6 +6,7 @@ use truehz_core::SCHEMA;
 use truehz_core::rating::Basis;
 use truehz_core::sheet::rebuild::{Action, Change, Edited};
 use truehz_core::sheet::{Authority, Entry, Ratings, Store};
+use truehz_probe::units::Mhz;
 
 #[derive(Serialize, JsonSchema)]
 pub struct SheetReport {
@@ -27,8 +28,17 @@ pub struct SheetReport {
 #[derive(Serialize, JsonSchema)]
 pub struct KindEntry {
     pub kind: String,
-    #[serde(flatten)]
-    pub entry: Entry,
+    pub name: Option<String>,
+    /// What nodes take. The next six are its evidence, as means over the CPUs.
+    pub mhz_per_cpu: Ratings,
+    pub clock_mhz: Option<Mhz>,
+    pub work_mhz: Option<Mhz>,
+    pub lowest_mhz: Option<Mhz>,
+    pub highest_mhz: Option<Mhz>,
+    /// How many readings there were.
+    pub readings: Option<u64>,
+    /// Those that the entry lists, lowest first.
+    pub readings_mhz: Vec<Mhz>,
     pub authority: Authority,
     /// What the command did to it. This and the next three are null for an entry that it had nothing for.
     pub change: Option<Action>,
@@ -62,7 +72,14 @@ impl KindEntry {
         Self {
             kind,
             authority: entry.authority(),
-            entry,
+            lowest_mhz: entry.readings.first().copied(),
+            highest_mhz: entry.readings.last().copied(),
+            readings: Some(entry.reading_count()).filter(|count| *count > 0),
+            name: entry.name,
+            mhz_per_cpu: entry.mhz_per_cpu,
+            clock_mhz: entry.clock_mhz,
+            work_mhz: entry.work_mhz,
+            readings_mhz: entry.readings,
             change: change.map(|change| change.action),
             previous_mhz_per_cpu: change.and_then(|change| change.previous.clone()),
             proposed_mhz_per_cpu: change.and_then(|change| change.proposed.clone()),

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::fleet::TOKEN;
+use crate::fleet::{TOKEN, against};
 use crate::support::machine::{CPU, KIND, Machine};
 use crate::support::mock::{Mock, ok, refusal};
 use crate::support::node::Node;
@@ -224,4 +226,49 @@ fn a_nomad_that_refuses_costs_no_figure_and_the_token_stays_in_its_file() {
     let ran = apply(&Mock::start(|request| refusal(500, &request.headers)), 3900.0).shows("sheet-unreachable");
     assert_eq!(node.total(), Some(6000));
     assert!(!(ran.stdout + &ran.stderr + &node.read("nomad.d/zz-truehz.json")).contains(TOKEN));
+}
+
+fn kinds_in(mock: &Mock, sheet: &str) -> Value {
+    against(mock, &["sheet", "show", sheet, "--format", "json"], "").exits(0).json()["kinds"].clone()
+}
+
+#[test]
+fn a_sheet_of_format_2_opens_whole() {
+    let kinds = kinds_in(&variables(), &fixture("stored/sheet-2.toml"));
+    assert_eq!(column(&kinds, "mhz_per_cpu"), json!([{"cortex-a55": 1800, "cortex-a76": 2250}, {"all": 2800}]));
+    assert_eq!(column(&kinds, "authority"), json!(["provisional", "chosen"]));
+    assert_eq!(column(&kinds, "readings"), json!([2, 12]));
+    assert_eq!(kinds[1]["readings_mhz"], json!([2900, 2950, 3000, 3000, 3000, 3050, 3100, 3150, 3200]));
+}
+
+#[test]
+fn the_migration_from_format_1_changes_no_entry_in_a_file_or_in_nomad() {
+    let (mock, node) = (variables(), Node::new());
+    let entries = [
+        ("chosen", "mhz_per_cpu = 2000"),
+        ("edited", "mhz_per_cpu = 2000\nlowest_mhz = 2900\nhighest_mhz = 3000\nreadings = 12"),
+        ("many", "mhz_per_cpu = 2950\nlowest_mhz = 2900\nhighest_mhz = 3000\nreadings = 12"),
+        ("one", "mhz_per_cpu = 2900\nlowest_mhz = 2900\nhighest_mhz = 2900\nreadings = 1"),
+    ];
+    let mut source = "format = 1\nbasis = 'measured'\n".to_owned();
+    for (kind, lines) in entries {
+        source += &format!("[kinds.{kind}]\n{lines}\n");
+        let mut items: BTreeMap<&str, &str> = lines.lines().filter_map(|line| line.split_once(" = ")).collect();
+        items.extend([("format", "1"), ("basis", "measured")]);
+        let body = json!({"Items": items}).to_string();
+        let mut stream = TcpStream::connect(mock.address.trim_start_matches("http://")).unwrap();
+        write!(stream, "PUT /v1/var/s/{kind}?cas=0 HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        stream.read_exact(&mut [0]).unwrap();
+    }
+    node.write("sheet.toml", source);
+
+    for sheet in ["nomad:s", node.path("sheet.toml").to_str().unwrap()] {
+        let before = kinds_in(&mock, sheet);
+        assert_eq!(column(&before, "authority"), json!(["chosen", "chosen", "established", "provisional"]));
+        assert_eq!(column(&before, "readings"), json!([null, 12, 12, 1]));
+        against(&mock, &["sheet", "set", sheet, KIND, "2900"], "").exits(0);
+        against(&mock, &["sheet", "remove", sheet, KIND], "").exits(0);
+        assert_eq!(kinds_in(&mock, sheet), before);
+    }
+    assert!(node.read("sheet.toml").starts_with("format = 2"));
 }

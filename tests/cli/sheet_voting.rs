@@ -158,3 +158,32 @@ fn a_404_that_is_not_nomads_and_a_socket_that_never_answers_are_unreachable() {
             .shows("sheet-unreachable");
     }
 }
+
+#[test]
+fn two_slow_first_voters_are_outvoted_and_the_vote_ends_at_nine() {
+    let scratch = Machine::empty();
+    let sheet = &scratch.beside("sheet.toml");
+    let after = |clocks: &[f64]| {
+        for mhz in clocks {
+            Node::new().apply(&Machine::sure(*mhz), &format!("--sheet {sheet} --publish")).exits(0);
+        }
+        summary(sheet)
+    };
+    assert_eq!(after(&[2050.0, 2100.0, 2900.0, 2900.0]), "2050 4 established");
+    assert_eq!(after(&[2900.0]), "2900 5 established");
+    assert_eq!(after(&[2900.0; 4]), "2900 9 established");
+    assert_eq!(after(&[2050.0; 12]), "2900 9 established");
+}
+
+#[test]
+fn health_is_judged_by_an_entrys_readings_and_not_by_its_value() {
+    let (scratch, machine) = (Machine::empty(), Machine::sure(2450.0));
+    let is_slow = |lines: &str| {
+        let sheet = scratch.beside("sheet.toml");
+        fs::write(&sheet, sheet_with(lines).replace("format = 1", "format = 2")).unwrap();
+        truehz(&["check", "--root", machine.root(), "--sheet", &sheet]).code == Some(3)
+    };
+    assert!(is_slow("mhz_per_cpu = 2400\nchosen = true\nreadings = [3000, 3000, 3000]"));
+    assert!(!is_slow("mhz_per_cpu = 3400\nchosen = true\nreadings = [2500, 2500, 2500]"));
+    assert!(!is_slow("mhz_per_cpu = 3400\nreadings = [3400]"));
+}

@@ -111,6 +111,7 @@ pub(super) fn sheet() -> Vec<Vec<u8>> {
         "format = 1\nbasis = 'nominal'\nkinds = { a = { name = \"x\", mhz_per_cpu = { e = 200 } } }\n",
         "format = 1\r\nbasis = 'measured'\r\nkinds.a.mhz_per_cpu = 900\r\n",
         "format = 1\nbasis = measured\nmhz_per_cpu = 2400\n",
+        "format = 2\nbasis = 'measured'\n[kinds.a]\nmhz_per_cpu = 200\nchosen = true\nreadings = [300, 200] # b\nunlisted_readings = 1\n",
         "# nothing yet",
     ])
 }

@@ -54,13 +54,13 @@ pub(super) struct Arguments {
     /// Measure only this many nodes of each kind
     #[arg(long, value_name = "N")]
     sample: Option<NonZeroUsize>,
-    /// Make or update a sheet from the readings
+    /// Add the readings to a sheet. It changes only new and provisional entries
     #[arg(long, value_name = "FILE|nomad:PATH")]
     save_sheet: Option<SheetPlace>,
     /// What the saved sheet's ratings are based on [default: the sheet's own, or measured]
     #[arg(long, env = "TRUEHZ_BASIS", value_parser = values::basis())]
     basis: Option<Basis>,
-    /// Replace an entry of that sheet even if few nodes answered, or a person chose it
+    /// Replace established and chosen entries of that sheet too
     #[arg(long, requires = "save_sheet")]
     force: bool,
     /// Do not ask before running the job
@@ -138,7 +138,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
 
     let tolerance = common.sheet.tolerance.get();
     let rebuild = Rebuild::new(basis, tolerance.on(basis), arguments.force);
-    let conclusion = conclusion::conclude(&mut nodes, &ending, store.as_deref().zip(Some(rebuild)));
+    let conclusion = conclusion::conclude(&nodes, &ending, store.as_deref().zip(Some(rebuild)));
     if let Some((store, saved)) = store.as_deref().zip(conclusion.saved) {
         sheet = common.sheet(&nomad, true).unwrap_or(sheet);
         write!(anstream::stderr(), "{}", render::sheet::table(&SheetReport::new(store, saved))).ok();

@@ -107,18 +107,12 @@ fn by_doubts(evidence: Evidence, rating: &Rating) -> Option<Finding> {
 }
 
 fn by_sheet(standing: &Standing, cpus: &CpuSet) -> Option<Finding> {
-    match &standing.outcome {
-        Outcome::Slower => {
-            let why = format!(
-                "the CPUs are {} the sheet's {} MHz",
-                above_or_below(standing.deviation?),
-                standing.mhz_per_cpu?
-            );
-            Some(Finding { health: Health::Slow, why, slow_cpus: cpus.clone() })
-        }
-        Outcome::Unreachable(cause) | Outcome::Faulty(cause) => Some(Finding::unknown(cause)),
-        _ => None,
+    if let Outcome::Unreachable(cause) | Outcome::Faulty(cause) = &standing.outcome {
+        return Some(Finding::unknown(cause));
     }
+    let lag = standing.lag?;
+    let why = format!("the CPUs are {} the sheet's readings of {} MHz", above_or_below(lag.distance()), lag.usual);
+    Some(Finding { health: Health::Slow, why, slow_cpus: cpus.clone() })
 }
 
 fn healthy(rating: &Rating, cpus: &CpuSet) -> Finding {

@@ -3,7 +3,7 @@
 use truehz_probe::units::{Mhz, tidy};
 
 use super::standing::{Comparison, Publication};
-use super::{Entry, Held, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, entry_keys, vote};
+use super::{Entry, Held, Lag, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, entry_keys, vote};
 use crate::assessment::Assessment;
 use crate::machine::Evidence;
 use crate::rating::{Basis, CoreGroup, Kind, Policy, Rating, Tolerance};
@@ -81,18 +81,13 @@ impl<'a> Lookup<'a> {
         }
         let before = sheet.entries.get(key).cloned();
         let mean_of = |ratings: &Ratings| reading.mean_of(ratings);
-        let after = vote::with_vote(
-            before.as_ref(),
-            own,
-            earlier_vote,
-            mean_of,
-            vote::Margins::new(self.basis, self.tolerance),
-        )?;
+        let after =
+            vote::with_vote(before.as_ref(), own, earlier_vote, mean_of, vote::margin(self.basis, self.tolerance))?;
         sheet.put(key, Some(after.clone()));
         Some(Vote { before, after })
     }
 
-    /// Adds the machine's reading to its entry, if that is missing or provisional. With `is_dry_run`, the run goes on as
+    /// Adds the machine's reading to its entry, if that is missing or still takes votes. With `is_dry_run`, the run goes on as
     /// if it had, and nothing is written.
     pub fn publish(&mut self, assessment: &Assessment, earlier_vote: Option<Mhz>, is_dry_run: bool) {
         let Ok(mut sheet) = self.sheet.as_ref().cloned() else { return };
@@ -113,9 +108,9 @@ impl<'a> Lookup<'a> {
             }
         }
         if vote.is_some()
-            && let Some(reading) = own.lowest_mhz
+            && let Some(reading) = own.readings.first()
         {
-            self.publication = Publication::Added(reading);
+            self.publication = Publication::Added(*reading);
         }
         if !is_dry_run {
             self.vote = vote;
@@ -171,6 +166,9 @@ impl<'a> Lookup<'a> {
             in_mhz(reading),
             self.publication,
         );
+        let usual = entry.and_then(|entry| entry.usual_reading(value, self.tolerance));
+        let lag = reading.zip(usual).map(|(reading, usual)| Lag { reading, usual });
+        let lag = lag.filter(|lag| rating.is_confident() && lag.distance() < -self.tolerance);
         if outcome.is_adopted() {
             rating.adopt(per_group);
         }
@@ -181,6 +179,7 @@ impl<'a> Lookup<'a> {
             mhz_per_cpu: value,
             deviation: reading.zip(value).map(|(reading, value)| tidy(reading.distance_from(value))),
             outcome,
+            lag,
             publication: self.publication.clone(),
         }
     }

@@ -1,12 +1,14 @@
 //! `sheet set` and `sheet remove`: a person changes one entry.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
+use truehz_probe::units::Mhz;
 
 use super::entry::MISTYPED_FACTOR;
 use super::rebuild::{Action, Change, Edited};
-use super::{Entry, Ratings, Sheet, Store};
-use crate::rating::Basis;
+use super::{Entry, Ratings, Sheet, Store, agreed};
+use crate::rating::{Basis, Tolerance};
 use crate::stored::sheet::is_key;
+use crate::words::above_or_below;
 
 /// The key that is `prefix`, or the only one that begins with it. An entry that cannot be read counts too.
 fn resolve(sheet: &Sheet, prefix: &str) -> Result<Option<String>> {
@@ -31,23 +33,40 @@ fn is_whole_key(key: &str) -> bool {
     is_key(key) && digest.len() == 8 && digest.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn check_value(old: &Entry, new: &Ratings) -> Result<()> {
-    if !old.mhz_per_cpu.0.keys().eq(new.0.keys()) && old.mhz_per_cpu.single().is_none() {
-        bail!(
-            "the entry has {}. Give a value for each of those labels, in the same form. Or give --force",
-            old.mhz_per_cpu
-        );
+/// What the readings say that these CPUs should get. `None` if the entry has no readings.
+fn by_readings(old: &Entry, label: &str, tolerance: f64) -> Option<Mhz> {
+    let value = old.mhz_per_cpu.of(label);
+    if old.reading_count() == 0 {
+        return None;
     }
-    // The old value may be the mistyped one, so a value near the entry's readings passes too.
-    let is_plausible = |(label, mhz): (&String, &truehz_probe::units::Mhz)| {
-        let references = [old.mhz_per_cpu.of(label), old.highest_mhz];
-        references.into_iter().flatten().any(|reference| mhz.is_within_factor(MISTYPED_FACTOR, reference))
-    };
+    // A hybrid's readings are means over its types of core, so its value has to stand for them.
+    if old.mhz_per_cpu.single().is_none() {
+        return value;
+    }
+    old.usual_reading(value, tolerance).or_else(|| agreed(old.readings.iter().copied(), tolerance))
+}
+
+fn check_value(old: &Entry, new: &Ratings, tolerance: f64) -> Result<()> {
+    let has_same_labels = old.mhz_per_cpu.0.keys().eq(new.0.keys()) || old.mhz_per_cpu.single().is_some();
     ensure!(
-        new.0.iter().all(is_plausible),
-        "{new} MHz looks mistyped, since the entry has {} MHz. Or give --force",
+        has_same_labels,
+        "the entry has {}. Give a value for each of those labels, in the same form. Or give --force",
         old.mhz_per_cpu
     );
+    for (label, mhz) in &new.0 {
+        let Some(before) = old.mhz_per_cpu.of(label).filter(|before| before != mhz) else { continue };
+        match by_readings(old, label, tolerance) {
+            Some(measured) => ensure!(
+                mhz.is_within(tolerance, measured),
+                "{mhz} MHz is {} the {measured} MHz that nodes of this kind measured. Give --force if you mean that",
+                above_or_below(mhz.distance_from(measured))
+            ),
+            None => ensure!(
+                mhz.is_within_factor(MISTYPED_FACTOR, before),
+                "{mhz} MHz looks mistyped, since the entry has {before} MHz. Give --force if you mean that"
+            ),
+        }
+    }
     Ok(())
 }
 
@@ -56,9 +75,10 @@ fn write(store: &dyn Store, basis: Basis, key: String, new: Option<Ratings>) -> 
     store.update(basis, &[std::slice::from_ref(&key)], &mut |_, sheet| {
         let old = sheet.entries.get(&key).cloned();
         previous = old.as_ref().map(|old| old.mhz_per_cpu.clone());
-        // Without a count of readings, the entry is a chosen one whatever its value.
-        sheet
-            .put(&key, new.clone().map(|mhz_per_cpu| Entry { mhz_per_cpu, readings: None, ..old.unwrap_or_default() }));
+        sheet.put(
+            &key,
+            new.clone().map(|mhz_per_cpu| Entry { mhz_per_cpu, is_chosen: true, ..old.unwrap_or_default() }),
+        );
     })?;
     let action = match (&previous, &new) {
         (_, None) => Action::Removed,
@@ -70,7 +90,14 @@ fn write(store: &dyn Store, basis: Basis, key: String, new: Option<Ratings>) -> 
 }
 
 /// Gives a kind this value. A whole key that the sheet lacks is added.
-pub fn set(store: &dyn Store, basis: Option<Basis>, kind: &str, new: Ratings, force: bool) -> Result<Edited> {
+pub fn set(
+    store: &dyn Store,
+    basis: Option<Basis>,
+    kind: &str,
+    new: Ratings,
+    tolerance: Tolerance,
+    force: bool,
+) -> Result<Edited> {
     let basis = store.prepare_to_write(basis)?;
     let sheet = store.read(None, true)?;
     let key = match resolve(&sheet, kind)? {
@@ -79,7 +106,7 @@ pub fn set(store: &dyn Store, basis: Option<Basis>, kind: &str, new: Ratings, fo
         None => return Err(no_such_kind(kind)),
     };
     if !force && let Some(old) = sheet.entries.get(&key) {
-        check_value(old, &new)?;
+        check_value(old, &new, tolerance.on(basis))?;
     }
     write(store, basis, key, Some(new))
 }

@@ -13,8 +13,10 @@ use crate::rating::ALL_CORES;
 
 /// An entry is established once it has this many readings.
 pub(super) const ENOUGH_READINGS: u64 = 3;
+/// An entry lists at most this many readings, and then takes no more votes.
+pub(super) const MOST_READINGS: usize = 9;
 /// A value that is this many times too small or too large has lost or gained a digit.
-pub(super) const MISTYPED_FACTOR: f64 = 6.0;
+pub(crate) const MISTYPED_FACTOR: f64 = 6.0;
 /// The ratings that a sheet accepts. Work in reference MHz can be twice the clock.
 pub(crate) const SANE_MHZ: std::ops::RangeInclusive<u64> = 100..=20_000;
 
@@ -69,15 +71,18 @@ impl FromStr for Ratings {
 }
 
 /// One kind. Nodes take `mhz_per_cpu`. The rest is its evidence, as means over the CPUs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     pub name: Option<String>,
     pub mhz_per_cpu: Ratings,
+    /// Whether a person set `mhz_per_cpu`.
+    pub is_chosen: bool,
     pub clock_mhz: Option<Mhz>,
     pub work_mhz: Option<Mhz>,
-    pub lowest_mhz: Option<Mhz>,
-    pub highest_mhz: Option<Mhz>,
-    pub readings: Option<u64>,
+    /// Each node's own rating, lowest first.
+    pub readings: Vec<Mhz>,
+    /// How many more there were: in a rebuild from many nodes, or in format 1, which kept only the lowest and the highest.
+    pub unlisted_readings: u64,
 }
 
 /// How much weight an entry carries.
@@ -89,7 +94,7 @@ pub enum Authority {
     Provisional,
     /// It rests on three readings or more.
     Established,
-    /// A person set it: it has no readings, or its value lies outside their range.
+    /// A person set it.
     Chosen,
 }
 
@@ -103,6 +108,14 @@ pub fn agreed(ratings: impl IntoIterator<Item = Mhz>, tolerance: f64) -> Option<
     Some(ratings[(ratings.len() - 1) / 4])
 }
 
+/// At most [`MOST_READINGS`] of some sorted readings, from the lowest to the highest.
+fn evenly_spaced(sorted: &[Mhz]) -> Vec<Mhz> {
+    if sorted.len() <= MOST_READINGS {
+        return sorted.to_vec();
+    }
+    (0..MOST_READINGS).map(|step| sorted[step * (sorted.len() - 1) / (MOST_READINGS - 1)]).collect()
+}
+
 impl Entry {
     /// Combines the entries that several nodes of one kind would each make alone.
     pub(super) fn combined(all: &[Self], tolerance: f64) -> Self {
@@ -111,33 +124,42 @@ impl Entry {
             by_label.entry(label).or_default().push(*mhz);
         }
         let ratings = by_label.into_iter().filter_map(|(label, all)| Some((label.clone(), agreed(all, tolerance)?)));
+        let mut readings: Vec<Mhz> = all.iter().flat_map(|one| &one.readings).copied().collect();
+        readings.sort_unstable();
+        let listed = evenly_spaced(&readings);
         Self {
             name: all.iter().find_map(|one| one.name.clone()),
             mhz_per_cpu: Ratings(ratings.collect()),
             clock_mhz: lower_median(all.iter().filter_map(|one| one.clock_mhz)),
             work_mhz: lower_median(all.iter().filter_map(|one| one.work_mhz)),
-            lowest_mhz: all.iter().filter_map(|one| one.lowest_mhz).min(),
-            highest_mhz: all.iter().filter_map(|one| one.highest_mhz).max(),
-            readings: Some(all.len() as u64),
+            unlisted_readings: (readings.len() - listed.len()) as u64,
+            readings: listed,
+            is_chosen: false,
         }
     }
 
-    /// Whether the readings could have given this value. Their range is of means over the CPUs, and a sheet does not say
-    /// how many CPUs of each type a hybrid has, so its ratings need only span a part of the range.
-    fn fits_its_readings(&self) -> bool {
-        let (Some(lowest), Some(highest)) = (self.lowest_mhz, self.highest_mhz) else { return true };
-        let ratings = || self.mhz_per_cpu.0.values();
-        ratings().any(|mhz| *mhz <= highest)
-            && ratings().any(|mhz| *mhz >= lowest)
-            && ratings().all(|mhz| mhz.is_within_factor(MISTYPED_FACTOR, lowest) || (lowest..=highest).contains(mhz))
+    pub fn reading_count(&self) -> u64 {
+        self.unlisted_readings.saturating_add(self.readings.len() as u64)
     }
 
     pub fn authority(&self) -> Authority {
-        match self.readings {
-            _ if !self.fits_its_readings() => Authority::Chosen,
-            None => Authority::Chosen,
-            Some(ENOUGH_READINGS..) => Authority::Established,
-            Some(_) => Authority::Provisional,
+        match self.reading_count() {
+            _ if self.is_chosen => Authority::Chosen,
+            ENOUGH_READINGS.. => Authority::Established,
+            _ => Authority::Provisional,
+        }
+    }
+
+    /// What a sound machine of this kind reads, if there are enough readings to say. Health is judged against this.
+    ///
+    /// `value` is the entry's rating as a mean over the machine's CPUs. It stands for readings that gave it and are not listed.
+    pub fn usual_reading(&self, value: Option<Mhz>, tolerance: f64) -> Option<Mhz> {
+        if self.readings.len() as u64 >= ENOUGH_READINGS {
+            agreed(self.readings.iter().copied(), tolerance)
+        } else if self.authority() == Authority::Established {
+            value
+        } else {
+            None
         }
     }
 }
@@ -160,21 +182,14 @@ mod tests {
     }
 
     #[test]
-    fn authority_follows_the_evidence() {
-        use Authority::*;
-        for (value, readings, wanted) in [
-            ("2000", Some(2), Provisional),
-            ("2100", Some(3), Established),
-            ("2000", None, Chosen),
-            ("1900", Some(12), Chosen),
-            ("big=2250,little=1800", Some(3), Established),
-            ("big=2250,little=180", Some(3), Chosen),
-        ] {
-            let lowest_mhz = Some(mhz(2000));
-            let highest_mhz = Some(mhz(2100));
-            let entry =
-                Entry { mhz_per_cpu: value.parse().unwrap(), lowest_mhz, highest_mhz, readings, ..Entry::default() };
-            assert_eq!(entry.authority(), wanted, "{value}");
-        }
+    fn a_long_list_keeps_its_count_its_ends_and_its_lower_quartile() {
+        let alone = |reading: u32| Entry {
+            mhz_per_cpu: Ratings::for_all(mhz(reading)),
+            readings: vec![mhz(reading)],
+            ..Entry::default()
+        };
+        let entry = Entry::combined(&(3000..=3400).map(alone).collect::<Vec<_>>(), 0.15);
+        assert_eq!((entry.reading_count(), entry.readings[0], entry.readings[8]), (401, mhz(3000), mhz(3400)));
+        assert_eq!([entry.mhz_per_cpu.single(), entry.usual_reading(None, 0.15)], [Some(mhz(3100)); 2]);
     }
 }

@@ -14,11 +14,11 @@ mod vote;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-pub(crate) use entry::SANE_MHZ;
 pub use entry::{Authority, Entry, Ratings, agreed};
+pub(crate) use entry::{MISTYPED_FACTOR, SANE_MHZ};
 pub use file::SheetFile;
 pub use reading::{Reading, entry_keys};
-pub use standing::{Comparison, Held, Outcome, Publication, Standing};
+pub use standing::{Comparison, Held, Lag, Outcome, Publication, Standing};
 pub use store::{SheetError, Store};
 
 use crate::rating::Basis;

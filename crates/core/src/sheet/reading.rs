@@ -138,9 +138,8 @@ impl Reading {
             mhz_per_cpu: ratings,
             clock_mhz: mean(&self.groups, |group| group.clock),
             work_mhz: self.mean_on(Basis::Work),
-            lowest_mhz: self.mean_on(basis),
-            highest_mhz: self.mean_on(basis),
-            readings: Some(1),
+            readings: self.mean_on(basis).into_iter().collect(),
+            ..Entry::default()
         })
     }
 }

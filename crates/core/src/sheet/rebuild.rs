@@ -1,12 +1,11 @@
 //! Makes or updates a sheet from many machines' readings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::entry::ENOUGH_READINGS;
 use super::{Authority, Entry, Ratings, Reading, Sheet, Store};
 use crate::rating::Basis;
 
@@ -15,22 +14,20 @@ use crate::rating::Basis;
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     Added,
-    /// Its value stays: the new readings are within the tolerance, or a safeguard protects it.
+    /// Its value stays.
     Kept,
     Replaced,
     Removed,
 }
 
 /// Why an entry stays although the new readings are beyond the tolerance.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Safeguard {
-    #[error("a person chose the entry")]
+    #[strum(to_string = "a person chose the entry")]
     Chosen,
-    #[error("replacing it takes {needed} readings, and there were {found}")]
-    TooFewReadings { needed: u64, found: u64 },
-    #[error("fewer than half of the nodes that were asked gave an answer")]
-    TooFewAnswers,
-    #[error("the entry cannot be read")]
+    #[strum(to_string = "the entry is established")]
+    Established,
+    #[strum(to_string = "the entry cannot be read")]
     Unreadable,
 }
 
@@ -63,25 +60,16 @@ impl From<Sheet> for Edited {
 pub struct Rebuild {
     basis: Basis,
     tolerance: f64,
-    /// Turns the safeguards off.
+    /// Whether to replace established and chosen entries too.
     force: bool,
     /// The entry that each machine would make alone, by the machine's keys.
     readings: BTreeMap<Vec<String>, Vec<Entry>>,
     skipped: BTreeMap<String, Vec<String>>,
-    /// The kinds of which most nodes that were asked did not answer.
-    unanswered: BTreeSet<String>,
 }
 
 impl Rebuild {
     pub fn new(basis: Basis, tolerance: f64, force: bool) -> Self {
-        Self {
-            basis,
-            tolerance,
-            force,
-            readings: BTreeMap::new(),
-            skipped: BTreeMap::new(),
-            unanswered: BTreeSet::new(),
-        }
+        Self { basis, tolerance, force, readings: BTreeMap::new(), skipped: BTreeMap::new() }
     }
 
     /// Takes one input: a machine's reading, or the reason that it has none.
@@ -93,27 +81,9 @@ impl Rebuild {
         }
     }
 
-    pub fn note_unanswered(&mut self, kind: String) {
-        self.unanswered.insert(kind);
-    }
-
     fn bears_out(&self, new: &Entry, old: &Entry) -> bool {
         let mut ratings = new.mhz_per_cpu.0.iter();
         ratings.all(|(label, mhz)| old.mhz_per_cpu.of(label).is_some_and(|old| mhz.is_within(self.tolerance, old)))
-    }
-
-    fn safeguard(&self, keys: &[String], new: &Entry, old: &Entry) -> Option<Safeguard> {
-        let needed = old.readings.unwrap_or(0).min(ENOUGH_READINGS);
-        let found = new.readings.unwrap_or(0);
-        match old.authority() {
-            _ if self.force => None,
-            Authority::Chosen => Some(Safeguard::Chosen),
-            _ if found < needed => Some(Safeguard::TooFewReadings { needed, found }),
-            Authority::Established if keys.iter().any(|key| self.unanswered.contains(key)) => {
-                Some(Safeguard::TooFewAnswers)
-            }
-            Authority::Established | Authority::Provisional => None,
-        }
     }
 
     /// Changes one kind's entry. Returns the key of the entry that then serves the kind.
@@ -131,18 +101,18 @@ impl Rebuild {
             sheet.put(&own_key, Some(new));
             return (own_key, change(Action::Added, None));
         };
-        if self.bears_out(&new, &old) {
-            if *key == own_key {
-                sheet.put(key, Some(confirmed(old, &new)));
-            }
-            return (key.clone(), change(Action::Kept, None));
+        let safeguard = match old.authority() {
+            Authority::Established => Some(Safeguard::Established),
+            Authority::Chosen => Some(Safeguard::Chosen),
+            Authority::Provisional => None,
+        };
+        if safeguard.is_some() && !self.force {
+            return (key.clone(), change(Action::Kept, if self.bears_out(&new, &old) { None } else { safeguard }));
         }
-        if let Some(safeguard) = self.safeguard(keys, &new, &old) {
-            return (key.clone(), change(Action::Kept, Some(safeguard)));
-        }
+        let action = if new.mhz_per_cpu == old.mhz_per_cpu { Action::Kept } else { Action::Replaced };
         let kept_name = if *key == own_key { old.name } else { None };
         sheet.put(&own_key, Some(Entry { name: kept_name.or(new.name.clone()), ..new }));
-        (own_key, change(Action::Replaced, None))
+        (own_key, change(action, None))
     }
 
     pub fn save(self, store: &dyn Store) -> Result<Edited> {
@@ -154,20 +124,5 @@ impl Rebuild {
         let mut changes = BTreeMap::new();
         store.update(self.basis, &kinds, &mut |keys, sheet| changes.extend([self.merge(keys, sheet)]))?;
         Ok(Edited { sheet: store.read(None, false)?, changes, skipped: self.skipped })
-    }
-}
-
-/// An entry that new readings bear out keeps its value. It learns its work, and enough readings establish it.
-fn confirmed(old: Entry, new: &Entry) -> Entry {
-    let old = Entry { work_mhz: old.work_mhz.or(new.work_mhz), ..old };
-    if old.authority() != Authority::Provisional || new.authority() != Authority::Established {
-        return old;
-    }
-    let value = old.mhz_per_cpu.single();
-    Entry {
-        lowest_mhz: [old.lowest_mhz, new.lowest_mhz, value].into_iter().flatten().min(),
-        highest_mhz: [old.highest_mhz, new.highest_mhz, value].into_iter().flatten().max(),
-        readings: new.readings,
-        ..old
     }
 }

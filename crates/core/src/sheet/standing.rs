@@ -6,6 +6,7 @@ use super::entry::MISTYPED_FACTOR;
 use super::{Authority, Entry};
 use crate::rating::{CLOCK_TOLERANCE, RATING_STEP};
 use crate::warning::{Code, Warning};
+use crate::words::above_or_below;
 
 /// A reading of low confidence still rules out an entry that is more than this many times above or below it.
 const LOW_CONFIDENCE_FACTOR: f64 = 2.0;
@@ -65,7 +66,22 @@ pub struct Standing {
     /// Its own reading above (positive) or below that, as a fraction.
     pub deviation: Option<f64>,
     pub outcome: Outcome,
+    /// `None` unless it is slower than its kind, whatever the entry's value.
+    pub lag: Option<Lag>,
     pub publication: Publication,
+}
+
+/// A machine that is beyond the tolerance below the readings of its kind. Both values are means over the CPUs.
+#[derive(Clone, Copy, Debug)]
+pub struct Lag {
+    pub reading: Mhz,
+    pub usual: Mhz,
+}
+
+impl Lag {
+    pub(crate) fn distance(self) -> f64 {
+        self.reading.distance_from(self.usual)
+    }
 }
 
 /// A machine beside its entry. Both values are means over the CPUs.
@@ -105,7 +121,7 @@ impl Comparison<'_> {
     fn when_faster(&self, reading: Mhz) -> Outcome {
         match self.entry.authority() {
             Authority::Provisional if !self.holds_entry() => Outcome::FasterThanProvisional,
-            Authority::Chosen if !reading.is_within_factor(MISTYPED_FACTOR, self.value) => Outcome::Mistyped,
+            _ if !reading.is_within_factor(MISTYPED_FACTOR, self.value) => Outcome::Mistyped,
             _ => Outcome::AdoptedThoughFaster,
         }
     }
@@ -137,6 +153,10 @@ impl Outcome {
 
 impl Standing {
     fn off_sheet(&self) -> Option<Warning> {
+        if let Some(lag) = self.lag {
+            let kept = if self.outcome == Outcome::Slower { ", so it keeps its own rating" } else { "" };
+            return Some(Code::OffSheet.warning(format!("This machine measures {} MHz per CPU, {} the {} MHz of identical machines in the sheet{kept}. Find what slows it.", lag.reading, above_or_below(lag.distance()), lag.usual)));
+        }
         let entry = self.mhz_per_cpu?;
         let authority = self.entry.as_ref()?.authority();
         let side = if self.deviation? < 0.0 { "below" } else { "above" };
@@ -147,13 +167,12 @@ impl Standing {
         let (consequence, is_note) = match (&self.outcome, authority) {
             (Outcome::AdoptedThoughFaster, Authority::Chosen) => (", which a person chose.", true),
             (Outcome::AdoptedThoughFaster, _) => (
-                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, rebuild the entry with `truehz sheet build` or a survey.",
+                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, rebuild the entry with `truehz sheet build --force`.",
                 false,
             ),
-            (Outcome::Slower, _) => (
-                ", so it keeps its own rating. Find what slows it. If the entry is too high, correct it with `truehz sheet set`.",
-                false,
-            ),
+            (Outcome::Slower, _) => {
+                (", so it keeps its own rating. If the entry is too high, correct it with `truehz sheet set`.", false)
+            }
             (Outcome::NotBack, _) => (
                 ". It was slower before, and keeps its own rating until it is within half the tolerance. `truehz apply --force` puts it back now.",
                 false,

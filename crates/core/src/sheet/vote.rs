@@ -1,52 +1,28 @@
 //! How the first nodes of a kind settle its entry. A pure function.
-//!
-//! An entry that is still provisional has at most two readings, so its `lowest_mhz` and `highest_mhz` hold them all.
 
 use truehz_probe::units::Mhz;
 
-use super::entry::ENOUGH_READINGS;
-use super::{Authority, Entry, Ratings, agreed};
+use super::entry::{Authority, Entry, MOST_READINGS, Ratings, agreed};
 use crate::rating::Basis;
 
-/// On the work basis, readings confirm an entry only within this part of the tolerance. Sound nodes there use up the whole
-/// tolerance, so an entry that is even a little above the fastest of them would lose the slowest.
+/// On the work basis, readings agree with an entry only within this part of the tolerance. Sound nodes there use up the
+/// whole tolerance, so an entry that is even a little above the fastest of them would lose the slowest.
 const WORK_AGREEMENT: f64 = 1.0 / 3.0;
 
-/// How near each other readings must be.
-#[derive(Clone, Copy)]
-pub(super) struct Margins {
-    /// To confirm the entry's value.
-    confirming: f64,
-    /// To count as readings of sound nodes.
-    tolerance: f64,
+/// How near a reading must be to an entry's value to agree with it, as a fraction of that.
+pub(super) fn margin(basis: Basis, tolerance: f64) -> f64 {
+    if basis == Basis::Work { tolerance * WORK_AGREEMENT } else { tolerance }
 }
 
-impl Margins {
-    pub(super) fn new(basis: Basis, tolerance: f64) -> Self {
-        Self { confirming: if basis == Basis::Work { tolerance * WORK_AGREEMENT } else { tolerance }, tolerance }
-    }
+/// Some ratings, each multiplied by a factor.
+fn scaled(ratings: &Ratings, factor: f64) -> Option<Ratings> {
+    let scale = |(label, mhz): (&String, &Mhz)| Some((label.clone(), mhz.times(factor)?.rounded_to(1.0)?));
+    ratings.0.iter().map(scale).collect::<Option<_>>().map(Ratings)
 }
 
-/// The node's own ratings, scaled so that their mean over its CPUs becomes `mean`.
-fn scaled_to(own: &Entry, mean: Mhz) -> Option<Ratings> {
-    let factor = mean.get() / own.lowest_mhz?.get();
-    let scaled = |(label, mhz): (&String, &Mhz)| Some((label.clone(), mhz.times(factor)?.rounded_to(1.0)?));
-    own.mhz_per_cpu.0.iter().map(scaled).collect::<Option<_>>().map(Ratings)
-}
-
-/// The entry after the third reading. `value` is its rating so far, as a mean over the CPUs.
-fn settled(entry: Entry, value: Mhz, readings: [Mhz; 3], own: &Entry, margins: Margins) -> Option<Entry> {
-    if readings.iter().filter(|reading| reading.is_within(margins.confirming, value)).count() >= 2 {
-        return Some(entry);
-    }
-    let winner = agreed(readings, margins.confirming)?;
-    let replaced =
-        Entry { mhz_per_cpu: scaled_to(own, winner)?, clock_mhz: own.clock_mhz, work_mhz: own.work_mhz, ..entry };
-    if readings.iter().filter(|reading| reading.is_within(margins.tolerance, winner)).count() >= 2 {
-        return Some(replaced);
-    }
-    // No two agree, so the vote stays open. The slowest reading is dropped, since most faults make a node slower.
-    Some(Entry { lowest_mhz: Some(winner), readings: Some(ENOUGH_READINGS - 1), ..replaced })
+/// A majority can be found only among readings that are all listed.
+fn takes_votes(entry: &Entry) -> bool {
+    !entry.is_chosen && entry.unlisted_readings == 0 && entry.readings.len() < MOST_READINGS
 }
 
 /// The entry with this node's reading added, or `None` if the node has nothing to add.
@@ -58,10 +34,10 @@ pub(super) fn with_vote(
     own: &Entry,
     earlier_vote: Option<Mhz>,
     mean_of: impl Fn(&Ratings) -> Option<Mhz>,
-    margins: Margins,
+    margin: f64,
 ) -> Option<Entry> {
     let Some(entry) = entry else { return Some(own.clone()) };
-    if entry.authority() == Authority::Chosen {
+    if !takes_votes(entry) || earlier_vote.is_some_and(|vote| entry.readings.contains(&vote)) {
         return None;
     }
     // Nodes that lacked a type of core must not keep the entry from those that have it.
@@ -69,62 +45,45 @@ pub(super) fn with_vote(
         let ratings = own.mhz_per_cpu.0.clone().into_iter().chain(entry.mhz_per_cpu.0.clone());
         return Some(Entry { mhz_per_cpu: Ratings(ratings.collect()), ..own.clone() });
     };
-    let lowest = entry.lowest_mhz.unwrap_or(value);
-    let highest = entry.highest_mhz.unwrap_or(value);
-    let has_voted = earlier_vote.is_some_and(|vote| vote == lowest || vote == highest);
-    if has_voted || entry.authority() == Authority::Established {
-        return None;
+
+    let reading = *own.readings.first()?;
+    let mut entry = entry.clone();
+    entry.readings.push(reading);
+    entry.readings.sort_unstable();
+    let disagreeing = entry.readings.iter().filter(|reading| !reading.is_within(margin, value)).count();
+    if entry.authority() == Authority::Established && disagreeing * 2 > entry.readings.len() {
+        let majority = agreed(entry.readings.iter().copied(), margin)?;
+        entry.mhz_per_cpu = scaled(&own.mhz_per_cpu, majority.get() / reading.get())?;
+        entry.clock_mhz = own.clock_mhz;
+        entry.work_mhz = own.work_mhz;
     }
-    let reading = own.lowest_mhz?;
-    let count = entry.readings? + 1;
-    let counted = Entry {
-        lowest_mhz: Some(lowest.min(reading)),
-        highest_mhz: Some(highest.max(reading)),
-        readings: Some(count),
-        ..entry.clone()
-    };
-    if count < ENOUGH_READINGS {
-        return Some(counted);
-    }
-    settled(counted, value, [lowest, highest, reading], own, margins).filter(|settled| settled != entry)
+    Some(entry)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
-        truehz_probe::units::Mhz::new(value.into()).unwrap()
-    }
-
-    fn after(readings: &[u32]) -> Entry {
+    fn after(readings: &[u64]) -> Entry {
         let mut entry = None;
-        for reading in readings.iter().copied().map(mhz) {
-            let lowest_mhz = Some(reading);
-            let highest_mhz = Some(reading);
-            let own = Entry {
-                mhz_per_cpu: Ratings::for_all(reading),
-                lowest_mhz,
-                highest_mhz,
-                readings: Some(1),
-                ..Entry::default()
-            };
-            entry =
-                with_vote(entry.as_ref(), &own, None, Ratings::single, Margins::new(Basis::Measured, 0.15)).or(entry);
+        for reading in readings.iter().map(|mhz| Mhz::from_whole(*mhz).unwrap()) {
+            let own = Entry { mhz_per_cpu: Ratings::for_all(reading), readings: vec![reading], ..Entry::default() };
+            entry = with_vote(entry.as_ref(), &own, None, Ratings::single, 0.15).or(entry);
         }
         entry.unwrap()
     }
 
     #[test]
-    fn the_majority_of_three_settles_an_entry() {
+    fn the_entry_follows_the_majority_of_the_first_nine() {
         for (readings, wanted) in [
             (&[1650, 2400][..], "1650 provisional"),
             (&[1650, 2400, 2450], "2400 established"),
             (&[3000, 2450, 2400], "2400 established"),
             (&[2500, 1200, 2400], "2500 established"),
-            (&[2500, 2450, 2400, 1200, 1200, 1200], "2500 established"),
-            (&[2450, 1700, 3500], "2450 provisional"),
-            (&[2450, 1700, 3500, 3600], "3500 established"),
+            (&[1700, 1750, 2900, 2900], "1700 established"),
+            (&[1700, 1750, 2900, 2950, 2900], "2900 established"),
+            (&[2450, 1700, 3500], "2450 established"),
+            (&[2500, 2500, 2500, 2500, 2500, 1200, 1200, 1200, 1200, 1200, 1200, 1200], "2500 established"),
         ] {
             let entry = after(readings);
             assert_eq!(format!("{} {}", entry.mhz_per_cpu, entry.authority()), wanted, "{readings:?}");
@@ -132,15 +91,18 @@ mod tests {
     }
 
     #[test]
-    fn an_established_entry_is_always_near_two_of_its_readings() {
+    fn five_sound_nodes_among_the_first_nine_win_in_any_order() {
         let mut rng = fastrand::Rng::with_seed(4);
         for _ in 0..2000 {
-            let readings: Vec<u32> = (0..5).map(|_| 50 * rng.u32(20..90)).collect();
+            let sound = rng.usize(5..=9);
+            let wrong = |rng: &mut fastrand::Rng| if rng.bool() { rng.u64(800..2400) } else { rng.u64(3700..5000) };
+            let mut readings: Vec<u64> =
+                (0..9).map(|index| if index < sound { rng.u64(2900..=3100) } else { wrong(&mut rng) }).collect();
+            rng.shuffle(&mut readings);
             let entry = after(&readings);
-            let value = entry.mhz_per_cpu.single().unwrap();
-            let near = readings.iter().filter(|reading| mhz(**reading).is_within(0.15, value)).count();
-            assert!(entry.authority() == Authority::Provisional || near >= 2, "{readings:?}: {entry:?}");
-            assert_ne!(entry.authority(), Authority::Chosen, "{readings:?}");
+            assert!((2900..=3100).contains(&entry.mhz_per_cpu.single().unwrap().whole()), "{readings:?}: {entry:?}");
+            readings.extend([800; 20]);
+            assert_eq!(after(&readings), entry, "a tenth node changes nothing");
         }
     }
 }

@@ -47,6 +47,8 @@ struct Known {
     ground: Ground,
     rating: Mhz,
     ratings: Vec<Mhz>,
+    /// What a sound node reads. `None` where only a chosen or provisional value is known.
+    usual_reading: Option<Mhz>,
 }
 
 struct Group<'a> {
@@ -67,15 +69,25 @@ impl Group<'_> {
             .filter(|sheet| sheet.basis == Some(basis))
             .and_then(|sheet| self.members.iter().find_map(|node| node.entry_in(sheet)));
         let by_sheet: Vec<Mhz> = entry.and_then(|entry| entry.mhz_per_cpu.single()).into_iter().collect();
-        let by_survey = self.members.iter().filter_map(|node| node.survey.as_ref()?.confident.on(basis)).collect();
-        let by_meta = self.members.iter().filter_map(|node| Some(node.held_on(basis)?.mhz_per_cpu)).collect();
+        let by_survey: Vec<Mhz> =
+            self.members.iter().filter_map(|node| node.survey.as_ref()?.confident.on(basis)).collect();
+        let by_meta: Vec<Mhz> = self.members.iter().filter_map(|node| Some(node.held_on(basis)?.mhz_per_cpu)).collect();
+        let tolerance = self.tolerance.on(basis);
+        let own_readings = || self.members.iter().filter_map(|node| node.own_reading(basis));
+        let usual_reading = match entry {
+            Some(entry) => entry
+                .usual_reading(entry.mhz_per_cpu.single(), tolerance)
+                .or_else(|| sheet::agreed(own_readings(), tolerance)),
+            None => sheet::agreed(if by_survey.is_empty() { by_meta.clone() } else { by_survey.clone() }, tolerance),
+        };
         let all = [(Ground::Sheet, by_sheet), (Ground::Survey, by_survey), (Ground::Meta, by_meta)];
         let (ground, ratings) = all.into_iter().find(|(_, ratings)| !ratings.is_empty())?;
         Some(Known {
             basis: Some(basis),
             ground,
-            rating: sheet::agreed(ratings.clone(), self.tolerance.on(basis))?,
+            rating: sheet::agreed(ratings.clone(), tolerance)?,
             ratings,
+            usual_reading,
         })
     }
 
@@ -102,6 +114,7 @@ impl Group<'_> {
                 ground: Ground::Scheduled,
                 rating: lower_median(ratings.iter().copied())?,
                 ratings,
+                usual_reading: None,
             })
         })
     }
@@ -121,8 +134,8 @@ impl Group<'_> {
 
     /// Whether the node's own reading is beyond the tolerance below its kind's.
     fn is_slow(&self, node: &Node, known: &Known) -> bool {
-        let Some(basis) = known.basis else { return false };
-        node.own_reading(basis).is_some_and(|own| own.distance_from(known.rating) < -self.tolerance.on(basis))
+        let (Some(basis), Some(usual)) = (known.basis, known.usual_reading) else { return false };
+        node.own_reading(basis).is_some_and(|own| own.distance_from(usual) < -self.tolerance.on(basis))
     }
 
     fn flags_of(&self, node: &Node, known: Option<&Known>) -> Vec<Flag> {

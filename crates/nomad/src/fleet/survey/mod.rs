@@ -5,7 +5,7 @@ mod job;
 mod result;
 mod saved;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -49,8 +49,6 @@ pub struct Ending {
     /// If the job could not be removed: why, and how to remove it.
     pub left_behind: Option<String>,
     pub is_interrupted: bool,
-    /// The ids of the nodes that were to run the job.
-    pub asked: BTreeSet<String>,
 }
 
 impl Survey {
@@ -134,7 +132,6 @@ impl Survey {
             node.survey = results.remove(&node.id).or_else(|| self.obstacle(node).map(Surveyed::failed));
         }
         for index in batches.into_iter().flatten() {
-            ending.asked.insert(nodes[index].id.clone());
             nodes[index].survey.get_or_insert_with(|| Surveyed::failed("the survey ended before it reported"));
         }
         Ending { is_interrupted: stop.load(SeqCst), ..ending }

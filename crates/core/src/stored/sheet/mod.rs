@@ -1,5 +1,7 @@
 //! A sheet as TOML. A rewrite touches only the values that changed, so people's comments and order stay.
 
+mod format_1;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,15 +15,15 @@ use crate::sys::files::MIB;
 use crate::text;
 use crate::text::printable;
 
-const FORMAT: u32 = 1;
-/// Release 0.2 refuses a whole sheet that has a longer key.
+const FORMAT: i64 = 2;
+/// The keys of heavy entries are cut to this length, so it never changes.
 pub const LONGEST_KEY: usize = 67;
 /// About 4,000 kinds.
 pub const SIZE_LIMIT: u64 = MIB;
 
 const HEADING: &str = "\
 # One agreed rating, in MHz per CPU, for each kind of machine. `truehz apply --sheet` reads it.
-# Change one with `truehz sheet set`, or edit its mhz_per_cpu. truehz keeps your comments.
+# Change one with `truehz sheet set`, or edit its mhz_per_cpu and add `chosen = true`. truehz keeps your comments.
 ";
 
 /// The error for a sheet beyond [`SIZE_LIMIT`].
@@ -77,13 +79,23 @@ pub fn is_key(key: &str) -> bool {
         && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
-fn entry(kind: &str, item: &Item) -> Result<Entry> {
-    const KNOWN: &str = "name, mhz_per_cpu, clock_mhz, work_mhz, lowest_mhz, highest_mhz and readings";
+fn readings(key: &str, item: &Item) -> Result<Vec<Mhz>> {
+    let wrong = || wrong(key, item, "a list of whole MHz, such as [2900, 2950]");
+    let as_mhz = |value: &Value| Mhz::from_whole(value.as_integer()?.try_into().ok()?);
+    let mut readings: Vec<Mhz> =
+        item.as_array().and_then(|list| list.iter().map(as_mhz).collect()).ok_or_else(wrong)?;
+    readings.sort_unstable();
+    Ok(readings)
+}
+
+fn entry(kind: &str, item: &Item, format: i64) -> Result<Entry> {
+    const KNOWN: &str = "name, mhz_per_cpu, chosen, clock_mhz, work_mhz, readings and unlisted_readings";
     let place = printable(&format!("kinds.{kind}"));
     if !is_key(kind) {
         return Err(unknown_key(&place, "kinds, as machine.kind has them in a JSON report"));
     }
     let mut entry = Entry::default();
+    let mut summary = format_1::Summary::default();
     for (name, item) in table(&place, item)?.iter() {
         let key = &format!("{place}.{}", printable(name));
         match name {
@@ -91,13 +103,21 @@ fn entry(kind: &str, item: &Item) -> Result<Entry> {
             "mhz_per_cpu" => entry.mhz_per_cpu = ratings(key, item)?,
             "clock_mhz" => entry.clock_mhz = evidence(key, item)?,
             "work_mhz" => entry.work_mhz = evidence(key, item)?,
-            "lowest_mhz" => entry.lowest_mhz = evidence(key, item)?,
-            "highest_mhz" => entry.highest_mhz = evidence(key, item)?,
-            "readings" => entry.readings = Some(integer(key, Some(item))?.unsigned_abs()),
+            _ if format == 1 => summary.take(name, key, item)?,
+            "chosen" => {
+                entry.is_chosen = item.as_bool().ok_or_else(|| wrong(key, item, "true or false, without quotes"))?
+            }
+            "readings" => entry.readings = readings(key, item)?,
+            "unlisted_readings" => entry.unlisted_readings = integer(key, Some(item))?.unsigned_abs(),
             _ => return Err(unknown_key(key, KNOWN)),
         }
     }
     ensure!(!entry.mhz_per_cpu.0.is_empty(), "{place}.mhz_per_cpu is missing");
+    if format == 1 {
+        summary.migrate(&mut entry);
+    }
+    // Only a person makes an entry without a reading.
+    entry.is_chosen |= entry.reading_count() == 0;
     Ok(entry)
 }
 
@@ -124,14 +144,14 @@ impl Sheet {
             return Ok(Self::default());
         }
         // A newer format may have other keys, so it is told of first.
-        if let Some(format) = top.get("format").and_then(Item::as_integer).filter(|format| *format > FORMAT.into()) {
+        if let Some(format) = top.get("format").and_then(Item::as_integer).filter(|format| *format > FORMAT) {
             bail!("format is {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");
         }
         if let Some((key, _)) = top.iter().find(|(key, _)| !["format", "basis", "work_version", "kinds"].contains(key))
         {
             return Err(unknown_key(key, "format, basis, work_version and kinds"));
         }
-        integer("format", top.get("format"))?;
+        let format = integer("format", top.get("format"))?;
         let basis = basis(top.get("basis"))?;
         let is_this_work = basis != Basis::Work && !top.contains_key("work_version")
             || integer("work_version", top.get("work_version"))? == i64::from(WORK_VERSION);
@@ -142,7 +162,7 @@ impl Sheet {
         let mut sheet = Self { basis: Some(basis), ..Self::default() };
         let Some(kinds) = top.get("kinds") else { return Ok(sheet) };
         for (kind, item) in table("kinds", kinds)?.iter() {
-            match entry(kind, item) {
+            match entry(kind, item, format) {
                 Ok(entry) if is_this_work => sheet.put(kind, Some(entry)),
                 Ok(entry) => sheet.put(kind, Some(Entry { work_mhz: None, ..entry })),
                 Err(error) => drop(sheet.faults.insert(kind.into(), error.to_string())),
@@ -159,9 +179,11 @@ impl Sheet {
         if top.is_empty() {
             lead = if source.trim().is_empty() { HEADING.into() } else { format!("{}\n", source.trim_end()) };
             top = DocumentMut::new();
-            top["format"] = toml_edit::value(i64::from(FORMAT));
+            top["format"] = toml_edit::value(FORMAT);
             top["basis"] = toml_edit::value(self.basis.unwrap_or_default().to_string());
         }
+        let is_migration = top["format"].as_integer() != Some(FORMAT);
+        set(top.as_table_mut(), "format", Some(FORMAT.into()));
         let has_work = self.entries.values().any(|entry| entry.work_mhz.is_some());
         if (has_work || self.basis == Some(Basis::Work)) && !top.contains_key("work_version") {
             top["work_version"] = toml_edit::value(i64::from(WORK_VERSION));
@@ -175,7 +197,9 @@ impl Sheet {
                 kinds.remove(kind);
             }
         }
-        for (kind, entry) in self.entries.iter().filter(|(kind, entry)| old.entries.get(*kind) != Some(entry)) {
+        for (kind, entry) in
+            self.entries.iter().filter(|(kind, entry)| is_migration || old.entries.get(*kind) != Some(entry))
+        {
             if kinds.get(kind).is_none() {
                 kinds[kind] = if kinds.is_table() { toml_edit::table() } else { toml_edit::value(InlineTable::new()) };
             }
@@ -254,9 +278,16 @@ fn write_entry(item: &mut Item, entry: &Entry) {
     let clock = |mhz: Option<Mhz>| mhz.map(|mhz| number(mhz.whole()));
     set(table, "name", entry.name.as_deref().map(|name| printable(name).into()));
     write_ratings(table, &entry.mhz_per_cpu);
+    set(table, "chosen", entry.is_chosen.then(|| true.into()));
     set(table, "clock_mhz", clock(entry.clock_mhz));
     set(table, "work_mhz", clock(entry.work_mhz));
-    set(table, "lowest_mhz", clock(entry.lowest_mhz));
-    set(table, "highest_mhz", clock(entry.highest_mhz));
-    set(table, "readings", entry.readings.map(number));
+    set(
+        table,
+        "readings",
+        (!entry.readings.is_empty()).then(|| entry.readings.iter().map(|mhz| number(mhz.whole())).collect()),
+    );
+    set(table, "unlisted_readings", (entry.unlisted_readings > 0).then(|| number(entry.unlisted_readings)));
+    for key in format_1::RANGE_KEYS {
+        set(table, key, None);
+    }
 }
