@@ -32,7 +32,8 @@ impl Answers {
             "/v1/node/id-a" => ok(&self.node),
             "/v1/agent/self" => ok(&self.itself),
             "/v1/node/id-a/allocations" => ok(&json!(self.allocations)),
-            "/v1/allocations" if self.allocations.is_some() => ok(&json!([])),
+            "/v1/allocations" | "/v1/namespaces" if self.allocations.is_some() => ok(&json!([])),
+            "/v1/acl/token/self" => refusal(400, "ACL support disabled"),
             _ => refusal(403, "Permission denied"),
         })
     }
@@ -64,7 +65,8 @@ fn each_state_has_its_exit_code_and_nothing_is_changed() {
     let before = node.read("nomad.d/zz-truehz.json");
     assert_eq!(state(&same, agent(&node, 4000)), "3 restart-pending null");
     assert_eq!(state(&same, agent(&node, 6000)), "0 in-force 6000");
-    assert_eq!(state(&Machine::disturbed(1000.0), agent(&node, 6000)), "0 in-force 6000");
+    assert_eq!(state(&Machine::disturbed(1500.0), agent(&node, 6000)), "3 unconfirmed 6000");
+    assert_eq!(state(&Machine::disturbed(2900.0), agent(&node, 6000)), "0 in-force 6000");
     assert_eq!(state(&Machine::reading(&[2000.0, 3000.0], ""), agent(&node, 6000)), "0 in-force 6000");
     assert_eq!(state(&Machine::sure(2000.0), agent(&node, 6000)), "3 drifted 6000");
     assert_eq!(state(&same, Mock::start(|_| refusal(403, "Permission denied"))), "1 agent-unreachable null");
@@ -154,4 +156,47 @@ fn another_nodes_agent_is_not_taken_for_this_one() {
     let mut answers = Answers::new(&node, 6000);
     answers.node["Attributes"]["unique.hostname"] = json!("a server that is also a client");
     status(&node, &machine, &answers.serve(), "table").fails(1, "that of another node");
+}
+
+#[test]
+fn a_node_that_is_registering_is_not_asked_for_another_restart() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.write("nomad.d/nomad.hcl", format!("data_dir = {:?}", node.path("data")));
+    node.apply(&machine, "").exits(0);
+    node.write("data/client/client-id", "id-a");
+    let table = |loaded: u64| {
+        let mut answers = Answers::new(&node, 4000);
+        answers.node["Drivers"]["raw_exec"]["UpdateTime"] = json!("2020-01-01T00:00:00Z");
+        answers.itself["config"]["Client"] = json!({"CpuCompute": loaded});
+        status(&node, &machine, &answers.serve(), "table").exits(3)
+    };
+    table(0).shows("restart-pending").shows("systemctl restart");
+    assert!(!table(6000).shows("registering:").stdout.contains("systemctl"));
+
+    // A server does not know what the agent has loaded. The agent's lock on its database shows when it started.
+    let an_hour_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(3600);
+    std::fs::File::open(node.drop_in()).unwrap().set_modified(an_hour_ago).unwrap();
+    let database = std::fs::File::create(node.path("data/client/state.db")).unwrap();
+    database.lock().unwrap();
+    table(0).shows("registering:");
+}
+
+#[test]
+fn it_says_what_it_did_not_check_and_advises_no_drain() {
+    let (node, machine) = (Node::new(), Machine::sure(3000.0));
+    node.apply(&machine, "").exits(0);
+    let folder = node.path("nomad.d").display().to_string();
+    truehz(&["status", "--offline", "--config-dir", &folder, "--root", machine.root()])
+        .exits(0)
+        .shows("Not checked whether Nomad uses the stored total");
+    let refusing = Mock::start(|_| refusal(403, "Permission denied"));
+    status(&node, &machine, &refusing, "table").exits(1).shows("lacks the right").shows("node-policy.hcl");
+
+    for total in [6000, 9000] {
+        let mut answers = Answers::new(&node, total);
+        answers.node["SchedulingEligibility"] = json!("ineligible");
+        answers.allocations = Some(vec![mock::allocation("web", "a", 7000)]);
+        let said = status(&node, &machine, &answers.serve(), "table").shows("[ineligible]").shows("fleet plan").stdout;
+        assert!(!said.contains("drain") && !said.contains("systemctl"), "{said}");
+    }
 }

@@ -9,7 +9,7 @@ fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
     truehz_probe::units::Mhz::new(value.into()).unwrap()
 }
 
-const RULES: Rules = Rules { tolerance: 0.15, force: false };
+const RULES: Rules = Rules { tolerance: 0.15, force: false, fallback_mhz: None };
 
 fn own(total: u32, confidence: Confidence) -> Candidate {
     let stored = StoredTotal {
@@ -71,7 +71,7 @@ fn worked_cases() {
         (agreed(4000), with(Slower, sure(3400)), with(Slower, sure(3400)), 3400, BeyondTolerance),
         (agreed(4000), with(Slower, sure(2000)), agreed(4000), 4000, Unconfirmed),
         (agreed(4000), with(unreachable(), sure(6000)), with(unreachable(), sure(6000)), 4000, SheetUnreachable),
-        (agreed(4000), with(unreachable(), sure(2000)), with(unreachable(), sure(2000)), 2000, BeyondTolerance),
+        (agreed(4000), with(unreachable(), sure(2000)), with(unreachable(), sure(2000)), 4000, SheetUnreachable),
     ] {
         let decision = decide(&stored(&held), &Fit::Same, Some(&first), Some(&second), RULES);
         assert_eq!((decision.stored.unwrap().total, decision.reason), (mhz(total), why), "{held:?} {first:?}");
