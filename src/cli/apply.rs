@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use clap::Args;
 use truehz_core::warning::{Code, Warning};
+use truehz_nomad::api::Connection;
 use truehz_nomad::provision::apply::{Applied, ApplyReport, Options, Places};
-use truehz_nomad::provision::{Reviewer, SheetOptions, apply};
+use truehz_nomad::provision::{Guard, Reason, Reviewer, SheetOptions, apply};
 use truehz_probe::Span;
 
 use super::gpu::Driver;
@@ -22,6 +23,9 @@ const SPAN: Span = Span { least: Duration::from_secs(2), most: Duration::from_se
 
 #[derive(Args)]
 #[group(skip)]
+#[command(
+    after_help = "It refuses a lower total that the node's running jobs may not fit, changes nothing, and exits 3."
+)]
 #[command(mut_arg("duration", |arg| arg.help("How long to measure [default: 2s to 10s]")))]
 pub(super) struct Arguments {
     /// Nomad's configuration folder, where zz-truehz.json goes
@@ -33,6 +37,9 @@ pub(super) struct Arguments {
     /// Write nothing: show what would change, and exit 3 if anything would
     #[arg(long)]
     check: bool,
+    /// Write a lower total even if the running jobs do not fit it, or Nomad cannot be asked
+    #[arg(long, env = "TRUEHZ_ALLOW_OVER_ALLOCATION")]
+    allow_over_allocation: bool,
     /// Undo everything that apply has written
     #[arg(long, conflicts_with = "force")]
     remove: bool,
@@ -57,7 +64,7 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    fn options(&self, settings: &Settings) -> Result<Options, Stop> {
+    fn options(&self, nomad: &Connection) -> Result<Options, Stop> {
         let rate::Common { measuring, policy, strict, sheet, .. } = &self.rate;
         if self.publish && sheet.sheet.is_none() {
             return Err(Stop::Usage("--publish (TRUEHZ_PUBLISH) needs a --sheet (TRUEHZ_SHEET) to publish to".into()));
@@ -69,7 +76,10 @@ impl Arguments {
                 with_work: self.work.is_set,
                 version: policy.nomad_version,
                 is_strict: strict.is_set,
-                sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: self.publish }),
+                sheet: sheet
+                    .sheet
+                    .as_ref()
+                    .map(|place| SheetOptions { store: place.open_on(nomad.clone()), publish: self.publish }),
                 tolerance: sheet.tolerance.get(),
                 force: self.force,
                 is_dry_run: self.check,
@@ -126,6 +136,7 @@ impl Arguments {
         }
         match applied.failure {
             Some(failure) => Err(failure.into()),
+            None if applied.outcome.reason == Reason::WouldOverAllocate => Err(Stop::Difference),
             None if self.check && is_change => Err(Stop::Difference),
             None => Ok(()),
         }
@@ -158,14 +169,19 @@ impl Arguments {
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     arguments.rate.destination.check()?;
     let Arguments { config_dir, unit_dir, rate, .. } = arguments;
-    let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check };
+    let guard = Guard {
+        nomad: rate.sheet.cluster.for_node(settings),
+        allows_over_allocation: arguments.allow_over_allocation,
+        is_local: rate.replay.root.is_none(),
+    };
+    let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check, guard };
     if arguments.remove {
         // The machine only tells what Nomad will detect afterwards, so the removal goes on without it.
         let machine = rate.measuring.machine(&rate.replay, false).ok();
         let host = machine.as_ref().map(|machine| &machine.host);
         return arguments.finish(apply::remove(&places, host, rate.policy.nomad_version)?);
     }
-    let options = arguments.options(settings)?;
+    let options = arguments.options(&places.guard.nomad)?;
     let machine = rate.measuring.machine(&rate.replay, false)?;
     let mut applied = Interrupt::during(|on_progress| apply::apply(machine, &places, &options, on_progress))??;
     applied.outcome.warnings.extend(arguments.differs_from_settings(settings));

@@ -4,6 +4,7 @@ use clap::{Args, ValueEnum};
 use truehz_core::check::{Check, Checked, SHEET_TIME_LIMIT};
 use truehz_core::judge::{Finding, Health};
 use truehz_core::rating::{Basis, Policy};
+use truehz_nomad::api::Connection;
 use truehz_nomad::{Report, Version};
 
 use super::interrupt::Interrupt;
@@ -84,7 +85,10 @@ pub(super) struct Arguments {
 fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop> {
     let Arguments { measuring, sheet, basis, .. } = arguments;
     let machine = measuring.machine(&arguments.replay, false)?;
-    let store = sheet.sheet.as_ref().map(|place| place.open_within(sheet.cluster.settings(settings), SHEET_TIME_LIMIT));
+    let store = sheet
+        .sheet
+        .as_ref()
+        .map(|place| place.open_on(Connection::new(sheet.cluster.settings(settings), Some(SHEET_TIME_LIMIT))));
     let check = Check {
         policy: Policy { basis: *basis, load: measuring.load, ..Policy::default() },
         duration: measuring.duration,

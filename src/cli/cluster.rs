@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use truehz_nomad::api;
-use truehz_nomad::api::Client;
+use truehz_nomad::api::{Client, Connection};
 
 use super::{Settings, Stop, values};
 
@@ -23,6 +23,9 @@ pub(super) const NOMAD_VARIABLES: [&str; 11] = [
     "NOMAD_TLS_SERVER_NAME",
     "NOMAD_SKIP_VERIFY",
 ];
+
+/// The time for all that a node asks of Nomad while it rates itself, so that a boot is never held up for long.
+const NODE_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 #[command(next_help_heading = "Reaching Nomad")]
@@ -72,5 +75,10 @@ impl Cluster {
 
     pub(super) fn client(&self, settings: &Settings) -> Result<Client, Stop> {
         Ok(Client::new(&self.settings(settings))?)
+    }
+
+    /// For a node that rates itself.
+    pub(super) fn for_node(&self, settings: &Settings) -> Connection {
+        Connection::new(self.settings(settings), Some(NODE_TIME_LIMIT))
     }
 }

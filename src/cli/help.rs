@@ -64,7 +64,7 @@ const PAGES: &[Page] = &[
     Page { command: "truehz gpu", main: "format root", examples: &["truehz gpu --format json"] },
     Page {
         command: "truehz apply",
-        main: "check remove force sheet publish scale config-dir",
+        main: "check remove force allow-over-allocation sheet publish scale config-dir",
         examples: &["truehz apply --check", "sudo truehz apply --sheet nomad:truehz/sheet --publish"],
     },
     Page {

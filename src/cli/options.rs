@@ -54,7 +54,7 @@ pub(super) struct SheetArgs {
 
 impl SheetArgs {
     pub(super) fn open_for_node(&self, settings: &Settings) -> Option<Box<dyn Store>> {
-        Some(self.sheet.as_ref()?.open_for_node(self.cluster.settings(settings)))
+        Some(self.sheet.as_ref()?.open_on(self.cluster.for_node(settings)))
     }
 }
 

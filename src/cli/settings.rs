@@ -179,8 +179,14 @@ impl Settings {
             }
             Err(error) => return Err(Stop::Failed(unusable(files::cause(&error)))),
         };
-        let assignments = env_file::parse(&text::decode(&bytes), BACKSLASH)
+        let mut assignments = env_file::parse(&text::decode(&bytes), BACKSLASH)
             .map_err(|error| Stop::Failed(unusable(error.to_string())))?;
+        for assignment in &mut assignments {
+            // systemd passes over such a line, but a shell reads it, and truehz reads the file itself.
+            if let Some(("export", name)) = assignment.name.split_once(char::is_whitespace) {
+                assignment.name = name.trim_start().to_owned();
+            }
+        }
         let whole = Arguments::command();
         // The timer's unit reads that one.
         let known = [variables_in(&whole), vec!["TRUEHZ_METRICS_DIR"]].concat();

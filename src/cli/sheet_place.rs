@@ -3,14 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
 
 use truehz_core::sheet::{SheetFile, Store};
 use truehz_nomad::api;
+use truehz_nomad::api::Connection;
 use truehz_nomad::variables::{SheetPath, Variables};
-
-/// The time for all that a node asks of a sheet in Nomad, so that a boot is never held up for long.
-const NODE_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub(super) enum SheetPlace {
@@ -19,24 +16,16 @@ pub(super) enum SheetPlace {
 }
 
 impl SheetPlace {
-    fn store(&self, nomad: api::Settings, time_limit: Option<Duration>) -> Box<dyn Store> {
+    pub(super) fn open_on(&self, nomad: Connection) -> Box<dyn Store> {
         match self {
             Self::File(path) => Box::new(SheetFile(path.clone())),
-            Self::Nomad(path) => Box::new(Variables::new(path.clone(), nomad, time_limit)),
+            Self::Nomad(path) => Box::new(Variables::new(path.clone(), nomad)),
         }
     }
 
+    /// For a person, who can wait.
     pub(super) fn open(&self, nomad: api::Settings) -> Box<dyn Store> {
-        self.store(nomad, None)
-    }
-
-    pub(super) fn open_within(&self, nomad: api::Settings, time_limit: Duration) -> Box<dyn Store> {
-        self.store(nomad, Some(time_limit))
-    }
-
-    /// For a node that rates itself, which can do without the sheet.
-    pub(super) fn open_for_node(&self, nomad: api::Settings) -> Box<dyn Store> {
-        self.open_within(nomad, NODE_TIME_LIMIT)
+        self.open_on(Connection::new(nomad, None))
     }
 }
 

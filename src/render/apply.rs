@@ -41,6 +41,9 @@ pub(super) fn this_run(page: &mut Page, assessment: &Assessment) {
 
 fn headline(outcome: &ApplyReport) -> &'static str {
     match (outcome.action, outcome.check) {
+        _ if outcome.reason == Reason::WouldOverAllocate => "Refused to change",
+        (Action::Unchanged, false) if outcome.refreshed => "Refreshed the meta in",
+        (Action::Unchanged, true) if outcome.refreshed => "Would refresh the meta in",
         (Action::Unchanged, _) => "Unchanged:",
         (Action::Created, false) => "Created",
         (Action::Created, true) => "Would create",
@@ -85,14 +88,15 @@ pub fn table(outcome: &ApplyReport) -> String {
     }
     let reload = "sudo systemctl daemon-reload";
     match (outcome.restart_required, outcome.daemon_reload_required) {
+        _ if outcome.reason == Reason::WouldOverAllocate => {}
         (true, _) if outcome.check => page.next("the same command without --check"),
         (false, _) if outcome.check => page.next("truehz status"),
         (true, needs_reload) => {
             page.gap();
             page.paragraph("This takes effect when the Nomad agent restarts. A reload is not enough.");
             let restart = if needs_reload { format!("{reload} && {RESTART}") } else { RESTART.into() };
-            if outcome.lowers_total() {
-                page.next(&format!("truehz status, and if the jobs fit: {restart}"));
+            if outcome.is_unchecked_lowering {
+                page.next(&format!("sudo truehz status, and if it finds that the jobs fit: {restart}"));
             } else {
                 page.next(&restart);
             }

@@ -9,23 +9,30 @@ use super::apply::{RESTART, this_run};
 use super::layout::{BAD, GOOD, Page, paint};
 use super::prometheus::{Metrics, flag};
 
+/// No line here may harm a running job.
 fn next(status: &StatusReport) -> Option<&'static str> {
-    match status.state {
-        State::NotLoaded => {
-            Some("give the agent that folder with -config, or give truehz the agent's with --config-dir")
+    const FIND_SCALE: &str = "truehz fleet plan, which finds a --scale at which the jobs fit";
+    let is_restart_safe = status.fits_after_restart == Some(true);
+    Some(match status.state {
+        State::InForce => return None,
+        State::NotApplied | State::Drifted => "sudo truehz apply --check, to see what apply would change",
+        State::Registering => "sudo truehz status, in a minute. If it says the same, read Nomad's log",
+        State::Unconfirmed => "truehz bench, to see the clock over time",
+        State::OverAllocated => FIND_SCALE,
+        State::RestartPending if is_restart_safe => RESTART,
+        State::RestartPending if status.fits_after_restart == Some(false) => FIND_SCALE,
+        State::RestartPending => {
+            "sudo truehz status with the rights of node-policy.hcl, to see whether a restart is safe"
         }
-        State::RestartPending if status.fits_after_restart == Some(false) => {
-            Some("nomad node drain -enable -self, and then restart Nomad")
+        State::Overridden => "remove the other cpu_total_compute, and run truehz status again before you restart Nomad",
+        State::NotLoaded => "give truehz the agent's folder with --config-dir, and run truehz apply --check",
+        State::AgentUnreachable if status.lacks_right => {
+            "set TRUEHZ_TOKEN_FILE to a token with the rights of node-policy.hcl"
         }
-        State::OverAllocated => Some("nomad node drain -enable -self, or stop some of its jobs"),
-        State::InForce => None,
-        State::NotApplied | State::Drifted => Some("sudo truehz apply"),
-        State::Overridden => Some("remove the other cpu_total_compute, and restart Nomad"),
-        State::RestartPending => Some(RESTART),
         State::AgentUnreachable => {
-            Some("start Nomad or check NOMAD_ADDR; `truehz status --offline` leaves the agent out")
+            "check that Nomad runs, and NOMAD_ADDR. `truehz status --offline` leaves the agent out"
         }
-    }
+    })
 }
 
 pub fn table(status: &StatusReport) -> String {

@@ -27,6 +27,10 @@ fn a_change_of_confidence_alone_is_no_difference() {
     let found = node.apply(&Machine::sure(2500.0), "--format json").exits(0).json();
     assert_eq!([&found["restart_required"], &found["refreshed"]], [false, true]);
     assert_eq!(node.stored().unwrap()["meta"]["truehz.confidence"], "high");
+
+    let other = Node::new();
+    other.apply(&Machine::disturbed(2500.0), "").exits(0);
+    other.apply(&Machine::sure(2500.0), "").shows("Refreshed the meta in");
 }
 
 #[test]

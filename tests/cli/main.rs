@@ -8,6 +8,7 @@ mod claims;
 mod fleet;
 mod formats;
 mod gpu;
+mod guard;
 mod health;
 mod holding;
 mod hosts;

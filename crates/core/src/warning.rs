@@ -85,6 +85,10 @@ pub enum Code {
     SlowCpu,
     /// The clock is over 5% below the one that was expected.
     BelowExpected,
+    /// `apply` refused a lower total, which the running jobs may not fit.
+    WouldOverAllocate,
+    /// The scheduler places no new job on this node.
+    Ineligible,
 }
 
 /// Something to know before trusting a CPU total.

@@ -1,10 +1,8 @@
 //! A sheet in Nomad: one Variable for each kind, whose items are the keys that a file has for it.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
-use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use serde::Deserialize;
@@ -15,7 +13,8 @@ use truehz_core::sheet::{Sheet, SheetError, Store};
 use truehz_core::stored::sheet::{LONGEST_KEY, is_key};
 
 use super::api::types::{NullAsEmpty, Row};
-use super::api::{ApiError, Client, Settings};
+use super::api::{ApiError, Client};
+use crate::api::Connection;
 
 /// The items that a file has once, at its top.
 const SHARED_KEYS: [&str; 3] = ["format", "basis", "work_version"];
@@ -133,9 +132,7 @@ impl From<ApiError> for SheetError {
 
 pub struct Variables {
     path: SheetPath,
-    settings: Settings,
-    /// What is left of the time for all requests together, if that is limited.
-    time_left: Cell<Option<Duration>>,
+    nomad: Connection,
 }
 
 impl fmt::Display for Variables {
@@ -145,18 +142,12 @@ impl fmt::Display for Variables {
 }
 
 impl Variables {
-    pub fn new(path: SheetPath, settings: Settings, time_limit: Option<Duration>) -> Self {
-        Self { path, settings, time_left: Cell::new(time_limit) }
+    pub fn new(path: SheetPath, nomad: Connection) -> Self {
+        Self { path, nomad }
     }
 
-    /// Makes some requests, within what is left of the time limit.
     fn with_client<T>(&self, requests: impl FnOnce(&Client) -> Result<T, SheetError>) -> Result<T, SheetError> {
-        let client = Client::new(&self.settings).map_err(|error| SheetError::Store(format!("{error:#}")))?;
-        let Some(time_left) = self.time_left.get() else { return requests(&client) };
-        let began = Instant::now();
-        let result = requests(&client.within(time_left));
-        self.time_left.set(Some(time_left.saturating_sub(began.elapsed())));
-        result
+        self.nomad.with_client(requests).map_err(|error| SheetError::Store(format!("{error:#}")))?
     }
 
     fn url(&self, kind: &str) -> String {
@@ -165,7 +156,7 @@ impl Variables {
 
     /// Any other 404, such as a proxy's, is an error.
     fn get(&self, client: &Client, kind: &str) -> Result<Option<Variable>, ApiError> {
-        match client.get(&self.url(kind), &[("namespace", self.settings.own_namespace())]) {
+        match client.get(&self.url(kind), &[("namespace", self.nomad.settings.own_namespace())]) {
             Err(ApiError::Status { status: 404, body, .. }) if body.contains("variable not found") => Ok(None),
             found => found.map(Some),
         }
@@ -180,7 +171,7 @@ impl Variables {
         items: Option<BTreeMap<String, String>>,
         index: u64,
     ) -> Result<bool, ApiError> {
-        let query = [("namespace", self.settings.own_namespace()), ("cas", &index.to_string())];
+        let query = [("namespace", self.nomad.settings.own_namespace()), ("cas", &index.to_string())];
         let written = match items {
             Some(items) => client.put(&self.url(kind), &query, &json!({ "Items": items })),
             None => client.delete(&self.url(kind), &query),
@@ -196,7 +187,7 @@ impl Variables {
         let mut kinds = Vec::new();
         client.each(
             "/v1/vars",
-            &[("namespace", self.settings.own_namespace()), ("prefix", &prefix)],
+            &[("namespace", self.nomad.settings.own_namespace()), ("prefix", &prefix)],
             |row: Variable| {
                 kinds.extend(row.path.strip_prefix(&prefix).filter(|kind| is_key(kind)).map(str::to_owned));
             },
@@ -210,7 +201,7 @@ impl Variables {
 
     /// Nomad reads and writes Variables in a namespace that does not exist, where no node would look for them.
     fn check_namespace(&self, client: &Client) -> Result<(), SheetError> {
-        let name = self.settings.own_namespace();
+        let name = self.nomad.settings.own_namespace();
         if name == "default" || client.may_have_namespace(name)? {
             return Ok(());
         }
@@ -291,6 +282,6 @@ impl Store for Variables {
     }
 
     fn namespace(&self) -> Option<&str> {
-        Some(self.settings.own_namespace())
+        Some(self.nomad.settings.own_namespace())
     }
 }

@@ -20,6 +20,8 @@ pub fn program(path: &str, arguments: &[&str]) -> Command {
         .env_clear()
         .env("PATH", "/usr/bin:/bin")
         .env("TRUEHZ_SETTINGS", "none")
+        // No run may reach an agent of this machine.
+        .env("NOMAD_ADDR", "unix:///nonexistent/nomad.sock")
         .args(arguments)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

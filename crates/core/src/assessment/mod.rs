@@ -7,7 +7,7 @@ pub use rows::{CpuRow, GroupRow, MachineRow, Method, SheetRow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError, Same, VecSkipError};
-use truehz_probe::units::{Mhz, tidy};
+use truehz_probe::units::{Mhz, Share, tidy};
 
 use crate::VERSION;
 use crate::judge::{
@@ -130,6 +130,19 @@ impl Assessment {
     /// What each CPU counts for in the total, as a mean in whole MHz.
     pub fn mhz_per_cpu(&self) -> Option<Mhz> {
         self.mean_per_cpu(|group| group.rated_mhz)
+    }
+
+    /// What was measured for a basis, as a mean over the CPUs, whatever its confidence. For the nominal basis that is the clock.
+    pub fn reading_per_cpu(&self, basis: Basis) -> Option<Mhz> {
+        let clock = self.mean_per_cpu(|group| group.measured_mhz);
+        match basis {
+            Basis::Work => self.mean_per_cpu(|group| group.work_mhz),
+            Basis::Delivered => {
+                let steal = Share::mean(self.cpus.iter().filter_map(|cpu| cpu.steal_share)).unwrap_or_default();
+                clock?.times(1.0 - steal.get())
+            }
+            _ => clock,
+        }
     }
 
     /// Whether the total may be relied on. An assumed clock counts, since the operator gave it.

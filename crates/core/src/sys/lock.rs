@@ -3,7 +3,11 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
+
+use procfs_core::process::Stat;
+use procfs_core::{FromRead, Locks, Uptime};
+use truehz_probe::sys::SECONDS_PER_TICK;
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -48,4 +52,17 @@ impl Lock {
         name.extend([file.file_name().unwrap_or_default(), ".lock".as_ref()]);
         take(lock_file(&file.with_file_name(name))?, wait)
     }
+}
+
+/// When the process started that holds a lock on a file. Only Linux tells.
+pub fn holder_started_at(file: &Path) -> Option<SystemTime> {
+    let inode = cfg_select! {
+        unix => std::os::unix::fs::MetadataExt::ino(&file.metadata().ok()?),
+        _ => file.metadata().ok().and(None::<u64>)?,
+    };
+    let Locks(locks) = Locks::from_file("/proc/locks").ok()?;
+    let holder = locks.iter().find(|lock| lock.inode == inode)?.pid?;
+    let since_boot = Stat::from_file(format!("/proc/{holder}/stat")).ok()?.starttime as f64 * SECONDS_PER_TICK;
+    let age = Uptime::from_file("/proc/uptime").ok()?.uptime - since_boot;
+    SystemTime::now().checked_sub(Duration::try_from_secs_f64(age).ok()?)
 }

@@ -35,7 +35,7 @@ impl ApiError {
     }
 
     /// Whether any other request would fail as well.
-    pub(super) fn affects_all_requests(&self) -> bool {
+    pub(crate) fn affects_all_requests(&self) -> bool {
         self.is_retryable() || matches!(self, Self::Unreachable { .. } | Self::Timeout { .. })
     }
 }

@@ -1,5 +1,6 @@
 //! A client for Nomad's HTTP API.
 
+mod connection;
 mod error;
 #[cfg_attr(not(feature = "api"), path = "no_http.rs")]
 mod http;
@@ -13,6 +14,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+pub use connection::Connection;
 pub use error::ApiError;
 use serde::de::DeserializeOwned;
 pub use settings::Settings;

@@ -5,8 +5,9 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
 use truehz_core::text;
@@ -37,6 +38,15 @@ pub(super) struct Config {
     /// Its `-config` arguments. Older versions do not report them.
     pub config_paths: Vec<PathBuf>,
     data_dir: Option<PathBuf>,
+    pub client: ClientConfig,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ClientConfig {
+    /// The `cpu_total_compute` that the agent has loaded, or 0.
+    #[serde(rename = "CpuCompute")]
+    pub total_mhz: u64,
 }
 
 #[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
@@ -59,14 +69,30 @@ fn other_agent(what: &str) -> anyhow::Error {
     )
 }
 
+/// The context of an error for which Nomad answered 403.
+#[derive(Debug, thiserror::Error)]
+#[error("truehz lacks the right {0}")]
+pub(super) struct MissingRight(&'static str);
+
+fn read<T: DeserializeOwned>(client: &Client, path: &str, right: &'static str) -> Result<T> {
+    client.get(path, &[]).map_err(|error| match error {
+        ApiError::Forbidden { .. } => anyhow::Error::from(error).context(MissingRight(right)),
+        _ => error.into(),
+    })
+}
+
 /// This node, as Nomad has it.
 #[derive(Debug)]
 pub(super) struct Agent {
+    /// As Nomad names it: `ready`, `down` and so on.
+    pub status: String,
+    pub is_eligible: bool,
     pub capacity: Capacity,
     /// What dmidecode told it. `None` for a Nomad that has no such speed.
     pub guessed_mhz: Option<u64>,
     /// The record that it has loaded.
     pub record: Option<Record>,
+    /// When the agent started that registered it last.
     pub started_at: Option<SystemTime>,
     /// Empty unless the node's own agent is the one that was asked.
     pub config: Config,
@@ -90,22 +116,22 @@ fn is_this_nodes(node: &Node, config: &Config, folder: &Path, local: &OtherConfi
 /// If the node's id can be read, any agent of the cluster can answer, such as the server that keeps the sheet.
 pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Result<Agent> {
     let own_id = local.id_file().and_then(|file| text::name(&text::decode(&files::read_named(&file, MIB).ok()?)));
-    let itself: Itself = match client.get("/v1/agent/self", &[]) {
-        Err(ApiError::Forbidden { .. }) if own_id.is_some() => Itself::default(),
+    let itself: Itself = match read(client, "/v1/agent/self", "agent:read") {
+        Err(error) if own_id.is_some() && error.is::<MissingRight>() => Itself::default(),
         answer => answer?,
     };
     let answering = itself.stats.client.node_id;
     let id = own_id.clone().or(answering.clone()).ok_or_else(|| other_agent("no client"))?;
-    let node: Node = client.get(&format!("/v1/node/{}", encoded(&id)), &[])?;
+    let node: Node = read(client, &format!("/v1/node/{}", encoded(&id)), "node:read")?;
     if own_id.is_none() && !is_this_nodes(&node, &itself.config, folder, local) {
         return Err(other_agent(&format!("that of another node, {}", printable(&node.name))));
     }
-    if matches!(node.status.as_str(), "down" | "disconnected") {
-        bail!("Nomad has this node as {}", node.status);
-    }
+
     let seen = fleet::Node::new(&node, &BTreeSet::new());
     let resources = node.node_resources.unwrap_or_default();
     Ok(Agent {
+        is_eligible: seen.eligible,
+        status: node.status,
         capacity: seen.capacity().unwrap_or_default(),
         guessed_mhz: resources.processors.topology.cores.first().map(|core| core.guess_speed.into()),
         record: seen.record,

@@ -15,7 +15,6 @@ use truehz_core::sheet::consult::Lookup;
 use truehz_core::sys::atomic;
 use truehz_core::sys::lock::Lock;
 use truehz_core::warning::{Code, Warning};
-use truehz_core::words::change_in_mhz;
 use truehz_probe::OnProgress;
 use truehz_probe::units::Mhz;
 
@@ -27,7 +26,9 @@ use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
 use super::review::Reviewer;
 use super::{failed_to, folder};
-use crate::provision::systemd;
+use crate::provision::guard::{Change, Guard, Verdict};
+use crate::provision::{guard, systemd};
+use crate::stored::drop_in;
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
 use crate::stored::record::{Extras, Labels, Record};
@@ -38,6 +39,7 @@ pub struct Places {
     pub unit_dir: PathBuf,
     /// Plan, and write nothing.
     pub check: bool,
+    pub guard: Guard,
 }
 
 pub struct Options {
@@ -84,13 +86,9 @@ pub struct ApplyReport {
     /// The total on disk after this run, unless another file overrides it.
     #[serde(skip)]
     pub applied_mhz: Option<Mhz>,
-}
-
-impl ApplyReport {
-    /// Whether Nomad gets a lower total than it had.
-    pub fn lowers_total(&self) -> bool {
-        self.nomad_before_mhz.zip(self.nomad_after_mhz).is_some_and(|(before, after)| after < before)
-    }
+    /// Whether the total fell without a count of the jobs.
+    #[serde(skip)]
+    pub is_unchecked_lowering: bool,
 }
 
 /// A run that has been carried out, and can still be taken back. It holds the folder's lock.
@@ -121,20 +119,12 @@ fn retract(lookup: Option<&Lookup>) {
     }
 }
 
-fn lowers_total(before: Option<u64>, after: Option<u64>) -> Option<Warning> {
-    (after? < before?).then(|| {
-        Code::LowersTotal.warning(format!(
-            "This lowers Nomad's total: {}. Running jobs stay after a restart, but they may no longer fit, and then cannot be rescheduled. Check with `truehz status` before you restart Nomad.",
-            change_in_mhz(before, after)
-        ))
-    })
-}
-
 /// The node's files as this run found them.
-struct Site {
+struct Site<'a> {
     config_dir: PathBuf,
     unit_dir: PathBuf,
     check: bool,
+    guard: &'a Guard,
     lock: Option<Lock>,
     file: DropInFile,
     shim: Shim,
@@ -147,8 +137,8 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(failed_to("open", path))
 }
 
-impl Site {
-    fn open(places: &Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self> {
+impl<'a> Site<'a> {
+    fn open(places: &'a Places, host: Option<&Host>, version: Version, may_be_gone: bool) -> Result<Self> {
         let config_dir = absolute(&places.config_dir)?;
         let unit_dir = absolute(&places.unit_dir)?;
         let lock = if may_be_gone && !config_dir.exists() { None } else { Some(folder::lock(&config_dir)?) };
@@ -157,7 +147,17 @@ impl Site {
         let shim = Shim::read(&config_dir, &unit_dir);
         let others = OtherConfigs::read(&config_dir);
         let detected_mhz = host.and_then(|host| others.detected(host, version));
-        Ok(Self { config_dir, unit_dir, check: places.check, lock, file, shim, others, detected_mhz })
+        Ok(Self {
+            config_dir,
+            unit_dir,
+            check: places.check,
+            guard: &places.guard,
+            lock,
+            file,
+            shim,
+            others,
+            detected_mhz,
+        })
     }
 
     /// Whether a drop-in could be written now.
@@ -174,7 +174,50 @@ impl Site {
         error
     }
 
-    fn carry_out<'a>(self, plan: Plan, lookup: Option<Lookup<'a>>) -> Result<Applied<'a>> {
+    /// The total that Nomad takes when it starts with the other files and a drop-in of this total, or none.
+    fn total_with(&self, stored: Option<Mhz>) -> Option<u64> {
+        self.others.total_with(stored, self.detected_mhz)
+    }
+
+    fn change(&self, plan: &Plan) -> Change {
+        let loadable = drop_in::loadable_total(&self.file.content);
+        let before_mhz = self.total_with(loadable);
+        Change {
+            before_mhz,
+            after_mhz: if plan.steps.is_empty() {
+                before_mhz
+            } else {
+                self.total_with(plan.drop_in.as_ref().map(|new| new.stored.total))
+            },
+            is_predicted: loadable.is_none(),
+        }
+    }
+
+    fn judge(&self, plan: &Plan, change: Change) -> Verdict {
+        // Nomad does not start beside a file that it cannot load, so keeping that would not keep a job.
+        let is_unloadable = matches!(self.file.found, Found::Damaged(_)) && change.is_predicted;
+        let is_without_effect = plan.steps.is_empty() || self.others.winner().is_some();
+        if self.guard.allows_over_allocation
+            || plan.reason == Reason::OtherHardware
+            || is_unloadable
+            || is_without_effect
+        {
+            return Verdict::Passed;
+        }
+        guard::judge(change, || self.guard.ask(&self.config_dir, &self.others, self.file.found != Found::Absent))
+    }
+
+    /// Carries the plan out, unless the guard refuses it.
+    fn carry_out<'l>(self, mut plan: Plan, mut lookup: Option<Lookup<'l>>) -> Result<Applied<'l>> {
+        let verdict = self.judge(&plan, self.change(&plan));
+        log::debug!("guard: {verdict:?}");
+        let warning = verdict.warning(self.change(&plan));
+        if matches!(verdict, Verdict::Refused(_)) {
+            plan = Plan::nothing(&self.file.found, Reason::WouldOverAllocate);
+            retract(lookup.take().as_ref());
+        }
+        let change = self.change(&plan);
+
         let mut journal = Journal::default();
         let mut has_reloaded = false;
         if !self.check {
@@ -188,14 +231,11 @@ impl Site {
         }
         let changed = plan.action != Action::Unchanged;
         let on_disk = if self.check { self.file.found.whole() } else { plan.drop_in.as_ref() };
-        let total_with = |drop_in: Option<&Record>| {
-            self.others.total_with(drop_in.map(|found| found.stored.total), self.detected_mhz)
-        };
-        let nomad_before_mhz = total_with(self.file.found.whole());
-        let nomad_after_mhz = total_with(plan.drop_in.as_ref());
+
         let outcome = ApplyReport {
-            nomad_before_mhz,
-            nomad_after_mhz,
+            nomad_before_mhz: change.before_mhz,
+            nomad_after_mhz: change.after_mhz,
+            is_unchecked_lowering: verdict == Verdict::Passed && change.lowers_total() == Some(true),
             applied_mhz: if self.others.winner().is_none() {
                 on_disk.map(|drop_in| drop_in.stored.total)
             } else {
@@ -215,7 +255,7 @@ impl Site {
             previous_mhz: self.file.found.whole().map(|old| old.stored.total),
             total_compute_mhz: plan.drop_in.as_ref().map(|new| new.stored.total),
             per_core: plan.drop_in.is_some_and(|new| new.extras.per_core),
-            warnings: lowers_total(nomad_before_mhz, nomad_after_mhz).into_iter().collect(),
+            warnings: warning.into_iter().collect(),
             report: None,
         };
         Ok(Applied { outcome, failure: None, journal, lookup, has_reloaded, _lock: self.lock })
@@ -260,10 +300,16 @@ impl Options {
     }
 
     /// Keeping the stored total is success at a boot, but a failure when the operator asked for a change.
-    fn unmet_request(&self, found: &Found, reason: Reason) -> Option<anyhow::Error> {
+    fn unmet_request(&self, found: &Found, decision: &Decision) -> Option<anyhow::Error> {
         let Reviewer { force, policy, .. } = &self.reviewer;
         let asks_for_change = *force || found.whole().is_some_and(|old| old.stored.policy != *policy);
-        match reason {
+        match decision.reason {
+            _ if decision.stored.is_none() => Some(anyhow!(
+                "the confidence is low, and the total is lower than Nomad's own, so it was not stored. Run again when the machine is quieter, or give --total-mhz"
+            )),
+            Reason::SheetUnreachable if asks_for_change => Some(anyhow!(
+                "the sheet cannot be read, so the node keeps the total that it took from there. Run again when it can be read"
+            )),
             Reason::Untrusted if asks_for_change => Some(anyhow!(
                 "the confidence is low, so the stored total was not replaced. Run again, or give --total-mhz"
             )),
@@ -300,9 +346,9 @@ pub fn apply<'a>(
         return Ok(applied);
     }
 
-    let mut review = reviewer.review(&machine, found, !site.has_room(), on_progress)?;
+    let mut review = reviewer.review(&machine, found, site.total_with(None), !site.has_room(), on_progress)?;
     let reason = review.decision.reason;
-    let failure = review.failure.take().or_else(|| options.unmet_request(found, reason));
+    let failure = review.failure.take().or_else(|| options.unmet_request(found, &review.decision));
     let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {
         Plan::nothing(found, reason)
     } else {
@@ -316,7 +362,7 @@ pub fn apply<'a>(
         };
         plan(&site.file, review.decision.clone(), extras, labels, &site.shim)
     };
-    let report = review.report(&machine, reviewer.version, plan.drop_in.as_ref());
+    let mut report = review.report(&machine, reviewer.version, plan.drop_in.as_ref());
     warnings.extend(report.iter().flat_map(|report| report.assessment.warnings.iter().cloned()));
     if reason == Reason::OtherLimits {
         warnings.extend(review.fit.warning());
@@ -324,6 +370,11 @@ pub fn apply<'a>(
 
     let differences = review.fit.differences().to_vec();
     let mut applied = site.carry_out(plan, review.lookup)?;
+    if applied.outcome.reason == Reason::WouldOverAllocate
+        && let Some(sheet) = report.as_mut().and_then(|report| report.assessment.sheet.as_mut())
+    {
+        sheet.published = false;
+    }
     applied.outcome.warnings.extend(warnings);
     Ok(Applied { outcome: ApplyReport { differences, report, ..applied.outcome }, failure, ..applied })
 }

@@ -1,5 +1,34 @@
 //! Whether the stored CPU total stays. A pure function.
 
+/// `first` is `None` after a run that gave no total. Where a measurement alone would change the stored total, the reason
+/// is `Unconfirmed` until a `second` one says the same.
+pub(super) fn decide(
+    found: &Found,
+    fit: &Fit,
+    first: Option<&Candidate>,
+    second: Option<&Candidate>,
+    rules: Rules,
+) -> Decision {
+    let decision = by_readings(found, fit, first, second, rules);
+    let Some(doubted) = decision.stored.as_ref().filter(|new| new.confidence == Confidence::Low) else {
+        return decision;
+    };
+
+    // A total of low confidence lowers nothing: neither the stored one, nor Nomad's own.
+    match found.whole() {
+        Some(old) if decision.reason != Reason::OtherHardware => {
+            if doubted.total < old.stored.total {
+                return Decision { stored: Some(old.stored.clone()), reason: Reason::Untrusted };
+            }
+        }
+        _ if rules.fallback_mhz.is_some_and(|fallback| doubted.total.whole() < fallback) => {
+            return Decision { stored: None, ..decision };
+        }
+        _ => {}
+    }
+    decision
+}
+
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +48,8 @@ pub(super) struct Rules {
     /// How far a new total may be from the stored one, as a fraction of it, without replacing it.
     pub tolerance: f64,
     pub force: bool,
+    /// The total that Nomad has without a drop-in, if that is known.
+    pub fallback_mhz: Option<u64>,
 }
 
 /// The total that one measurement would store.
@@ -46,6 +77,7 @@ pub enum Reason {
     WithinTolerance,
     Sheet,
     SheetUnreachable,
+    WouldOverAllocate,
     Removed,
 }
 
@@ -76,6 +108,7 @@ impl fmt::Display for Reason {
             Self::WithinTolerance => "the hardware and the options are the same, and this run is within the tolerance",
             Self::Sheet => "the sheet has this rating for this kind of machine",
             Self::SheetUnreachable => "the sheet cannot be used, so the stored total stays",
+            Self::WouldOverAllocate => "the running jobs may not fit a lower total, so nothing was changed",
             Self::Removed => "--remove was given",
         })
     }
@@ -103,7 +136,7 @@ fn by_measurement(stored: &StoredTotal, new: &Candidate, tolerance: f64) -> Reas
         Some(outcome) if outcome.is_adopted() => Reason::Sheet,
         // The reading is beyond the tolerance from the entry, even if rounding brings its total back within it.
         Some(Outcome::Slower) if is_on_entry && change <= 0.0 => Reason::BeyondTolerance,
-        Some(Outcome::Unreachable(_)) if is_on_entry && change >= -tolerance => Reason::SheetUnreachable,
+
         _ if new.stored.confidence > stored.confidence => Reason::NowTrusted,
         _ if is_near => Reason::WithinTolerance,
         _ => Reason::BeyondTolerance,
@@ -117,7 +150,11 @@ fn reason(stored: &StoredTotal, fit: &Fit, new: Option<&Candidate>, rules: Rules
         _ => {}
     }
     let Some(new) = new else { return Reason::Untrusted };
-    if matches!(new.sheet, Some(Outcome::Faulty(_))) {
+    // Without its sheet, a node cannot tell whether it should leave its entry.
+    let misses_entry = matches!(new.sheet, Some(Outcome::Unreachable(_)))
+        && stored.sheet.is_some()
+        && new.stored.policy.fixed.is_none();
+    if misses_entry || matches!(new.sheet, Some(Outcome::Faulty(_))) {
         Reason::SheetUnreachable
     } else if new.stored.confidence == Confidence::Low && stored.confidence != Confidence::Low {
         Reason::Untrusted
@@ -130,9 +167,7 @@ fn reason(stored: &StoredTotal, fit: &Fit, new: Option<&Candidate>, rules: Rules
     }
 }
 
-/// `first` is `None` after a run that gave no total. Where a measurement alone would change the stored total, the reason
-/// is `Unconfirmed` until a `second` one says the same.
-pub(super) fn decide(
+fn by_readings(
     found: &Found,
     fit: &Fit,
     first: Option<&Candidate>,

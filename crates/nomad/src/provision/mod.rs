@@ -1,10 +1,12 @@
 //! Provisioning a node: a pure plan from what is stored and what was measured, and the few effects that carry it out.
 
+mod agent;
 pub mod apply;
 mod decide;
 mod dmidecode_shim;
 mod execute;
 mod folder;
+mod guard;
 mod other_configs;
 mod plan;
 mod review;
@@ -17,6 +19,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 pub use decide::Reason;
+pub use guard::Guard;
 pub use plan::Action;
 pub use review::{Reviewer, SheetOptions};
 use truehz_core::sys::files;

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use truehz_core::host::Host;
-use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
+use truehz_core::sys::{files, lock};
 use truehz_core::text;
 use truehz_core::warning::{Code, Warning};
 use truehz_probe::units::Mhz;
@@ -117,6 +118,15 @@ impl OtherConfigs {
     /// The file in which this node's agent keeps its id.
     pub(super) fn id_file(&self) -> Option<PathBuf> {
         Some(self.state_dir.clone().or_else(|| Some(self.data_dir.as_ref()?.join("client")))?.join("client-id"))
+    }
+
+    /// When the agent that runs now with these files started. It holds a lock on its database.
+    pub(super) fn agent_started_at(&self) -> Option<SystemTime> {
+        lock::holder_started_at(&self.id_file()?.with_file_name("state.db"))
+    }
+
+    pub(super) fn has_unread(&self) -> bool {
+        !self.unread.is_empty()
     }
 
     pub(super) fn warnings(&self) -> Vec<Warning> {

@@ -8,6 +8,7 @@ use truehz_core::sheet::Store;
 use truehz_core::sheet::consult::Lookup;
 use truehz_core::words::in_mhz;
 use truehz_probe::measurement::WORK_VERSION;
+use truehz_probe::units::Mhz;
 use truehz_probe::{OnProgress, ProbeError, Span};
 
 use super::decide::{Candidate, Decision, Reason, Rules, decide};
@@ -43,6 +44,8 @@ pub(super) struct Review<'a> {
     pub decision: Decision,
     /// Of the first measurement. `None` if the probe failed.
     pub assessment: Option<Assessment>,
+    /// What the last measurement gave for one CPU, on the policy's basis.
+    pub last_reading: Option<Mhz>,
     pub lookup: Option<Lookup<'a>>,
     /// Why this run has no total of its own, or what is wrong with its sheet.
     pub failure: Option<anyhow::Error>,
@@ -68,10 +71,6 @@ impl Review<'_> {
 }
 
 impl Reviewer {
-    fn rules(&self) -> Rules {
-        Rules { tolerance: self.tolerance.on(self.policy.basis), force: self.force }
-    }
-
     /// Reads this machine's entry, and publishes to it if that is asked for and the run will be able to record it.
     fn look_up(&self, evidence: Evidence, stored: Option<&Record>, will_write: bool) -> Option<Lookup<'_>> {
         let sheet = self.sheet.as_ref()?;
@@ -103,14 +102,16 @@ impl Reviewer {
         Ok(Candidate { stored, sheet: standing.as_ref().map(|standing| standing.outcome.clone()) })
     }
 
-    /// Fails only if it is cancelled. With `is_read_only`, the drop-in cannot be written, so nothing is published.
+    /// Fails only if it is cancelled. `fallback_mhz` is the total that Nomad has without a drop-in. With `is_read_only`, the drop-in cannot be written, so nothing is published.
     pub(super) fn review(
         &self,
         machine: &Machine,
         found: &Found,
+        fallback_mhz: Option<u64>,
         is_read_only: bool,
         on_progress: OnProgress,
     ) -> Result<Review<'_>> {
+        let rules = Rules { tolerance: self.tolerance.on(self.policy.basis), force: self.force, fallback_mhz };
         let hardware = Hardware::of(&machine.host);
         let fit = found
             .whole()
@@ -122,12 +123,13 @@ impl Reviewer {
             Ok(measured) => measured,
             Err(ProbeError::Cancelled) => return Err(ProbeError::Cancelled.into()),
             Err(error) => {
-                let decision = decide(found, &fit, None, None, self.rules());
+                let decision = decide(found, &fit, None, None, rules);
                 return Ok(Review {
                     hardware,
                     fit,
                     decision,
                     assessment: None,
+                    last_reading: None,
                     lookup: None,
                     failure: Some(error.into()),
                 });
@@ -137,8 +139,9 @@ impl Reviewer {
         let lookup = self.look_up(machine.with(&measured), stored, will_write);
         let judged = assess(machine.with(&measured), &self.policy, lookup.as_ref());
         let first = self.candidate(&judged, &hardware);
-        let mut decision = decide(found, &fit, first.as_ref().ok(), None, self.rules());
+        let mut decision = decide(found, &fit, first.as_ref().ok(), None, rules);
 
+        let mut last_reading = judged.assessment.reading_per_cpu(self.policy.basis);
         if decision.reason == Reason::Unconfirmed {
             log::debug!("this reading would change the stored total, so a second one is taken");
             let again = match machine.measure(request, on_progress) {
@@ -148,11 +151,13 @@ impl Reviewer {
                 }
                 again => again.unwrap_or_else(|error| Err(error.to_string())),
             };
-            let second = self.candidate(&assess(machine.with(&again), &self.policy, lookup.as_ref()), &hardware);
-            decision = decide(found, &fit, first.as_ref().ok(), second.as_ref().ok(), self.rules());
+            let judged_again = assess(machine.with(&again), &self.policy, lookup.as_ref());
+            last_reading = judged_again.assessment.reading_per_cpu(self.policy.basis).or(last_reading);
+            let second = self.candidate(&judged_again, &hardware);
+            decision = decide(found, &fit, first.as_ref().ok(), second.as_ref().ok(), rules);
         }
         log::debug!("decision: {}, because {}", in_mhz(decision.stored.as_ref().map(|new| new.total)), decision.reason);
         let failure = first.err().or(lookup.as_ref().and_then(Lookup::fault).map(anyhow::Error::from));
-        Ok(Review { hardware, fit, decision, assessment: Some(judged.assessment), lookup, failure })
+        Ok(Review { hardware, fit, decision, assessment: Some(judged.assessment), last_reading, lookup, failure })
     }
 }

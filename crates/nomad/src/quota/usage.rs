@@ -10,8 +10,8 @@ use truehz_core::SCHEMA;
 use crate::api::types::Allocation;
 use crate::api::{ApiError, Client};
 use crate::fleet::{GpuGroup, device_name};
-use crate::scheduler::allocations::{each_live, held_by, hidden_namespaces};
-use crate::scheduler::{Demand, DeviceLabel};
+use crate::scheduler::allocations::{each_live, held_by};
+use crate::scheduler::{Demand, DeviceLabel, rights};
 use crate::{Version, fleet, scheduler};
 
 /// A running total of allocations' resources. A device that several tasks use is counted once.
@@ -128,7 +128,7 @@ pub fn usage(client: &Client, namespace: &str) -> Result<UsageReport> {
     let (namespaces, problem) = rows(client, namespace)?;
     let mut notes = Vec::new();
     if namespace == "*"
-        && let Some(hidden) = hidden_namespaces(client)
+        && let Some(hidden) = rights::ALLOCATIONS.hidden(client)
     {
         notes.push(format!("Some namespaces may be missing: {hidden}."));
     }

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::cost;
 use super::cost::{Demand, Phase};
 use crate::Version;
 use crate::api::types::{Allocation, Resources};
 use crate::api::{ApiError, Client, encoded};
-
-/// Only a token that may read every namespace may read one that does not exist.
-pub(crate) const NO_SUCH_NAMESPACE: &str = "truehz-no-such-namespace";
+use crate::scheduler::rights;
 
 /// What an allocation holds, apart from devices.
 pub(crate) fn held_by(allocation: &Allocation, scheduler: Version) -> Demand {
@@ -40,26 +38,6 @@ pub(crate) fn each_live(client: &Client, namespace: &str, mut take: impl FnMut(&
             take(&allocation);
         }
     })
-}
-
-/// Why the token may not see every allocation, if so. Nomad leaves out what a token may not read, without a word.
-pub(crate) fn hidden_namespaces(client: &Client) -> Option<String> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Namespace {
-        name: String,
-    }
-    let read = |name: &str| client.get_bytes("/v1/allocations", &[("namespace", name), ("per_page", "1")]);
-    let is_refused = |answer: &Result<_, ApiError>| matches!(answer, Err(ApiError::Forbidden { .. }));
-    if is_refused(&read(NO_SUCH_NAMESPACE)) {
-        return Some("the token lacks read-job in namespace \"*\"".into());
-    }
-    // A rule for one namespace takes the place of the rule for all.
-    let listed: Vec<Namespace> = client.get("/v1/namespaces", &[]).unwrap_or_default();
-    let answers = client.for_all(&listed, |namespace| read(&namespace.name));
-    let refused = listed.iter().zip(answers).filter(|(_, answer)| is_refused(answer));
-    let names: Vec<&str> = refused.map(|(namespace, _)| namespace.name.as_str()).collect();
-    (!names.is_empty()).then(|| format!("the token lacks read-job in namespace {}", client.redacted(&names.join(", "))))
 }
 
 /// One task group of one job.
@@ -94,7 +72,7 @@ impl Allocations {
         let mut all = Self::default();
         let scheduler = super::version(client);
         each_live(client, "*", |allocation| all.add(allocation, scheduler))?;
-        Ok(Self { hidden: hidden_namespaces(client), ..all })
+        Ok(Self { hidden: rights::ALLOCATIONS.hidden(client), ..all })
     }
 
     pub(crate) fn of_node(client: &Client, id: &str) -> Result<Self, ApiError> {
@@ -104,7 +82,7 @@ impl Allocations {
         for allocation in listed.iter().flatten().filter(|allocation| !allocation.has_ended()) {
             all.add(allocation, scheduler);
         }
-        Ok(Self { hidden: hidden_namespaces(client), ..all })
+        Ok(Self { hidden: rights::ALLOCATIONS.hidden(client), ..all })
     }
 
     /// For a command that goes on without the allocations if it cannot read them.
@@ -133,7 +111,9 @@ impl Allocations {
 
     /// What a report says that it could not check.
     pub fn unchecked(&self) -> Option<String> {
-        self.hidden.as_ref().map(|why| format!("whether all running jobs fit, since {why}"))
+        self.hidden
+            .as_ref()
+            .map(|why| format!("whether all running jobs fit. The allocated MHz may be too low, since {why}"))
     }
 }
 

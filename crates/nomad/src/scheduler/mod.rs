@@ -6,6 +6,7 @@ pub(crate) mod constraint;
 pub(crate) mod cost;
 mod device_label;
 pub mod job;
+pub(crate) mod rights;
 mod version;
 
 pub use allocations::Allocations;

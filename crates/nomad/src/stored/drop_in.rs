@@ -34,11 +34,18 @@ pub(crate) fn to_json(record: &Record) -> String {
 }
 
 fn record_in(config: &Value) -> Option<Record> {
-    let clients = || config.all("client");
-    let entries = clients().flat_map(|client| client.all("meta")).flat_map(Value::entries);
+    let entries = config.all("client").flat_map(|client| client.all("meta")).flat_map(Value::entries);
     let meta = Meta::among(entries.filter_map(|(key, value)| Some((key, value.text()?))));
-    let total = Mhz::from_whole(clients().flat_map(|client| client.all(TOTAL)).last()?.text()?.parse().ok()?)?;
-    Record::of_drop_in(&meta, total)
+    Record::of_drop_in(&meta, total_in(config)?)
+}
+
+fn total_in(config: &Value) -> Option<Mhz> {
+    Mhz::from_whole(config.all("client").flat_map(|client| client.all(TOTAL)).last()?.text()?.parse().ok()?)
+}
+
+/// The total that Nomad takes from a drop-in, also from one that truehz counts as damaged.
+pub(crate) fn loadable_total(bytes: &[u8]) -> Option<Mhz> {
+    total_in(&Value::parse_config(std::str::from_utf8(bytes).ok()?).ok()?)
 }
 
 /// The first setting that truehz does not write.

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use crate::Version;
 use crate::api::types::Row;
 use crate::api::{ApiError, Client, encoded};
-use crate::scheduler::allocations::NO_SUCH_NAMESPACE;
 use crate::scheduler::constraint::Constraint;
 use crate::scheduler::job::{Group, Job};
+use crate::scheduler::rights;
 
 /// A row of `/v1/jobs`.
 #[derive(Default, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Jobs {
     /// The version of Nomad that places them.
     pub scheduler: Version,
     /// Why some jobs are missing, if so.
-    pub unread: Option<ApiError>,
+    pub unread: Option<String>,
 }
 
 impl Jobs {
@@ -45,10 +45,8 @@ impl Jobs {
                 listed.push(job);
             }
         });
-        // Nomad leaves out of that list, without a word, the namespaces in which the token lacks `list-jobs`.
-        let refusal = client.get_bytes("/v1/jobs", &[("namespace", NO_SUCH_NAMESPACE), ("per_page", "1")]).err();
-        let refusal = refusal.filter(|error| matches!(error, ApiError::Forbidden { .. }));
-        let mut jobs = Self { all: Vec::new(), scheduler, unread: listing.err().or(refusal) };
+        let unread = listing.err().map(|error| error.to_string()).or_else(|| rights::JOBS.hidden(client));
+        let mut jobs = Self { all: Vec::new(), scheduler, unread };
         let read = |job: &Listed| {
             let path = format!("/v1/job/{}", encoded(&job.id));
             let json = client.get(&path, &[("namespace", &job.namespace)])?;
@@ -59,7 +57,7 @@ impl Jobs {
                 Ok(job) => jobs.all.push(job),
                 // It was purged after the list was read.
                 Err(ApiError::Status { status: 404, .. }) => {}
-                Err(error) => jobs.unread = Some(error),
+                Err(error) => jobs.unread = Some(error.to_string()),
             }
         }
         jobs

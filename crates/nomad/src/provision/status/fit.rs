@@ -2,7 +2,7 @@
 
 use truehz_core::warning::{Code, Warning};
 
-use super::agent::Agent;
+use crate::provision::agent::Agent;
 use crate::scheduler::Capacity;
 
 /// The MHz that a node's allocations hold, beside the MHz that it has for them.
@@ -54,7 +54,7 @@ impl JobFit {
             return None;
         };
         Some(Code::OverAllocated.warning(format!(
-            "{problem}. They go on running, but an update or a reschedule cannot be placed here. Move some away with `nomad node drain`, or raise the total with --scale."
+            "{problem}. They go on running, but an update or a reschedule cannot be placed here. Raise the total with --scale, or make the jobs smaller. `truehz fleet plan` finds a scale that fits."
         )))
     }
 }

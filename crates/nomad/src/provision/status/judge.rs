@@ -4,11 +4,13 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::VariantArray;
-use truehz_core::words::signed_percent;
+use truehz_core::rating::Basis;
+use truehz_core::words::above_or_below;
+use truehz_probe::units::Mhz;
 
-use super::agent::Agent;
 use super::fit::JobFit;
 use super::loading;
+use crate::provision::agent::Agent;
 use crate::provision::decide::{Decision, Reason};
 use crate::provision::other_configs::Rival;
 use crate::stored::drop_in::Found;
@@ -21,10 +23,12 @@ use crate::stored::record::{Record, StoredTotal};
 pub enum State {
     NotApplied,
     Overridden,
+    Registering,
     NotLoaded,
     RestartPending,
     OverAllocated,
     Drifted,
+    Unconfirmed,
     AgentUnreachable,
     InForce,
 }
@@ -35,12 +39,16 @@ pub(super) struct Findings<'a> {
     pub winner: Option<&'a Rival>,
     /// `None` if it was not asked.
     pub agent: Option<&'a Result<Agent>>,
+    /// Whether the agent has restarted with the drop-in, and the servers do not know that yet.
+    pub is_registering: bool,
     /// How it shows that the agent does not read the drop-in.
     pub not_loaded: Option<String>,
     pub jobs: Option<&'a JobFit>,
     pub fit: &'a Fit,
     /// What `apply` would decide now, with the stored total's options.
     pub decision: &'a Decision,
+    /// What the last measurement gave for one CPU.
+    pub reading: Option<Mhz>,
     pub tolerance: f64,
 }
 
@@ -81,7 +89,73 @@ fn drift(findings: &Findings, held: &StoredTotal) -> Option<String> {
     }
     let has_moved =
         findings.decision.reason == Reason::BeyondTolerance || !now.is_within(findings.tolerance, held.total);
-    has_moved.then(|| format!("two readings give {now} MHz, {} from it", signed_percent(now.distance_from(held.total))))
+    has_moved.then(|| {
+        format!(
+            "this node now measures {now} MHz, {} its stored total of {} MHz",
+            above_or_below(now.distance_from(held.total)),
+            held.total
+        )
+    })
+}
+
+/// A reading beside the stored rating. Both are for one CPU, before any `--scale`.
+struct Compared {
+    reading: Mhz,
+    rating: Mhz,
+}
+
+impl Compared {
+    fn distance(&self) -> f64 {
+        self.reading.distance_from(self.rating)
+    }
+
+    fn in_words(&self) -> String {
+        format!(
+            "this node measures {} MHz per CPU, {} its stored rating of {} MHz",
+            self.reading,
+            above_or_below(self.distance()),
+            self.rating
+        )
+    }
+
+    /// A node may be faster than a base clock or its sheet's entry, but not slower.
+    fn is_far(&self, held: &StoredTotal, tolerance: f64) -> bool {
+        let may_be_faster = held.sheet.is_some() || held.basis == Basis::Nominal;
+        self.distance() < -tolerance || (self.distance() > tolerance && !may_be_faster)
+    }
+}
+
+/// The state by the last reading, where `apply` would change nothing.
+fn by_reading(findings: &Findings, record: &Record) -> (State, String) {
+    if record.stored.basis == Basis::Override {
+        return (State::InForce, "the total is your own value, so no measurement is held against it".into());
+    }
+    let Some((reading, rating)) = findings.reading.zip(record.unscaled_rating()) else {
+        return (State::Unconfirmed, "nothing was measured, so the stored total could not be checked".into());
+    };
+    let compared = Compared { reading, rating };
+    // `apply` compares rounded ratings, which may be just within the tolerance where the reading is just beyond it.
+    if compared.is_far(&record.stored, findings.tolerance) && findings.decision.reason != Reason::WithinTolerance {
+        return (
+            State::Unconfirmed,
+            format!(
+                "{}. `apply` would keep the total, because {}",
+                compared.in_words(),
+                why_kept(findings.decision.reason)
+            ),
+        );
+    }
+    (State::InForce, compared.in_words())
+}
+
+fn why_kept(reason: Reason) -> &'static str {
+    match reason {
+        Reason::SheetUnreachable => "it cannot read the sheet",
+        Reason::OtherLimits => "this process has cgroup limits of its own",
+        Reason::OtherWorkload => "that is from another version of the workload",
+        Reason::Unconfirmed => "two readings disagree",
+        _ => "the reading has low confidence",
+    }
 }
 
 /// The state, and why.
@@ -93,6 +167,17 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     };
     if let Some(Rival { name, total, .. }) = findings.winner {
         return (State::Overridden, format!("{name} loads later, and sets cpu_total_compute = {total}"));
+    }
+    if findings.is_registering {
+        return (
+            State::Registering,
+            "Nomad has restarted since the total was stored, and this node has not registered again yet".into(),
+        );
+    }
+    if let Some(Ok(Agent { status, .. })) = findings.agent
+        && matches!(status.as_str(), "down" | "disconnected")
+    {
+        return (State::AgentUnreachable, format!("Nomad has this node as {status}"));
     }
     if let Some(sign) = &findings.not_loaded {
         return (State::NotLoaded, format!("the agent does not read truehz's file, so no restart will help: {sign}"));
@@ -108,9 +193,11 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
     if let Some(drift) = drift(findings, &stored.stored) {
         return (State::Drifted, drift);
     }
+    let (state, why) = by_reading(findings, stored);
     match findings.agent {
+        _ if state != State::InForce => (state, why),
         Some(Err(error)) => (State::AgentUnreachable, format!("{error:#}")),
-        Some(Ok(_)) => (State::InForce, "the agent has the stored total, and this measurement agrees with it".into()),
-        None => (State::InForce, "the stored total matches this measurement, and no other file overrides it. The agent was not asked (--offline), so it may still need a restart".into()),
+        Some(Ok(_)) => (state, format!("the agent has the stored total, and {why}")),
+        None => (state, format!("no other file overrides the stored total, and {why}")),
     }
 }

@@ -1,8 +1,11 @@
 //! Whether the agent reads truehz's drop-in at all, and what it reads after it.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use super::agent::Agent;
+use truehz_probe::units::Mhz;
+
+use crate::provision::agent::Agent;
 use crate::provision::folder::NAME;
 use crate::provision::other_configs::OtherConfigs;
 
@@ -43,4 +46,27 @@ pub(super) fn why_not_loaded(agent: &Agent, drop_in: &Path, others: &OtherConfig
         (agent.started_at? > written_at?)
             .then(|| "it has started since the file was written, and has none of its settings".into())
     }
+}
+
+/// Whether the agent has restarted with the drop-in, and the servers do not know that yet. `started_at` is when the process
+/// that runs now started, and `answer` is `None` if Nomad gave none.
+pub(super) fn is_registering(
+    answer: Option<&Agent>,
+    started_at: Option<SystemTime>,
+    drop_in: &Path,
+    stored: Mhz,
+) -> bool {
+    /// An agent that is a server too can take half a minute to answer.
+    const START_UP: Duration = Duration::from_secs(60);
+
+    let written_at = drop_in.metadata().and_then(|file| file.modified()).ok();
+    let restarted_at = started_at.filter(|started_at| written_at.is_some_and(|written_at| written_at < *started_at));
+    let Some(agent) = answer else {
+        return restarted_at.is_some_and(|time| time.elapsed().is_ok_and(|age| age < START_UP));
+    };
+    if agent.status == "ready" && agent.capacity.total_mhz == stored.whole() {
+        return false;
+    }
+    agent.config.client.total_mhz == stored.whole()
+        || restarted_at.is_some_and(|time| agent.started_at.is_none_or(|registered| registered < time))
 }

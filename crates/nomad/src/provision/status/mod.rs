@@ -1,6 +1,5 @@
 //! `status`: whether the stored total is in force and still true. It changes nothing.
 
-mod agent;
 mod fit;
 mod judge;
 mod loading;
@@ -25,6 +24,8 @@ use super::other_configs::OtherConfigs;
 use super::{Reviewer, failed_to};
 use crate::Report;
 use crate::api::{Client, Settings};
+use crate::provision::agent;
+use crate::provision::agent::{Agent, MissingRight};
 use crate::stored::policy;
 
 pub struct Options {
@@ -59,12 +60,25 @@ pub struct StatusReport {
     pub warnings: Vec<Warning>,
     /// This run's short measurement. Null if the probe failed.
     pub report: Option<Report>,
+    /// Whether Nomad refused the token.
+    #[serde(skip)]
+    pub lacks_right: bool,
 }
 
 /// Counts the CPUs that `apply` did, as far as they are still there.
 fn select(machine: &mut Machine, policy: &Policy) -> Result<()> {
     let allowed = machine.host.topology.allowed.clone();
     Ok(machine.select(policy.cpus.as_ref().and_then(|cpus| cpus.within(&allowed)).unwrap_or(allowed))?)
+}
+
+/// `agent` is `None` if Nomad was not asked.
+fn unchecked(agent: Option<&Result<Agent>>) -> Option<String> {
+    const BY_AGENT: &str = "whether Nomad uses the stored total or needs a restart, and whether the running jobs fit";
+    match agent {
+        None => Some(format!("{BY_AGENT}, since --offline was given")),
+        Some(Err(_)) => Some(format!("{BY_AGENT}, since Nomad could not be asked")),
+        Some(Ok(agent)) => agent.allocations.unchecked(),
+    }
 }
 
 pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -> Result<StatusReport> {
@@ -75,7 +89,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
     select(&mut machine, &policy)?;
     let reviewer = Reviewer { policy, ..options.reviewer };
-    let review = reviewer.review(&machine, &file.found, true, on_progress)?;
+    let review = reviewer.review(&machine, &file.found, None, true, on_progress)?;
 
     let others = OtherConfigs::read(&folder);
     let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, &folder, &others));
@@ -91,18 +105,28 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
             if is_untouched { Some(agent.capacity.total_mhz) } else { later.total_set().or_else(from_folder) },
         )
     });
+    let lacks_right = agent.as_ref().is_some_and(|agent| agent.as_ref().is_err_and(|error| error.is::<MissingRight>()));
+    let is_registering = agent.is_some()
+        && !lacks_right
+        && stored_mhz
+            .is_some_and(|stored| loading::is_registering(answer, others.agent_started_at(), &file.path, stored));
     let (state, why) = judge::judge(&judge::Findings {
         found: &file.found,
         winner: others.winner().or(later.winner()),
+        is_registering,
         not_loaded,
         jobs: jobs.as_ref(),
         agent: agent.as_ref(),
         fit: &review.fit,
         decision: &review.decision,
+        reading: review.last_reading,
         tolerance: reviewer.tolerance.on(reviewer.policy.basis),
     });
 
     let mut warnings = Vec::from_iter(jobs.as_ref().and_then(JobFit::warning));
+    if answer.is_some_and(|agent| !agent.is_eligible) {
+        warnings.push(Code::Ineligible.warning("This node is ineligible, so Nomad places no new job here. If nobody meant that, run `nomad node eligibility -enable` with its id."));
+    }
     warnings.extend(others.warnings());
     warnings.extend(review.fit.warning());
     let report = review.report(&machine, reviewer.version, held);
@@ -120,7 +144,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     }
     let is_applied = match answer {
         Some(agent) => held.is_some_and(|held| held.is_in_force(agent.capacity.total_mhz)),
-        None => matches!(state, State::InForce | State::Drifted) && agent.is_none(),
+        None => matches!(state, State::InForce | State::Drifted | State::Unconfirmed) && agent.is_none(),
     };
     Ok(StatusReport {
         schema: SCHEMA,
@@ -133,7 +157,8 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         applied_mhz: if is_applied { stored_mhz } else { None },
         allocated_mhz: jobs.as_ref().filter(|jobs| jobs.is_complete).map(|jobs| jobs.allocated),
         fits_after_restart: jobs.as_ref().and_then(JobFit::fits_after_restart),
-        unchecked: answer.and_then(|agent| agent.allocations.unchecked()).into_iter().collect(),
+        unchecked: unchecked(agent.as_ref()).into_iter().collect(),
+        lacks_right,
         warnings,
         report,
     })
