@@ -237,3 +237,10 @@ fn no_sequence_of_runs_leaves_a_node_with_less_than_its_jobs_hold() {
     }
     assert!(refusals >= 20 && lowerings >= 10, "{refusals} refusals, {lowerings} lower totals");
 }
+
+#[test]
+fn a_removal_is_held_against_the_total_that_nomad_itself_detected() {
+    let member = Member::holding(5500);
+    let faster = Machine::sure(3000.0);
+    member.apply(faster.smbios("Example", 4000, 4000), "--remove").exits(3).shows("6000 -> 4000 MHz");
+}

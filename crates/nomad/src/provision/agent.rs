@@ -15,10 +15,10 @@ use truehz_core::text::printable;
 
 use crate::api::types::{Node, NullAsEmpty};
 use crate::api::{ApiError, Client, encoded, types};
-use crate::fleet;
 use crate::provision::other_configs::OtherConfigs;
 use crate::scheduler::{Allocations, Capacity};
 use crate::stored::record::Record;
+use crate::{DetectedFrom, fleet};
 
 /// The answer to `/v1/agent/self`.
 #[derive(Default, Deserialize)]
@@ -88,6 +88,8 @@ pub(super) struct Agent {
     pub status: String,
     pub is_eligible: bool,
     pub capacity: Capacity,
+    /// The total that it detected, unless truehz's shim hides that.
+    pub detected_mhz: Option<u64>,
     /// What dmidecode told it. `None` for a Nomad that has no such speed.
     pub guessed_mhz: Option<u64>,
     /// The record that it has loaded.
@@ -132,6 +134,7 @@ pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Resul
     Ok(Agent {
         is_eligible: seen.eligible,
         status: node.status,
+        detected_mhz: if seen.detected_source == Some(DetectedFrom::Truehz) { None } else { seen.detected_mhz },
         capacity: seen.capacity().unwrap_or_default(),
         guessed_mhz: resources.processors.topology.cores.first().map(|core| core.guess_speed.into()),
         record: seen.record,

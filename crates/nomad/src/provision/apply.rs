@@ -190,6 +190,7 @@ impl<'a> Site<'a> {
                 self.total_with(plan.drop_in.as_ref().map(|new| new.stored.total))
             },
             is_predicted: loadable.is_none(),
+            returns_to_detection: plan.drop_in.is_none() && self.others.total_set().is_none(),
         }
     }
 
@@ -212,7 +213,7 @@ impl<'a> Site<'a> {
         let verdict = self.judge(&plan, self.change(&plan));
         log::debug!("guard: {verdict:?}");
         let warning = verdict.warning(self.change(&plan));
-        if matches!(verdict, Verdict::Refused(_)) {
+        if matches!(verdict, Verdict::Refused { .. }) {
             plan = Plan::nothing(&self.file.found, Reason::WouldOverAllocate);
             retract(lookup.take().as_ref());
         }

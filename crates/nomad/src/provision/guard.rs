@@ -27,6 +27,8 @@ pub(super) struct Change {
     pub after_mhz: Option<u64>,
     /// Whether `before_mhz` is only a prediction, as it is without a drop-in. Nomad may have other files, or detect another clock.
     pub is_predicted: bool,
+    /// Whether Nomad will go by its own detection afterwards. It then knows `after_mhz` better than truehz does.
+    pub returns_to_detection: bool,
 }
 
 /// What is known of the jobs on a node.
@@ -38,6 +40,8 @@ pub(super) enum Occupancy {
     Unknown(String),
     Seen {
         capacity: Capacity,
+        /// The total that Nomad detected there, unless truehz's shim hides that.
+        detected_mhz: Option<u64>,
         allocated_mhz: u64,
         /// Why some allocations may be missing from that sum.
         hidden: Option<String>,
@@ -51,8 +55,8 @@ pub(super) enum Verdict {
     Passed,
     /// The running jobs hold this much, which fits.
     Fits { allocated_mhz: u64 },
-    /// Why it must not be made, and what to do instead.
-    Refused(String),
+    /// It must not be made. `why` also says what to do instead.
+    Refused { after_mhz: Option<u64>, why: String },
 }
 
 impl Change {
@@ -73,14 +77,20 @@ fn by_jobs(after_mhz: Option<u64>, capacity: &Capacity, allocated_mhz: u64, hidd
         reserved => format!(", and the agent reserves {reserved} MHz"),
     };
     if needed_mhz > after_mhz.unwrap_or(0) {
-        return Verdict::Refused(format!(
-            "Running jobs hold {allocated_mhz} MHz{reservation}, so they could not be updated or rescheduled here. Keep a total of {needed_mhz} MHz or more, or make the jobs smaller. `truehz fleet plan` finds a --scale that fits"
-        ));
+        return Verdict::Refused {
+            after_mhz,
+            why: format!(
+                "Running jobs hold {allocated_mhz} MHz{reservation}, so they could not be updated or rescheduled here. Keep a total of {needed_mhz} MHz or more, or make the jobs smaller. `truehz fleet plan` finds a --scale that fits"
+            ),
+        };
     }
     match hidden {
-        Some(cause) => Verdict::Refused(format!(
-            "Running jobs hold at least {allocated_mhz} MHz, and some may be hidden: {cause}. Run it again with a token that has the rights of node-policy.hcl"
-        )),
+        Some(cause) => Verdict::Refused {
+            after_mhz,
+            why: format!(
+                "Running jobs hold at least {allocated_mhz} MHz, and some may be hidden: {cause}. Run it again with a token that has the rights of node-policy.hcl"
+            ),
+        },
         None => Verdict::Fits { allocated_mhz },
     }
 }
@@ -88,17 +98,22 @@ fn by_jobs(after_mhz: Option<u64>, capacity: &Capacity, allocated_mhz: u64, hidd
 /// A pure function of the change and of the node's jobs. It calls `ask` only if the answer matters.
 pub(super) fn judge(change: Change, ask: impl FnOnce() -> Occupancy) -> Verdict {
     let is_no_lower = change.lowers_total() == Some(false);
-    if is_no_lower && !change.is_predicted {
+    if is_no_lower && !change.is_predicted && !change.returns_to_detection {
         return Verdict::Passed;
     }
     match ask() {
         Occupancy::NotJoined => Verdict::Passed,
         Occupancy::Unknown(_) if is_no_lower => Verdict::Passed,
-        Occupancy::Unknown(cause) => Verdict::Refused(format!(
-            "truehz cannot tell whether the running jobs would fit: {cause}. Run it again when a server answers; at boot, NOMAD_ADDR must name one"
-        )),
-        Occupancy::Seen { capacity, allocated_mhz, hidden } => {
-            by_jobs(change.after_mhz, &capacity, allocated_mhz, hidden)
+        Occupancy::Unknown(cause) => Verdict::Refused {
+            after_mhz: change.after_mhz,
+            why: format!(
+                "truehz cannot tell whether the running jobs would fit: {cause}. Run it again when a server answers; at boot, NOMAD_ADDR must name one"
+            ),
+        },
+        Occupancy::Seen { capacity, detected_mhz, allocated_mhz, hidden } => {
+            let detected_mhz = if change.returns_to_detection { detected_mhz } else { None };
+            let after_mhz = change.after_mhz.into_iter().chain(detected_mhz).min();
+            by_jobs(after_mhz, &capacity, allocated_mhz, hidden)
         }
     }
 }
@@ -107,8 +122,8 @@ impl Verdict {
     pub(super) fn warning(&self, change: Change) -> Option<Warning> {
         let in_words = change_in_mhz(change.before_mhz, change.after_mhz);
         match self {
-            Self::Refused(why) => Some(Code::WouldOverAllocate.warning(format!(
-                "truehz refused this change of Nomad's total: {in_words}. {why}. --allow-over-allocation makes the change regardless."
+            Self::Refused { after_mhz, why } => Some(Code::WouldOverAllocate.warning(format!(
+                "truehz refused this change of Nomad's total: {}. {why}. --allow-over-allocation makes the change regardless.", change_in_mhz(change.before_mhz, *after_mhz)
             ))),
             _ if change.lowers_total() != Some(true) => None,
             Self::Fits { allocated_mhz } => Some(Code::LowersTotal.note(format!(
@@ -155,6 +170,7 @@ impl Guard {
         match self.nomad.with_client(|client| agent::ask(client, folder, others)).flatten() {
             Ok(agent) => Occupancy::Seen {
                 capacity: agent.capacity,
+                detected_mhz: agent.detected_mhz,
                 allocated_mhz: agent.allocations.total_mhz(),
                 hidden: agent.allocations.hidden,
             },
