@@ -1,7 +1,7 @@
 //! What provisioning does in the thousands, through the real command on made-up machines. It fails if a target is missed.
 //!
 //! - 1,000 boots of one kind, twenty at a time, with one sheet that starts empty. Their clocks float over 15%, and
-//!   2% run at half speed. The first publisher is in turn sound, 30% slow and 25% fast. The same with work's spread.
+//!   2% run at half speed. The first publisher is in turn sound, 30% slow and 25% fast, and then the first two are slow. The same with work's spread.
 //! - 100 boots each of nodes near the edge of the tolerance.
 //! - `sheet build` from 5,000 reports.
 //! - `apply` killed at a random moment, 10,000 times, or `--kills N`.
@@ -68,8 +68,8 @@ fn boot(node: &Machine, readings: [f64; 2], basis: &str, sheet: &str) -> u64 {
     run(&[&command[..], &options].concat()).json()["total_compute_mhz"].as_u64().unwrap()
 }
 
-/// `first` is the first publisher's reading, as a part of a sound node's median.
-fn thousand_boots(rng: &mut fastrand::Rng, population: Population, first: f64) -> Target {
+/// `first` has the first publishers' readings, each as a part of a sound node's median.
+fn thousand_boots(rng: &mut fastrand::Rng, population: Population, first: &[f64]) -> Target {
     let scratch = Machine::empty();
     let sheet = &scratch.beside("sheet.toml");
     let first_boot = |mhz: f64| boot(&Machine::empty(), [mhz; 2], population.basis, sheet);
@@ -77,7 +77,9 @@ fn thousand_boots(rng: &mut fastrand::Rng, population: Population, first: f64) -
     let is_slow = |index: usize| index % 50 == 2;
     let mut readings: Vec<f64> =
         (0..1000).map(|index| (population.reading)(rng.f64()) * if is_slow(index) { 0.5 } else { 1.0 }).collect();
-    readings[0] = (population.reading)(0.5) * first;
+    for (reading, part) in readings.iter_mut().zip(first) {
+        *reading = (population.reading)(0.5) * part;
+    }
 
     let mut totals: Vec<u64> = readings[..SETTLING_BOOTS].iter().copied().map(first_boot).collect();
     for wave in readings[SETTLING_BOOTS..].chunks(20) {
@@ -94,9 +96,8 @@ fn thousand_boots(rng: &mut fastrand::Rng, population: Population, first: f64) -
     let lifted = of(true).filter(|total| *total >= common).count();
     (
         format!(
-            "{} basis, first publisher at {:.0}%: {:.1}% of the sound nodes get {common} MHz, and {lifted} slow nodes do",
+            "{} basis, first publishers at {first:?} of the median: {:.1}% of the sound nodes get {common} MHz, and {lifted} slow nodes do",
             population.basis,
-            first * 100.0,
             share * 100.0
         ),
         share >= population.target && lifted == 0,
@@ -197,7 +198,9 @@ fn main() {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut targets = Vec::new();
     for population in POPULATIONS {
-        targets.extend([1.0, 0.7, 1.25].map(|first| thousand_boots(&mut rng, population, first)));
+        targets.extend(
+            [&[1.0][..], &[0.7], &[1.25], &[0.7, 0.72]].map(|first| thousand_boots(&mut rng, population, first)),
+        );
     }
     targets.extend([reboots(&mut rng), build(&mut rng), kills(&mut rng)]);
     conclude(&targets);
