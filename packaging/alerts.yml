@@ -3,12 +3,12 @@ groups:
   - name: truehz
     rules:
       - alert: TruehzNotInForce
-        expr: truehz_state{state=~"not-applied|not-loaded|overridden|restart-pending"} == 1
+        expr: truehz_state{state=~"not-applied|not-loaded|overridden|restart-pending|registering"} == 1
         for: 30m
         annotations:
           summary: "The CPU total is {{ $labels.state }}. Run truehz status on the node."
       - alert: TruehzDrifted
-        expr: truehz_state{state="drifted"} == 1
+        expr: truehz_state{state=~"drifted|unconfirmed"} == 1
         for: 45m
         annotations:
           summary: "The CPU total is no longer true. Run truehz status on the node."

@@ -14,5 +14,5 @@ runcmd:
     systemctl daemon-reload
     systemctl enable truehz
     systemctl restart truehz
-    # The node is new and has no work yet, so a restart costs nothing.
+    # If Nomad has started and has jobs that a lower total would not fit, truehz has failed above, and this does not run.
     systemctl try-restart nomad

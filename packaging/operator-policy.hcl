@@ -1,4 +1,4 @@
-# What an operator needs for `truehz fleet`, `fleet survey`, `fleet plan` and `sheet`, and to drain nodes.
+# What an operator needs for `truehz fleet`, `fleet survey`, `fleet plan` and `sheet`.
 namespace "default" {
   capabilities = ["list-jobs", "read-job", "submit-job", "read-logs"]
 
@@ -13,11 +13,6 @@ namespace "*" {
   capabilities = ["list-jobs", "read-job"]
 }
 
-# truehz itself needs only "read" here, and nothing on agents. The rest is for `nomad node drain -self`.
 node {
-  policy = "write"
-}
-
-agent {
   policy = "read"
 }

@@ -59,19 +59,6 @@ built_binary() {
   echo "${CARGO_TARGET_DIR:-$root/target}/debug/truehz"
 }
 
-# released_binary COMMIT: prints the path of that commit's build, which is made once.
-released_binary() {
-  local folder=$tools/truehz-$1
-  if [ ! -x "$folder/truehz" ]; then
-    mkdir -p "$folder/source"
-    git -C "$root" archive "$1" | tar -x -C "$folder/source"
-    cargo build --locked --quiet --manifest-path "$folder/source/Cargo.toml" --target-dir "$folder/target" >&2 || fail "no build of $1"
-    mv "$folder/target/debug/truehz" "$folder/truehz"
-    rm -rf "$folder/source" "$folder/target"
-  fi
-  echo "$folder/truehz"
-}
-
 step() {
   say "$* (at $SECONDS s)"
   "$@"

@@ -17,7 +17,7 @@ stage() {
   install -Dm644 -t "$units/system" "$root"/packaging/truehz{.service,-status.service,-status.timer}
   install -Dm755 -t "$units/system-generators" "$root/packaging/truehz-generator"
   install -Dm644 "$root/packaging/truehz.default" "$to/etc/default/truehz"
-  install -Dm644 -t "$to/usr/share/truehz" "$root"/packaging/{alerts.yml,node-policy.hcl}
+  install -Dm644 -t "$to/usr/share/truehz" "$root"/packaging/{alerts.yml,{node,publisher,operator}-policy.hcl}
   install -Dm644 -t "$to/usr/share/doc/truehz" "$root"/{README,CHANGELOG}.md "$root"/docs/*.md
   cat "$root"/LICENSE-{MIT,APACHE} >"$to/usr/share/doc/truehz/copyright"
   mkdir -p "$zsh" "$to"/usr/share/{man/man1,bash-completion/completions,fish/vendor_completions.d}

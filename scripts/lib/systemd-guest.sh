@@ -25,6 +25,7 @@ reports() {
 }
 
 settings() { printf 'TRUEHZ_%s\n' "$@" >/etc/default/truehz; }
+stored_total() { jq .client.cpu_total_compute $drop_in; }
 nomad_pid() { systemctl show -P MainPID nomad; }
 state() { { truehz status --format json 2>/dev/null || true; } | jq -r .state; }
 install_package() { dpkg --force-confold --install "/check/$1.deb" >/dev/null 2>&1; }
@@ -49,7 +50,7 @@ image() {
     same "the exposure of $unit, $score, is under 4" "$((${score%.*} < 4))" 1
   done
   for pair in nomad:truehz/sheet=1 /etc/sheet.toml=0; do
-    settings "SHEET=${pair%=*}" DURATION=300ms PER_CORE=true GPUS=true NVML_LIBRARY=/check/libnvml.so
+    settings "SHEET=${pair%=*}" TOLERANCE=99% DURATION=300ms PER_CORE=true GPUS=true NVML_LIBRARY=/check/libnvml.so
     systemctl daemon-reload
     same "waits for the network with ${pair%=*}" "$(systemctl show -P After truehz | grep -c network-online || true)" "${pair#*=}"
   done
@@ -94,7 +95,7 @@ play() {
 
 ansible_role() {
   local wanted='truehz_package: /check/new.deb, truehz_timer: true, truehz_settings: {TRUEHZ_MHZ_PER_CPU: 1300, TRUEHZ_DURATION: 100ms}'
-  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(jq .client.cpu_total_compute $drop_in)" "1 4200"
+  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(stored_total)" "1 4200"
   play "$wanted, truehz_restart_nomad: false" >/dev/null
   same "after a missed restart" "$(state)" restart-pending
   same "changes by the next run" "$(play "$wanted")" 1
@@ -107,7 +108,13 @@ ansible_role() {
   until [ "$(api allocations | jq length)" = 1 ]; do sleep 1; done
   pid=$(nomad_pid)
   play "$lower" >/dev/null 2>&1 || true
-  same "a restart into over-allocation" "$(grep -c 'may hold more than' /check/play.log) $(nomad_pid)" "1 $pid"
+  same "a total that the job does not fit" "$(grep -c would-over-allocate /check/play.log) $(stored_total) $(nomad_pid)" "1 2600 $pid"
+  # Those settings have stayed, and at a boot no server answers.
+  as_at_boot
+  same "a refused boot" "$(systemctl is-active truehz nomad | xargs || true) $(stored_total)" "failed active 2600"
+  same "what systemd shows of it" "$(systemctl --failed --no-legend | grep -c truehz.service)" 1
+  same "what the journal says of it" "$(($(journalctl -b -u truehz | grep -c would-over-allocate) >= 1))" 1
+  reports 2600 2000
   play "$lower, truehz_allow_over_allocation: true" >/dev/null
   reports 1800 2000
   same "when it is allowed" "$(state)" over-allocated
@@ -129,16 +136,18 @@ second_boot() {
   settings MHZ_PER_CPU=1250 DURATION=100ms
   systemctl set-property --runtime system.slice AllowedCPUs=0 CPUQuota=90%
   systemctl restart truehz
-  same "the total under limits on system.slice" "$(jq .client.cpu_total_compute $drop_in)" 2500
+  same "the total under limits on system.slice" "$(stored_total)" 2500
   systemctl set-property --runtime system.slice AllowedCPUs= CPUQuota=
 
   cp /check/settings /etc/default/truehz
   systemctl restart truehz
   dpkg --purge truehz >/dev/null
-  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(jq .client.cpu_total_compute $drop_in)" "inactive inactive 4200"
+  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(stored_total)" "inactive inactive 4200"
   install_package new
   systemctl --quiet enable truehz
   settings MHZ_PER_CPU=1400 DURATION=100ms
+  # A node that is its own server can lower its total only while its agent runs.
+  systemctl start truehz
   systemctl restart nomad
   reports 2800 2000
 
@@ -171,7 +180,9 @@ resized() {
   upgrade
   cp /check/settings /etc/default/truehz
 
-  # The next boot is a new instance of an image in which the unit has run.
+  # The next boot is a new instance of an image in which the unit has run. An image holds none of Nomad's state.
+  systemctl stop nomad
+  rm -r /var/lib/nomad/data
   cloud-init schema --config-file /check/cloud-init.yaml
   echo 'instance-id: new' >/var/lib/cloud/seed/nocloud/meta-data
   sed 's/TRUEHZ_BASIS=nominal/TRUEHZ_MHZ_PER_CPU=1500/' /check/cloud-init.yaml >/var/lib/cloud/seed/nocloud/user-data

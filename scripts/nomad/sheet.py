@@ -1,7 +1,6 @@
-"""The three ways to one total, on a real Nomad with ACLs and the policy that the package ships."""
+"""The three ways to one total, on a real Nomad with ACLs and the policies that the package ships."""
 
 import json
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -10,7 +9,7 @@ from typing import Any
 
 from rig import TRUEHZ, Environment, Nomad, base_config, check, run, truehz_json, wait_for
 
-POLICY = (Path(__file__).parents[2] / "packaging/node-policy.hcl").read_text()
+PACKAGING = Path(__file__).parents[2] / "packaging"
 OPERATOR = """node { policy = "read" }
 namespace "default" {
   capabilities = ["submit-job", "read-job", "read-logs"]
@@ -58,19 +57,31 @@ def check_with_nobody_there(folder: Path, node: Environment, nomad: Nomad) -> No
 
 
 def check_vote(folder: Path, node: Environment, operator: Environment) -> None:
-    """After a first publisher that is 30% slow, twenty nodes boot at once. Every fifth runs release 0.2.0."""
+    """After a first publisher that is 30% slow, twenty nodes boot at once."""
     def boot(index: int) -> int:
-        binary, root = os.environ["TRUEHZ_0_2"] if index % 5 == 4 else TRUEHZ, roots[index]
+        root = roots[index]
         options = ["--config-dir", root / "nomad.d", "--unit-dir", root / "unit", "--root", root, "--sheet", SHEET, "--publish"]
-        return int(run(binary, "apply", *options, "--format", "mhz", env=node).stdout)
+        return int(run(TRUEHZ, "apply", *options, "--format", "mhz", env=node).stdout)
 
     roots = [made_up(folder / f"voter-{index}", 3200 + 20 * index if index else 2300, "Voter") for index in range(21)]
     check("the first publisher's total", boot(0), 2300)
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(boot, range(1, 21)))
     entry = next(row for row in truehz_json("sheet", "show", SHEET, env=operator)["kinds"] if row["kind"].startswith("voter"))
-    check("the entry after the vote", (entry["readings"], entry["authority"], entry["mhz_per_cpu"]["all"] >= 3200), (3, "established", True))
+    check("the entry after the vote", (entry["readings"], entry["authority"], entry["mhz_per_cpu"]["all"] >= 3200), (9, "established", True))
     check("the totals at the next boot", [boot(0), {boot(index) for index in range(1, 21)}], [2300, {entry["mhz_per_cpu"]["all"]}])
+
+
+def check_format_1(operator: Environment, nomad: Nomad) -> None:
+    """A Variable as release 0.3 wrote it."""
+    path = "truehz/sheet/old-00000000"
+    nomad("var", "put", path, "format=1", "basis=measured", "mhz_per_cpu=2950", "lowest_mhz=2900", "highest_mhz=3000", "readings=12")
+    entry = next(row for row in truehz_json("sheet", "show", SHEET, env=operator)["kinds"] if row["kind"].startswith("old"))
+    check("an entry of format 1", (entry["mhz_per_cpu"]["all"], entry["readings"], entry["authority"]), (2950, 12, "established"))
+    run(TRUEHZ, "sheet", "set", SHEET, "old", 2900, env=operator)
+    items = nomad.api(f"/v1/var/{path}")["Items"]
+    check("after a write", [items[key] for key in ("format", "chosen", "readings", "unlisted_readings")], ["2", "true", "[2900, 3000]", "10"])
+    nomad("var", "purge", path)
 
 
 def check_editing(node: Environment, operator: Environment, nomad: Nomad) -> None:
@@ -113,7 +124,7 @@ def check_with_files_only(config: Path) -> int:
     for index in range(3):
         run(TRUEHZ, "--format", "json", "--output", reports / f"{index}.json")
     run(TRUEHZ, "sheet", "build", reports, "-o", sheet)
-    totals = {apply(config, "--sheet", sheet, "--force", "--duration", "300ms", *LIVE, env={})["total_compute_mhz"] for _ in range(5)}
+    totals = {apply(config, "--sheet", sheet, "--force", "--allow-over-allocation", "--duration", "300ms", *LIVE, env={})["total_compute_mhz"] for _ in range(5)}
     check("figures among five fresh runs", len(totals), 1)
     return int(totals.pop())
 
@@ -135,11 +146,14 @@ def main() -> None:
         with agent():
             nomad.env["NOMAD_TOKEN"] = wait_for("the first token", lambda: nomad.get("acl", "bootstrap"))["SecretID"]
             nomad.ready_nodes(1)
-            token.write_text(nomad.token_for("node", POLICY) + "\n")
+            for name in ("node", "publisher"):
+                nomad("acl", "policy", "apply", name, PACKAGING / f"{name}-policy.hcl")
+            token.write_text(nomad("acl", "token", "create", "-policy=node", "-policy=publisher", "-t", "{{ .SecretID }}").stdout)
             node = {"NOMAD_ADDR": nomad.env["NOMAD_ADDR"], "TRUEHZ_TOKEN_FILE": str(token)}
             operator = nomad.env | {"NOMAD_TOKEN": nomad.token_for("operator", OPERATOR)}
             check_with_nobody_there(folder, node, nomad)
             check_vote(folder, node, operator)
+            check_format_1(operator, nomad)
             check_editing(node, operator, nomad)
             total = check_from_a_running_fleet(config, node, operator)
         with agent():

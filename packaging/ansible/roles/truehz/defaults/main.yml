@@ -6,5 +6,5 @@ truehz_package: ""
 truehz_settings: {}
 truehz_timer: false
 truehz_restart_nomad: true
-# Restart Nomad even if the node's running jobs will then hold more than its CPU total.
+# Lower the CPU total even if the node's running jobs do not fit it.
 truehz_allow_over_allocation: false

@@ -25,10 +25,24 @@
 - name: Put the CPU total in force
   when: truehz_binary.stat.exists or not ansible_check_mode
   block:
+    # The settings go in directly, since check mode has not written them.
+    - name: Apply the CPU total
+      ansible.builtin.command:
+        cmd: >-
+          truehz apply --settings - --format json {{ '--check' if ansible_check_mode else '' }}
+          {{ '--allow-over-allocation' if truehz_allow_over_allocation else '' }}
+        stdin: "{{ lookup('ansible.builtin.template', 'truehz.j2') }}"
+      check_mode: false
+      register: truehz_apply
+      failed_when: truehz_apply.rc not in [0, 3] or (truehz_apply.stdout | from_json).reason == 'would-over-allocate'
+      changed_when: truehz_apply.rc in [0, 3] and (truehz_apply.stdout | from_json).changed
+
+    # If the unit had not run, the next start of Nomad would run it, and nobody would see its result.
     - name: Check the CPU total at every boot
       ansible.builtin.systemd:
         name: truehz.service
         enabled: true
+        state: started
         daemon_reload: "{{ truehz_file is changed }}"
 
     - name: Set the timer
@@ -37,16 +51,6 @@
         enabled: "{{ truehz_timer }}"
         state: "{{ 'started' if truehz_timer else 'stopped' }}"
 
-    # The settings go in directly, since check mode has not written them.
-    - name: Apply the CPU total
-      ansible.builtin.command:
-        cmd: truehz apply --settings - --format json {{ '--check' if ansible_check_mode else '' }}
-        stdin: "{{ lookup('ansible.builtin.template', 'truehz.j2') }}"
-      check_mode: false
-      register: truehz_apply
-      failed_when: truehz_apply.rc not in [0, 3]
-      changed_when: truehz_apply.rc in [0, 3] and (truehz_apply.stdout | from_json).changed
-
     - name: Ask the agent, so that a restart which an earlier run missed is made now
       ansible.builtin.command: truehz status --format json
       check_mode: false
@@ -54,28 +58,15 @@
       failed_when: truehz_status.stdout == ''
       changed_when: false
 
-    - name: Bring the running agent in line
+    # Jobs that came after a lower total was stored may not fit it. `truehz status` then warns, and Nomad keeps the old one.
+    - name: Restart Nomad
       vars:
         truehz_agent: "{{ truehz_status.stdout | from_json }}"
+      ansible.builtin.systemd:
+        name: nomad.service
+        state: restarted
       when:
         - truehz_restart_nomad
         - truehz_agent.state != 'not-loaded'
         - truehz_apply is changed or truehz_agent.state == 'restart-pending'
-      block:
-        # fits_after_restart is null if the total falls and the token may not see the jobs, or if no agent runs.
-        - name: Refuse a restart after which the running jobs may not fit
-          ansible.builtin.fail:
-            msg: >-
-              After a restart, this node's running jobs may hold more than its CPU total: see `truehz status`.
-              Drain the node, let its token read the jobs, or set truehz_allow_over_allocation.
-          when:
-            - not truehz_allow_over_allocation
-            - truehz_agent.agent_mhz is not none
-            - truehz_agent.fits_after_restart is false
-              or (truehz_agent.fits_after_restart is none and (truehz_agent.stored_mhz or 0) < truehz_agent.agent_mhz)
-            - not ansible_check_mode
-
-        - name: Restart Nomad
-          ansible.builtin.systemd:
-            name: nomad.service
-            state: restarted
+        - truehz_allow_over_allocation or truehz_agent.fits_after_restart is not false
