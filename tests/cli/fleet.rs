@@ -71,8 +71,8 @@ fn wrong_nodes_are_flagged_and_each_kind_gets_one_figure() {
         "[b-old,1000,1000,fallback,[fallback]]",
         "[broken,19200,19200,cpuinfo,[unread]]",
         "[c-qemu,4000,4000,smbios-current,[placeholder]]",
-        "[d-fixed,6000,4000,smbios-current,[per-core]]",
-        "[e-fixed,12400,8000,smbios-current,[per-core]]",
+        "[d-fixed,6000,4000,smbios-current,[]]",
+        "[e-fixed,12400,8000,smbios-current,[]]",
         "[f-real,4000,4000,smbios-current,[]]",
         "[g-metal,19200,19200,cpufreq-base,[]]",
         "[h-metal,38400,38400,cpufreq-base,[]]",
@@ -87,7 +87,7 @@ fn wrong_nodes_are_flagged_and_each_kind_gets_one_figure() {
         && request.headers.contains(TOKEN)));
 
     let table = against(&mock, &["fleet"], "")
-        .shows("7 of 10 nodes flagged. The ready nodes have a CPU total of 135400 MHz")
+        .shows("5 of 10 nodes flagged. The ready nodes have a CPU total of 135400 MHz")
         .shows("Metal\u{fffd}[2J");
     assert!(table.stdout.lines().all(|line| line.chars().count() <= 80), "{}", table.stdout);
 }

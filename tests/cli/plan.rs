@@ -33,7 +33,33 @@ fn steps(plan: &Value) -> Vec<String> {
     plan["nodes"].as_array().unwrap().iter().map(step).collect()
 }
 
-fn survey(readings: &[(&str, u64)]) -> String {
+/// Each finding's verdict, cause, job and node.
+fn findings(plan: &Value) -> Vec<String> {
+    let line = |finding: &Value| {
+        let parts = [&finding["verdict"], &finding["cause"], &finding["group"]["job"], &finding["node"]];
+        parts.map(|part| part.as_str().unwrap_or("-")).join(" ")
+    };
+    plan["findings"].as_array().unwrap().iter().map(line).collect()
+}
+
+/// A copy with some keys added or replaced, each named by a JSON pointer.
+fn with(mut whole: Value, changes: Value) -> Value {
+    for (pointer, value) in changes.as_object().unwrap() {
+        let (parent, key) = pointer.rsplit_once('/').unwrap();
+        whole.pointer_mut(parent).unwrap()[key] = value.clone();
+    }
+    whole
+}
+
+/// The findings of lowering `a` from 6000 to 3600 MHz. `b` stays, and is of the same class.
+fn lowering_a(b: Value, jobs: Vec<Value>, allocations: Vec<Value>) -> Vec<String> {
+    let nodes = [rated("a", 3000, &[]), with(rated("b", 3000, &[]), b)];
+    let nodes = nodes
+        .map(|node| if node["ComputedClass"].is_null() { with(node, json!({"/ComputedClass": "v1:1"})) } else { node });
+    findings(&plan(&cluster(nodes.into(), jobs, allocations), &["--scale", "0.6", "--node", "a"], ""))
+}
+
+pub fn survey(readings: &[(&str, u64)]) -> String {
     let node = |(name, mhz): &(&str, u64)| {
         let found = json!({"sure": {"measured_mhz": mhz, "work_mhz": mhz * 2}, "kind_key": "guest-1", "warnings": []});
         json!({"id": format!("id-{name}"), "cpus": 2, "survey": found})
@@ -56,11 +82,15 @@ pub fn first_rollout() -> Mock {
 }
 
 #[test]
-fn a_first_rollout_from_a_sheet_alone_names_all_the_harm() {
+fn a_first_rollout_needs_a_survey_and_names_all_the_harm() {
     let (mock, scratch) = (first_rollout(), Machine::empty());
-    let sheet = sheet_with(&scratch, "measured", "guest-2000-0123abcd", "2500");
+    let sheet = sheet_with(&scratch, "measured", "guest-1", "2500");
+    assert_eq!(steps(&plan(&mock, &["--sheet", &sheet], "")), ["high null investigate", "low null investigate"]);
+    let plan = |mock, more: &[&str], _| {
+        plan(mock, &[more, &["--survey", "-"]].concat(), &survey(&[("high", 2600), ("low", 2550)]))
+    };
     let found = plan(&mock, &["--sheet", &sheet], "");
-    assert_eq!(steps(&found), ["low 5000 restart-first", "high 5000 drain"]);
+    assert_eq!(steps(&found), ["low 5000 restart-first", "high 5000 wait"]);
     let sums =
         ["total_mhz", "planned_mhz", "planned_usable_mhz", "allocated_mhz", "keep_total_scale"].map(|key| &found[key]);
     assert_eq!(json!(sums), json!([12_000, 10_000, 9800, 7800, 1.2]));
@@ -148,7 +178,7 @@ fn removal_goes_back_to_what_nomad_had() {
         "shim-of-0.2 null investigate",
         "by-hand 7000 restart-first",
         "shim 4000 restart",
-        "plain 4000 drain",
+        "plain 4000 wait",
         "untouched 4000 nothing",
     ];
     assert_eq!(steps(&found), wanted);
@@ -177,8 +207,15 @@ fn cores_constraints_and_room_decide_which_groups_lose_their_place() {
         let found = plan(&mock, &[&["--scale", "0.5"], more].concat(), "");
         json!([column(&found["unplaceable"], "job"), column(&found["unplaceable"], "fits_no_empty_node")])
     };
-    assert_eq!(lost(&[]), json!([["all-cores", "crowded", "fast"], [true, false, true]]));
-    assert_eq!(lost(&["--per-core"]), json!([["crowded", "fast"], [false, true]]));
+    assert_eq!(lost(&[]), json!([["all-cores"], [true]]));
+    assert_eq!(lost(&["--per-core"]), json!([[], []]));
+    let wanted = [
+        "harm over-allocated - a",
+        "review lost-place crowded a",
+        "review lost-place moves a",
+        "review constraint fast a",
+    ];
+    assert_eq!(findings(&plan(&mock, &["--scale", "0.5", "--per-core"], "")), wanted);
     assert_eq!(plan(&mock, &["--scale", "1.1"], "")["is_safe"], true);
 }
 
@@ -190,5 +227,176 @@ fn a_token_that_hides_a_namespace_makes_no_change_safe() {
         _ => nodes_api(request, &nodes),
     });
     against(&mock, &["fleet", "plan", "--scale", "0.9"], "").exits(3).shows("may be too low: the token lacks read-job");
-    against(&mock, &["fleet", "plan"], "").exits(0);
+    assert_eq!(plan(&mock, &[], "")["verdict"], "review");
+}
+
+#[test]
+fn a_canary_needs_a_place_that_is_known_to_take_it() {
+    let web = |more: Value| {
+        with(
+            with(job("web", json!({"CPU": 2500, "MemoryMB": 100})), json!({"/TaskGroups/0/Update": {"Canary": 1}})),
+            more,
+        )
+    };
+    let found = |b: Value, more: Value| lowering_a(b, vec![web(more)], vec![allocation("web", "a", 2500)]);
+    let review = ["review lost-place web a"];
+
+    assert!(found(json!({}), json!({})).is_empty());
+    for b in
+        [json!({"/ComputedClass": "v1:2"}), json!({"/SchedulingEligibility": "ineligible"}), json!({"/Drivers": {}})]
+    {
+        assert_eq!(found(b, json!({})), review);
+    }
+    for more in [
+        json!({"/TaskGroups/0/Volumes": {"v": {"Type": "host"}}}),
+        json!({"/TaskGroups/0/Networks": [{"ReservedPorts": [{"Value": 80}]}]}),
+        json!({"/TaskGroups/0/Tasks/0/Resources/Devices": [{"Name": "gpu"}]}),
+        json!({"/Constraints": [{"LTarget": "${attr.unique.hostname}", "Operand": "=", "RTarget": "a"}]}),
+    ] {
+        assert_eq!(found(json!({}), more), review);
+    }
+    for b in [json!({"/NodePool": "other"}), json!({"/NodeResources/Memory/MemoryMB": 99})] {
+        assert_eq!(found(b, json!({})), ["harm unplaceable web a"]);
+    }
+}
+
+#[test]
+fn a_job_that_does_not_run_needs_a_node_that_is_large_enough() {
+    let nightly = |mhz: u64| {
+        vec![with(job("nightly", json!({"CPU": mhz})), json!({"/Type": "batch"})), job("web", json!({"CPU": 3000}))]
+    };
+    let found = |b: Value, mhz| lowering_a(b, nightly(mhz), vec![allocation("web", "a", 3000)]);
+    assert!(found(json!({}), 3600).is_empty());
+    assert_eq!(found(json!({}), 3601), ["review lost-place nightly a"]);
+    assert_eq!(found(json!({"/Datacenter": "x", "/NodePool": "x"}), 3601), ["harm unplaceable nightly a"]);
+}
+
+#[test]
+fn a_system_job_needs_each_node_that_it_may_match() {
+    let found = |b: Value| {
+        let shipper = with(job("shipper", json!({"CPU": 3700})), json!({"/Type": "system"}));
+        lowering_a(
+            b,
+            vec![shipper, job("web", json!({"CPU": 3000}))],
+            vec![allocation("shipper", "b", 3700), allocation("web", "a", 3000)],
+        )
+    };
+    assert_eq!(found(json!({})), ["harm unplaceable shipper a"]);
+    assert_eq!(found(json!({"/ComputedClass": "v1:2"})), ["review lost-place shipper a"]);
+}
+
+#[test]
+fn only_a_constraint_on_what_the_change_alters_needs_review() {
+    let verdict = |scale: &str, target: &str, operator: &str| {
+        let web = with(
+            job("web", json!({"CPU": 500})),
+            json!({"/Constraints": [{"LTarget": target, "Operand": operator, "RTarget": "5000"}]}),
+        );
+        let mock = cluster(vec![rated("a", 3000, &[])], vec![web], vec![allocation("web", "a", 500)]);
+        plan(&mock, &["--scale", scale], "")["verdict"].clone()
+    };
+    for target in ["${attr.cpu.usablecompute}", "${attr.cpu.totalcompute}", "${meta.truehz.mhz_per_cpu}"] {
+        assert_eq!(
+            [verdict("0.6", target, ">="), verdict("1.2", target, "<"), verdict("1.2", target, ">=")],
+            ["review", "review", "safe"]
+        );
+    }
+    assert_eq!(verdict("0.9", "${attr.cpu.totalcompute}", ">="), "safe", "5400 MHz still meet the bound");
+    for target in ["${attr.consul.version}", "${meta.truehz.gpu.on_bus}", "${attr.cpu.frequency}"] {
+        assert_eq!(verdict("0.6", target, "="), "safe", "{target}");
+    }
+}
+
+#[test]
+fn hard_limits_follow_nomads_divisor_for_every_kind_of_task() {
+    let capped = |name: &str, resources: Value| {
+        with(job(name, resources), json!({"/TaskGroups/0/Tasks/0/Config/cpu_hard_limit": true}))
+    };
+    let reserving = with(
+        node("a", "Guest", 2, [0, 0, 2000], 4000),
+        json!({"/ReservedResources/Cpu/CpuShares": 1000, "/Attributes/cpu.usablecompute": "3000"}),
+    );
+    let jobs = vec![
+        capped("cores", json!({"Cores": 1})),
+        capped("periodic", json!({"CPU": 600})),
+        capped("store", json!({"CPU": 900})),
+    ];
+    let mock = cluster(vec![reserving], jobs, vec![allocation("store", "a", 900)]);
+    let found = plan(&mock, &["--survey", "-"], &survey(&[("a", 2000)]));
+    assert_eq!(json!([found["verdict"], found["planned_mhz"]]), json!(["harm", 4000]));
+    assert_eq!(column(&found["hard_limits"], "planned_cores"), json!([1.0, 0.3, 0.45]));
+}
+
+#[test]
+fn a_node_is_planned_within_its_cpuset_and_quota_or_not_at_all() {
+    let planned = |found: Value, allocations: Vec<Value>| {
+        let mock = cluster(vec![node("a", "Guest", 16, [0, 0, 2000], 32_000)], vec![], allocations);
+        let found = with(json!({"sure": {"measured_mhz": 2400}, "warnings": [], "cpus_by_label": {"all": 4}}), found);
+        let survey = json!({"schema": 1, "nodes": [{"id": "id-a", "cpus": 16, "survey": found}]}).to_string();
+        plan(&mock, &["--survey", "-"], &survey)["planned_mhz"].clone()
+    };
+    assert_eq!(planned(json!({}), vec![]), 9600);
+    assert_eq!(planned(json!({"/quota_cpus": 1.5}), vec![]), 3600);
+    assert_eq!(planned(json!({"/warnings": ["cpu-quota"]}), vec![]), json!(null));
+    let with_cores =
+        with(allocation("db", "a", 4000), json!({"/AllocatedResources/Tasks/t/Cpu/ReservedCores": [4, 5]}));
+    assert_eq!(planned(json!({}), vec![with_cores]), 14_400);
+}
+
+#[test]
+fn a_survey_of_other_nodes_and_an_empty_sheet_are_refused() {
+    let (mock, scratch) = (cluster(vec![rated("a", 3000, &[])], vec![], vec![]), Machine::empty());
+    against(&mock, &["fleet", "plan", "--survey", "-"], &survey(&[("other", 3000)]))
+        .fails(1, "none of this cluster's nodes");
+    let sheet = scratch.file("sheet.toml", "").path("sheet.toml");
+    against(&mock, &["fleet", "plan", "--sheet", sheet.to_str().unwrap()], "").fails(1, "sheet.toml is empty");
+}
+
+#[test]
+fn a_sheet_reaches_nodes_outside_the_selection_and_disconnected_ones() {
+    let on_entry = |name| rated(name, 3000, &[("sheet", "3000")]);
+    let nodes = vec![on_entry("a"), with(on_entry("b"), json!({"/Status": "disconnected"})), rated("own", 3000, &[])];
+    let (mock, scratch) = (cluster(nodes, vec![], vec![allocation("web", "b", 5800)]), Machine::empty());
+    let sheet = sheet_with(&scratch, "measured", "guest-1", "2800");
+    let found = plan(&mock, &["--sheet", &sheet, "--node", "a"], "");
+    assert_eq!(column(&found["lowered_at_boot"], "name"), json!(["b"]));
+    assert_eq!(findings(&found), ["harm over-allocated - b"]);
+}
+
+#[test]
+fn a_removal_does_not_count_on_a_total_that_was_set_by_hand() {
+    let mut by_hand = rated("a", 3000, &[("overrides_mhz", "7000")]);
+    by_hand["NodeResources"]["Processors"] = node("", "", 2, [0, 0, 2000], 0)["NodeResources"]["Processors"].clone();
+    let found = |mhz| {
+        findings(&plan(&cluster(vec![by_hand.clone()], vec![], vec![allocation("web", "a", mhz)]), &["--remove"], ""))
+    };
+    assert!(found(4000).is_empty());
+    assert_eq!(found(4001), ["review over-allocated - a"]);
+}
+
+#[test]
+fn the_remedy_is_the_least_scale_that_fits() {
+    let mock = cluster(
+        vec![rated("a", 3000, &[])],
+        vec![job("web", json!({"CPU": 4500}))],
+        vec![allocation("web", "a", 4500)],
+    );
+    assert_eq!(plan(&mock, &["--scale", "0.6"], "")["least_fitting_scale"], 0.75);
+    assert_eq!(["0.74", "0.75"].map(|scale| plan(&mock, &["--scale", scale], "")["verdict"].clone()), ["harm", "safe"]);
+    assert!(!against(&mock, &["fleet", "plan", "--scale", "0.6"], "").shows("--scale 0.75").stdout.contains("drain"));
+}
+
+#[test]
+fn fleet_flags_a_core_speed_only_where_a_job_reserves_cores() {
+    let flags = |jobs: Vec<Value>| {
+        let nodes =
+            vec![with(node("a", "Guest", 2, [0, 0, 4000], 6000), json!({"/Meta": rated("", 3000, &[])["Meta"]}))];
+        against(&cluster(nodes, jobs, vec![]), &["fleet", "--format", "json"], "").json()["nodes"][0]["flags"].clone()
+    };
+    let cores = job("db", json!({"Cores": 2}));
+    assert_eq!(
+        flags(vec![job("web", json!({"CPU": 100})), with(cores.clone(), json!({"/NodePool": "other"}))]),
+        json!([])
+    );
+    assert_eq!(flags(vec![cores]), json!(["per-core"]));
 }

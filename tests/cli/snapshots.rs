@@ -113,10 +113,15 @@ fn a_node_that_loses_mhz() {
 #[test]
 fn a_cluster() {
     let (mock, scratch) = (first_rollout(), Machine::empty());
-    let sheet = sheet_with(&scratch, "measured", "guest-2000-0123abcd", "2500");
-    let commands =
-        [&["fleet"][..], &["fleet", "plan", "--sheet", &sheet], &["sheet", "show", &sheet], &["quota", "usage"]];
-    insta::assert_snapshot!("cluster", commands.map(|words| text(&against(&mock, words, ""))).join("\n----\n"));
+    let sheet = sheet_with(&scratch, "measured", "guest-1", "2500");
+    let survey = crate::plan::survey(&[("high", 2600), ("low", 2550)]);
+    let commands = [
+        &["fleet"][..],
+        &["fleet", "plan", "--sheet", &sheet, "--survey", "-"],
+        &["sheet", "show", &sheet],
+        &["quota", "usage"],
+    ];
+    insta::assert_snapshot!("cluster", commands.map(|words| text(&against(&mock, words, &survey))).join("\n----\n"));
 }
 
 #[test]
