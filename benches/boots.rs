@@ -131,7 +131,7 @@ fn build(rng: &mut fastrand::Rng) -> Target {
     };
     let reports: Vec<String> = (0..100).map(report).collect();
     (0..5000).for_each(|index| _ = scratch.file(&format!("{index}.json"), &reports[index % reports.len()]));
-    let (built, kib) = run_with_peak(&[
+    let (built, usage) = run_with_peak(&[
         TRUEHZ,
         "sheet",
         "build",
@@ -143,7 +143,7 @@ fn build(rng: &mut fastrand::Rng) -> Target {
     ]);
     let readings: u64 =
         built.json()["kinds"].as_array().unwrap().iter().map(|kind| kind["readings"].as_u64().unwrap()).sum();
-    let (seconds, mb) = (built.seconds, kib * 1.024e-3);
+    let (seconds, mb) = (built.seconds, usage.kib * 1.024e-3);
     (
         format!("sheet build takes {readings} reports of 16 CPUs in under 5 s and 100 MB ({seconds:.2} s, {mb:.0} MB)"),
         readings == 5000 && seconds < 5.0 && mb < 100.0,

@@ -18,6 +18,7 @@ const RUNS: usize = 5;
 /// The medians of some runs.
 struct Cost {
     seconds: f64,
+    cpu_seconds: f64,
     mib: f64,
 }
 
@@ -28,16 +29,18 @@ fn show(name: &str, command: &[&str], list: &str, count: usize) -> Cost {
     assert_eq!(runs[0].0.json()[list].as_array().unwrap().len(), count);
     let cost = Cost {
         seconds: median(runs.iter().map(|(run, _)| run.seconds)),
-        mib: median(runs.iter().map(|(_, kib)| *kib)) / 1024.0,
+        cpu_seconds: median(runs.iter().map(|(_, usage)| usage.cpu_seconds)),
+        mib: median(runs.iter().map(|(_, usage)| usage.kib)) / 1024.0,
     };
-    println!("| {name} | {:.2} s | {:.1} MiB |", cost.seconds, cost.mib);
+    println!("| {name} | {:.2} s | {:.2} s | {:.1} MiB |", cost.seconds, cost.cpu_seconds, cost.mib);
     cost
 }
 
-/// A cluster with 10 allocations of each job, and 20 on each node. Every tenth job is bound to one processor model.
+/// A cluster with 10 allocations of each job, and 20 on each node. Each job has constraints and a size of its own.
 fn cluster(nodes: usize) -> Mock {
     let make_node = |index: usize| {
         let mut node = node(&format!("n{index}"), &format!("Model {}", index % 20), 64, [2500, 3500, 0], 160_000);
+        node["ComputedClass"] = format!("v1:{}", index % 20).into();
         node["Meta"] = json!({"truehz.mhz_per_cpu": "2500", "truehz.confidence": "high"});
         (0..80).for_each(|key| {
             node["Attributes"][format!("some.attribute.{key}")] = "of the length that real ones have".into()
@@ -45,11 +48,13 @@ fn cluster(nodes: usize) -> Mock {
         node
     };
     let make_job = |index: usize| {
-        let mut job = job(&format!("j{index}"), json!({"CPU": 7000, "MemoryMB": 100}));
-        if index.is_multiple_of(10) {
-            job["Constraints"] =
-                json!([{"LTarget": "${attr.cpu.modelname}", "Operand": "regexp", "RTarget": "Model 7$"}]);
-        }
+        let mut job = job(&format!("j{index}"), json!({"CPU": 7000 - index % 500, "MemoryMB": 100}));
+        job["TaskGroups"][0]["Count"] = 10.into();
+        job["TaskGroups"][0]["Update"] = json!({"Canary": index % 2});
+        job["Constraints"] = json!([
+            {"LTarget": "${attr.cpu.modelname}", "Operand": "regexp", "RTarget": format!("Model ({index}|[0-9]+)$")},
+            {"LTarget": format!("${{meta.excludes_j{index}}}"), "Operand": "is_not_set"},
+        ]);
         job
     };
     // Made beforehand, so that the mock takes little of the CPUs from truehz.
@@ -72,7 +77,7 @@ fn cluster(nodes: usize) -> Mock {
 }
 
 fn main() {
-    println!("| Work | Median time | Peak memory |\n|---|---|---|");
+    println!("| Work | Median time | CPU time | Peak memory |\n|---|---|---|---|");
     let own = core_affinity::get_core_ids().unwrap().len();
     show(&format!("Measure this machine's {own} CPUs"), &[], "cpus", own);
     show("The same, with --basis work", &["--basis", "work"], "cpus", own);
@@ -96,9 +101,27 @@ fn main() {
 
     let mock = cluster(5000);
     show("`fleet`: 5,000 nodes of 64 CPUs, 100,000 allocations", &["fleet", "--address", &mock.address], "nodes", 5000);
-    // No node has room afterwards, so that every group is tried on every node.
-    let command = ["fleet", "plan", "--scale", "0.85", "--address", &mock.address];
-    let plan =
-        show("`fleet plan`: the same, and 10,000 jobs that all lose their place", &command, "unplaceable", 10_000);
-    conclude(&[("that plan takes under 30 s and 300 MB".into(), plan.seconds < 30.0 && plan.mib < 286.0)]);
+    let small = cluster(500);
+    let mut targets = Vec::new();
+    // At 0.85 every node is over-allocated. At 0.88 the jobs fit but no canary does, so each such group is tried on every node.
+    for scale in ["0.85", "0.88"] {
+        let command = |mock: &Mock| ["fleet", "plan", "--scale", scale, "--address", &mock.address].map(String::from);
+        let cost_of = |mock: &Mock, nodes: usize| {
+            show(
+                &format!("`fleet plan --scale {scale}`: {nodes} nodes, {} jobs", 2 * nodes),
+                &command(mock).each_ref().map(String::as_str),
+                "nodes",
+                nodes,
+            )
+        };
+        let base = cost_of(&small, 500);
+        let plan = cost_of(&mock, 5000);
+        let ratio = plan.cpu_seconds / base.cpu_seconds;
+        targets.push((
+            format!("at {scale}, the large plan takes under 30 s and 300 MB"),
+            plan.seconds < 30.0 && plan.mib < 286.0,
+        ));
+        targets.push((format!("and at most 15 times the small one's CPU time ({ratio:.1})"), ratio <= 15.0));
+    }
+    conclude(&targets);
 }

@@ -31,11 +31,22 @@ pub fn run(command: &[&str]) -> Finished {
     Finished { stdout: String::from_utf8(output.stdout).unwrap(), seconds }
 }
 
-/// With the peak in KiB. A child's peak starts at its parent's size, so the command is run by GNU time, which is small.
-pub fn run_with_peak(command: &[&str]) -> (Finished, f64) {
-    let peak = tempfile::NamedTempFile::new().unwrap();
-    let finished = run(&[&["time", "-q", "-f", "%M", "-o", peak.path().to_str().unwrap()], command].concat());
-    (finished, std::fs::read_to_string(peak.path()).unwrap().trim().parse().unwrap())
+/// What a command used: its peak memory, and its CPU time.
+pub struct Usage {
+    pub kib: f64,
+    pub cpu_seconds: f64,
+}
+
+/// A child's peak starts at its parent's size, so the command is run by GNU time, which is small.
+pub fn run_with_peak(command: &[&str]) -> (Finished, Usage) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let finished = run(&[&["time", "-q", "-f", "%M %U %S", "-o", file.path().to_str().unwrap()], command].concat());
+    let figures: Vec<f64> = std::fs::read_to_string(file.path())
+        .unwrap()
+        .split_whitespace()
+        .map(|figure| figure.parse().unwrap())
+        .collect();
+    (finished, Usage { kib: figures[0], cpu_seconds: figures[1] + figures[2] })
 }
 
 pub fn quantile(values: impl IntoIterator<Item = f64>, percent: usize) -> f64 {

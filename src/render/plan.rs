@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use truehz_core::words::{change_in_mhz, counted, listed};
-use truehz_nomad::fleet::plan::{NodePlan, Origin, PlanReport, Step, Sums};
+use truehz_nomad::fleet::plan::{Cause, Finding, NodePlan, Origin, PlanReport, PlanVerdict, Step, Sums};
 
 use super::fleet::LISTED_IN_FULL;
 use super::layout::{BAD, BOLD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint};
@@ -16,22 +16,23 @@ fn with_step(plan: &PlanReport, step: Step) -> Vec<&NodePlan> {
 }
 
 fn verdict(page: &mut Page, plan: &PlanReport) {
-    if plan.is_safe {
-        return page.hanging(&paint(GOOD.bold(), "Safe: "), "every running job still fits, and can be placed again.");
+    let count = |verdict| plan.findings.iter().filter(|finding| finding.verdict == verdict).count();
+    match plan.verdict {
+        PlanVerdict::Safe => {
+            page.hanging(&paint(GOOD.bold(), "Safe: "), "Nomad can still place every job that it can place today.")
+        }
+        PlanVerdict::Review => page.hanging(
+            &paint(CAUTION.bold(), "Review: "),
+            &format!(
+                "truehz finds no harm, but cannot prove this change safe. Check {} below.",
+                counted(count(PlanVerdict::Review), "finding")
+            ),
+        ),
+        PlanVerdict::Harm => page.hanging(
+            &paint(BAD.bold(), "Harm: "),
+            &format!("do not make this change as it is. See {} below.", counted(count(PlanVerdict::Harm), "finding")),
+        ),
     }
-    let problems = [
-        (with_step(plan, Step::Drain).len(), "node", "would be over-allocated"),
-        (plan.unplaceable.len(), "task group", "could not be placed again"),
-        (plan.hard_limits.len(), "task", "would get a lower hard limit"),
-        (with_step(plan, Step::Investigate).len(), "node", "cannot be predicted"),
-    ];
-    let found = problems.iter().filter(|(count, ..)| *count > 0);
-    let mut reasons: Vec<String> =
-        found.map(|(count, noun, what)| format!("{} {what}", counted(*count, noun))).collect();
-    if !plan.unchecked.is_empty() {
-        reasons.push("some jobs could not be read".into());
-    }
-    page.hanging(&paint(BAD.bold(), "Not safe: "), &format!("{}.", reasons.join("; ")));
 }
 
 fn cells(sums: &Sums) -> [String; 2] {
@@ -39,7 +40,7 @@ fn cells(sums: &Sums) -> [String; 2] {
 }
 
 fn nodes(page: &mut Page, plan: &PlanReport, lists_all: bool) {
-    let needs_care = |node: &&NodePlan| matches!(node.step, Step::Drain | Step::Investigate);
+    let needs_care = |node: &&NodePlan| matches!(node.step, Step::Wait | Step::Investigate);
     let shown: Vec<&NodePlan> = if lists_all || plan.nodes.len() <= LISTED_IN_FULL {
         plan.nodes.iter().collect()
     } else {
@@ -90,82 +91,69 @@ fn list(page: &mut Page, heading: &str, lines: Vec<String>, most: usize) {
     }
     page.gap();
     page.styled(BOLD, heading);
-    lines.iter().take(most).for_each(|line| page.hanging("  ", line));
+    lines.iter().take(most).for_each(|line| page.hanging("* ", line));
     if lines.len() > most {
         page.line(format!("  and {} more; --all lists them.", lines.len() - most));
     }
 }
 
-fn harm(page: &mut Page, plan: &PlanReport, most: usize) {
-    let over = with_step(plan, Step::Drain).into_iter().map(|node| {
-        let jobs: Vec<String> =
-            node.jobs.iter().map(|held| format!("{} ({} MHz)", held.id, held.allocated_mhz)).collect();
-        let allocated = node.sums.allocated_mhz;
-        let usable = or_dash(node.sums.planned_usable_mhz);
-        format!(
-            "{}: jobs hold {allocated} MHz, but {usable} MHz is left after what Nomad keeps back: {}",
-            node.name,
-            listed(&jobs, most)
-        )
-    });
-    list(
-        page,
-        "Over-allocated nodes. Their jobs go on running, but cannot be rescheduled there:",
-        over.collect(),
-        most,
-    );
-
-    let lost = plan.unplaceable.iter().map(|group| {
-        let why = if group.fits_no_empty_node {
-            "no node that it may run on is large enough, even when empty"
-        } else {
-            "no node has room beside the running jobs"
-        };
-        format!("{}: {why}", group.id)
-    });
-    list(page, "Task groups (job.group) whose next update or reschedule could not be placed:", lost.collect(), most);
-
-    let cut = plan.hard_limits.iter().map(|limit| {
-        format!(
-            "{}, task {}: {:.2} -> {:.2} cores on {}",
-            limit.id, limit.task, limit.cores, limit.planned_cores, limit.node
-        )
-    });
-    list(page, "Tasks with cpu_hard_limit that get less CPU when they next start:", cut.collect(), most);
-
-    let mut by_reason: BTreeMap<&String, Vec<&str>> = BTreeMap::new();
-    for node in &plan.nodes {
-        node.unknown.iter().for_each(|reason| by_reason.entry(reason).or_default().push(&node.name));
+/// One line for each finding. Nodes with the same reason share one.
+fn lines_of(plan: &PlanReport, verdict: PlanVerdict, most: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut unknown: BTreeMap<&String, Vec<&String>> = BTreeMap::new();
+    for Finding { cause, group, node, reason, .. } in plan.findings.iter().filter(|finding| finding.verdict == verdict)
+    {
+        match (group, node) {
+            (Some(group), Some(node)) => lines.push(format!("Task group {group}, node {node}: {reason}.")),
+            (_, Some(node)) if *cause == Cause::UnknownNode => unknown.entry(reason).or_default().push(node),
+            (_, Some(node)) => lines.push(format!("Node {node}: {reason}.")),
+            (_, None) => lines.push(format!("truehz could not read {reason}.")),
+        }
     }
-    let unknown = by_reason.iter().map(|(reason, names)| format!("{}: {reason}.", listed(names, most)));
-    list(page, "Nodes whose new total cannot be predicted:", unknown.collect(), most);
-    list(page, "Not checked:", plan.unchecked.clone(), most);
+    lines.extend(
+        unknown.iter().map(|(reason, names)| format!("The new total of {} is unknown: {reason}.", listed(names, most))),
+    );
+    lines
+}
+
+fn findings(page: &mut Page, plan: &PlanReport, most: usize) {
+    list(page, "Harm:", lines_of(plan, PlanVerdict::Harm, most), most);
+    list(page, "To review:", lines_of(plan, PlanVerdict::Review, most), most);
+    let lowered = plan
+        .lowered_at_boot
+        .iter()
+        .map(|node| format!("{}: {}", node.name, change_in_mhz(Some(node.sums.total_mhz), node.sums.planned_mhz)));
+    list(page, "The sheet also lowers these nodes outside the selection, at their next boot:", lowered.collect(), most);
+}
+
+fn remedy(page: &mut Page, plan: &PlanReport) {
+    let lacks_capacity = |finding: &Finding| finding.verdict == PlanVerdict::Harm && finding.cause != Cause::HardLimit;
+    if !plan.findings.iter().any(lacks_capacity) {
+        return;
+    }
+    page.gap();
+    page.paragraph("Nomad stops no job on an over-allocated node, so leave such a node as it is until its jobs fit.");
+    page.next(&match plan.least_fitting_scale {
+        Some(scale) => format!(
+            "plan again with --scale {scale}, the smallest at which the jobs fit. Or make them smaller, or add nodes"
+        ),
+        None => "make those jobs smaller or add nodes, and plan again".into(),
+    });
 }
 
 fn order(page: &mut Page, plan: &PlanReport, most: usize) {
     let mut lines = Vec::new();
-    if !plan.unplaceable.is_empty() {
-        lines.push("1. Make the task groups above smaller, or add room for them, and plan again".into());
-    }
-    for (step, what) in [
-        (Step::RestartFirst, "Apply the change and restart Nomad on the nodes that gain capacity"),
-        (Step::Restart, "Apply the change and restart Nomad on the nodes whose jobs still fit"),
-        (Step::Drain, "One node at a time, drain it, apply the change and restart Nomad"),
-    ] {
+    for (step, which) in [(Step::RestartFirst, "gain capacity"), (Step::Restart, "keep or lose capacity")] {
         let names: Vec<&str> = with_step(plan, step).iter().map(|node| node.name.as_str()).collect();
         if !names.is_empty() {
-            lines.push(format!("{}. {what}: {}", lines.len() + 1, listed(&names, most)));
+            lines.push(format!(
+                "Apply the change and restart Nomad on the nodes that {which}: {}",
+                listed(&names, most)
+            ));
         }
     }
-    for pool in
-        plan.pools.iter().filter(|pool| pool.sums.planned_usable_mhz.is_some_and(|mhz| mhz < pool.sums.allocated_mhz))
-    {
-        lines.push(format!(
-            "No order is safe in pool {}: its jobs hold more than these nodes will have in all.",
-            pool.name
-        ));
-    }
-    list(page, "Order of work:", lines, usize::MAX);
+    let heading = if plan.is_safe { "Order of work:" } else { "Order of work, once you have checked those:" };
+    list(page, heading, lines, usize::MAX);
 }
 
 pub fn table(plan: &PlanReport, lists_all: bool) -> String {
@@ -181,12 +169,14 @@ pub fn table(plan: &PlanReport, lists_all: bool) -> String {
     nodes(&mut page, plan, lists_all);
     page.gap();
     pools_and_kinds(&mut page, plan);
-    harm(&mut page, plan, most);
-    order(&mut page, plan, most);
+    findings(&mut page, plan, most);
+    if plan.verdict != PlanVerdict::Harm {
+        order(&mut page, plan, most);
+    }
 
     let mut notes = plan.assumptions.clone();
     if !plan.left_out.is_empty() {
-        notes.push(format!("Nodes that are not ready are left out: {}.", listed(&plan.left_out, most)));
+        notes.push(format!("Nodes that are down are left out: {}.", listed(&plan.left_out, most)));
     }
     let keeps_total = plan.cluster.planned_mhz.is_some_and(|mhz| mhz.abs_diff(plan.cluster.total_mhz) <= mhz / 200);
     if !keeps_total && let Some(scale) = plan.keep_total_scale {
@@ -196,5 +186,6 @@ pub fn table(plan: &PlanReport, lists_all: bool) -> String {
         ));
     }
     list(&mut page, "Notes:", notes, usize::MAX);
+    remedy(&mut page, plan);
     page.finish()
 }

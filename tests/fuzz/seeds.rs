@@ -131,8 +131,8 @@ pub(super) fn plan() -> Vec<Vec<u8>> {
         "Meta":{"truehz.mhz_per_cpu":"2000","truehz.hardware":"cpuset=0-1; quota=none","truehz.per_core":"true","truehz.detected_mhz":"9"},
         "NodeResources":{"Cpu":{"CpuShares":4000},"Processors":{"Topology":{"Cores":[{"GuessSpeed":2000}]}}},
         "AllocatedResources":{"Tasks":{"t":{"Cpu":{"CpuShares":3000}}}},
-        "Constraints":[{"LTarget":"${attr.v}","Operand":"semver","RTarget":">= 1.8, < 2.0"},{"LTarget":"${attr.v}","Operand":"regexp","RTarget":"^1.*"}],
-        "TaskGroups":[{"Name":"g","Tasks":[{"Config":{"cpu_hard_limit":true},"Resources":{"CPU":900}},{"Resources":{"Cores":1}}]}],
+        "Constraints":[{"LTarget":"${attr.v}","Operand":"semver","RTarget":">= 1.8, < 2.0"},{"LTarget":"${attr.v}","Operand":"regexp","RTarget":"^1.*"},{"LTarget":"${attr.cpu.totalcompute}"}],
+        "ComputedClass":"v1:1","TaskGroups":[{"Name":"g","Update":{"Canary":1},"Tasks":[{"Config":{"cpu_hard_limit":true},"Resources":{"CPU":900}},{"Resources":{"Cores":1}}]}],
         "schema":1,"nodes":[{"id":"a","cpus":2,"survey":{"sure":{"measured_mhz":2900},"cpus_by_label":{"all":2},"warnings":[]}}]}"#,
     ])
 }

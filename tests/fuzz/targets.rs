@@ -159,8 +159,7 @@ fn sheet(bytes: &[u8]) {
 fn node(bytes: &[u8]) {
     if let Ok(node) = serde_json::from_slice(bytes) {
         let criteria = fleet::Criteria { sheet: Some(&Sheet::default()), ..fleet::Criteria::default() };
-        let report =
-            fleet::FleetReport::new(vec![fleet::Node::new(&node, &[].into()); 2], &Allocations::default(), &criteria);
+        let report = fleet::FleetReport::new(vec![fleet::Node::new(&node); 2], &Allocations::default(), &criteria);
         check_page(render::fleet::table(&report, true) + &render::fleet::prometheus(&report, std::time::UNIX_EPOCH));
     }
 }
@@ -174,9 +173,8 @@ fn plan(bytes: &[u8]) {
     ] {
         let all = serde_json::from_slice(bytes).and_then(Job::from_json).into_iter().collect();
         let jobs = Jobs { all, scheduler: Version::CURRENT, unread: None };
-        let mut nodes =
-            Vec::from_iter(serde_json::from_slice(bytes).map(|node| fleet::Node::new(&node, &jobs.properties())));
-        fleet::survey::SavedSurvey::parse(bytes).map(|survey| survey.give_to(&mut nodes)).ok();
+        let mut nodes = Vec::from_iter(serde_json::from_slice(bytes).map(|node| fleet::Node::new(&node)));
+        fleet::survey::SavedSurvey::parse(bytes).map(|survey| survey.give_to(&mut nodes).ok()).ok();
         let mut allocations = Allocations::default();
         serde_json::from_slice(bytes).map(|allocation| allocations.add(&allocation, Version::CURRENT)).ok();
         let plan = Cluster { nodes, allocations, jobs }.plan(&change, &fleet::Selection::default());

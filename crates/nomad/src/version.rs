@@ -25,11 +25,6 @@ impl Version {
     pub(crate) const CPPC: Self = Self(1, 10, 0);
     /// Nomad scales CPU shares to the kernel's range, at both ends.
     pub(crate) const SHARES_SCALED: Self = Self(1, 10, 3);
-
-    /// With 0 for a missing patch number, as a job's constraint means it.
-    pub(crate) fn with_patch_number(self) -> Self {
-        Self(self.0, self.1, if self.2 == LAST { 0 } else { self.2 })
-    }
 }
 
 impl FromStr for Version {

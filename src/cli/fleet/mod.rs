@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use clap::{Args, Subcommand};
 use truehz_core::sheet::Sheet;
 use truehz_nomad::api::Client;
+use truehz_nomad::fleet::plan::Jobs;
 use truehz_nomad::fleet::{Criteria, Flag, FleetReport, Node, Selection};
 use truehz_nomad::scheduler::Allocations;
 use truehz_nomad::{api, fleet};
@@ -34,7 +35,7 @@ enum Command {
     Survey(survey::Arguments),
     /// Show what new CPU totals would do to running jobs. It only reads
     #[command(
-        after_help = "It exits 0 if the change is safe, and 3 if it would harm a job or its effect on some node is unknown."
+        after_help = "Its verdict is safe (exit 0), harm (exit 3), or review (exit 3) where truehz cannot prove either."
     )]
     Plan(plan::Arguments),
 }
@@ -95,10 +96,11 @@ impl Common {
 
     fn report(&self, client: &Client, nodes: Vec<Node>, sheet: Option<&Sheet>) -> FleetReport {
         let allocations = Allocations::of_cluster(client).unwrap_or_else(Allocations::unread);
+        let cores_jobs = Jobs::reserving_cores(client, &allocations);
         FleetReport::new(
             nodes,
             &allocations,
-            &Criteria { sheet, tolerance: self.sheet.tolerance.get(), ignored: &self.ignore },
+            &Criteria { sheet, tolerance: self.sheet.tolerance.get(), ignored: &self.ignore, cores_jobs: &cores_jobs },
         )
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use truehz_core::rating::{Basis, Scale};
-use truehz_core::sheet::SheetError;
+use truehz_core::sheet::{Sheet, SheetError};
 use truehz_core::sys::files::MIB;
 use truehz_nomad::api::Client;
 use truehz_nomad::fleet::plan::{Change, Cluster, Rerating};
@@ -48,21 +48,27 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    fn change(&self, nomad: &api::Settings) -> Result<Change, Stop> {
+    fn sheet(&self, nomad: &api::Settings) -> Result<Option<Sheet>, Stop> {
+        let Some(place) = &self.sheet.sheet else { return Ok(None) };
+        let store = place.open(nomad.clone());
+        let sheet = store.read(None, false)?;
+        if sheet.entries.is_empty() && sheet.faults.is_empty() {
+            return Err(Stop::Failed(format!(
+                "the sheet {place} is empty or does not exist. `truehz fleet survey --save-sheet` makes one"
+            )));
+        }
+        self.basis
+            .map_or(Ok(()), |basis| sheet.check_basis(basis))
+            .map_err(|error| SheetError::in_content(&*store, error))?;
+        Ok(Some(sheet))
+    }
+
+    fn change<'a>(&self, sheet: Option<&'a Sheet>) -> Change<'a> {
         if self.remove {
-            return Ok(Change::Remove);
+            return Change::Remove;
         }
         let Self { basis, scale, per_core, .. } = *self;
-        let mut rerating = Rerating { sheet: None, basis, scale, per_core, tolerance: self.sheet.tolerance.get() };
-        if let Some(place) = &self.sheet.sheet {
-            let store = place.open(nomad.clone());
-            let sheet = store.read(None, false)?;
-            basis
-                .map_or(Ok(()), |basis| sheet.check_basis(basis))
-                .map_err(|error| SheetError::in_content(&*store, error))?;
-            rerating.sheet = Some(sheet);
-        }
-        Ok(Change::Apply(rerating))
+        Change::Apply(Rerating { sheet, basis, scale, per_core, tolerance: self.sheet.tolerance.get() })
     }
 }
 
@@ -71,14 +77,14 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let read_survey = |path| input::read(path, SURVEY_LIMIT, "a survey", SavedSurvey::parse);
     let survey = arguments.survey.as_deref().map(read_survey).transpose()?;
     let nomad = arguments.sheet.cluster.settings(settings);
-    let change = arguments.change(&nomad)?;
+    let sheet = arguments.sheet(&nomad)?;
     let client = Client::new(&nomad)?;
     let listed = fleet::list(&client)?;
     let selection = arguments.nodes.selection();
     selection.check(&listed)?;
-    let plan = Cluster::read(&client, listed, survey).plan(&change, &selection);
+    let plan = Cluster::read(&client, listed, survey)?.plan(&arguments.change(sheet.as_ref()), &selection);
     if plan.nodes.is_empty() {
-        return Err(Stop::Failed("no node is ready, so there is nothing to plan".into()));
+        return Err(Stop::Failed("every selected node is down, so there is nothing to plan".into()));
     }
     arguments.output.deliver(&plan, |plan| render::plan::table(plan, arguments.nodes.all))?;
     if plan.is_safe { Ok(()) } else { Err(Stop::Difference) }

@@ -28,6 +28,7 @@ pub struct Node {
     pub datacenter: String,
     pub node_pool: String,
     pub node_class: String,
+    pub computed_class: String,
     pub status: String,
     pub scheduling_eligibility: String,
     pub version: String,
@@ -66,6 +67,7 @@ pub struct Resources {
 pub struct Cpu {
     pub cpu_shares: u64,
     pub total_cpu_cores: u16,
+
     pub reserved_cores: Vec<u16>,
 }
 

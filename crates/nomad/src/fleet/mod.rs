@@ -8,8 +8,6 @@ pub mod plan;
 mod select;
 pub mod survey;
 
-use std::collections::BTreeSet;
-
 pub use flags::Flag;
 pub use judge::{Ground, NodeKind};
 pub use node::Node;
@@ -24,6 +22,7 @@ use truehz_core::sheet::Sheet;
 
 use crate::api::{ApiError, Client, encoded, types};
 use crate::scheduler::Allocations;
+use crate::scheduler::job::Job;
 
 #[derive(Serialize, JsonSchema)]
 pub struct FleetReport {
@@ -49,6 +48,8 @@ pub struct Criteria<'a> {
     pub tolerance: Tolerance,
     /// The flags that the operator accepts.
     pub ignored: &'a [Flag],
+    /// The jobs that reserve cores, as far as they could be read.
+    pub cores_jobs: &'a [Job],
 }
 
 impl FleetReport {
@@ -57,6 +58,12 @@ impl FleetReport {
         criteria.sheet.inspect(|sheet| kinds::fill_in_from(sheet, &mut nodes));
         nodes.iter_mut().for_each(|node| node.allocated_mhz = allocations.known_mhz_on(&node.id));
         let kinds = judge::judge(&mut nodes, criteria.sheet, criteria.tolerance);
+        for node in &mut nodes {
+            let may_get_cores_job = criteria.cores_jobs.iter().any(|job| node.is_in(&job.datacenters, &job.node_pool));
+            if !may_get_cores_job && allocations.held_on(&node.id).cores == 0 {
+                node.flags.retain(|flag| *flag != Flag::PerCore);
+            }
+        }
         let mixes_bases = judge::mixes_bases(&nodes);
         let mixes_scales = judge::mixes_scales(&nodes);
         let mut flags: Vec<Flag> = [mixes_bases.then_some(Flag::MixedBases), mixes_scales.then_some(Flag::MixedScales)]
@@ -103,22 +110,15 @@ impl FleetReport {
 /// Only what the list of nodes has: no meta, and no attributes.
 pub fn list(client: &Client) -> Result<Vec<Node>, ApiError> {
     let mut nodes = Vec::new();
-    client.each("/v1/nodes", &[("resources", "true")], |node: types::Node| {
-        nodes.push(Node::new(&node, &BTreeSet::new()))
-    })?;
+    client.each("/v1/nodes", &[("resources", "true")], |node: types::Node| nodes.push(Node::new(&node)))?;
     nodes.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
     Ok(nodes)
 }
 
 /// Reads each node in full. One that fails keeps what the list said, and the reason.
 pub fn detail(client: &Client, nodes: Vec<Node>) -> Vec<Node> {
-    detail_with(client, nodes, &BTreeSet::new())
-}
-
-/// As [`detail`], and keeps these of each node's properties for constraints.
-fn detail_with(client: &Client, nodes: Vec<Node>, properties: &BTreeSet<String>) -> Vec<Node> {
     let details = client.for_all(&nodes, |node| {
-        client.get(&format!("/v1/node/{}", encoded(&node.id)), &[]).map(|node| Node::new(&node, properties))
+        client.get(&format!("/v1/node/{}", encoded(&node.id)), &[]).map(|node| Node::new(&node))
     });
     let merge = |(listed, detail): (Node, Result<Node, ApiError>)| {
         detail.unwrap_or_else(|error| Node { error: Some(error.to_string()), ..listed })

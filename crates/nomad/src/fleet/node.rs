@@ -1,7 +1,5 @@
 //! One node, as far as the API tells.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::{Basis, Policy};
@@ -68,9 +66,14 @@ pub struct Node {
     /// The processor's name alone.
     #[serde(skip)]
     pub(super) model: Option<String>,
-    /// Those of its attributes and meta that the caller asked for, by the names that constraints use: `attr.kernel.name`.
+    /// Nodes that the scheduler takes as alike have the same one.
     #[serde(skip)]
-    pub(super) properties: BTreeMap<String, String>,
+    pub(super) computed_class: Option<String>,
+    #[serde(skip)]
+    pub(super) reservable_cpus: u64,
+    /// Nomad's `cpu.usablecompute`.
+    #[serde(skip)]
+    pub(super) usable_compute_mhz: Option<u64>,
 }
 
 /// A node's devices of one model. A MIG instance counts as a device.
@@ -120,20 +123,6 @@ fn attribute<'a>(node: &'a types::Node, key: &str) -> Option<&'a str> {
     node.attributes.get(key).map(String::as_str).filter(|value| !value.is_empty())
 }
 
-/// The value that a constraint finds under a name such as `meta.rack`.
-fn property<'a>(node: &'a types::Node, name: &str) -> Option<&'a String> {
-    match name.split_once('.')? {
-        ("attr", key) => node.attributes.get(key),
-        ("meta", key) => node.meta.get(key),
-        ("node", "unique.id") => Some(&node.id),
-        ("node", "unique.name") => Some(&node.name),
-        ("node", "datacenter") => Some(&node.datacenter),
-        ("node", "class") => Some(&node.node_class),
-        ("node", "pool") => Some(&node.node_pool),
-        _ => None,
-    }
-}
-
 fn number(node: &types::Node, key: &str) -> Option<u64> {
     attribute(node, key)?.parse::<u32>().ok().map(u64::from).filter(|number| *number > 0)
 }
@@ -167,8 +156,7 @@ impl GpuGroup {
 }
 
 impl Node {
-    /// `properties` names the attributes and the meta to keep for constraints.
-    pub fn new(node: &types::Node, properties: &BTreeSet<String>) -> Self {
+    pub fn new(node: &types::Node) -> Self {
         let version = attribute(node, "nomad.version").or(Some(&node.version)).filter(|version| !version.is_empty());
         let resources = node.node_resources.as_ref();
         let cores = resources.map_or(&[][..], |resources| &resources.processors.topology.cores[..]);
@@ -220,10 +208,9 @@ impl Node {
             total_compute_mhz: total,
             allocated_mhz: None,
             model: model.and_then(text::name),
-            properties: properties
-                .iter()
-                .filter_map(|name| Some((name.clone(), property(node, name)?.clone())))
-                .collect(),
+            computed_class: text::name(&node.computed_class),
+            reservable_cpus: number(node, "cpu.reservablecores").or(cpus).unwrap_or(0),
+            usable_compute_mhz: number(node, "cpu.usablecompute"),
             memory_mb: resources.map(|resources| resources.memory.megabytes),
             detected_mhz: detected.map(|(mhz, _)| mhz),
             detected_source: detected.map(|(_, source)| source),
@@ -315,18 +302,30 @@ impl Node {
         surveyed.or(own.map(|held| held.mhz_per_cpu))
     }
 
-    /// Whether a job of these datacenters and this pool may be placed on it. Empty ones are Nomad's defaults.
+    /// Whether a job of these datacenters and this pool may be placed on it now.
     pub(crate) fn is_open_to(&self, datacenters: &[String], pool: &str) -> bool {
+        self.is_schedulable() && self.is_in(datacenters, pool)
+    }
+
+    /// Whether it is in one of a job's datacenters, and in its pool. Empty ones are Nomad's defaults.
+    pub(crate) fn is_in(&self, datacenters: &[String], pool: &str) -> bool {
         let pool = if pool.is_empty() { "default" } else { pool };
-        self.is_schedulable()
-            && (pool == "all" || self.pool() == pool)
+        (pool == "all" || self.pool() == pool)
             && (datacenters.is_empty()
                 || datacenters.iter().any(|pattern| WildMatch::new(pattern).matches(&self.datacenter)))
     }
 
     pub fn capacity(&self) -> Option<Capacity> {
-        let Self { reserved_mhz, cpus, .. } = *self;
-        Some(Capacity { total_mhz: self.total_compute_mhz?, reserved_mhz, cpus, core_speeds: self.core_speeds.clone() })
+        let Self { reserved_mhz, cpus, reservable_cpus, .. } = *self;
+        let total_mhz = self.total_compute_mhz?;
+        Some(Capacity {
+            total_mhz,
+            reserved_mhz,
+            cpus,
+            reservable_cpus,
+            limit_divisor_mhz: self.usable_compute_mhz.unwrap_or(total_mhz),
+            core_speeds: self.core_speeds.clone(),
+        })
     }
 
     /// What Nomad schedules each CPU at, without any `--scale`, so that it can be compared with a reading.

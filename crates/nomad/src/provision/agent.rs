@@ -1,6 +1,5 @@
 //! Asks Nomad about this node: its total, its allocations, and the files that its agent has loaded.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -129,7 +128,7 @@ pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Resul
         return Err(other_agent(&format!("that of another node, {}", printable(&node.name))));
     }
 
-    let seen = fleet::Node::new(&node, &BTreeSet::new());
+    let seen = fleet::Node::new(&node);
     let resources = node.node_resources.unwrap_or_default();
     Ok(Agent {
         is_eligible: seen.eligible,

@@ -2,7 +2,7 @@
 
 /// `first` is `None` after a run that gave no total. Where a measurement alone would change the stored total, the reason
 /// is `Unconfirmed` until a `second` one says the same.
-pub(super) fn decide(
+pub(crate) fn decide(
     found: &Found,
     fit: &Fit,
     first: Option<&Candidate>,
@@ -44,7 +44,7 @@ use crate::stored::hardware::Fit;
 use crate::stored::record::StoredTotal;
 
 #[derive(Clone, Copy)]
-pub(super) struct Rules {
+pub(crate) struct Rules {
     /// How far a new total may be from the stored one, as a fraction of it, without replacing it.
     pub tolerance: f64,
     pub force: bool,
@@ -54,7 +54,7 @@ pub(super) struct Rules {
 
 /// The total that one measurement would store.
 #[derive(Clone, Debug)]
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub stored: StoredTotal,
     /// What the sheet made of the measurement, if one was given.
     pub sheet: Option<Outcome>,
@@ -83,7 +83,7 @@ pub enum Reason {
 
 impl Reason {
     /// Whether the stored total stays for this reason.
-    pub(super) fn keeps_stored(self) -> bool {
+    pub(crate) fn keeps_stored(self) -> bool {
         use Reason::*;
         matches!(self, OtherLimits | OtherWorkload | Untrusted | Unconfirmed | WithinTolerance | SheetUnreachable)
     }
@@ -115,7 +115,7 @@ impl fmt::Display for Reason {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Decision {
+pub(crate) struct Decision {
     /// What should be stored; `None` for no drop-in.
     pub stored: Option<StoredTotal>,
     pub reason: Reason,

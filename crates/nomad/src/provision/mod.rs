@@ -2,7 +2,7 @@
 
 mod agent;
 pub mod apply;
-mod decide;
+pub(crate) mod decide;
 mod dmidecode_shim;
 mod execute;
 mod folder;

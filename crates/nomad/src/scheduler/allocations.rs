@@ -48,11 +48,40 @@ pub struct GroupId {
     pub group: String,
 }
 
-/// The CPU that allocations hold on each node.
+/// What some allocations hold together.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Held {
+    pub count: u64,
+    pub cpu_mhz: u64,
+    pub cores: u64,
+    pub memory_mb: u64,
+}
+
+impl Held {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            count: self.count.saturating_add(other.count),
+            cpu_mhz: self.cpu_mhz.saturating_add(other.cpu_mhz),
+            cores: self.cores.saturating_add(other.cores),
+            memory_mb: self.memory_mb.saturating_add(other.memory_mb),
+        }
+    }
+
+    pub(crate) fn minus(self, part: Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(part.count),
+            cpu_mhz: self.cpu_mhz.saturating_sub(part.cpu_mhz),
+            cores: self.cores.saturating_sub(part.cores),
+            memory_mb: self.memory_mb.saturating_sub(part.memory_mb),
+        }
+    }
+}
+
+/// What allocations hold on each node.
 #[derive(Debug, Default)]
 pub struct Allocations {
-    /// In MHz, by the node's id and the task group.
-    by_node: BTreeMap<String, BTreeMap<GroupId, u64>>,
+    /// By the node's id and the task group.
+    by_node: BTreeMap<String, BTreeMap<GroupId, Held>>,
     /// Why some allocations may be missing, so that the sums are too low.
     pub hidden: Option<String>,
 }
@@ -65,7 +94,8 @@ impl Allocations {
             group: allocation.task_group.clone(),
         };
         let held = self.by_node.entry(allocation.node_id.clone()).or_default().entry(group).or_default();
-        *held = held.saturating_add(held_by(allocation, scheduler).cpu_mhz);
+        let Demand { cpu_mhz, cores, memory_mb, .. } = held_by(allocation, scheduler);
+        *held = held.plus(Held { count: 1, cpu_mhz, cores, memory_mb });
     }
 
     pub fn of_cluster(client: &Client) -> Result<Self, ApiError> {
@@ -90,23 +120,28 @@ impl Allocations {
         Self { hidden: Some(error.to_string()), ..Self::default() }
     }
 
-    /// The task groups on a node, with the MHz that each holds there.
-    pub fn on(&self, node_id: &str) -> impl Iterator<Item = (&GroupId, u64)> {
-        self.by_node.get(node_id).into_iter().flatten().map(|(group, mhz)| (group, *mhz))
+    /// The task groups on a node, with what each holds there.
+    pub fn on(&self, node_id: &str) -> impl Iterator<Item = (&GroupId, Held)> {
+        self.by_node.get(node_id).into_iter().flatten().map(|(group, held)| (group, *held))
     }
 
-    /// The MHz that are known to be held on a node.
-    pub(crate) fn mhz_on(&self, node_id: &str) -> u64 {
-        self.on(node_id).fold(0, |sum, (_, mhz)| sum.saturating_add(mhz))
+    /// What is known to be held on a node.
+    pub(crate) fn held_on(&self, node_id: &str) -> Held {
+        self.on(node_id).fold(Held::default(), |sum, (_, held)| sum.plus(held))
     }
 
-    /// As [`Self::mhz_on`], but `None` where nothing was seen and something may be hidden.
+    /// Each task group on each node.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = (&GroupId, &Held)> {
+        self.by_node.values().flatten()
+    }
+
+    /// The MHz held on a node. `None` where nothing was seen and something may be hidden.
     pub(crate) fn known_mhz_on(&self, node_id: &str) -> Option<u64> {
-        Some(self.mhz_on(node_id)).filter(|mhz| *mhz > 0 || self.hidden.is_none())
+        Some(self.held_on(node_id).cpu_mhz).filter(|mhz| *mhz > 0 || self.hidden.is_none())
     }
 
     pub fn total_mhz(&self) -> u64 {
-        self.by_node.keys().fold(0, |sum, node_id| sum.saturating_add(self.mhz_on(node_id)))
+        self.by_node.keys().fold(0, |sum, node_id| sum.saturating_add(self.held_on(node_id).cpu_mhz))
     }
 
     /// What a report says that it could not check.

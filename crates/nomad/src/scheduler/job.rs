@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::constraint::Constraint;
 use super::cost::{
     Phase, {self},
 };
@@ -63,6 +62,80 @@ pub struct Group {
     constraints: Vec<Constraint>,
     pub tasks: Vec<Task>,
     services: Vec<Service>,
+    update: Update,
+    volumes: BTreeMap<String, Volume>,
+    networks: Vec<Network>,
+    #[serde(rename = "ephemeraldisk")]
+    disk: Disk,
+}
+
+/// truehz evaluates no constraint. It only looks at which properties of a node one reads.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Constraint {
+    #[serde(rename = "ltarget")]
+    pub left: String,
+    #[serde(rename = "operand")]
+    pub operator: String,
+    #[serde(rename = "rtarget")]
+    pub right: String,
+}
+
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Update {
+    canary: u64,
+}
+
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Volume {
+    #[serde(rename = "accessmode")]
+    access_mode: String,
+    #[serde(rename = "peralloc")]
+    is_per_allocation: bool,
+}
+
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Network {
+    #[serde(rename = "reservedports")]
+    static_ports: Vec<IgnoredAny>,
+    #[serde(rename = "dynamicports")]
+    dynamic_ports: Vec<Port>,
+}
+
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Port {
+    #[serde(rename = "hostnetwork")]
+    host_network: String,
+}
+
+#[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Disk {
+    #[serde(rename = "sizemb")]
+    megabytes: u64,
+}
+
+/// What Nomad gives a group that asks for no disk.
+const DEFAULT_DISK_MB: u64 = 300;
+
+/// What one running allocation of a group proves about where more of them could go, if CPU and memory suffice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reach {
+    /// Only its own place: it holds something that a second one would need too, such as a port or a device.
+    Place,
+    /// Its node: it needs something that Nomad checks for each node, such as a host volume.
+    Node,
+    /// Every node of the same computed class, which Nomad itself takes as alike.
+    Class,
 }
 
 #[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
@@ -123,6 +196,8 @@ pub struct Resources {
     #[serde(rename = "secretsmb")]
     secrets_mb: u64,
     pub devices: Vec<Device>,
+    /// An old form of the group's own.
+    networks: Vec<Network>,
     /// The keys that truehz does not count.
     #[serde_with(skip_apply)]
     #[serde(flatten)]
@@ -190,6 +265,34 @@ impl Job {
         let of_tasks = group.tasks.iter().flat_map(|task| task.constraints.iter());
         self.constraints.iter().chain(group.constraints.iter()).chain(of_tasks)
     }
+
+    pub(crate) fn reach_of(&self, group: &Group) -> Reach {
+        let networks = || group.networks.iter().chain(group.tasks.iter().flat_map(|task| &task.resources.networks));
+        let excludes_others = self.constraints_on(group).any(|constraint| constraint.operator.starts_with("distinct_"))
+            || networks().any(|network| !network.static_ports.is_empty())
+            || group.tasks.iter().any(|task| !task.resources.devices.is_empty())
+            || group.volumes.values().any(|volume| volume.is_per_allocation || !volume.access_mode.is_empty())
+            || group.disk.megabytes > DEFAULT_DISK_MB;
+        if excludes_others {
+            return Reach::Place;
+        }
+
+        let names_its_node =
+            self.constraints_on(group).flat_map(Constraint::properties).any(|name| name.contains("unique."));
+        let mut ports = networks().flat_map(|network| &network.dynamic_ports);
+        if names_its_node
+            || !group.volumes.is_empty()
+            || ports.any(|port| !matches!(port.host_network.as_str(), "" | "default"))
+        {
+            Reach::Node
+        } else {
+            Reach::Class
+        }
+    }
+
+    pub(crate) fn reserves_cores(&self) -> bool {
+        self.tasks().any(|task| task.resources.cores > 0)
+    }
 }
 
 impl Connect {
@@ -234,14 +337,36 @@ impl Resources {
 }
 
 impl Task {
-    /// The MHz that cap the task, if its driver is told to enforce them.
-    pub(crate) fn hard_limit_mhz(&self) -> Option<u64> {
-        let setting = &self.config.cpu_hard_limit;
-        ((*setting == true || *setting == "true") && self.resources.cores == 0).then_some(self.resources.cpu_mhz)
+    /// The MHz that cap the task on a node, if its driver is told to enforce them.
+    pub(crate) fn hard_limit_mhz(&self, capacity: &Capacity) -> Option<u64> {
+        if !self.has_hard_limit() {
+            return None;
+        }
+        if self.resources.cores > 0 {
+            capacity.cost_of_cores(self.resources.cores)
+        } else {
+            Some(self.resources.cpu_mhz)
+        }
+    }
+
+    pub(crate) fn has_hard_limit(&self) -> bool {
+        self.config.cpu_hard_limit == true || self.config.cpu_hard_limit == "true"
+    }
+}
+
+impl Constraint {
+    /// The names of the node properties that it reads, such as `meta.rack`.
+    pub(crate) fn properties(&self) -> impl Iterator<Item = &str> {
+        [&self.left, &self.right].into_iter().filter_map(|target| target.strip_prefix("${")?.strip_suffix('}'))
     }
 }
 
 impl Group {
+    /// How many allocations an update starts beside the old ones.
+    pub(crate) fn canaries(&self) -> u64 {
+        self.update.canary
+    }
+
     /// What one allocation holds. `None` if `cost_of_cores` has no MHz for the cores that a task reserves.
     pub(crate) fn demand(&self, cost_of_cores: impl Fn(u64) -> Option<u64>, scheduler: Version) -> Option<Demand> {
         let mut tasks = Vec::new();
@@ -250,11 +375,5 @@ impl Group {
             tasks.push((lifecycle.phase().unwrap_or(Phase::Main), resources.demand(cpu_mhz)));
         }
         Some(cost::of_allocation(tasks, scheduler))
-    }
-
-    /// What one allocation holds on a node. `None` if the node has too few cores.
-    pub(crate) fn demand_on(&self, capacity: &Capacity, scheduler: Version) -> Option<Demand> {
-        let demand = self.demand(|cores| capacity.cost_of_cores(cores), scheduler)?;
-        (demand.cores <= capacity.cpus.unwrap_or(0)).then_some(demand)
     }
 }

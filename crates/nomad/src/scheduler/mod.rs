@@ -2,7 +2,6 @@
 
 pub mod allocations;
 mod capacity;
-pub(crate) mod constraint;
 pub(crate) mod cost;
 mod device_label;
 pub mod job;
@@ -10,7 +9,7 @@ pub(crate) mod rights;
 mod version;
 
 pub use allocations::Allocations;
-pub(crate) use allocations::GroupId;
+pub(crate) use allocations::{GroupId, Held};
 pub(crate) use capacity::Capacity;
 pub(crate) use cost::Demand;
 pub use device_label::DeviceLabel;

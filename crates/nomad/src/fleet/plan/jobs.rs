@@ -1,15 +1,14 @@
 //! The cluster's jobs, as the API lists them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::Version;
 use crate::api::types::Row;
 use crate::api::{ApiError, Client, encoded};
-use crate::scheduler::constraint::Constraint;
 use crate::scheduler::job::{Group, Job};
-use crate::scheduler::rights;
+use crate::scheduler::{Allocations, rights};
+use crate::{Version, scheduler};
 
 /// A row of `/v1/jobs`.
 #[derive(Default, Deserialize)]
@@ -38,15 +37,30 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub(super) fn read(client: &Client, scheduler: Version) -> Self {
+    pub(super) fn read(client: &Client) -> Self {
+        Self::read_some(client, |_| true)
+    }
+
+    /// The jobs that reserve cores. Of those that run, the allocations show it, so that most need not be read.
+    pub fn reserving_cores(client: &Client, allocations: &Allocations) -> Vec<Job> {
+        let mut has_cores: BTreeMap<(&str, &str), bool> = BTreeMap::new();
+        for (group, held) in allocations.groups() {
+            *has_cores.entry((&group.namespace, &group.job)).or_default() |= held.cores > 0;
+        }
+        let may_reserve =
+            |job: &Listed| job.status == "pending" || has_cores.get(&(&*job.namespace, &*job.id)) != Some(&false);
+        Self::read_some(client, may_reserve).all.into_iter().filter(Job::reserves_cores).collect()
+    }
+
+    fn read_some(client: &Client, is_wanted: impl Fn(&Listed) -> bool) -> Self {
         let mut listed = Vec::new();
         let listing = client.each("/v1/jobs", &[("namespace", "*")], |job: Listed| {
-            if !job.stop && job.status != "dead" {
+            if !job.stop && job.status != "dead" && is_wanted(&job) {
                 listed.push(job);
             }
         });
         let unread = listing.err().map(|error| error.to_string()).or_else(|| rights::JOBS.hidden(client));
-        let mut jobs = Self { all: Vec::new(), scheduler, unread };
+        let mut jobs = Self { all: Vec::new(), scheduler: scheduler::version(client), unread };
         let read = |job: &Listed| {
             let path = format!("/v1/job/{}", encoded(&job.id));
             let json = client.get(&path, &[("namespace", &job.namespace)])?;
@@ -67,11 +81,5 @@ impl Jobs {
     pub(super) fn groups(&self) -> impl Iterator<Item = (&Job, &Group)> {
         let all = self.all.iter().flat_map(|job| job.groups.iter().map(move |group| (job, group)));
         all.filter(|(_, group)| group.count != Some(0))
-    }
-
-    /// The names of the node properties that any constraint reads.
-    pub fn properties(&self) -> BTreeSet<String> {
-        let constraints = self.groups().flat_map(|(job, group)| job.constraints_on(group));
-        constraints.flat_map(Constraint::properties).map(str::to_owned).collect()
     }
 }

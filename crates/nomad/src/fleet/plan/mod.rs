@@ -1,20 +1,28 @@
 //! `fleet plan`: what a change of the nodes' CPU totals would do to the cluster's jobs. It only reads.
+//!
+//! It reasons from where jobs run now, and evaluates no constraint. `docs/fleet.md` has the rules.
 
+mod attributes;
+mod findings;
 mod forecast;
+mod hard_limits;
 mod jobs;
 mod placement;
 mod report;
 
+use anyhow::Result;
+pub use findings::{Cause, Finding, PlanVerdict};
 use forecast::Forecast;
 pub use forecast::{Change, Origin, Rerating};
 pub use jobs::Jobs;
+use placement::Layout;
 pub use report::{NodePlan, PlanReport, Step, Sums};
+use truehz_core::rating::Scale;
 
 use super::survey::SavedSurvey;
 use super::{Node, Selection, kinds};
 use crate::api::Client;
-use crate::scheduler;
-use crate::scheduler::{Allocations, Capacity};
+use crate::scheduler::{Allocations, Capacity, Held};
 
 /// All that a plan needs to know of a cluster.
 pub struct Cluster {
@@ -23,59 +31,100 @@ pub struct Cluster {
     pub jobs: Jobs,
 }
 
-impl Cluster {
-    /// Reads the details of the listed nodes, with the allocations and the jobs that the token may see.
-    pub fn read(client: &Client, listed: Vec<Node>, survey: Option<SavedSurvey>) -> Self {
-        let jobs = Jobs::read(client, scheduler::version(client));
-        let mut nodes = super::detail_with(client, listed, &jobs.properties());
-        if let Some(survey) = survey {
-            survey.give_to(&mut nodes);
-        }
-        Self { nodes, allocations: Allocations::of_cluster(client).unwrap_or_else(Allocations::unread), jobs }
-    }
-
-    /// Works out the change for the selected nodes. The others stay as they are, and can still take jobs.
-    pub fn plan(mut self, change: &Change, selection: &Selection) -> PlanReport {
-        kinds::fill_in(&mut self.nodes);
-        if let Change::Apply(Rerating { sheet: Some(sheet), .. }) = change {
-            kinds::fill_in_from(sheet, &mut self.nodes);
-        }
-        let mut planned = Vec::new();
-        let mut left_out = Vec::new();
-        for node in &self.nodes {
-            let is_selected = selection.takes(node);
-            match node.capacity() {
-                Some(now) if node.is_ready() => planned.push(PlannedNode {
-                    node,
-                    forecast: if is_selected {
-                        change.forecast(node, &now)
-                    } else {
-                        Ok(Forecast::unchanged(node, &now))
-                    },
-                    now,
-                    allocated_mhz: self.allocations.mhz_on(&node.id),
-                    is_selected,
-                }),
-                _ if is_selected => left_out.push(node.name.clone()),
-                _ => {}
-            }
-        }
-        PlanReport::new(&planned, left_out, &self)
-    }
-}
-
-/// A ready node before and after the change.
+/// A node before and after the change.
 struct PlannedNode<'a> {
     node: &'a Node,
     now: Capacity,
     /// An error says why the total after the change cannot be told.
-    forecast: anyhow::Result<Forecast>,
-    allocated_mhz: u64,
+    forecast: Result<Forecast>,
+    held: Held,
     is_selected: bool,
 }
 
 impl PlannedNode<'_> {
     fn known_after(&self) -> Option<&Capacity> {
         self.forecast.as_ref().ok().map(|forecast| &forecast.capacity)
+    }
+
+    /// A node whose future is unknown counts as unchanged. Such a plan is never safe.
+    fn after(&self) -> &Capacity {
+        self.known_after().unwrap_or(&self.now)
+    }
+
+    /// Whether the plan is about it: it is selected, or the change reaches it all the same.
+    fn is_affected(&self) -> bool {
+        self.is_selected || self.known_after() != Some(&self.now)
+    }
+
+    /// Whether `apply` would refuse its new total, or its jobs do not fit the one that it keeps.
+    fn is_over_allocated(&self) -> bool {
+        let Some(after) = self.known_after() else { return false };
+        !after.fits(self.held.cpu_mhz) || after.total_mhz < after.reserved_mhz.min(self.now.total_mhz)
+    }
+}
+
+impl Cluster {
+    /// Reads the details of the listed nodes, with the allocations and the jobs that the token may see.
+    pub fn read(client: &Client, mut listed: Vec<Node>, survey: Option<SavedSurvey>) -> Result<Self> {
+        listed = super::detail(client, listed);
+        if let Some(survey) = survey {
+            survey.give_to(&mut listed)?;
+        }
+        let allocations = Allocations::of_cluster(client).unwrap_or_else(Allocations::unread);
+        Ok(Self { nodes: listed, allocations, jobs: Jobs::read(client) })
+    }
+
+    /// Each node that is not down. One that is disconnected keeps its jobs, and comes back with them.
+    fn forecast(&self, change: &Change, selection: &Selection) -> Vec<PlannedNode<'_>> {
+        let mut planned = Vec::new();
+        for node in self.nodes.iter().filter(|node| node.status != "down") {
+            let Some(now) = node.capacity() else { continue };
+            let held = self.allocations.held_on(&node.id);
+            let is_selected = selection.takes(node);
+            let forecast = if is_selected {
+                change.forecast(node, &now, held)
+            } else {
+                change.outside_selection(node, &now, held)
+            };
+            planned.push(PlannedNode { node, now, forecast, held, is_selected });
+        }
+        planned
+    }
+
+    /// The smallest `--scale`, in hundredths, at which the change takes no capacity that a job needs.
+    fn least_fitting_scale(&self, rerating: &Rerating, selection: &Selection, layout: &Layout) -> Option<Scale> {
+        let scale_of = |hundredths: u32| Scale::new(f64::from(hundredths) / 100.0);
+        let nodes_at = |scale| self.forecast(&Change::Apply(Rerating { scale, ..*rerating }), selection);
+        if !nodes_at(Some(Scale::ONE))
+            .iter()
+            .any(|node| node.forecast.as_ref().is_ok_and(|found| found.unscaled_mhz.is_some()))
+        {
+            return None;
+        }
+        let all = Vec::from_iter(10..=1000);
+        let least =
+            all.partition_point(|hundredths| findings::lacks_capacity(&nodes_at(scale_of(*hundredths)), layout));
+        scale_of(*all.get(least)?)
+    }
+
+    /// Works out the change for the selected nodes. The others can still take jobs.
+    pub fn plan(mut self, change: &Change, selection: &Selection) -> PlanReport {
+        kinds::fill_in(&mut self.nodes);
+        let planned = self.forecast(change, selection);
+        let layout = Layout::new(&planned, &self);
+        let mut effects = findings::effects(&planned, &layout, &self);
+
+        let least_fitting_scale = match change {
+            Change::Apply(rerating) => self.least_fitting_scale(rerating, selection, &layout),
+            Change::Remove => {
+                let without_hand_set = self.forecast(&Change::RemoveAll, selection);
+                effects.add_doubts(findings::effects(&without_hand_set, &layout, &self));
+                None
+            }
+            Change::RemoveAll => None,
+        };
+        let is_left_out = |node: &&Node| selection.takes(node) && (node.status == "down" || node.capacity().is_none());
+        let left_out = self.nodes.iter().filter(is_left_out).map(|node| node.name.clone()).collect();
+        PlanReport::new(&planned, effects, least_fitting_scale, left_out, &self)
     }
 }

@@ -1,180 +1,255 @@
-//! Which task groups lose their place, and which hard limits are cut. Pure functions.
+//! Whether a task group can still be placed after a change. Pure functions.
+//!
+//! A change of totals alters only how many of a group's allocations each node has room for: its *slots*. Constraints,
+//! volumes and ports can only lower that number, and do so alike before and after. So a group is sure to keep its place if
+//! the nodes that are known to take it have enough slots, or if no node loses a slot that it could need.
 
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-use serde::Serialize;
-use truehz_probe::units::tidy;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::{Cluster, PlannedNode};
-use crate::Version;
-use crate::scheduler::constraint::{Constraint, Matcher};
-use crate::scheduler::job::{Group, Job, Task};
-use crate::scheduler::{Capacity, GroupId};
+use crate::scheduler::job::{Group, Job, Reach};
+use crate::scheduler::{Capacity, Demand, GroupId, Held};
 
-/// A hard limit that falls by less than this part is not reported, since ratings are rounded by about as much.
-const NOTABLE_CUT: f64 = 0.02;
-
-/// A task group that Nomad can place today, and could not place after the change.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Unplaceable {
-    #[serde(flatten)]
+/// A task group, and the nodes that matter to it, by their indices. A change of totals alters none of this.
+pub(super) struct Placed<'a> {
     pub id: GroupId,
-    /// Whether no node would take it even when empty. If not, it lacks room only beside the jobs that run now.
-    pub fits_no_empty_node: bool,
+    pub job: &'a Job,
+    pub group: &'a Group,
+    /// What one allocation holds, apart from the MHz of its reserved cores.
+    demand: Demand,
+    reach: Reach,
+    /// What it holds on each node where it runs.
+    pub holdings: BTreeMap<usize, Held>,
+    /// The computed classes of those nodes.
+    classes: BTreeSet<usize>,
+    /// Every node of its pool and datacenters.
+    pub possible: Rc<[usize]>,
 }
 
-/// A task with `cpu_hard_limit` whose cap falls when it next starts, on the node where it falls most.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct CutLimit {
-    #[serde(flatten)]
-    pub id: GroupId,
-    pub task: String,
-    pub node: String,
-    /// Its cap in cores, today and after the change.
-    pub cores: f64,
-    pub planned_cores: f64,
+/// The cluster's task groups, and each node's computed class as a number.
+pub(super) struct Layout<'a> {
+    pub groups: Vec<Placed<'a>>,
+    class_of: Vec<Option<usize>>,
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn new(nodes: &[PlannedNode], cluster: &'a Cluster) -> Self {
+        let mut numbers: BTreeMap<&String, usize> = BTreeMap::new();
+        let mut class_of = Vec::new();
+        let mut by_group: BTreeMap<&GroupId, BTreeMap<usize, Held>> = BTreeMap::new();
+        for (index, planned) in nodes.iter().enumerate() {
+            class_of.push(planned.node.computed_class.as_ref().map(|class| *numbers.entry(class).or_insert(index)));
+            for (group, held) in cluster.allocations.on(&planned.node.id) {
+                by_group.entry(group).or_default().insert(index, held);
+            }
+        }
+
+        let mut scopes: BTreeMap<(&String, &Vec<String>), Rc<[usize]>> = BTreeMap::new();
+        let mut groups = Vec::new();
+        for (job, group) in cluster.jobs.groups() {
+            let is_possible = |index: &usize| nodes[*index].node.is_in(&job.datacenters, &job.node_pool);
+            let possible = scopes
+                .entry((&job.node_pool, &job.datacenters))
+                .or_insert_with(|| (0..nodes.len()).filter(is_possible).collect());
+            let id = job.id_of(group);
+            let holdings = by_group.remove(&id).unwrap_or_default();
+            groups.push(Placed {
+                demand: group.demand(|_| Some(0), cluster.jobs.scheduler).unwrap_or_default(),
+                reach: job.reach_of(group),
+                classes: holdings.keys().filter_map(|index| class_of[*index]).collect(),
+                possible: Rc::clone(possible),
+                id,
+                job,
+                group,
+                holdings,
+            });
+        }
+        Self { groups, class_of }
+    }
+}
+
+/// How a group fares on one node that it loses.
+pub(super) struct Loss {
+    pub node: usize,
+    pub kind: LossKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum When {
-    Today,
-    After,
+pub(super) enum LossKind {
+    /// No node is large enough for one allocation, even when it is empty.
+    TooLarge,
+    /// All nodes together lack the room.
+    NoRoom,
+    /// A system job no longer fits a node that is known to take it.
+    System,
+    /// It may have needed this node. Only its constraints, volumes or ports can tell.
+    Possible,
 }
 
-impl PlannedNode<'_> {
-    /// A node whose future is unknown counts as unchanged here. Such a plan is never safe.
-    fn capacity(&self, when: When) -> &Capacity {
-        match (when, self.known_after()) {
-            (When::After, Some(after)) => after,
-            _ => &self.now,
-        }
+/// One group against one forecast of the nodes.
+pub(super) struct Trial<'a> {
+    pub placed: &'a Placed<'a>,
+    pub layout: &'a Layout<'a>,
+    pub nodes: &'a [PlannedNode<'a>],
+}
+
+impl Trial<'_> {
+    fn held_on(&self, index: usize) -> Held {
+        self.placed.holdings.get(&index).copied().unwrap_or_default()
     }
 
-    /// The value that a constraint finds. The change itself sets two of them.
-    fn property(&self, name: &str, when: When) -> Option<String> {
-        match (name, when, &self.forecast) {
-            ("meta.truehz.mhz_per_cpu", When::After, Ok(forecast)) => forecast.mhz_per_cpu.map(|mhz| mhz.to_string()),
-            ("attr.cpu.totalcompute", When::After, Ok(forecast)) => Some(forecast.capacity.total_mhz.to_string()),
-            _ => self.node.properties.get(name).cloned(),
-        }
+    /// What other groups hold on a node.
+    fn others_on(&self, index: usize) -> Held {
+        self.nodes[index].held.minus(self.held_on(index))
     }
-}
 
-/// The MHz that one task group holds, by the index of each node on which it runs.
-type Holdings = BTreeMap<usize, u64>;
+    /// What is in its way. A group that does not run can wait until a node is empty.
+    fn obstacles_on(&self, index: usize) -> Held {
+        if self.placed.holdings.is_empty() { Held::default() } else { self.others_on(index) }
+    }
 
-/// One task group, ready to be tried on the nodes.
-struct Candidate<'a> {
-    job: &'a Job,
-    group: &'a Group,
-    constraints: Vec<Matcher<'a>>,
-    holdings: &'a Holdings,
-    scheduler: Version,
-}
+    /// How many of its allocations fit beside `others`, where its cores cost `cores_mhz`.
+    fn slots_at(&self, index: usize, capacity: &Capacity, others: Held, cores_mhz: Option<u64>) -> u64 {
+        let node = self.nodes[index].node;
+        let demand = &self.placed.demand;
+        let Some(cores_mhz) = (if demand.cores == 0 { Some(0) } else { cores_mhz }) else { return 0 };
+        let times = |all: u64, taken: u64, each: u64| all.saturating_sub(taken).checked_div(each).unwrap_or(u64::MAX);
+        let memory_mb = node.memory_mb.map_or(u64::MAX, |all| all.saturating_sub(node.reserved_memory_mb));
+        times(capacity.usable_mhz(), others.cpu_mhz, demand.cpu_mhz.saturating_add(cores_mhz))
+            .min(times(memory_mb, others.memory_mb, demand.memory_mb))
+            .min(times(capacity.reservable_cpus, others.cores, demand.cores))
+    }
 
-impl Candidate<'_> {
-    /// The MHz of one allocation on a node, if the node could take it when empty.
-    fn cost_on(&self, index: usize, planned: &PlannedNode, when: When) -> Option<u64> {
-        let node = planned.node;
-        let has_drivers = || {
-            self.holdings.contains_key(&index)
-                || self.group.tasks.iter().all(|task| node.healthy_drivers.contains(&task.driver))
+    /// The slots that a node is sure to have after the change.
+    fn slots_after(&self, index: usize, others: Held) -> u64 {
+        let capacity = self.nodes[index].after();
+        self.slots_at(index, capacity, others, capacity.cost_of_cores(self.placed.demand.cores))
+    }
+
+    /// The slots that a node has today at best. One that gets no tighter counts as it will be, so that it shows no loss.
+    fn slots_today(&self, index: usize, others: Held) -> u64 {
+        let planned = &self.nodes[index];
+        if !planned.after().is_tighter_than(&planned.now) {
+            return self.slots_after(index, others);
+        }
+        self.slots_at(index, &planned.now, others, planned.now.least_cost_of_cores(self.placed.demand.cores))
+    }
+
+    fn is_like_its_own_nodes(&self, index: usize) -> bool {
+        self.placed.reach == Reach::Class
+            && self.layout.class_of[index].is_some_and(|class| self.placed.classes.contains(&class))
+    }
+
+    /// How many of a node's slots after the change Nomad is known to grant.
+    fn known_slots(&self, index: usize) -> u64 {
+        let node = self.nodes[index].node;
+        let running = self.held_on(index).count;
+        let has_drivers = || self.placed.group.tasks.iter().all(|task| node.healthy_drivers.contains(&task.driver));
+        let granted = match self.placed.reach {
+            Reach::Place => running,
+            _ if running > 0 || (self.is_like_its_own_nodes(index) && has_drivers()) => u64::MAX,
+            _ => 0,
         };
-        if !node.is_open_to(&self.job.datacenters, &self.job.node_pool)
-            || !has_drivers()
-            || !self.constraints.iter().all(|matcher| matcher.admits(|name| planned.property(name, when)))
-        {
-            return None;
-        }
-        let demand = self.group.demand_on(planned.capacity(when), self.scheduler)?;
-        let has_memory =
-            node.memory_mb.is_none_or(|all| demand.memory_mb <= all.saturating_sub(node.reserved_memory_mb));
-        Some(demand.cpu_mhz).filter(|mhz| has_memory && *mhz <= planned.capacity(when).usable_mhz())
-    }
-
-    fn fits_empty_node(&self, nodes: &[PlannedNode], when: When) -> bool {
-        nodes.iter().enumerate().any(|(index, node)| self.cost_on(index, node, when).is_some())
-    }
-
-    /// Whether one allocation could be replaced, as in an update or a reschedule, which first frees the old one.
-    fn has_room(&self, nodes: &[PlannedNode], when: When) -> bool {
-        nodes.iter().enumerate().any(|(index, node)| {
-            let held = self.holdings.get(&index).copied().unwrap_or(0);
-            let usable = node.capacity(when).usable_mhz();
-            // Most full nodes are ruled out by this cheap test.
-            if node.allocated_mhz.saturating_sub(held) >= usable {
-                return false;
-            }
-            let Some(cost) = self.cost_on(index, node, when) else { return false };
-            let today = self.group.demand_on(&node.now, self.scheduler).map_or(0, |demand| demand.cpu_mhz);
-            node.allocated_mhz.saturating_sub(held.min(today)).saturating_add(cost) <= usable
-        })
-    }
-
-    fn loss(&self, nodes: &[PlannedNode]) -> Option<Unplaceable> {
-        if self.has_room(nodes, When::After) {
-            return None;
-        }
-        let fits_no_empty_node = !self.fits_empty_node(nodes, When::After);
-        let could_be_placed = if fits_no_empty_node {
-            self.fits_empty_node(nodes, When::Today)
+        if granted == 0 || !node.is_schedulable() {
+            0
         } else {
-            self.has_room(nodes, When::Today)
-        };
-        could_be_placed.then(|| Unplaceable { id: self.job.id_of(self.group), fits_no_empty_node })
-    }
-
-    /// Docker and Podman cap a task at its part of the node's usable MHz, times the node's CPUs.
-    fn cut(&self, task: &Task, nodes: &[PlannedNode]) -> Option<CutLimit> {
-        let mhz = task.hard_limit_mhz()? as f64;
-        let cores_on = |capacity: &Capacity| {
-            Some(mhz * capacity.cpus? as f64 / capacity.usable_mhz() as f64).filter(|cores| cores.is_finite())
-        };
-        let on_node = |index: &usize| {
-            let node = &nodes[*index];
-            Some((node, cores_on(&node.now)?, cores_on(node.known_after()?)?))
-        };
-        let cuts =
-            self.holdings.keys().filter_map(on_node).filter(|(_, today, after)| *after < today * (1.0 - NOTABLE_CUT));
-        let (node, today, after) =
-            cuts.min_by(|(_, a, planned_a), (_, b, planned_b)| (planned_a / a).total_cmp(&(planned_b / b)))?;
-        Some(CutLimit {
-            id: self.job.id_of(self.group),
-            task: task.name.clone(),
-            node: node.node.name.clone(),
-            cores: tidy(today),
-            planned_cores: tidy(after),
-        })
-    }
-}
-
-/// What the change does to the jobs.
-#[derive(Default)]
-pub(super) struct Effects {
-    pub unplaceable: Vec<Unplaceable>,
-    pub hard_limits: Vec<CutLimit>,
-}
-
-pub(super) fn effects(nodes: &[PlannedNode], cluster: &Cluster) -> Effects {
-    let mut by_group: BTreeMap<&GroupId, Holdings> = BTreeMap::new();
-    for (index, planned) in nodes.iter().enumerate() {
-        for (group, mhz) in cluster.allocations.on(&planned.node.id) {
-            by_group.entry(group).or_default().insert(index, mhz);
+            granted.min(self.slots_after(index, self.others_on(index)))
         }
     }
-    let mut effects = Effects::default();
-    let nowhere = Holdings::new();
-    for (job, group) in cluster.jobs.groups() {
-        let candidate = Candidate {
-            job,
-            group,
-            constraints: job.constraints_on(group).map(Constraint::matcher).collect(),
-            holdings: by_group.get(&job.id_of(group)).unwrap_or(&nowhere),
-            scheduler: cluster.jobs.scheduler,
-        };
-        effects.unplaceable.extend(candidate.loss(nodes));
-        effects.hard_limits.extend(group.tasks.iter().filter_map(|task| candidate.cut(task, nodes)));
+
+    /// A running group needs room for its replacement, and for its canaries beside that.
+    fn needed_slots(&self) -> u64 {
+        let Placed { job, group, holdings, .. } = self.placed;
+        let running: u64 = holdings.values().map(|held| held.count).sum();
+        match job.kind.as_str() {
+            _ if running == 0 => 1,
+            "batch" => running,
+            _ => group.count.unwrap_or(1).saturating_add(group.canaries()),
+        }
     }
-    effects
+
+    /// How many of the needed slots no known place offers.
+    fn shortfall(&self, needed: u64) -> u64 {
+        let Placed { holdings, possible, .. } = self.placed;
+        let own = holdings.keys().filter(|index| possible.binary_search(index).is_ok());
+        let alike =
+            possible.iter().filter(|index| self.is_like_its_own_nodes(**index) && !holdings.contains_key(index));
+        let mut missing = needed;
+        for index in own.chain(alike) {
+            missing = missing.saturating_sub(self.known_slots(*index));
+            if missing == 0 {
+                break;
+            }
+        }
+        missing
+    }
+
+    /// Whether all possible nodes together have this many slots.
+    fn has_slots(&self, needed: u64, slots: impl Fn(usize) -> u64) -> bool {
+        let mut found: u64 = 0;
+        self.placed.possible.iter().any(|index| {
+            found = found.saturating_add(slots(*index));
+            found >= needed
+        })
+    }
+
+    /// The loss of a group that needs some places, wherever they are.
+    fn loss_of_places(&self) -> Option<Loss> {
+        let needed = self.needed_slots();
+        let shortfall = self.shortfall(needed);
+        if shortfall == 0 {
+            return None;
+        }
+        // A node that keeps enough slots for the whole shortfall has lost none that matters.
+        let loses_slot = |index: &usize| {
+            let obstacles = self.obstacles_on(*index);
+            let after = self.slots_after(*index, obstacles);
+            after < self.slots_today(*index, obstacles) && after < shortfall.saturating_add(self.known_slots(*index))
+        };
+        let node = self.placed.holdings.keys().chain(self.placed.possible.iter()).copied().find(loses_slot)?;
+
+        let kind = if !self.has_slots(1, |index| self.slots_after(index, Held::default())) {
+            LossKind::TooLarge
+        } else if !self.has_slots(needed, |index| self.slots_after(index, self.obstacles_on(index)))
+            && self.has_slots(needed, |index| self.slots_today(index, self.obstacles_on(index)))
+        {
+            LossKind::NoRoom
+        } else {
+            LossKind::Possible
+        };
+        Some(Loss { node, kind })
+    }
+
+    /// What a system job loses on one node.
+    fn system_loss_on(&self, index: usize) -> Option<LossKind> {
+        let others = self.others_on(index);
+        let stops_fitting = |others| self.slots_today(index, others) > 0 && self.slots_after(index, others) == 0;
+        if !stops_fitting(others) && !stops_fitting(Held::default()) {
+            return None;
+        }
+        if self.held_on(index).count > 0 {
+            return Some(LossKind::System);
+        }
+        // If it could run there today and does not, the node does not suit it.
+        let planned = &self.nodes[index];
+        let is_started_by_nomad = self.placed.job.kind == "system" && !self.placed.holdings.is_empty();
+        if is_started_by_nomad && planned.node.is_schedulable() && self.slots_today(index, others) > 0 {
+            return None;
+        }
+        Some(if self.is_like_its_own_nodes(index) { LossKind::System } else { LossKind::Possible })
+    }
+
+    /// The group's worst loss, on the first node that has it.
+    pub(super) fn loss(&self) -> Option<Loss> {
+        if !self.placed.job.runs_on_every_node() {
+            return self.loss_of_places();
+        }
+        let losses = self
+            .placed
+            .possible
+            .iter()
+            .filter_map(|index| Some(Loss { node: *index, kind: self.system_loss_on(*index)? }));
+        losses.min_by_key(|loss| loss.kind != LossKind::System)
+    }
 }

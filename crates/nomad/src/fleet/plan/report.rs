@@ -9,28 +9,36 @@ use truehz_core::rating::Scale;
 use truehz_core::words::counted;
 use truehz_probe::units::tidy;
 
-use super::placement::{CutLimit, Effects, Unplaceable};
-use super::{Cluster, Origin, PlannedNode, placement};
+use super::findings::{Cause, Effects, Finding, PlanVerdict, Unplaceable};
+use super::hard_limits::CutLimit;
+use super::{Cluster, Origin, PlannedNode};
 use crate::scheduler::GroupId;
 
 #[derive(Serialize, JsonSchema)]
 pub struct PlanReport {
     pub schema: u32,
-    /// Whether every node's future is known, everything could be read, and no node or job is harmed.
+    pub verdict: PlanVerdict,
+    /// Whether the verdict is `safe`.
     pub is_safe: bool,
+    /// All that keeps it from being so, harm first.
+    pub findings: Vec<Finding>,
     #[serde(flatten)]
     pub cluster: Sums,
     /// The `--scale` at which the nodes whose future is known keep the sum of their totals. Null if there is none.
     pub keep_total_scale: Option<Scale>,
-    /// The selected nodes that are ready, in a safe order.
+    /// The smallest `--scale` at which no job is harmed by lost capacity. Null if there is none, or no scale applies.
+    pub least_fitting_scale: Option<Scale>,
+    /// The selected nodes that are not down, in a safe order.
     pub nodes: Vec<NodePlan>,
-    /// The names of the selected nodes that are not ready. They are in no sum.
+    /// The nodes outside the selection that the sheet would lower at their next boot. The verdict counts them, and no sum does.
+    pub lowered_at_boot: Vec<NodePlan>,
+    /// The names of the selected nodes that are down. They are in no sum.
     pub left_out: Vec<String>,
     pub pools: Vec<PoolPlan>,
     pub kinds: Vec<KindPlan>,
     pub unplaceable: Vec<Unplaceable>,
     pub hard_limits: Vec<CutLimit>,
-    /// What could not be checked. Then a plan that changes a node is not safe.
+    /// What could not be checked. Then no plan is safe.
     pub unchecked: Vec<String>,
     /// What the plan takes for granted.
     pub assumptions: Vec<String>,
@@ -58,8 +66,8 @@ pub enum Step {
     RestartFirst,
     /// Its jobs still fit.
     Restart,
-    /// Its jobs will not fit. Drain it before the restart.
-    Drain,
+    /// Its jobs will not fit, so `apply` refuses. Change the plan or the jobs first.
+    Wait,
     Nothing,
 }
 
@@ -114,7 +122,7 @@ impl Sums {
             total_mhz: sum(nodes, |node| Some(node.now.total_mhz)).unwrap_or(0),
             planned_mhz: sum(nodes, |node| Some(node.known_after()?.total_mhz)),
             planned_usable_mhz: sum(nodes, |node| Some(node.known_after()?.usable_mhz())),
-            allocated_mhz: sum(nodes, |node| Some(node.allocated_mhz)).unwrap_or(0),
+            allocated_mhz: sum(nodes, |node| Some(node.held.cpu_mhz)).unwrap_or(0),
         }
     }
 }
@@ -122,7 +130,7 @@ impl Sums {
 fn step(node: &PlannedNode) -> Step {
     match node.known_after() {
         None => Step::Investigate,
-        Some(after) if !after.fits(node.allocated_mhz) => Step::Drain,
+        Some(_) if node.is_over_allocated() => Step::Wait,
         Some(after) if after.total_mhz > node.now.total_mhz => Step::RestartFirst,
         Some(after) if *after != node.now => Step::Restart,
         Some(_) => Step::Nothing,
@@ -134,9 +142,12 @@ impl NodePlan {
         let node = planned.node;
         let step = step(planned);
         let mut jobs = Vec::new();
-        if step == Step::Drain {
+        if step == Step::Wait {
             jobs.extend(
-                cluster.allocations.on(&node.id).map(|(id, allocated_mhz)| HeldBy { id: id.clone(), allocated_mhz }),
+                cluster
+                    .allocations
+                    .on(&node.id)
+                    .map(|(id, held)| HeldBy { id: id.clone(), allocated_mhz: held.cpu_mhz }),
             );
         }
         jobs.sort_by_key(|held| std::cmp::Reverse(held.allocated_mhz));
@@ -147,7 +158,7 @@ impl NodePlan {
             sums: Sums::of(&[planned]),
             origin: planned.forecast.as_ref().ok().map(|forecast| forecast.origin),
             unknown: planned.forecast.as_ref().err().map(ToString::to_string),
-            over_allocated: planned.known_after().map(|_| step == Step::Drain),
+            over_allocated: planned.known_after().map(|_| step == Step::Wait),
             step,
             jobs,
         }
@@ -181,30 +192,20 @@ fn keep_total_scale(nodes: &[&PlannedNode]) -> Option<Scale> {
 }
 
 fn assumptions(nodes: &[&PlannedNode]) -> Vec<String> {
-    let count = |origin: Origin, applies: fn(&PlannedNode) -> bool| {
-        nodes
-            .iter()
-            .filter(|node| node.forecast.as_ref().is_ok_and(|found| found.origin == origin) && applies(node))
-            .count()
+    let measures_again = |node: &&&PlannedNode| {
+        node.forecast.as_ref().is_ok_and(|forecast| {
+            let is_on_entry = node.node.stored().is_some_and(|stored| stored.sheet.is_some());
+            forecast.origin == Origin::Survey
+                || (forecast.origin == Origin::Stored && !is_on_entry && forecast.capacity != node.now)
+        })
     };
-    let unmeasured = count(Origin::Sheet, |planned| {
-        planned.node.basis().is_none() && planned.node.survey.as_ref().is_none_or(|survey| survey.error.is_some())
-    });
-    let own = count(Origin::Survey, |_| true);
-    let mut all = Vec::new();
-    if unmeasured > 0 {
-        all.push(format!(
-            "For {} that truehz has not measured, the plan chose the sheet's entry by the processor's name. The real total may differ, for example on a slow node. Run `truehz fleet survey` to find out.",
-            counted(unmeasured, "node")
-        ));
+    match nodes.iter().filter(measures_again).count() {
+        0 => Vec::new(),
+        count => vec![format!(
+            "For {} without an entry in a sheet, the plan uses the last reading. `apply` measures again, and can differ by a few percent.",
+            counted(count, "node")
+        )],
     }
-    if own > 0 {
-        all.push(format!(
-            "For {} without an entry in a sheet, the plan uses the survey's reading. `apply` measures again, and can differ by a few percent.",
-            counted(own, "node")
-        ));
-    }
-    all
 }
 
 fn grouped<'a, K: Ord>(
@@ -217,33 +218,35 @@ fn grouped<'a, K: Ord>(
 }
 
 impl PlanReport {
-    pub(super) fn new(all: &[PlannedNode], left_out: Vec<String>, cluster: &Cluster) -> Self {
-        let Effects { unplaceable, hard_limits } = placement::effects(all, cluster);
+    pub(super) fn new(
+        all: &[PlannedNode],
+        effects: Effects,
+        least_fitting_scale: Option<Scale>,
+        left_out: Vec<String>,
+        cluster: &Cluster,
+    ) -> Self {
+        let verdict = effects.verdict();
+        let Effects { mut findings, unplaceable, hard_limits } = effects;
+        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.cause));
         let selected: Vec<&PlannedNode> = all.iter().filter(|node| node.is_selected).collect();
         let mut nodes: Vec<NodePlan> = selected.iter().map(|node| NodePlan::new(node, cluster)).collect();
         nodes.sort_by_key(|node| node.step);
 
-        let hidden = cluster
-            .allocations
-            .hidden
+        let lowered = all.iter().filter(|node| !node.is_selected && node.after().total_mhz < node.now.total_mhz);
+        let unchecked = findings
             .iter()
-            .map(|why| format!("some allocations, so the allocated MHz may be too low: {why}"));
-        let unread = cluster.jobs.unread.iter().map(|why| {
-            format!(
-                "whether every job can still be placed, which takes list-jobs and read-job in every namespace: {why}"
-            )
-        });
-        let unchecked: Vec<String> = hidden.chain(unread).collect();
-        let is_safe_step = |node: &NodePlan| match node.step {
-            Step::Nothing => true,
-            Step::RestartFirst | Step::Restart => unchecked.is_empty(),
-            Step::Investigate | Step::Drain => false,
-        };
+            .filter(|finding| finding.cause == Cause::Unseen)
+            .map(|finding| finding.reason.clone())
+            .collect();
         let pools = grouped(&selected, |planned| planned.node.pool());
         let kinds = grouped(&selected, |planned| planned.node.kind_key.as_ref().or(planned.node.kind.as_ref()));
         Self {
             schema: SCHEMA,
-            is_safe: nodes.iter().all(is_safe_step) && unplaceable.is_empty() && hard_limits.is_empty(),
+            verdict,
+            is_safe: verdict == PlanVerdict::Safe,
+            findings,
+            least_fitting_scale,
+            lowered_at_boot: lowered.map(|node| NodePlan::new(node, cluster)).collect(),
             cluster: Sums::of(&selected),
             keep_total_scale: keep_total_scale(&selected),
             nodes,

@@ -24,6 +24,8 @@ pub struct Surveyed {
     /// How many CPUs each group of cores has, by the label that a sheet gives it.
     #[serde(default)]
     pub cpus_by_label: BTreeMap<String, usize>,
+    /// The cgroup quota that the task had, in CPUs.
+    pub quota_cpus: Option<f64>,
     /// The types of core that truehz found there.
     pub model: Option<String>,
     pub kind_key: Option<String>,
@@ -55,6 +57,7 @@ impl Surveyed {
         }
         Self {
             cpus_by_label,
+            quota_cpus: assessment.machine.quota_cpus,
             total_compute_mhz: mean.and_then(|mean| mean.times(assessment.machine.online_cpus as f64)),
             mhz_per_cpu: mean,
             confidence: Some(assessment.confidence),
