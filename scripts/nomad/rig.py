@@ -47,7 +47,7 @@ def wait_for(what: str, attempt: Callable[[], T | None], seconds: int = 180) -> 
     while not (result := attempt()):
         if time.monotonic() > deadline:
             sys.exit(f"FAILED: waited in vain for {what}")
-        time.sleep(0.3)
+        time.sleep(0.1)
     return result
 
 
@@ -90,11 +90,11 @@ class Nomad:
         done = self(*command[:2], "-json", *command[2:], code=None)
         return json.loads(done.stdout) if done.returncode == 0 and done.stdout.startswith(("[", "{")) else None
 
-    def api(self, path: str, body: object = None) -> Any:
+    def api(self, path: str, body: object = None, method: str = "GET") -> Any:
         """Only for an agent without TLS. With a body it is a PUT."""
         data = None if body is None else json.dumps(body).encode()
         headers = {"X-Nomad-Token": self.env.get("NOMAD_TOKEN", "")}
-        with urlopen(Request(self.env["NOMAD_ADDR"] + path, data, headers, method="PUT" if data else "GET"), timeout=60) as answer:
+        with urlopen(Request(self.env["NOMAD_ADDR"] + path, data, headers, method="PUT" if data else method), timeout=60) as answer:
             return json.load(answer)
 
     def token_for(self, name: str, policy: str) -> str:

@@ -34,8 +34,8 @@ class Shell:
         self.bin.mkdir()
         (folder / "packaging").symlink_to(PROJECT / "packaging")
         (self.bin / "nomad").symlink_to(nomad.binary)
-        # Exit code 3 is a verdict, which the checks here judge by themselves. The nodes must not measure all at once.
-        truehz = f'[ "$2" != survey ] || set -- "$@" --batch 1 --path {TRUEHZ}\n{TRUEHZ} "$@" || [ $? = 3 ]'
+        # A fleet's exit code 3 is a verdict, which the checks here judge by themselves. The nodes must not measure all at once.
+        truehz = f'[ "$2" != survey ] || set -- "$@" --batch 1 --path {TRUEHZ}\n{TRUEHZ} "$@" || [ "$1 $?" = "fleet 3" ]'
         for name, script in (("sudo", 'exec "$@"'), ("systemctl", 'echo "systemctl $*"'), ("truehz", truehz)):
             (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
             (self.bin / name).chmod(0o755)
@@ -68,7 +68,7 @@ class Client:
         return self.nomad.env | TOLERANT | {"NOMAD_ADDR": self.address, "NOMAD_TOKEN": "", "TRUEHZ_SETTINGS": str(self.settings)}
 
     def follow(self, shell: Shell, block: str) -> str:
-        output = shell(block.replace("/etc/default/truehz", str(self.settings)), self.env())
+        output = shell(block.replace("/etc/default/truehz", str(self.settings)) + "true", self.env())
         if "systemctl restart nomad" in output:
             self.restart()
         return output
@@ -84,13 +84,7 @@ def start_jobs(nomad: Nomad, folder: Path, total: int) -> list[Path]:
             nomad("job", "run", "-detach", path)
             wait_for("the job to run", lambda name=path.stem: name in running(nomad))  # type: ignore[misc]
             updates.append(job_file(folder, path.stem, size, "exec sleep 3001", kind="service"))
-    # The clients share this machine's cgroups, so none can run a task that reserves cores. This job waits for a dispatch,
-    # and an ordinary job of the same size stands for that in the dry runs.
-    waiting = job_file(folder, "cores", "cores = 1", "true")
-    text = waiting.read_text()
-    nomad("job", "run", "-", input=text.replace('type = "batch"', 'type = "batch"\n  parameterized {}'))
-    waiting.write_text(text.replace('job "cores"', 'job "dispatched"'))
-    return [*updates, waiting]
+    return updates
 
 
 def running(nomad: Nomad) -> set[str]:
@@ -110,65 +104,66 @@ def over_allocated(nomad: Nomad, node: Any) -> bool:
 
 
 def carry_out(shell: Shell, clients: list[Client], updates: list[Path], options: list[str], block: str) -> Any:
-    """Plans, makes the change on every node without draining any, and compares what Nomad then says with the plan."""
+    """Plans, runs the block on every node whatever the plan says, and compares what Nomad then says with the plan."""
     nomad = clients[0].nomad
-    plan = truehz_json("fleet", "plan", *options, env=nomad.env | TOLERANT, cwd=shell.folder, code=None)
-    check("what the plan could not check", plan["unchecked"], [])
-    planned = {node["name"]: node for node in plan["nodes"]}
-    placeable = [job for job in updates if can_place(nomad, job)]
-    for client in clients:
-        output = client.follow(shell, block)
-        if "truehz status" in block:
-            check(f"{client.name} warns before its restart", "over-allocated" in output, planned[client.name]["over_allocated"])
 
     def totals() -> dict[str, int]:
         return {node["Name"]: node["NodeResources"]["Cpu"]["CpuShares"] for node in nomad.ready_nodes(len(clients))}
 
-    wanted = {name: node["planned_mhz"] for name, node in planned.items()}
+    plan = truehz_json("fleet", "plan", *options, env=nomad.env | TOLERANT, cwd=shell.folder, code=None)
+    check("what the plan could not check", plan["unchecked"], [])
+    refused = sorted(node["name"] for node in plan["nodes"] if node["over_allocated"])
+    wanted = {node["name"]: node["total_mhz" if node["over_allocated"] else "planned_mhz"] for node in plan["nodes"]}
+    placeable = [job for job in updates if can_place(nomad, job)]
+    outputs = {client.name: client.follow(shell, block) for client in clients}
+    check("the nodes on which apply refuses", [name for name, output in outputs.items() if "would-over-allocate" in output], refused)
+    check("those nodes are restarted", any("systemctl" in outputs[name].split("[would-over-allocate]")[-1] for name in refused), False)
+
     wait_for(f"the planned totals {wanted}", lambda: totals() == wanted, 90)
     print(f"ok: the totals are as planned: {wanted}")
-    found = sorted(node["Name"] for node in nomad.ready_nodes(len(clients)) if over_allocated(nomad, node))
-    check("the over-allocated nodes", found, sorted(name for name, node in planned.items() if node["over_allocated"]))
-    failing = sorted(job.stem for job in placeable if not can_place(nomad, job))
-    check("the groups that fail to place", failing, sorted(group["job"] for group in plan["unplaceable"]))
+    check("the over-allocated nodes", [node["Name"] for node in nomad.ready_nodes(len(clients)) if over_allocated(nomad, node)], [])
+    named = {finding["group"]["job"] for finding in plan["findings"] if finding["group"]}
+    check("the groups that fail to place, and that the plan did not name", [job.stem for job in placeable if job.stem not in named and not can_place(nomad, job)], [])
     return plan
 
 
 def follow_runbook(shell: Shell, clients: list[Client], updates: list[Path]) -> None:
     nomad, planned_options = clients[0].nomad, ["--sheet", SHEET, "--survey", "survey.json"]
     shell(commands("Get access")[0], nomad.env)
+    check("the modes of the token files", {path.stat().st_mode & 0o777 for path in shell.folder.glob("*.token")}, {0o600})
     nomad.env["NOMAD_TOKEN"] = (shell.folder / "operator.token").read_text().strip()
     shell.surveying(commands("Survey")[0], nomad.env)
     print(shell(commands("Plan")[0], nomad.env))
-    drain, change, reopen = commands("Roll out")
+    (change,) = commands("Roll out")
     plan = carry_out(shell, clients, updates, planned_options, change)
-    harmed = [node["name"] for node in plan["nodes"] if node["over_allocated"]]
-    check("the rollout has harm to find", (bool(harmed), bool(plan["unplaceable"]), plan["is_safe"]), (True, True, False))
-    check("verify names it", "[over-allocated]" in shell(commands("Verify")[0], nomad.env), True)
+    check("the first rollout has harm to find", (plan["verdict"], any(node["over_allocated"] for node in plan["nodes"])), ("harm", True))
+
+    scale = plan["least_fitting_scale"]
+    plan = carry_out(shell, clients, updates, [*planned_options, "--scale", scale], f"echo TRUEHZ_SCALE={scale} >>/etc/default/truehz\n{change}")
+    check(f"harm at the least fitting scale, {scale}", plan["verdict"] == "harm", False)
+    print(shell(commands("Verify")[0], nomad.env))
+    check("verify", truehz_json("fleet", "--sheet", SHEET, "--check", env=nomad.env | TOLERANT)["flags"], [])
     for client in clients:
-        state = truehz_json("status", env=client.env(), code=None)["state"]
-        check(f"status on {client.name}", state, "over-allocated" if client.name in harmed else "in-force")
+        check(f"status on {client.name}", truehz_json("status", env=client.env(), code=None)["state"], "in-force")
 
     sums = re.search(r"CPU total of \d+ nodes: (\d+)(?: -> (\d+))?", shell.surveying(commands("Change the basis")[0], nomad.env))
     check("the work basis, scaled, keeps the total to 0.2%", sums and abs(int(sums[2] or sums[1]) / int(sums[1]) - 1) < 0.002, True)
     (entry,) = truehz_json("sheet", "show", SHEET, env=nomad.env)["kinds"]
-    shell(commands("Correct a sheet entry")[0], nomad.env | {"KIND": entry["kind"][:6], "MHZ": str(entry["mhz_per_cpu"]["all"] - 300)})
-    scaled = "echo TRUEHZ_SCALE=1.25 >>/etc/default/truehz; truehz apply; systemctl restart nomad"
-    carry_out(shell, clients, updates, [*planned_options, "--scale", "1.25"], scaled)
+    shell(commands("Correct a sheet entry")[0], nomad.env | {"KIND": entry["kind"][:6], "MHZ": str(entry["mhz_per_cpu"]["all"] + 100)})
+    carry_out(shell, clients, updates, planned_options, change)
+    check("a node's token cannot write the sheet", "403" in run(TRUEHZ, "sheet", "set", SHEET, entry["kind"], 3000, env=clients[0].env(), code=1).stderr, True)
 
     plan_removal, removal = commands("Roll back")
     shell(plan_removal, nomad.env)
     carry_out(shell, clients, updates, ["--remove"], removal)
-    as_operator = nomad.env | {"NOMAD_ADDR": clients[-1].address}
-    shell(drain.replace("10m", "2s") + reopen, as_operator)
-    check("the nodes that take jobs", {node["SchedulingEligibility"] for node in nomad.ready_nodes(len(clients))}, {"eligible"})
 
 
 def check_rights(nomad: Nomad) -> None:
     """A rule for one namespace hides it from a token that may read all the others."""
     nomad("namespace", "apply", "team")
     read = '{ capabilities = ["list-jobs", "read-job"] }'
-    for name, rules in (("nodes-only", ""), ("one-namespace", f'namespace "default" {read}'), ("cannot-list", 'namespace "*" { capabilities = ["read-job"] }')):
+    denied = f'namespace "*" {read}\nnamespace "team" {{ policy = "deny" }}'
+    for name, rules in (("nodes-only", ""), ("denies-one", denied), ("one-namespace", f'namespace "default" {read}'), ("cannot-list", 'namespace "*" { capabilities = ["read-job"] }')):
         env = nomad.env | {"NOMAD_TOKEN": nomad.token_for(name, f'node {{ policy = "read" }}\n{rules}')}
         check(f"a plan with the token {name} says what it missed", bool(truehz_json("fleet", "plan", "--remove", env=env, code=None)["unchecked"]), True)
         check(f"fleet with the token {name}", bool(truehz_json("fleet", env=env)["unchecked"]), name != "cannot-list")
