@@ -85,9 +85,9 @@ fn check_confirms_a_slow_reading_and_each_monitor_gets_its_own_codes() {
     let (stuck, sound) = (all_but(3, 800.0), all_but(3, 3500.0));
     for (machine, verdict, codes) in [
         (server(&[&sound]), "healthy: 64 CPUs at 3500 MHz", [0, 0, 0]),
-        (server(&[&stuck, &sound]), "healthy:", [0, 0, 0]),
-        (server(&[&stuck, &stuck]), "slow: CPU 3 at 800 MHz", [3, 2, 1]),
-        (server(&[&[800.0; 4]]), "slow: CPUs 0-3 at 800 MHz, 73% below the base clock", [3, 2, 1]),
+        (server(&[&stuck, &sound]), "unknown:", [1, 3, 2]),
+        (server(&[&stuck, &stuck]), "slow: CPU 3 at 800 of 3000 MHz", [3, 2, 1]),
+        (server(&[&[800.0; 4]]), "slow: CPUs 0-3 at 800 of 3000 MHz", [3, 2, 1]),
         (server(&[&stuck, &all_but(4, 800.0)]), "unknown:", [1, 3, 2]),
         (Machine::disturbed(800.0), "unknown:", [1, 3, 2]),
         (Machine::empty(), "unknown:", [1, 3, 2]),
@@ -215,5 +215,5 @@ fn a_promise_is_about_most_cpus_of_the_fastest_type_however_few_those_are() {
     check(&hybrid).exits(3);
     hybrid.file("sys/devices/cpu_core/cpus", "0-1").file("sys/devices/cpu_atom/cpus", "2-17");
     check(&hybrid).exits(0);
-    check(&server(&[&[&[4400.0][..], &[2500.0; 7]].concat()])).exits(3).shows("CPUs 1-7 at 2500 MHz");
+    check(&server(&[&[&[4400.0][..], &[2500.0; 7]].concat()])).exits(3).shows("CPUs 1-7 at 2500 of");
 }

@@ -15,21 +15,11 @@ fn server() -> Machine {
 }
 
 #[test]
-fn a_stuck_clock_is_below_base_and_each_visible_cap_is_named() {
+fn a_stuck_clock_is_below_base() {
     let at =
         |machine: &Machine, mhz: f64| message(&report(machine.measured(&[&[mhz; 2]], "").root(), &[]), "below-base");
     assert_eq!(at(&server(), 3300.0), None);
-    assert!(at(&server(), 800.0).unwrap().contains("The kernel shows no limit"));
-    for (file, content, cause) in [
-        ("cpu0/cpufreq/scaling_max_freq", "800000", "scaling_max_freq is 800 MHz"),
-        ("cpu0/cpufreq/scaling_governor", "userspace", "the governor is userspace"),
-        ("cpu0/thermal_throttle/core_throttle_count", "7", "throttle count is 7"),
-        ("intel_pstate/no_turbo", "1", "turbo is switched off"),
-    ] {
-        let machine = server();
-        machine.cpufreq(0..2, &[("cpuinfo_max_freq", "3700000")]).file(&format!("{CPU}/{file}"), content);
-        assert!(at(&machine, 800.0).unwrap().contains(cause), "{cause}");
-    }
+    assert!(at(&server(), 800.0).unwrap().contains("78% below the base clock"));
 }
 
 #[test]

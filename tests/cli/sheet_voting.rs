@@ -6,7 +6,7 @@ use std::os::unix::net::UnixListener;
 use serde_json::{Value, json};
 
 use crate::sheet::{node_with_sheet, stored_sheet};
-use crate::support::machine::{CPU, KIND, Machine};
+use crate::support::machine::{KIND, Machine};
 use crate::support::mock::{Mock, refusal};
 use crate::support::node::Node;
 use crate::support::{feed, report, truehz};
@@ -105,7 +105,10 @@ fn a_node_that_holds_an_entry_from_the_last_release_keeps_it_and_does_not_vote()
 #[test]
 fn a_partial_governed_or_failed_run_publishes_nothing() {
     let governed = Machine::sure(2400.0);
-    governed.file(&format!("{CPU}/cpu0/cpufreq/scaling_governor"), "powersave");
+    governed.cpufreq(
+        0..2,
+        &[("scaling_governor", "powersave"), ("cpuinfo_min_freq", "2400000"), ("cpuinfo_max_freq", "2900000")],
+    );
     for (machine, more) in [(Machine::sure(3000.0), "--cpus 0"), (governed, ""), (Machine::sure(3000.0), ">/dev/full")]
     {
         let node = Node::new();
