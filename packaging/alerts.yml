@@ -1,7 +1,18 @@
-# For the metrics of truehz-status.timer and of `truehz fleet --format prometheus`. Each waits for two or more runs.
+# For the metrics of truehz-check.timer, truehz-status.timer and `truehz fleet --format prometheus`. Each waits for two
+# or more runs.
 groups:
   - name: truehz
     rules:
+      - alert: TruehzSlow
+        expr: truehz_check_verdict{verdict="slow"} == 1
+        for: 30m
+        annotations:
+          summary: "The CPUs are slower than they should be. Run truehz on the machine to see why."
+      - alert: TruehzCheckUnknown
+        expr: truehz_check_verdict{verdict="unknown"} == 1 or time() - truehz_check_timestamp_seconds > 3600
+        for: 1h
+        annotations:
+          summary: "truehz check has given no verdict for an hour. Run it on the machine to see why."
       - alert: TruehzNotInForce
         expr: truehz_state{state=~"not-applied|not-loaded|overridden|restart-pending|registering"} == 1
         for: 30m
@@ -48,7 +59,7 @@ groups:
         annotations:
           summary: "The sheet has no entry for this kind of machine."
       - alert: TruehzSteal
-        expr: avg without (cpu) (avg_over_time(truehz_cpu_steal_ratio[1h])) > 0.1
+        expr: avg without (cpu, command) (avg_over_time(truehz_cpu_steal_ratio[1h])) > 0.1
         for: 1h
         annotations:
           summary: "The hypervisor takes over 10% of the node's CPU time."

@@ -23,8 +23,8 @@ if [ -d /run/systemd/system ]; then systemctl daemon-reload || :; fi
 
 %preun
 if [ "$1" = 0 ] && command -v systemctl >/dev/null; then
-  systemctl --quiet disable truehz.service truehz-status.timer || :
-  [ ! -d /run/systemd/system ] || systemctl stop truehz.service truehz-status.timer || :
+  systemctl --quiet disable truehz.service truehz-status.timer truehz-check.timer || :
+  [ ! -d /run/systemd/system ] || systemctl stop truehz.service truehz-status.timer truehz-check.timer || :
 fi
 
 %postun

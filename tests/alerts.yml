@@ -27,7 +27,27 @@ tests:
       - {series: 'truehz_fleet_up{instance="sound"}', values: '1x120'}
       - {series: 'truehz_fleet_timestamp_seconds{instance="l"}', values: '0x120'}
       - {series: 'truehz_fleet_cluster_flag{flag="mixed-scales"}', values: '1x120'}
+      - {series: 'truehz_check_verdict{instance="m", verdict="slow"}', values: '1x120'}
+      - {series: 'truehz_check_verdict{instance="brief", verdict="slow"}', values: '0x80 1x20 0x20'}
+      - {series: 'truehz_check_verdict{instance="sound", verdict="slow"}', values: '0x120'}
+      - {series: 'truehz_check_verdict{instance="sound", verdict="healthy"}', values: '1x120'}
+      - {series: 'truehz_check_verdict{instance="n", verdict="unknown"}', values: '1x130'}
+      - {series: 'truehz_check_timestamp_seconds{instance="o"}', values: '0x130'}
+      - {series: 'truehz_check_timestamp_seconds{instance="sound"}', values: '0+60x130'}
+      - {series: 'truehz_cpu_steal_ratio{instance="j", cpu="0", command="check"}', values: '0.3x120'}
     alert_rule_test:
+      - alertname: TruehzSlow
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: m, verdict: slow}
+            exp_annotations: {summary: "The CPUs are slower than they should be. Run truehz on the machine to see why."}
+      - alertname: TruehzCheckUnknown
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {instance: "n", verdict: unknown}
+            exp_annotations: {summary: "truehz check has given no verdict for an hour. Run it on the machine to see why."}
+          - exp_labels: {instance: o}
+            exp_annotations: {summary: "truehz check has given no verdict for an hour. Run it on the machine to see why."}
       - alertname: TruehzOverAllocated
         eval_time: 100m
         exp_alerts:

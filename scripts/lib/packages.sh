@@ -14,7 +14,7 @@ stage() {
   native=$(built_binary)
   umask 022
   install -Dm755 "$binary" "$to/usr/bin/truehz"
-  install -Dm644 -t "$units/system" "$root"/packaging/truehz{.service,-status.service,-status.timer}
+  install -Dm644 -t "$units/system" "$root"/packaging/truehz{.service,-{status,check}.{service,timer}}
   install -Dm755 -t "$units/system-generators" "$root/packaging/truehz-generator"
   install -Dm644 "$root/packaging/truehz.default" "$to/etc/default/truehz"
   install -Dm644 -t "$to/usr/share/truehz" "$root"/packaging/{alerts.yml,{node,publisher,operator}-policy.hcl}
