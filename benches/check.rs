@@ -11,15 +11,25 @@ struct Counts {
     slow: usize,
     unknown: usize,
     false_warnings: usize,
+    /// Checks with a confirmed limit other than steal that the kernel counted too.
+    false_limits: usize,
     healthy_seconds: Vec<f64>,
     longest_seconds: f64,
+}
+
+fn stolen_seconds() -> f64 {
+    truehz_probe::sys::cpu_times().values().map(|times| times.steal).sum()
 }
 
 fn count(checks: usize, reports: usize) -> Counts {
     let mut counts = Counts::default();
     for _ in 0..checks {
         let began = std::time::Instant::now();
-        let output = std::process::Command::new(TRUEHZ).args(["check", "--settings", "none"]).output().unwrap();
+        let stolen_before = stolen_seconds();
+        let output = std::process::Command::new(TRUEHZ)
+            .args(["check", "--settings", "none", "--format", "json"])
+            .output()
+            .unwrap();
         let seconds = began.elapsed().as_secs_f64();
         counts.longest_seconds = counts.longest_seconds.max(seconds);
         match output.status.code() {
@@ -27,8 +37,14 @@ fn count(checks: usize, reports: usize) -> Counts {
             Some(3) => counts.slow += 1,
             _ => counts.unknown += 1,
         }
-        if !output.status.success() {
-            eprint!("{}", String::from_utf8_lossy(&output.stdout));
+        let found: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        let was_stolen = stolen_seconds() - stolen_before >= 0.1 * seconds;
+        let is_false =
+            |limit: &serde_json::Value| limit["is_confirmed"] == true && !(limit["cause"] == "steal" && was_stolen);
+        let has_false_limit = found["report"]["limits"].as_array().unwrap().iter().any(is_false);
+        counts.false_limits += usize::from(has_false_limit);
+        if !output.status.success() || has_false_limit {
+            eprintln!("{}: {}", found["verdict"], found["why"]);
         }
     }
     for _ in 0..reports {
@@ -42,7 +58,7 @@ fn count(checks: usize, reports: usize) -> Counts {
 fn main() {
     let (cpus, runs) = (core_affinity::get_core_ids().unwrap(), number("--runs").unwrap_or(500));
     println!(
-        "| Condition | Checks | Slow | Unknown | Healthy: median, p99 | Longest | Reports | With slow-cpu |\n|---|---|---|---|---|---|---|---|"
+        "| Condition | Checks | Slow | Unknown | False limits | Healthy: median, p99 | Longest | Reports | With slow-cpu |\n|---|---|---|---|---|---|---|---|---|"
     );
     let mut all = Vec::new();
     for (condition, tenths) in [("idle", 4), ("3 busy loops per CPU", 3), ("2 compilers per CPU", 3)] {
@@ -53,16 +69,17 @@ fn main() {
         };
         let (checks, reports) = (runs * tenths / 10, runs * tenths / 25);
         let counts = count(checks, reports);
-        let Counts { slow, unknown, false_warnings, longest_seconds, .. } = counts;
+        let Counts { slow, unknown, false_warnings, false_limits, longest_seconds, .. } = counts;
         let [usual, long] = [50, 99].map(|percent| quantile(counts.healthy_seconds.iter().copied(), percent));
         println!(
-            "| {condition} | {checks} | {slow} | {unknown} | {usual:.2} s, {long:.2} s | {longest_seconds:.2} s | {reports} | {false_warnings} |"
+            "| {condition} | {checks} | {slow} | {unknown} | {false_limits} | {usual:.2} s, {long:.2} s | {longest_seconds:.2} s | {reports} | {false_warnings} |"
         );
         all.push(counts);
     }
     let sum = |part: fn(&Counts) -> usize| all.iter().map(part).sum::<usize>();
     conclude(&[
         ("no false \"slow\"".into(), sum(|counts| counts.slow) == 0),
+        ("no falsely confirmed limit".into(), sum(|counts| counts.false_limits) == 0),
         ("at most 2% \"unknown\"".into(), sum(|counts| counts.unknown) * 50 <= runs),
         (
             "a healthy check takes under 1 s (median)".into(),

@@ -5,10 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
-use truehz_core::assessment::assess;
-use truehz_core::bench::{Bench, Earlier};
-use truehz_core::machine::Evidence;
-use truehz_core::{bench, input};
+use truehz_core::bench::{Bench, Earlier, Runs};
+use truehz_core::input;
 use truehz_nomad::Report;
 use truehz_probe::{Flow, Progress, Request, Span};
 
@@ -84,20 +82,18 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let mut status = StatusLine::default();
     let mut shown_second = None;
     let request = Request { span: Span::exactly(duration), load: measuring.load, ..Request::default() };
-    let ran = bench::run(&machine, request, &mut |progress| {
+    let ran = Runs::make(&machine, request, &mut |progress| {
         if shown_second.replace(progress.elapsed.as_secs()) != Some(progress.elapsed.as_secs()) {
             status.show(progress_line(&progress, duration));
         }
         Flow::stop_if(interrupt.has_come())
     });
     drop(status);
-    let (run, alone) = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
-    let measured = Ok(bench::steady(&run));
-    let evidence = Evidence { is_long_run: true, ..machine.with(&measured) };
-    let assessment = assess(evidence, &policy.resolve(measuring), None).assessment;
-    let bench = Bench::new(&run, alone.as_ref(), earlier.as_ref());
+    let runs = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
+    let bench = Bench::new(&runs, earlier.as_ref());
+    let assessment = runs.assess(&machine.host, &machine.cpus, &policy.resolve(measuring), &bench);
     let total = assessment.usable_total(arguments.strict.is_set);
-    let whole = BenchReport::new(Report::new(assessment, &machine.host, policy.nomad_version, None), bench);
+    let whole = BenchReport { report: Report::new(assessment, &machine.host, policy.nomad_version, None), bench };
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.assessment.warnings);
     }

@@ -36,7 +36,7 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "truehz check",
-        main: "expect sheet exit-codes format",
+        main: "expect max-steal sheet exit-codes format",
         examples: &["truehz check --expect 3GHz", "truehz check --exit-codes nagios"],
     },
     Page {

@@ -76,6 +76,9 @@ pub(super) struct Measuring {
     /// A promised clock, such as 3.7GHz. Over 5% below it warns, and fails `truehz check`
     #[arg(long, env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
     pub expect: Option<Mhz>,
+    /// The steal above which the machine is slow [default: 25%]
+    #[arg(long, env = "TRUEHZ_MAX_STEAL", value_name = "PERCENT", value_parser = values::percent)]
+    max_steal: Option<f64>,
     /// A name for this machine in the report
     #[arg(long, env = "TRUEHZ_LABEL", value_name = "TEXT")]
     pub label: Option<String>,
@@ -167,6 +170,7 @@ impl Measuring {
     pub(super) fn prepare(&self, mut machine: Machine, replay: &ReplayArgs) -> Result<Machine, Stop> {
         let given = &mut machine.host.given;
         given.expected = self.expect;
+        given.max_steal = self.max_steal;
         given.label = self.label().or(given.label.take());
         if let Some(clock) = replay.assume_mhz {
             machine.assume(clock);

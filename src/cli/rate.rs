@@ -2,13 +2,12 @@
 
 use clap::{Args, ValueEnum};
 use truehz_core::assessment::assess;
-use truehz_core::machine::Machine;
+use truehz_core::machine::{Machine, Measured};
 use truehz_core::rating::Policy;
 use truehz_core::sheet::SheetError;
 use truehz_core::sheet::consult::Lookup;
 use truehz_nomad::Report;
 use truehz_nomad::stored::policy;
-use truehz_probe::measurement::Measured;
 use truehz_probe::units::Mhz;
 use truehz_probe::{Flow, Span};
 

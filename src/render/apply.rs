@@ -37,6 +37,7 @@ pub(super) fn this_run(page: &mut Page, assessment: &Assessment) {
         &format!("{} in total ({basis}, {confidence} confidence)", in_mhz(assessment.total_compute_mhz)),
     );
     table::sheet(page, assessment);
+    table::limits(page, assessment);
 }
 
 fn headline(outcome: &ApplyReport) -> &'static str {

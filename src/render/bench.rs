@@ -1,5 +1,6 @@
 //! The report of a long run.
 
+use truehz_core::assessment::Assessment;
 use truehz_core::bench::{Baseline, Bench, SingleCore};
 use truehz_core::words::{above_or_below, counted, in_ghz, signed_percent};
 use truehz_nomad::Report;
@@ -90,6 +91,18 @@ fn one_cpu_alone(core: &SingleCore) -> String {
     clock + &work.unwrap_or_default()
 }
 
+/// The fastest CPU's own clock, and how much less the CPUs do together, if that is much.
+fn beside_all(core: &SingleCore, assessment: &Assessment) -> String {
+    const MUCH_LESS: f64 = 0.8;
+    let mut words = format!("Alone, its fastest CPU runs at {}.", in_ghz(core.alone_mhz));
+    let count = assessment.cpus.len();
+    if let Some(effective) = core.effective_cpus.filter(|effective| *effective < count as f64 * MUCH_LESS) {
+        let noun = if assessment.machine.hypervisor.is_some() { "vCPUs" } else { "CPUs" };
+        words += &format!(" With all busy, its {count} {noun} do the work of {effective:.1}.");
+    }
+    words
+}
+
 fn clock_over_time(bench: &Bench) -> Option<String> {
     let steady = bench.steady_mhz?;
     let noise = bench.noise?;
@@ -121,6 +134,10 @@ pub fn table(whole: &BenchReport) -> String {
     let mut page = Page::default();
     page.styled(BOLD, &format!("{}.", whole.title()));
     table::expectation(&mut page, assessment);
+    if let Some(core) = &bench.single_core {
+        page.paragraph(&beside_all(core, assessment));
+    }
+    table::limits(&mut page, assessment);
     page.gap();
     chart::draw(&mut page, &bench.timeline);
     page.gap();

@@ -1,8 +1,11 @@
 //! The one line of `truehz check`, and its metrics.
 
+use std::collections::BTreeSet;
+
 use strum::VariantArray;
 use truehz_core::judge::Health;
-use truehz_probe::units::Mhz;
+use truehz_core::text::label;
+use truehz_probe::units::{Mhz, Share};
 
 use super::prometheus::{Metrics, flag};
 use crate::report::check::CheckReport;
@@ -12,10 +15,20 @@ const MOST_BYTES: usize = 80;
 
 /// Nagios's performance data. Its units do not include MHz, so the names have them.
 fn performance_data(check: &CheckReport) -> Option<String> {
-    let clocks = || check.report.iter().flat_map(|report| &report.assessment.cpus).filter_map(|cpu| cpu.measured_mhz);
-    let median = Mhz::median(clocks())?;
-    let slowest = clocks().min()?;
-    Some(format!(" | clock_mhz={median} slowest_cpu_mhz={slowest} slow_cpus={}", check.slow_cpus.len()))
+    let assessment = &check.report.as_ref()?.assessment;
+    let clocks = || assessment.cpus.iter().filter_map(|cpu| cpu.measured_mhz);
+    let mut data = Vec::new();
+    data.extend(Mhz::median(clocks()).map(|median| format!("clock_mhz={median}")));
+    data.extend(clocks().min().map(|slowest| format!("slowest_cpu_mhz={slowest}")));
+    data.push(format!("slow_cpus={}", check.slow_cpus.len()));
+    data.extend(
+        Share::mean(assessment.cpus.iter().filter_map(|cpu| cpu.steal_share)).map(|steal| format!("steal={steal:.1}")),
+    );
+    let confirmed: BTreeSet<String> =
+        assessment.limits.iter().filter(|limit| limit.is_confirmed).map(|limit| label(&limit.cause)).collect();
+    data.push(format!("limits={}", confirmed.len()));
+    data.extend(confirmed.iter().map(|cause| format!("limit_{}=1", cause.replace('-', "_"))));
+    Some(format!(" | {}", data.join(" ")))
 }
 
 pub fn line(check: &CheckReport, is_for_nagios: bool) -> String {
@@ -38,6 +51,8 @@ pub fn prometheus(check: &CheckReport) -> String {
     metrics.gauge("check_verdict", "1 for the verdict of the health check.", verdicts);
     metrics.single("check_slow_cpus", "How many CPUs are slow.", Some(check.slow_cpus.len() as f64));
     metrics.timestamp("check_timestamp_seconds", std::time::SystemTime::now());
+    // `status` writes these series too, and node_exporter drops a series that two files have.
+    metrics.shared_labels.push(("command", "check".into()));
     metrics.of_run(check.report.as_ref(), None);
     metrics.finish()
 }

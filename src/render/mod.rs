@@ -13,6 +13,7 @@ pub mod gpu;
 mod grid;
 pub mod hcl;
 pub mod layout;
+mod limits;
 mod picture;
 pub mod plan;
 pub mod prometheus;

@@ -1,9 +1,11 @@
 //! Gauges for node_exporter's textfile collector: base units, and no timestamps. An unknown value has no sample.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use strum::VariantArray;
 use truehz_core::assessment::CpuRow;
+use truehz_core::limit::Cause;
 use truehz_core::text::{label, printable};
 use truehz_core::warning::{Code, Severity, Warning};
 use truehz_nomad::Report;
@@ -12,11 +14,16 @@ use truehz_probe::units::Mhz;
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Default)]
-pub(super) struct Metrics(String);
+pub(super) struct Metrics {
+    text: String,
+    /// Added to every series from now on, where another command writes the same ones.
+    pub shared_labels: Labels,
+}
 
 impl Metrics {
     pub(super) fn gauge(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, Option<f64>)>) {
-        let line = |(labels, value): (Labels, Option<f64>)| {
+        let line = |(mut labels, value): (Labels, Option<f64>)| {
+            labels.extend(self.shared_labels.clone());
             let pair = |(key, value): &(&str, String)| {
                 format!("{key}=\"{}\"", printable(value).replace('\\', "\\\\").replace('"', "\\\""))
             };
@@ -29,7 +36,7 @@ impl Metrics {
         };
         let lines: String = samples.into_iter().filter_map(line).collect();
         if !lines.is_empty() {
-            self.0 += &format!("# HELP truehz_{name} {help}\n# TYPE truehz_{name} gauge\n{lines}");
+            self.text += &format!("# HELP truehz_{name} {help}\n# TYPE truehz_{name} gauge\n{lines}");
         }
     }
 
@@ -73,7 +80,7 @@ impl Metrics {
     }
 
     pub(super) fn finish(self) -> String {
-        self.0
+        self.text
     }
 }
 
@@ -132,6 +139,14 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
     per_cpu("cpu_work_hertz", "What each CPU got done, in reference hertz.", |cpu| cpu.work_mhz.map(Mhz::hz));
     per_cpu("cpu_delivered_ratio", "The part of the time that the probe ran.", |cpu| Some(cpu.delivered_share?.get()));
     per_cpu("cpu_steal_ratio", "The part of the time that the hypervisor took.", |cpu| Some(cpu.steal_share?.get()));
+
+    let confirmed: BTreeSet<Cause> =
+        assessment.limits.iter().filter(|limit| limit.is_confirmed).map(|limit| limit.cause).collect();
+    metrics.gauge(
+        "limit",
+        "1 for each cause that is confirmed to hold CPUs down.",
+        confirmed.iter().map(|cause| (vec![("cause", label(cause))], Some(1.0))),
+    );
 
     let claims = assessment.claims.iter().map(|claim| {
         (

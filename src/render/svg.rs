@@ -12,7 +12,7 @@ use truehz_probe::units::Mhz;
 use super::picture::{
     Axes, COLOURS, Curve, GREY, INK, LEFT, LINE_HEIGHT, Panel, RIGHT, Scale, canvas, line, polyline, shortened, text,
 };
-use super::table;
+use super::{limits, table};
 use crate::report::bench::BenchReport;
 
 const TOP: f64 = 68.0;
@@ -192,6 +192,7 @@ pub fn render(whole: &BenchReport) -> String {
             INK,
         ));
     }
+    limits::mark(&mut picture, &axes, PANELS_END, &whole.report.assessment.limits);
     for (row, (entry, colour)) in legend.into_iter().enumerate() {
         picture.append(text(entry, (LEFT, PANELS_END + 44.0 + LINE_HEIGHT * row as f64), "start", colour));
     }

@@ -76,6 +76,11 @@ pub(super) fn answer(page: &mut Page, assessment: &Assessment) {
         &format!("{label}{}, {cpus}: {measured}. {}", assessment.processor(), reported(assessment).unwrap_or_default()),
     );
     expectation(page, assessment);
+    limits(page, assessment);
+}
+
+pub(super) fn limits(page: &mut Page, assessment: &Assessment) {
+    super::limits::print(page, &assessment.limits, assessment.cpus.len());
 }
 
 pub(super) fn expectation(page: &mut Page, assessment: &Assessment) {

@@ -12,10 +12,3 @@ pub struct BenchReport {
     pub report: Report,
     pub bench: Bench,
 }
-
-impl BenchReport {
-    pub fn new(mut report: Report, bench: Bench) -> Self {
-        report.assessment.warnings.extend(bench.warnings());
-        Self { report, bench }
-    }
-}

@@ -4,6 +4,7 @@
 
 mod apply;
 mod capture;
+mod causes;
 mod claims;
 mod fleet;
 mod formats;

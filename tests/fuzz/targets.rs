@@ -244,6 +244,7 @@ fn machine(input: &[u8]) {
         return;
     }
     let replay = capture::Replay {
+        events: None,
         root: Root::of(&files),
         label: None,
         cpus: None,

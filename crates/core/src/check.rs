@@ -25,8 +25,9 @@ pub struct Checked {
 
 /// The verdict of two readings, of which the first was not healthy. Only the same CPUs twice count as slow.
 fn confirmed(first: &Finding, second: Finding) -> Finding {
-    if second.health == Health::Slow && first.slow_cpus.within(&second.slow_cpus).is_none() {
-        return Finding::unknown("only one of two readings found these CPUs slow");
+    let is_either_slow = first.health == Health::Slow || second.health == Health::Slow;
+    if is_either_slow && second.health != Health::Unknown && first.slow_cpus.within(&second.slow_cpus).is_none() {
+        return Finding::unknown("two readings disagree on which CPUs are slow");
     }
     second
 }
@@ -44,8 +45,8 @@ impl Check<'_> {
     fn request(&self, most: Duration) -> Request {
         let span = self.duration.map_or(Span { least: Duration::ZERO, most }, Span::exactly);
         let request = self.policy.request(span, self.with_work);
-        // A verdict needs no close mean of a clock that floats.
-        Request { aim: Aim::Work, thread_timeout: THREAD_TIMEOUT, ..request }
+        // A verdict needs no close mean of a clock that floats, and the judge explains a probe that got no time.
+        Request { aim: Aim::Work, is_optional: true, thread_timeout: THREAD_TIMEOUT, ..request }
     }
 
     /// Takes one reading, and a second unless the first is healthy. Returns the last one, with the verdict of both.

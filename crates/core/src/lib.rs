@@ -23,7 +23,8 @@
 //! 2. [`rating`] sorts the CPUs into groups of alike cores, holds each *claim* (a clock that cpuid, SMBIOS or cpufreq
 //!    states) against the measurement, and sums a CPU total on the *basis* that the [`Policy`](rating::Policy) asks for.
 //! 3. A [`sheet`], if there is one, gives all machines of one *kind* the same MHz per CPU.
-//! 4. The [`judge`] finds the CPUs that are too slow. The verdict and the warnings both come from that.
+//! 4. The [`judge`] finds the CPUs that are too slow. The verdict and the warnings both come from that. It then
+//!    names each [`limit`] that explains the loss, from the machine's settings and from what the [`monitor`] saw.
 //! 5. The result is an [`Assessment`](assessment::Assessment). A saved report reads back as the same type.
 //!
 //! [`assess`](assessment::assess) runs steps 2 to 5. They are pure functions, so tests give them any machine without
@@ -45,7 +46,9 @@ pub mod gpu;
 pub mod host;
 pub mod input;
 pub mod judge;
+pub mod limit;
 pub mod machine;
+pub mod monitor;
 pub mod rating;
 pub mod series;
 pub mod sheet;

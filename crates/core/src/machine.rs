@@ -5,23 +5,40 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::{Measured, Measurement, Run};
+use truehz_probe::measurement::{Measurement, Run};
 use truehz_probe::units::Mhz;
 use truehz_probe::{OnProgress, Plan, ProbeError, Request};
 
 use crate::BadUsage;
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Host, Root};
+use crate::monitor::{Events, Monitor};
 use crate::stored::capture;
 
 pub type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
+
+/// What one run gave.
+#[derive(Clone, Debug)]
+pub struct Measured {
+    /// The measurement, or why there is none.
+    pub measurement: Result<Measurement, String>,
+    pub events: Events,
+}
+
+impl From<Result<Measurement, String>> for Measured {
+    fn from(measurement: Result<Measurement, String>) -> Self {
+        Self { measurement, events: Events::default() }
+    }
+}
 
 /// Where measurements come from. Whole commands run on any of these, so they can be tested without timing anything.
 enum Meter {
     Probe,
     /// A capture's measurements, in order. The last one is repeated.
     Script {
-        measurements: Vec<Measured>,
+        measurements: Vec<Result<Measurement, String>>,
+        /// `None` for a copied tree, and for a capture from before 0.4.
+        events: Option<Events>,
         taken: Cell<usize>,
     },
     Assumed(Mhz),
@@ -41,12 +58,18 @@ pub struct Evidence<'a> {
     pub host: &'a Host,
     /// The CPUs to count.
     pub cpus: &'a CpuSet,
-    pub measurement: &'a Measured,
+    /// The measurement, or why there is none.
+    pub measurement: &'a Result<Measurement, String>,
+    pub events: &'a Events,
     /// Whether the measurement took long enough to show what a workload would get.
     pub is_long_run: bool,
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    pub fn new(host: &'a Host, cpus: &'a CpuSet, measured: &'a Measured) -> Self {
+        Self { host, cpus, measurement: &measured.measurement, events: &measured.events, is_long_run: false }
+    }
+
     /// The quota in CPUs, if it is less than the CPUs counted.
     pub fn binding_quota(&self) -> Option<f64> {
         self.host.cgroup.quota.filter(|quota| *quota < self.cpus.len() as f64)
@@ -75,13 +98,18 @@ impl Machine {
         Self::new(Root::local(), smbios, records, Meter::Probe)
     }
 
+    #[cfg(test)]
+    pub(crate) fn as_if_local(root: Root) -> Self {
+        Self::new(root, None, false, Meter::Probe).unwrap()
+    }
+
     pub fn replay(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Self> {
         let machine = capture::open(path).and_then(|replay| Self::of_replay(replay, smbios, records));
         machine.with_context(|| format!("cannot use {} as a root", path.display()))
     }
 
     pub fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self> {
-        let meter = Meter::Script { measurements: replay.measurements, taken: Cell::new(0) };
+        let meter = Meter::Script { measurements: replay.measurements, events: replay.events, taken: Cell::new(0) };
         let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
         machine.host.given.label = replay.label;
         machine.cpus = replay.cpus.unwrap_or(machine.cpus);
@@ -124,9 +152,22 @@ impl Machine {
             request.span.least,
             request.span.most
         );
+        if let Meter::Script { events: Some(events), .. } = &self.meter {
+            return Ok(Measured { measurement: self.measurement(request, on_progress)?, events: events.clone() });
+        }
+        let monitor = Monitor::start(self);
+        let measurement = self.measurement(request, on_progress)?;
+        Ok(Measured { measurement, events: monitor.finish(self, None) })
+    }
+
+    fn measurement(
+        &self,
+        request: Request,
+        on_progress: OnProgress,
+    ) -> Result<Result<Measurement, String>, ProbeError> {
         match &self.meter {
             Meter::Assumed(clock) => Ok(Ok(Measurement::assumed(*clock, self.cpus.iter()))),
-            Meter::Script { measurements, taken } => {
+            Meter::Script { measurements, taken, .. } => {
                 let index = taken.replace(taken.get() + 1).min(measurements.len() - 1);
                 Ok(measurements[index].as_ref().map(|stored| stored.only(&self.cpus)).map_err(String::clone))
             }
@@ -140,7 +181,7 @@ impl Machine {
         }
     }
 
-    pub fn with<'a>(&'a self, measurement: &'a Measured) -> Evidence<'a> {
-        Evidence { host: &self.host, cpus: &self.cpus, measurement, is_long_run: false }
+    pub fn with<'a>(&'a self, measured: &'a Measured) -> Evidence<'a> {
+        Evidence::new(&self.host, &self.cpus, measured)
     }
 }

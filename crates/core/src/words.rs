@@ -49,3 +49,12 @@ pub fn signed_percent(fraction: f64) -> String {
     // Adding zero turns -0.0 into 0.0.
     format!("{:+.1}%", (fraction * 1000.0).round() / 10.0 + 0.0)
 }
+
+/// One number, or the range of several: `800`, or `1600-2100`.
+pub fn range(values: impl IntoIterator<Item = u64>) -> String {
+    let values: std::collections::BTreeSet<u64> = values.into_iter().collect();
+    match (values.first(), values.last()) {
+        (Some(low), Some(high)) if low != high => format!("{low}-{high}"),
+        (only, _) => only.map(u64::to_string).unwrap_or_default(),
+    }
+}

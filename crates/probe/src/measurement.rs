@@ -83,6 +83,11 @@ impl Doubt {
         Self::Unsteady,
         Self::Implausible,
     ];
+
+    /// Whether it can come from getting too little CPU time.
+    pub fn is_for_lack_of_time(self) -> bool {
+        matches!(self, Self::TooShort | Self::Disturbed | Self::StillRising)
+    }
 }
 
 /// How a CPU's time was divided while the probe tried to use all of it.
@@ -149,9 +154,6 @@ pub struct Measurement {
 pub fn date_now() -> String {
     humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()
 }
-
-/// A measurement, or why there is none.
-pub type Measured = Result<Measurement, String>;
 
 impl Measurement {
     pub fn only(&self, cpus: &CpuSet) -> Self {

@@ -1,9 +1,8 @@
 use std::time::Duration;
 
-use truehz_core::assessment::assess;
-use truehz_core::bench::Earlier;
+use truehz_core::bench::{Earlier, Runs};
 use truehz_core::host::{Host, Root};
-use truehz_core::machine::Evidence;
+use truehz_core::monitor::Events;
 use truehz_core::rating::{Basis, Policy};
 use truehz_core::series::Gate;
 use truehz_core::stored::report::Saved;
@@ -57,7 +56,7 @@ fn changed(
         }
     };
     let mut run = Run {
-        measurement: measurement.clone(),
+        measurement,
         interrupted: false,
         kernel: None,
         interval: Duration::from_millis(80),
@@ -68,10 +67,10 @@ fn changed(
         stall_percentiles: None,
     };
     change(&mut run);
-    let evidence =
-        Evidence { cpus: &host.topology.online, host: &host, measurement: &Ok(measurement), is_long_run: true };
-    let assessment = assess(evidence, &Policy::default(), None).assessment;
-    BenchReport::new(Report::new(assessment, &host, Version::CURRENT, None), Bench::new(&run, None, saved))
+    let runs = Runs { first: None, alone: None, whole: run, events: Events::default() };
+    let bench = Bench::new(&runs, saved);
+    let assessment = runs.assess(&host, &host.topology.online, &Policy::default(), &bench);
+    BenchReport { report: Report::new(assessment, &host, Version::CURRENT, None), bench }
 }
 
 fn earlier(json: &[u8]) -> Earlier {
@@ -163,4 +162,30 @@ fn the_csv_has_a_row_for_each_interval_and_a_column_for_each_cpu() {
         text.lines().skip(1).filter(|line| line.split(',').all(|cell| cell.parse::<f64>().is_ok())).count(),
         375
     );
+}
+
+#[test]
+fn a_limit_that_began_during_the_run_is_dated_and_marked() {
+    let whole = changed(1.0, 2, None, None, |run| {
+        run.histories.iter_mut().for_each(|cpu| cpu.delivered[200..].fill(Some(0.2.into())));
+        run.measurement.cpus.iter_mut().flat_map(|cpu| &mut cpu.shares).for_each(|shares| shares.steal = 0.4.into());
+    });
+    assert_eq!(whole.report.assessment.limits[0].began_seconds, Some(16.0));
+    assert!(table(&whole).contains("since 16 s") && svg(&whole).contains("16 s: steal is 40%"));
+}
+
+#[test]
+fn cpus_that_share_cores_are_said_to_do_the_work_of_fewer() {
+    let mut whole = drooping(8, None, None);
+    for (effective, is_said) in [(5.1, true), (7.5, false)] {
+        whole.bench.single_core = Some(SingleCore {
+            cpu: 0,
+            alone_mhz: mhz(3400),
+            with_all_mhz: None,
+            alone_work_mhz: None,
+            with_all_work_mhz: None,
+            effective_cpus: Some(effective),
+        });
+        assert_eq!(table(&whole).replace('\n', " ").contains(&format!("8 vCPUs do the work of {effective}")), is_said);
+    }
 }

@@ -13,6 +13,7 @@ use crate::VERSION;
 use crate::judge::{
     Expected, Finding, {self},
 };
+use crate::limit::Limit;
 use crate::machine::Evidence;
 use crate::rating::{
     Basis, Claim, Confidence, Policy, Scale, Totals, {self},
@@ -64,6 +65,9 @@ pub struct Assessment {
     pub cpus: Vec<CpuRow>,
     #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub claims: Vec<Claim>,
+    /// What holds these CPUs down. The confirmed ones come first.
+    #[serde(default, deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
+    pub limits: Vec<Limit>,
     #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub warnings: Vec<Warning>,
 }
@@ -82,8 +86,10 @@ pub fn assess(evidence: Evidence, policy: &Policy, sheet: Option<&Lookup>) -> Ju
     let mut rating = rating::rate(evidence, policy);
     let standing = sheet.map(|lookup| lookup.apply_to(&mut rating));
     let groups: Vec<GroupRow> = rating.groups.iter().map(|group| GroupRow::new(group, &rating)).collect();
-    let expected = evidence.host.given.expected.map(|mhz| Expected::judge(mhz, &groups));
-    let judgement = judge::judge(evidence, &rating, expected.as_ref(), standing.as_ref());
+    let cpus = rows::cpu_rows(evidence.host, &rating);
+    let expected = evidence.host.given.expected.map(|mhz| Expected::judge(mhz, &groups, &cpus));
+    let judgement =
+        judge::Case { evidence, rating: &rating, expected: expected.as_ref(), standing: standing.as_ref() }.judge();
 
     let measurement = rating.measurement.as_ref();
     let totals = rating.totals();
@@ -108,8 +114,9 @@ pub fn assess(evidence: Evidence, policy: &Policy, sheet: Option<&Lookup>) -> Ju
         machine: MachineRow::of(evidence.host, &rating.kind),
         measurement: measurement.map(Method::of),
         groups,
-        cpus: rows::cpu_rows(evidence.host, &rating),
+        cpus,
         claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
+        limits: judgement.limits,
         warnings: judgement.warnings,
     };
     Judged { assessment, finding: judgement.finding, standing }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use truehz_probe::measurement::{Load, WORK_VERSION};
 use truehz_probe::units::{Mhz, Share, tidy};
 
-use super::trend::Difference;
 use super::{Bench, mean};
 use crate::rating::Basis;
 use crate::series::Change;
+use crate::series::trend::Difference;
 use crate::stored::report::Saved;
 
 /// An earlier run: of `truehz bench`, a short one, or a capture. Values are means over the CPUs.

@@ -2,7 +2,6 @@
 
 mod baseline;
 mod timeline;
-pub mod trend;
 
 use std::time::Duration;
 
@@ -10,15 +9,18 @@ pub use baseline::{Baseline, Earlier};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use timeline::{Timeline, mean};
-use trend::Trend;
-use truehz_probe::cpuset::CpuId;
+use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::measurement::{Load, Measurement, Percentiles, Run};
 use truehz_probe::units::{Mhz, Share, tidy};
 use truehz_probe::{OnProgress, ProbeError, Progress, Request, Span, sys};
 
-use crate::machine::Machine;
-use crate::rating::Basis;
-use crate::series::Gate;
+use crate::assessment::{Assessment, assess};
+use crate::host::Host;
+use crate::machine::{Evidence, Machine, Measured};
+use crate::monitor::{Events, Monitor};
+use crate::rating::{Basis, Policy};
+use crate::series::trend::{self, Trend};
+use crate::series::{Collapse, Gate};
 use crate::warning::{Code, Warning};
 
 /// The run of one core alone takes a tenth of the time, within these bounds.
@@ -80,6 +82,7 @@ struct Disagreement {
     counter: Mhz,
 }
 
+/// The fastest CPU.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SingleCore {
     pub cpu: CpuId,
@@ -89,34 +92,8 @@ pub struct SingleCore {
     /// Its work alone, and with all of them busy. Work that falls while the clock does not shows SMT siblings.
     pub alone_work_mhz: Option<Mhz>,
     pub with_all_work_mhz: Option<Mhz>,
-}
-
-/// A lasting fall of the CPU time that the machine gave.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Collapse {
-    pub began_seconds: f64,
-    pub from_share: Share,
-    pub to_share: Share,
-}
-
-impl Collapse {
-    /// The least fall that counts. Other processes come and go by less.
-    const LEAST: f64 = 0.2;
-
-    fn in_timeline(timeline: &Timeline) -> Option<Self> {
-        // A trend is made for clocks, so each share stands for that part of a clock of 1000 MHz.
-        let as_clock = |share: &Option<Share>| Mhz::new(share.as_ref()?.get().max(0.001) * 1000.0);
-        let trend = Trend::of(&timeline.cpu_time_share.iter().map(as_clock).collect::<Vec<_>>())?;
-        if trend.droop.get() < Self::LEAST {
-            return None;
-        }
-        let began = trend.droop_from?;
-        Some(Self {
-            began_seconds: tidy(began as f64 * timeline.interval_seconds),
-            from_share: (trend.peak.get() / 1000.0).into(),
-            to_share: (trend.steady.get() / 1000.0).into(),
-        })
-    }
+    /// How many CPUs, each working alone, would do the work of the whole machine.
+    pub effective_cpus: Option<f64>,
 }
 
 fn disagreement(run: &Run) -> Option<Disagreement> {
@@ -128,8 +105,8 @@ fn disagreement(run: &Run) -> Option<Disagreement> {
 }
 
 impl Bench {
-    /// `alone` is a short run of one CPU, made first.
-    pub fn new(run: &Run, alone: Option<&Run>, earlier: Option<&Earlier>) -> Self {
+    pub fn new(runs: &Runs, earlier: Option<&Earlier>) -> Self {
+        let Runs { whole: run, first, alone, .. } = runs;
         let steady = steady(run);
         let shares = || steady.cpus.iter().filter_map(|cpu| cpu.shares);
         let timeline = Timeline::of(run);
@@ -137,7 +114,7 @@ impl Bench {
         let trend = trend.as_ref();
         let droop_began_seconds =
             trend.and_then(|trend| trend.droop_from).map(|index| tidy(index as f64 * timeline.interval_seconds));
-        let single_core = alone.and_then(|alone| {
+        let single_core = alone.as_ref().and_then(|alone| {
             let cpu = alone.measurement.cpus.first()?;
             let with_all = steady.of(cpu.id)?;
             Some(SingleCore {
@@ -146,6 +123,10 @@ impl Bench {
                 with_all_mhz: with_all.sustained,
                 alone_work_mhz: cpu.work,
                 with_all_work_mhz: with_all.work,
+                effective_cpus: with_all
+                    .work
+                    .zip(cpu.work)
+                    .map(|(with_all, alone)| tidy(steady.cpus.len() as f64 * with_all.get() / alone.get())),
             })
         });
         let cpu_time_share = Share::mean(shares().map(|shares| shares.delivered));
@@ -153,7 +134,7 @@ impl Bench {
         let ramps = run
             .histories
             .iter()
-            .chain(alone.iter().flat_map(|alone| &alone.histories))
+            .chain(first.iter().flat_map(|first| &first.histories))
             .filter_map(|history| history.ramp);
 
         let bench = Self {
@@ -181,7 +162,7 @@ impl Bench {
             witness_mhz: mean(run.histories.iter().filter_map(|history| history.counted_clock)),
             baseline: None,
             work_noise: Trend::of(&timeline.work_mhz).map(|trend| trend.noise),
-            cpu_time_collapse: Collapse::in_timeline(&timeline),
+            cpu_time_collapse: Collapse::of(&timeline.series().column("cpu_time_share").collect::<Vec<_>>()),
             timeline,
             lost_cpu: steady
                 .cpus
@@ -199,7 +180,7 @@ impl Bench {
         self.cpu_time_collapse.as_ref().map(|collapse| collapse.to_share).or(self.cpu_time_share)
     }
 
-    pub fn warnings(&self) -> Vec<Warning> {
+    fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
         if let Some(Disagreement { cpu, probe, counter }) = self.disagreement {
             warnings.push(Code::WitnessDisagrees.warning(format!(
@@ -218,7 +199,7 @@ impl Bench {
         }
         if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {
             warnings.push(Code::Droop.warning(format!(
-                "The CPU time received fell from {from_share} to {to_share} after {began_seconds:.1} s, and stayed there. Look for CPU credits that ran out, a cgroup quota, or another process."
+                "The CPU time received fell from {from_share} to {to_share} after {began_seconds:.1} s, and stayed there."
             )));
         }
         warnings
@@ -236,25 +217,65 @@ impl Bench {
     }
 }
 
-/// The run of all CPUs, and before it, and before any heat, that of the first one alone.
-pub fn run(machine: &Machine, request: Request, on_progress: OnProgress) -> Result<(Run, Option<Run>), ProbeError> {
-    let mut alone = None;
-    if machine.cpus.len() > 1 && sys::CAN_PIN {
-        let span = Span::exactly((request.span.most / 10).clamp(ALONE.0, ALONE.1));
-        let first = machine.cpus.iter().take(1).collect();
-        alone = Some(machine.run(first, Request { span, work: true, ..request }, &mut |progress| {
-            on_progress(Progress { elapsed: Duration::ZERO, ..progress })
-        })?);
+/// The runs of one `truehz bench`.
+pub struct Runs {
+    /// A short run of all CPUs from cold, which finds the fastest.
+    pub first: Option<Run>,
+    /// That CPU alone, before any heat.
+    pub alone: Option<Run>,
+    pub whole: Run,
+    pub events: Events,
+}
+
+/// A favoured core shows its higher maximum only when it runs alone, so that comes before its measured clock.
+fn fastest_cpu(machine: &Machine, measurement: &Measurement) -> Option<CpuId> {
+    let maximum = |cpu: CpuId| machine.host.cpufreq.get(&cpu)?.max.clone().ok();
+    measurement.cpus.iter().max_by_key(|cpu| (maximum(cpu.id), cpu.sustained)).map(|cpu| cpu.id)
+}
+
+impl Runs {
+    pub fn make(machine: &Machine, request: Request, on_progress: OnProgress) -> Result<Self, ProbeError> {
+        let mut first = None;
+        let mut alone = None;
+        if machine.cpus.len() > 1 && sys::CAN_PIN {
+            let mut before_start = |progress| on_progress(Progress { elapsed: Duration::ZERO, ..progress });
+            let all = machine.run(
+                machine.cpus.clone(),
+                Request { span: Span::exactly(ALONE.0), ..Request::default() },
+                &mut before_start,
+            )?;
+            let fastest = fastest_cpu(machine, &all.measurement).into_iter().collect();
+            let span = Span::exactly((request.span.most / 10).clamp(ALONE.0, ALONE.1));
+            alone = Some(machine.run(fastest, Request { span, work: true, ..request }, &mut before_start)?);
+            first = Some(all);
+        }
+        let mut monitor = Monitor::start(machine);
+        let whole =
+            machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, &mut |progress| {
+                monitor.follow(machine, progress.elapsed);
+                on_progress(progress)
+            })?;
+        if whole.interrupted && whole.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
+            return Err(ProbeError::Cancelled);
+        }
+        Ok(Self { events: monitor.finish(machine, whole.measurement.seconds), first, alone, whole })
     }
-    let run = machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, on_progress)?;
-    if run.interrupted && run.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
-        return Err(ProbeError::Cancelled);
+
+    /// The machine's assessment by its steady clocks.
+    pub fn assess(&self, host: &Host, cpus: &CpuSet, policy: &Policy, bench: &Bench) -> Assessment {
+        let measured = Measured { measurement: Ok(steady(&self.whole)), events: self.events.clone() };
+        let evidence = Evidence { is_long_run: true, ..Evidence::new(host, cpus, &measured) };
+        let mut assessment = assess(evidence, policy, None).assessment;
+        if let Some(collapse) = &bench.cpu_time_collapse {
+            collapse.date(&mut assessment.limits);
+        }
+        assessment.warnings.extend(bench.warnings());
+        assessment
     }
-    Ok((run, alone))
 }
 
 /// What a machine holds is its steady clock, not its clock over a run that began cold.
-pub fn steady(run: &Run) -> Measurement {
+fn steady(run: &Run) -> Measurement {
     let mut measurement = run.measurement.clone();
     if sys::CAN_PIN {
         for (cpu, history) in measurement.cpus.iter_mut().zip(&run.histories) {

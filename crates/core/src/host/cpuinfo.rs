@@ -59,6 +59,8 @@ pub struct CpuInfo {
     pub has_hypervisor_flag: bool,
     /// Whether the CPU has the APERF and MPERF registers, with which the kernel can report the current clock.
     pub has_aperfmperf: bool,
+    /// Whether the processor has turbo, by Intel's flag or AMD's.
+    pub has_turbo: bool,
     pub bogomips: Option<f64>,
     /// The number of `processor : N` lines.
     pub numbered_processors: usize,
@@ -174,6 +176,7 @@ impl CpuInfo {
                 self.has_flags = true;
                 self.has_hypervisor_flag = value.split_whitespace().any(|flag| flag == "hypervisor");
                 self.has_aperfmperf = value.split_whitespace().any(|flag| flag == "aperfmperf");
+                self.has_turbo = value.split_whitespace().any(|flag| flag == "ida" || flag == "cpb");
             }
             "bogomips" => self.bogomips = self.bogomips.or_else(|| value.parse().ok()),
             "model" if value.parse::<u32>().is_err() => self.machine = text::name(value),

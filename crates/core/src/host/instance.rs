@@ -40,6 +40,11 @@ pub fn is_burstable(instance_type: &str) -> bool {
         || ["e2-micro", "e2-small", "e2-medium", "f1-micro", "g1-small"].contains(&name.as_str())
 }
 
+/// Whether a burstable type goes on at full speed without credits, unless its owner chose otherwise.
+pub(crate) fn is_unlimited_by_default(instance_type: &str) -> bool {
+    ["t3.", "t3a.", "t4g."].iter().any(|family| instance_type.starts_with(family))
+}
+
 /// An instance type without its size: `m5.large` gives `m5`, and Azure's `Standard_E8-2s_v3` gives `Standard_Es_v3`.
 /// `None` for a name of any other form, in which the size cannot be told from the family.
 pub fn family(instance_type: &str) -> Option<String> {

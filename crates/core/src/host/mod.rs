@@ -3,6 +3,7 @@
 mod arch;
 pub mod brand;
 pub mod cgroup;
+pub mod controls;
 mod core_type;
 mod cpufreq;
 mod cpuid;
@@ -32,6 +33,7 @@ pub use live::Live;
 pub use root::Root;
 pub(crate) use root::{ReadError, Tree};
 use smbios::{Smbios, SmbiosError};
+pub(crate) use topology::CPU_FOLDER;
 use truehz_probe::cpuset::{CpuId, CpuSet, MAX_CPUS};
 use truehz_probe::units::Mhz;
 
@@ -53,6 +55,8 @@ pub struct Given {
     pub label: Option<String>,
     /// The clock that was promised.
     pub expected: Option<Mhz>,
+    /// The steal above which the machine is slow, as a fraction. `None` is the default.
+    pub max_steal: Option<f64>,
 }
 
 #[derive(Debug)]
@@ -68,7 +72,7 @@ pub struct Host {
     pub cpufreq: BTreeMap<CpuId, CpuFreq>,
     /// Whether cpufreq gives a maximum clock for any CPU.
     pub has_cpufreq: bool,
-    pub is_turbo_off: bool,
+    pub controls: controls::Controls,
     pub cpuid: Option<cpuid::Cpuid>,
     pub smbios: Result<Smbios, SmbiosError>,
     pub sysctl: sysctl::Sysctl,
@@ -113,7 +117,7 @@ impl Host {
             arch: cpuinfo.arch.or_else(|| Arch::from_name(root.live.arch.as_deref()?)),
             cpufreq: of_interest.iter().map(|cpu| (cpu, CpuFreq::read(root, cpu))).collect(),
             has_cpufreq: false,
-            is_turbo_off: cpufreq::is_turbo_off(root),
+            controls: controls::Controls::default(),
             cpuid: root.live.cpuid.as_ref().map(cpuid::Cpuid::decode),
             smbios: smbios.unwrap_or_else(|| Smbios::read(root)),
             platform: platform::Platform::default(),
@@ -125,6 +129,7 @@ impl Host {
             sysctl,
         };
         host.has_cpufreq = host.cpufreq.values().any(|freq| freq.max.is_ok());
+        host.controls = controls::Controls::read(root, &host.cpufreq);
         host.platform = platform::Platform::read(root, &host);
         host.core_types = core_type::read(root, &host);
         // On a chip with several types of Arm core, what the kernel calls packages may be its clusters.

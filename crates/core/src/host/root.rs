@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::io::{Read, Seek};
 use std::path::Path;
 
 use cap_std::fs::{Dir, OpenOptions};
 use serde::{Deserialize, Serialize};
+use truehz_probe::cpuset::CpuId;
 
 use super::live::Live;
 use crate::sys::files;
@@ -148,6 +150,18 @@ impl Root {
     /// Reads a file that holds a name, and makes the name safe to print.
     pub fn name(&self, path: &str) -> Option<String> {
         text::name(&self.value(path).ok()?)
+    }
+
+    /// Reads one of a CPU's model-specific registers. That needs root and the `msr` module, and no copy has it.
+    pub(crate) fn register(&self, cpu: CpuId, address: u64) -> Option<u64> {
+        if !matches!(self.store, Store::Local) {
+            return None;
+        }
+        let mut device = std::fs::File::open(format!("/dev/cpu/{cpu}/msr")).ok()?;
+        let mut bytes = [0; 8];
+        device.seek(io::SeekFrom::Start(address)).ok()?;
+        device.read_exact(&mut bytes).ok()?;
+        Some(u64::from_le_bytes(bytes))
     }
 
     /// The names in a folder that `wanted` accepts, sorted. An unreadable folder counts as empty.

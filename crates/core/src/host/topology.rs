@@ -9,7 +9,7 @@ use super::cpuinfo::CpuInfo;
 use super::root::Root;
 use super::too_many_cpus;
 
-pub(super) const CPU_FOLDER: &str = "sys/devices/system/cpu";
+pub(crate) const CPU_FOLDER: &str = "sys/devices/system/cpu";
 const NODE_FOLDER: &str = "sys/devices/system/node";
 
 #[derive(Debug)]

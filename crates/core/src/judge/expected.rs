@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use truehz_probe::units::{Mhz, tidy};
 
+use super::slow;
 use super::slow::{Shortfall, Standard};
-use crate::assessment::GroupRow;
+use crate::assessment::{CpuRow, GroupRow};
 use crate::rating::Verdict;
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
@@ -38,36 +39,52 @@ fn middle_group(mut of_one_type: Vec<&GroupRow>) -> Option<&GroupRow> {
     })
 }
 
-/// The group that stands for the fastest type of core that the machine names, if its clock is known with high confidence.
+/// The group that stands for the fastest type of core that the machine names.
 fn fastest_group(groups: &[GroupRow]) -> Option<&GroupRow> {
     let mut by_type: BTreeMap<_, Vec<&GroupRow>> = BTreeMap::new();
     for group in groups {
         by_type.entry((&group.name, &group.label)).or_default().push(group);
     }
-    let fastest = by_type.into_values().filter_map(middle_group).max_by_key(|group| group.measured_mhz)?;
-    fastest.confident.measured_mhz.is_some().then_some(fastest)
+    by_type.into_values().filter_map(middle_group).max_by_key(|group| group.measured_mhz)
+}
+
+/// The usual peak of a group most of whose clocks jump, and have no other doubt.
+fn peak_of_unsteady(group: &GroupRow, cpus: &[CpuRow]) -> Option<Mhz> {
+    let unsteady = cpus.iter().filter(|cpu| group.cpus.contains(cpu.id) && !cpu.doubts.is_empty());
+    let peaks: Vec<Mhz> = unsteady.filter_map(|cpu| slow::judged_by(&cpu.doubts, None, cpu.peak_mhz)).collect();
+    if peaks.len() * 2 >= group.count { Mhz::median(peaks) } else { None }
 }
 
 impl Expected {
-    pub(crate) fn judge(mhz: Mhz, groups: &[GroupRow]) -> Self {
-        let Some(GroupRow { cpus, measured_mhz: Some(clock), .. }) = fastest_group(groups) else {
-            return Self { mhz, verdict: Verdict::Unchecked, distance: None, shortfall: None };
+    pub(crate) fn judge(mhz: Mhz, groups: &[GroupRow], cpus: &[CpuRow]) -> Self {
+        let unchecked = Self { mhz, verdict: Verdict::Unchecked, distance: None, shortfall: None };
+        let Some(group) = fastest_group(groups) else { return unchecked };
+        let is_confident = group.confident.measured_mhz.is_some();
+        let Some(clock) = (if is_confident { group.measured_mhz } else { peak_of_unsteady(group, cpus) }) else {
+            return unchecked;
         };
-        let distance = mhz.distance_from(*clock);
         let shortfall = (clock.distance_from(mhz) < -EXPECTED_WITHIN).then(|| Shortfall {
-            cpus: cpus.clone(),
+            cpus: group.cpus.clone(),
             socket: None,
             standard: Standard::ExpectedClock,
             found: clock.get(),
             wanted: mhz.get(),
         });
+        // A peak can break a promise, and cannot keep one.
+        if !is_confident && shortfall.is_none() {
+            return unchecked;
+        }
+        let distance = mhz.distance_from(clock);
         Self { mhz, verdict: Verdict::of_distance(Some(distance)), distance: Some(tidy(distance)), shortfall }
     }
 
     pub(crate) fn warning(&self) -> Option<Warning> {
         let Shortfall { found, wanted, .. } = self.shortfall.as_ref()?;
         Some(Code::BelowExpected.warning(format!(
-            "The CPUs run at {} MHz, {} the expected {2} MHz. A plot of a long run makes good evidence: `truehz bench --duration 10m --expect {2} --plot clock.svg`.",
-            found.floor(), above_or_below(found / wanted - 1.0), self.mhz)))
+            "The CPUs run at {} MHz, {} the expected {} MHz.",
+            found.floor(),
+            above_or_below(found / wanted - 1.0),
+            self.mhz
+        )))
     }
 }

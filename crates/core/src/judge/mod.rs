@@ -2,8 +2,9 @@
 //!
 //! The verdict of `check` and the warnings of every report come from the same [`Shortfall`]s, so they cannot disagree.
 
-mod caps;
+mod ceilings;
 mod expected;
+mod limits;
 mod slow;
 #[cfg(test)]
 mod tests;
@@ -16,16 +17,19 @@ pub use slow::Shortfall;
 use slow::{Standard, Trust};
 use strum::{Display, VariantArray};
 use truehz_probe::cpuset::CpuSet;
+use truehz_probe::measurement::Measurement;
+use truehz_probe::units::{Share, nearest, tidy};
 
+use crate::limit::{Cause, Limit};
 use crate::machine::Evidence;
 use crate::rating::Rating;
 use crate::sheet::{Outcome, Standing};
 use crate::text::label;
-use crate::warning::Warning;
-use crate::words::{above_or_below, counted};
+use crate::warning::{Code, Warning};
+use crate::words::{counted, range};
 
 /// A longer list of CPUs is given as a count, so that the verdict fits one short line.
-const LONGEST_LIST: usize = 16;
+const LONGEST_LIST: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, Display, VariantArray)]
 #[serde(rename_all = "kebab-case")]
@@ -54,77 +58,158 @@ impl Finding {
 pub(crate) struct Judgement {
     pub finding: Finding,
     pub is_throttled: bool,
+    pub limits: Vec<Limit>,
     pub warnings: Vec<Warning>,
 }
 
-pub(crate) fn judge(
-    evidence: Evidence,
-    rating: &Rating,
-    expected: Option<&Expected>,
-    standing: Option<&Standing>,
-) -> Judgement {
-    let mut shortfalls = slow::shortfalls(evidence.host, rating, Trust::OnlyConfident);
-    let is_below_base = shortfalls.iter().any(|shortfall| shortfall.standard == Standard::BaseClock);
-
-    let mut warnings = warnings::about(evidence, rating, &shortfalls);
-    warnings.extend(expected.and_then(Expected::warning));
-    warnings.extend(standing.iter().flat_map(|standing| standing.warnings()));
-
-    shortfalls.extend(expected.and_then(|expected| expected.shortfall.clone()));
-    let finding = by_shortfalls(&shortfalls)
-        .or_else(|| by_doubts(evidence, rating))
-        .or_else(|| by_sheet(standing?, evidence.cpus))
-        .unwrap_or_else(|| healthy(rating, evidence.cpus));
-    log::debug!("reading: {}: {}", finding.health, finding.why);
-    Judgement { finding, is_throttled: is_below_base || caps::is_held_low(evidence.host, evidence.cpus), warnings }
+/// A rated machine, and what it is held against.
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub evidence: Evidence<'a>,
+    pub rating: &'a Rating,
+    pub expected: Option<&'a Expected>,
+    pub standing: Option<&'a Standing>,
 }
 
-fn by_shortfalls(shortfalls: &[Shortfall]) -> Option<Finding> {
-    let first = shortfalls.first()?;
-    let listed = first.cpus.named();
-    let subject = if listed.len() <= LONGEST_LIST { listed } else { counted(first.cpus.len(), "CPU") };
-    Some(Finding {
-        health: Health::Slow,
-        why: format!("{subject} {}", first.in_words()),
-        slow_cpus: shortfalls.iter().flat_map(|shortfall| shortfall.cpus.iter()).collect(),
-    })
+impl Case<'_> {
+    /// The measurement, unless its timings show no real clock.
+    fn real_measurement(&self) -> Option<&Measurement> {
+        if self.evidence.host.platform.emulator.is_some() { None } else { self.rating.measurement.as_ref() }
+    }
+
+    fn shortfalls(&self, trust: Trust) -> Vec<Shortfall> {
+        let host = self.evidence.host;
+        let Some(measurement) = self.real_measurement() else { return Vec::new() };
+        // An expected clock takes the place of the base clock, for a machine that is held low on purpose.
+        let mut all = match self.expected {
+            Some(expected) => Vec::from_iter(expected.shortfall.clone()),
+            None => slow::below_base(host, self.rating, measurement, trust),
+        };
+        all.extend(slow::behind_peers(host, self.rating, measurement, trust));
+        all.extend(self.standing.and_then(|standing| standing.lag).map(|lag| Shortfall {
+            cpus: self.evidence.cpus.clone(),
+            socket: None,
+            standard: Standard::Sheet,
+            found: lag.reading.get(),
+            wanted: lag.usual.get(),
+        }));
+        all.extend(slow::over_max_steal(host, measurement));
+        all
+    }
+
+    /// Why the reading itself cannot show that the machine is sound.
+    fn doubt(&self) -> Option<String> {
+        if let Some(name) = &self.evidence.host.platform.emulator {
+            return Some(format!("emulated by {name}"));
+        }
+        if self.rating.is_confident() && self.shortfalls(Trust::All).is_empty() {
+            return None;
+        }
+        let readings = || self.rating.measurement.iter().flat_map(|measurement| &measurement.cpus);
+        let lacked_time = readings().all(|cpu| cpu.doubts.iter().all(|doubt| doubt.is_for_lack_of_time()));
+        if let Some(quota) = self.evidence.binding_quota()
+            && lacked_time
+        {
+            return Some(format!("a quota of {} CPUs leaves too little time to measure. Raise it", tidy(quota)));
+        }
+        if let Err(reason) = self.evidence.measurement {
+            return Some(format!("nothing was measured: {reason}"));
+        }
+        let doubt = readings().find_map(|cpu| cpu.doubts.first()).map(|doubt| format!(" ({})", label(doubt)));
+        Some(format!("the measurement has low confidence{}", doubt.unwrap_or_default()))
+    }
+
+    /// Why the clock was not compared with anything that could have shown it to be slow.
+    fn lack_of_standard(&self) -> Option<String> {
+        match self.standing.map(|standing| &standing.outcome) {
+            Some(Outcome::Unreachable(cause) | Outcome::Faulty(cause)) => return Some(cause.clone()),
+            Some(Outcome::NoEntry) => return Some("the sheet has no entry for this kind of machine".into()),
+            _ => {}
+        }
+        let has_base = self.rating.groups.iter().all(|group| slow::base_clock(self.evidence.host, group).is_some());
+        let is_compared =
+            has_base || self.expected.is_some() || self.standing.is_some_and(|standing| standing.has_readings);
+        (!is_compared).then(|| format!("{}, and no base clock is stated. Give --expect", self.clocks_in_words()))
+    }
+
+    fn clocks_in_words(&self) -> String {
+        let clocks = self.rating.groups.iter().filter_map(|group| Some(group.clock?.whole()));
+        format!("{} at {} MHz", counted(self.evidence.cpus.len(), "CPU"), range(clocks))
+    }
+
+    fn finding(&self, shortfalls: &[Shortfall], limits: &[Limit]) -> Finding {
+        if !shortfalls.is_empty() {
+            return slow_finding(shortfalls, limits);
+        }
+        if let Some(why) = self.doubt().or_else(|| self.lack_of_standard()) {
+            return Finding::unknown(why);
+        }
+        let why = with_evidence(self.clocks_in_words(), limits.first());
+        Finding { health: Health::Healthy, why, slow_cpus: CpuSet::default() }
+    }
+
+    pub(crate) fn judge(self) -> Judgement {
+        let Self { evidence, rating, .. } = self;
+        let shortfalls = self.shortfalls(Trust::OnlyConfident);
+        let limits = limits::find(evidence, rating, &shortfalls);
+        let finding = self.finding(&shortfalls, &limits);
+        log::debug!("reading: {}: {}", finding.health, finding.why);
+
+        let mut warnings = warnings::about(evidence, rating, &shortfalls);
+        warnings.extend(self.expected.and_then(Expected::warning));
+        warnings.extend(self.standing.iter().flat_map(|standing| standing.warnings()));
+        let is_pinned = limits.iter().any(|limit| limit.cause == Cause::Governor && limit.is_confirmed);
+        if is_pinned {
+            warnings.push(
+                Code::Powersave.warning("The governor holds the clock down. Choose another governor, and run again."),
+            );
+        }
+        let below_base =
+            self.real_measurement().map(|found| slow::below_base(evidence.host, rating, found, Trust::OnlyConfident));
+        let is_throttled = is_pinned || below_base.is_some_and(|shortfalls| !shortfalls.is_empty());
+        Judgement { finding, is_throttled, limits, warnings }
+    }
 }
 
-/// "Unknown", if the reading cannot show that the machine is sound.
-fn by_doubts(evidence: Evidence, rating: &Rating) -> Option<Finding> {
-    if let Err(reason) = evidence.measurement {
-        return Some(Finding::unknown(format!("nothing was measured: {reason}")));
+fn with_evidence(why: String, limit: Option<&Limit>) -> String {
+    match limit {
+        Some(limit) => format!("{why}; {}", limit.evidence),
+        None => why,
     }
-    if let Some(name) = &evidence.host.platform.emulator {
-        return Some(Finding::unknown(format!("emulated by {name}")));
-    }
-    if rating.is_confident() && slow::shortfalls(evidence.host, rating, Trust::All).is_empty() {
-        return None;
-    }
-    let mut readings = rating.measurement.iter().flat_map(|measurement| &measurement.cpus);
-    let doubt = readings.find_map(|cpu| cpu.doubts.first()).map(|doubt| format!(" ({})", label(doubt)));
-    Some(Finding::unknown(format!("the measurement has low confidence{}", doubt.unwrap_or_default())))
 }
 
-fn by_sheet(standing: &Standing, cpus: &CpuSet) -> Option<Finding> {
-    if let Outcome::Unreachable(cause) | Outcome::Faulty(cause) = &standing.outcome {
-        return Some(Finding::unknown(cause));
+/// How some shortfalls of one standard fall short, such as "at 800 of 2000 MHz".
+fn in_words(standard: Standard, shortfalls: &[&Shortfall]) -> String {
+    let found = range(shortfalls.iter().map(|shortfall| nearest(shortfall.found)));
+    let wanted = range(shortfalls.iter().map(|shortfall| nearest(shortfall.wanted)));
+    let Shortfall { found: first, wanted: first_wanted, .. } = shortfalls[0];
+    match standard {
+        Standard::BaseClock | Standard::PeersClock => format!("at {found} of {wanted} MHz"),
+        Standard::ExpectedClock => format!("at {found} of the expected {wanted} MHz"),
+        Standard::Sheet => format!("at {found} of the sheet's {wanted} MHz"),
+        Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(first / first_wanted)),
+        Standard::PeersSteal | Standard::MaxSteal => {
+            format!("losing {} of the time to steal", Share::from(1.0 - first))
+        }
     }
-    let lag = standing.lag?;
-    let why = format!("the CPUs are {} the sheet's readings of {} MHz", above_or_below(lag.distance()), lag.usual);
-    Some(Finding { health: Health::Slow, why, slow_cpus: cpus.clone() })
 }
 
-fn healthy(rating: &Rating, cpus: &CpuSet) -> Finding {
-    let clocks = || rating.groups.iter().filter_map(|group| group.clock);
-    let clock = match clocks().min().zip(clocks().max()) {
-        Some((low, high)) if low != high => format!(" at {low} to {high} MHz"),
-        Some((only, _)) => format!(" at {only} MHz"),
-        None => String::new(),
+/// Names all the slow CPUs, how they fall short of the first standard, and the confirmed cause.
+fn slow_finding(shortfalls: &[Shortfall], limits: &[Limit]) -> Finding {
+    let slow_cpus: CpuSet = shortfalls.iter().flat_map(|shortfall| shortfall.cpus.iter()).collect();
+    let listed = slow_cpus.named();
+    let subject = if listed.len() <= LONGEST_LIST { listed } else { counted(slow_cpus.len(), "CPU") };
+    let standard = shortfalls[0].standard;
+    let alike: Vec<&Shortfall> = shortfalls.iter().filter(|shortfall| shortfall.standard == standard).collect();
+    let is_also_steal = shortfalls.iter().any(|shortfall| shortfall.standard.is_steal());
+    let explains = |limit: &&Limit| {
+        let is_relevant = !limit.cause.takes_time() || (limit.cause == Cause::Steal && is_also_steal);
+        limit.is_confirmed && is_relevant && limit.cpus.within(&slow_cpus).is_some()
     };
+    let cause = if standard.is_steal() { None } else { limits.iter().find(explains) };
     Finding {
-        health: Health::Healthy,
-        why: format!("{}{clock}", counted(cpus.len(), "CPU")),
-        slow_cpus: CpuSet::default(),
+        health: Health::Slow,
+        why: with_evidence(format!("{subject} {}", in_words(standard, &alike)), cause),
+        slow_cpus,
     }
 }

@@ -1,22 +1,28 @@
-//! Finds CPUs that are slower than their peers or their base clock. Pure functions.
+//! Finds CPUs that are slower than their peers or their base clock, or that lose too much time to the hypervisor. Pure functions.
 
 use std::collections::BTreeMap;
 
 use truehz_probe::cpuset::{CpuId, CpuSet};
-use truehz_probe::measurement::{CpuClock, Load};
+use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement};
 use truehz_probe::stats;
 use truehz_probe::units::{Mhz, Share};
 
-use super::caps;
 use crate::host::Host;
-use crate::rating::Rating;
 use crate::rating::core_groups::alike;
+use crate::rating::review::PLAUSIBLE_MHZ;
+use crate::rating::{CoreGroup, Rating, Source, Verdict, stated_clocks};
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
 
 /// Cores under this part of their base clock are throttled. Wide vector code may run well below it by design.
 const FAR_BELOW: f64 = 0.8;
 const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
+/// A laptop's base clock moves with its power settings, and falls with a fault too. So a CPU is also held against the
+/// clock in its name. Sound laptops run at 43% of that.
+const FAR_BELOW_NAME: f64 = 0.4;
+const DEFAULT_MAX_STEAL: f64 = 0.25;
+const BASES: [Source; 6] =
+    [Source::CpufreqBase, Source::CppcNominal, Source::Brand, Source::CpuidBase, Source::Counter, Source::Cpuinfo];
 /// The part of its peers' clock under which a CPU is slow. Favoured cores differ by up to 12%.
 const SLOW_CLOCK: f64 = 0.8;
 /// The same in a VM, where a neighbour's vector code can take a quarter off one vCPU.
@@ -35,6 +41,15 @@ pub enum Standard {
     PeersClock,
     PeersWork,
     PeersSteal,
+    MaxSteal,
+    /// The readings of identical machines.
+    Sheet,
+}
+
+impl Standard {
+    pub(super) fn is_steal(self) -> bool {
+        matches!(self, Self::PeersSteal | Self::MaxSteal)
+    }
 }
 
 /// Some CPUs that fall short of one standard.
@@ -131,6 +146,41 @@ impl Peers<'_> {
     }
 }
 
+/// The group's base clock: the lowest that any source gives, since in a guest some may describe another machine.
+pub(super) fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
+    let claims =
+        group.claims.iter().filter(|claim| BASES.contains(&claim.source) && claim.verdict != Some(Verdict::Momentary));
+    let stated = group.cpus.iter().next().and_then(stated_clocks(host));
+    claims.filter_map(|claim| claim.mhz).chain(stated).filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min()
+}
+
+fn named_clock(group: &CoreGroup) -> Option<Mhz> {
+    group.claims.iter().find(|claim| claim.source == Source::Brand)?.mhz
+}
+
+/// The clock by which a CPU may be called slow. Of a clock that jumps, that is its peak.
+pub(super) fn trusted_clock(cpu: &CpuClock) -> Option<Mhz> {
+    judged_by(&cpu.doubts, cpu.sustained, cpu.peak)
+}
+
+pub(super) fn judged_by(doubts: &[Doubt], sustained: Option<Mhz>, peak: Option<Mhz>) -> Option<Mhz> {
+    if doubts.is_empty() {
+        sustained
+    } else if doubts.iter().all(|doubt| *doubt == Doubt::Unsteady) {
+        peak
+    } else {
+        None
+    }
+}
+
+pub(super) fn max_steal(host: &Host) -> f64 {
+    host.given.max_steal.unwrap_or(DEFAULT_MAX_STEAL)
+}
+
+pub(super) fn mean_steal(measurement: &Measurement) -> Option<Share> {
+    Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.steal)))
+}
+
 /// Which readings to go by.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trust {
@@ -139,28 +189,51 @@ pub enum Trust {
 }
 
 impl Trust {
-    fn accepts(self, reading: &CpuClock) -> bool {
-        self == Self::All || reading.is_confident()
+    fn clock_of(self) -> fn(&CpuClock) -> Option<f64> {
+        match self {
+            Self::OnlyConfident => |cpu| trusted_clock(cpu).map(Mhz::get),
+            Self::All => sustained,
+        }
     }
 }
 
-/// The CPUs that are far below their base clock, and then those that are far behind their peers.
-pub(super) fn shortfalls(host: &Host, rating: &Rating, trust: Trust) -> Vec<Shortfall> {
-    let Some(measurement) = &rating.measurement else { return Vec::new() };
-    if host.platform.emulator.is_some() {
-        return Vec::new();
-    }
-    let readings_of = |cpus: &CpuSet| -> Vec<&CpuClock> {
-        cpus.iter().filter_map(|cpu| measurement.of(cpu)).filter(|cpu| trust.accepts(cpu)).collect()
-    };
-
-    let mut all = Vec::new();
+/// The CPUs that are far below their base clock, or the clock in their name.
+pub(super) fn below_base(host: &Host, rating: &Rating, measurement: &Measurement, trust: Trust) -> Vec<Shortfall> {
     let floor = if measurement.load == Load::Heavy { FAR_BELOW_WHEN_HEAVY } else { FAR_BELOW };
-    for group in &rating.groups {
-        let Some(base) = caps::base_clock(host, group).map(Mhz::get) else { continue };
-        let peers = Peers { host, readings: readings_of(&group.cpus) };
-        all.extend(peers.under(base * floor, sustained, Standard::BaseClock, base));
+    let of_group = |group: &CoreGroup| {
+        let peers = Peers { host, readings: group.cpus.iter().filter_map(|cpu| measurement.of(cpu)).collect() };
+        let under = |clock: Option<Mhz>, part: f64| {
+            peers.under(clock?.get() * part, trust.clock_of(), Standard::BaseClock, clock?.get())
+        };
+        let found = [under(named_clock(group), FAR_BELOW_NAME), under(base_clock(host, group), floor)];
+        found.into_iter().flatten().max_by_key(|shortfall| shortfall.cpus.len())
+    };
+    rating.groups.iter().filter_map(of_group).collect()
+}
+
+/// The CPUs that lose over `--max-steal`, if the whole machine does. That needs no clock, so it holds at any confidence.
+pub(super) fn over_max_steal(host: &Host, measurement: &Measurement) -> Option<Shortfall> {
+    let least_left = 1.0 - max_steal(host);
+    if mean_steal(measurement)?.get() <= max_steal(host) {
+        return None;
     }
+    Peers { host, readings: measurement.cpus.iter().collect() }.under(
+        least_left,
+        left_by_hypervisor,
+        Standard::MaxSteal,
+        least_left,
+    )
+}
+
+/// The CPUs that are far behind those that the machine says are alike.
+pub(super) fn behind_peers(host: &Host, rating: &Rating, measurement: &Measurement, trust: Trust) -> Vec<Shortfall> {
+    let readings_of = |cpus: &CpuSet| -> Vec<&CpuClock> {
+        cpus.iter()
+            .filter_map(|cpu| measurement.of(cpu))
+            .filter(|cpu| trusted_clock(cpu).is_some() || trust == Trust::All)
+            .collect()
+    };
+    let mut all = Vec::new();
 
     let counted = rating.groups.iter().flat_map(|group| group.cpus.iter()).collect();
     for members in alike(host, &rating.kind, &counted) {
@@ -177,31 +250,22 @@ pub(super) fn shortfalls(host: &Host, rating: &Rating, trust: Trust) -> Vec<Shor
 }
 
 impl Shortfall {
-    /// What they do, to follow their name: "at 800 MHz, 60% below the base clock of 2000 MHz".
-    pub fn in_words(&self) -> String {
+    /// The sheet, an expected clock and steal have warnings of their own.
+    pub(super) fn warning(&self) -> Option<Warning> {
         let Self { found, wanted, .. } = self;
         let distance = above_or_below(found / wanted - 1.0);
-        match self.standard {
-            Standard::BaseClock => format!("at {found:.0} MHz, {distance} the base clock of {wanted:.0} MHz"),
-            Standard::ExpectedClock => format!("at {found:.0} MHz, {distance} the expected {wanted:.0} MHz"),
-            Standard::PeersClock => format!("at {found:.0} MHz, {distance} the other CPUs' {wanted:.0} MHz"),
-            Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(found / wanted)),
-            Standard::PeersSteal => format!("losing {} of the time to the hypervisor", Share::from(1.0 - found)),
-        }
-    }
-
-    pub(super) fn warning(&self, host: &Host) -> Warning {
-        if self.standard == Standard::BaseClock {
-            return caps::below_base(host, self);
-        }
+        let fault = match self.standard {
+Standard::ExpectedClock | Standard::MaxSteal | Standard::Sheet => return None,
+Standard::BaseClock => return Some(Code::BelowBase.warning(format!("The clock of {} is {found:.0} MHz, {distance} the base clock of {wanted:.0} MHz. A CPU total that is measured now will be too low once the cause is gone.", self.cpus.named()))),
+Standard::PeersClock => format!("at {found:.0} MHz, {distance} the other CPUs' {wanted:.0} MHz"),
+Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(found / wanted)),
+Standard::PeersSteal => format!("losing {} of the time to the hypervisor", Share::from(1.0 - found)),
+};
         let cpus = self.cpus.named();
         let subject = match self.socket {
             Some(socket) => format!("Socket {socket} ({cpus}) is"),
             None => format!("{cpus} {}", if self.cpus.len() == 1 { "is" } else { "are" }),
         };
-        Code::SlowCpu.warning(format!(
-            "{subject} {}, so tasks that run there are slower. If a second run says the same, check the cooling and the power limits, or in a VM ask the provider.",
-            self.in_words()
-        ))
+        Some(Code::SlowCpu.warning(format!("{subject} {fault}, so tasks that run there are slower.")))
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use truehz_probe::measurement::{Doubt, Load, Measurement, Shares};
-use truehz_probe::units::Mhz;
+use truehz_probe::units::{Mhz, Share};
 
 use super::Health;
 use crate::assessment::{Judged, assess};
@@ -52,12 +52,8 @@ fn random_measurement(rng: &mut Rng, host: &Host) -> Measurement {
 fn random_machine(seed: u64) -> Judged {
     let rng = &mut Rng::with_seed(seed);
     let host = random_host(rng);
-    let measurement = &Ok(random_measurement(rng, &host));
-    assess(
-        Evidence { host: &host, cpus: &host.topology.online, measurement, is_long_run: false },
-        &Policy::default(),
-        None,
-    )
+    let measured = Ok(random_measurement(rng, &host)).into();
+    assess(Evidence::new(&host, &host.topology.online, &measured), &Policy::default(), None)
 }
 
 #[test]
@@ -77,7 +73,16 @@ fn a_machine_is_slow_exactly_when_its_report_warns_of_that() {
     for seed in 0..3000 {
         let Judged { assessment, finding, .. } = random_machine(seed);
         let is_about_speed = |code| matches!(code, Code::BelowBase | Code::BelowExpected | Code::SlowCpu);
-        let warns = assessment.warnings.iter().any(|warning| is_about_speed(warning.code));
+        let steal = Share::mean(assessment.cpus.iter().filter_map(|cpu| cpu.steal_share)).unwrap();
+        let warns = assessment
+            .warnings
+            .iter()
+            .any(|warning| is_about_speed(warning.code) || (warning.code == Code::Steal && steal.get() > 0.25));
+        assert!(
+            !warns || !assessment.limits.is_empty(),
+            "seed {seed}: a slow machine is always given a cause to look at"
+        );
+        assert!(warns || assessment.limits.iter().all(|limit| limit.is_confirmed), "seed {seed}");
         assert_eq!(finding.health == Health::Slow, warns, "seed {seed}: {finding:?}");
         assert_eq!(!finding.slow_cpus.is_empty(), warns, "seed {seed}");
         assert!(finding.health != Health::Healthy || assessment.is_confident(), "seed {seed}");

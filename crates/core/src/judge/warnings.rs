@@ -6,8 +6,9 @@ use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::measurement::{CpuClock, Doubt, Measurement, Shares};
 use truehz_probe::units::{Share, tidy};
 
-use super::caps;
+use super::slow;
 use super::slow::Shortfall;
+use crate::host::{Host, instance};
 use crate::machine::Evidence;
 use crate::rating::{Basis, Confidence, Rating};
 use crate::warning::{Code, Warning};
@@ -65,9 +66,9 @@ fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
         }
         _ => "the probe cannot vouch for it. Run again",
     };
-    let is_for_lack_of_time = matches!(doubt, Doubt::TooShort | Doubt::Disturbed | Doubt::StillRising);
+
     match starvation(cpus) {
-        Some(cause) if is_for_lack_of_time => cause,
+        Some(cause) if doubt.is_for_lack_of_time() => cause,
         _ => usual.into(),
     }
 }
@@ -139,7 +140,7 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
         )));
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
-    if steal.get() >= STEAL {
+    if steal.get() >= STEAL || steal.get() > slow::max_steal(evidence.host) {
         warnings.push(Code::Steal.warning(format!(
             "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests. --basis delivered lowers the CPU total by that much."
         )));
@@ -208,20 +209,23 @@ fn about_total(rating: &Rating, warnings: &mut Vec<Warning>) {
     }
 }
 
-fn about_machine(Evidence { host, cpus, .. }: Evidence, warnings: &mut Vec<Warning>) {
+fn about_credits(instance_type: &str) -> Warning {
+    let when = if instance::is_unlimited_by_default(instance_type) {
+        "In unlimited mode, which is its default, it keeps its speed, and steady load costs extra. In standard mode it is slowed when its CPU credits run out"
+    } else {
+        "It is slowed when its CPU credits run out"
+    };
+    Code::Burstable.warning(format!("{instance_type} is a burstable type. {when}. For steady load on credits, set --total-mhz to its baseline share."))
+}
+
+fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
         warnings.push(Code::Emulated.warning(format!("truehz is running under {name}, so its timings do not show a real clock. Run a native build, or set --mhz-per-cpu.")));
     }
     if let Some(name) = &host.platform.burstable {
-        warnings.push(Code::Burstable.warning(format!("{name} is a burstable type: it holds this clock only while it has CPU credits. For steady load, set --total-mhz to its baseline share.")));
+        warnings.push(about_credits(name));
     }
-    if caps::is_held_low(host, cpus) {
-        warnings.push(
-            Code::Powersave.warning(
-                "The powersave governor holds the clock at its lowest. Choose another governor, and run again.",
-            ),
-        );
-    }
+
     if host.is_linux && !host.topology.has_sysfs {
         warnings.push(Code::NoSysfs.warning("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. Mount /sys to have them checked."));
     }
@@ -234,7 +238,7 @@ pub(super) fn about(evidence: Evidence, rating: &Rating, shortfalls: &[Shortfall
     let mut warnings = Vec::new();
     if let Some(measurement) = &rating.measurement {
         about_doubts(measurement, rating, &mut warnings);
-        warnings.extend(shortfalls.iter().map(|shortfall| shortfall.warning(evidence.host)));
+        warnings.extend(shortfalls.iter().filter_map(Shortfall::warning));
         about_measurement(evidence, measurement, rating, &mut warnings);
     }
     if let Err(reason) = evidence.measurement {
@@ -244,6 +248,6 @@ pub(super) fn about(evidence: Evidence, rating: &Rating, shortfalls: &[Shortfall
     if evidence.host.platform.emulator.is_none() {
         about_total(rating, &mut warnings);
     }
-    about_machine(evidence, &mut warnings);
+    about_machine(evidence.host, &mut warnings);
     warnings
 }

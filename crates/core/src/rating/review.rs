@@ -16,7 +16,10 @@ fn hardware_maximum(host: &Host, cpu: CpuId) -> Option<Mhz> {
     let freq = host.cpufreq.get(&cpu)?;
     let driver = freq.driver.as_deref().unwrap_or_default();
     let states_turbo = matches!(driver, "intel_pstate" | "intel_cpufreq") || driver.starts_with("amd-pstate");
-    if host.platform.hypervisor.is_some() || host.is_turbo_off || (host.arch == Some(Arch::X86) && !states_turbo) {
+    if host.platform.hypervisor.is_some()
+        || host.controls.is_turbo_off()
+        || (host.arch == Some(Arch::X86) && !states_turbo)
+    {
         return None;
     }
     freq.max.clone().ok().filter(|max| PLAUSIBLE_MHZ.contains(&max.whole()))

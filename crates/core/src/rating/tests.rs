@@ -1,7 +1,7 @@
 //! The rating rules, on measurements that no live machine can be made to give.
 
 use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::{Doubt, Measured, Measurement, Shares};
+use truehz_probe::measurement::{Doubt, Measurement, Shares};
 
 use super::*;
 use crate::assessment::assess;
@@ -15,11 +15,11 @@ fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
 struct Guest {
     host: Host,
     cpus: CpuSet,
-    measurement: Measured,
+    measurement: Result<Measurement, String>,
 }
 
 fn rate(Guest { host, cpus, measurement }: &Guest, policy: &Policy) -> Rating {
-    super::rate(Evidence { host, cpus, measurement, is_long_run: false }, policy)
+    super::rate(Evidence::new(host, cpus, &measurement.clone().into()), policy)
 }
 
 /// A guest that claims 2000 MHz, with one CPU for each clock.
@@ -38,7 +38,7 @@ fn total(evidence: &Guest, basis: Basis) -> Option<u64> {
 
 fn codes(guest: &Guest) -> Vec<Code> {
     let Guest { host, cpus, measurement } = guest;
-    assess(Evidence { host, cpus, measurement, is_long_run: false }, &Policy::default(), None)
+    assess(Evidence::new(host, cpus, &measurement.clone().into()), &Policy::default(), None)
         .assessment
         .warnings
         .iter()

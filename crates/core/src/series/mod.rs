@@ -1,7 +1,10 @@
 //! A run over time. `bench` and `watch` each give one, and share what follows from it: the CSV, the plot and the gate.
 
+mod collapse;
 mod gate;
+pub mod trend;
 
+pub use collapse::Collapse;
 pub use gate::{Change, Gate};
 
 /// Some named quantities, at each of a run's times.

@@ -180,6 +180,7 @@ impl<'a> Lookup<'a> {
             deviation: reading.zip(value).map(|(reading, value)| tidy(reading.distance_from(value))),
             outcome,
             lag,
+            has_readings: usual.is_some(),
             publication: self.publication.clone(),
         }
     }

@@ -68,6 +68,8 @@ pub struct Standing {
     pub outcome: Outcome,
     /// `None` unless it is slower than its kind, whatever the entry's value.
     pub lag: Option<Lag>,
+    /// Whether the entry has enough readings to judge health by.
+    pub has_readings: bool,
     pub publication: Publication,
 }
 

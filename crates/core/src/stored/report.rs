@@ -89,7 +89,7 @@ impl Saved {
 /// Of a promise, only the clock is read. Its verdict and its warning come from the judge, as they do for a machine.
 fn judge_promise(assessment: &mut Assessment, given: Option<Mhz>) {
     let Some(mhz) = given.or(assessment.expected.as_ref().map(|saved| saved.mhz)) else { return };
-    let expected = Expected::judge(mhz, &assessment.groups);
+    let expected = Expected::judge(mhz, &assessment.groups, &assessment.cpus);
     assessment.warnings.retain(|warning| warning.code != Code::BelowExpected);
     assessment.warnings.extend(expected.warning());
     assessment.expected = Some(expected);

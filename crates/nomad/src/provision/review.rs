@@ -149,7 +149,7 @@ impl Reviewer {
                     lookup.inspect(|lookup| drop(lookup.retract()));
                     return Err(ProbeError::Cancelled.into());
                 }
-                again => again.unwrap_or_else(|error| Err(error.to_string())),
+                again => again.unwrap_or_else(|error| Err(error.to_string()).into()),
             };
             let judged_again = assess(machine.with(&again), &self.policy, lookup.as_ref());
             last_reading = judged_again.assessment.reading_per_cpu(self.policy.basis).or(last_reading);

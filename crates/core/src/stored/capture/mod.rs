@@ -12,11 +12,13 @@ use anyhow::{Result, anyhow, bail, ensure};
 use flate2::bufread::GzDecoder;
 pub use pack::pack;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DefaultOnError};
 use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::{Measured, Measurement};
+use truehz_probe::measurement::Measurement;
 
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Live, ReadError, Root, Tree};
+use crate::monitor::Events;
 use crate::sys::files;
 use crate::sys::files::MIB;
 use crate::text;
@@ -40,6 +42,9 @@ struct Manifest {
     /// The results to replay, in order, when a command measures more than once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     later_measurements: Vec<Measurement>,
+    /// The alarms during the measurement. Releases before 0.4 neither write nor read them.
+    #[serde(default, deserialize_with = "As::<DefaultOnError>::deserialize")]
+    events: Option<Events>,
     /// Why there is no measurement, if there is none.
     not_measured: Option<String>,
     /// Why there is no SMBIOS table, if there is none.
@@ -66,7 +71,8 @@ pub struct Replay {
     pub label: Option<String>,
     pub cpus: Option<CpuSet>,
     /// In the order in which they were taken. There is at least one.
-    pub measurements: Vec<Measured>,
+    pub measurements: Vec<Result<Measurement, String>>,
+    pub events: Option<Events>,
     pub smbios: Option<Result<Smbios, SmbiosError>>,
 }
 
@@ -76,9 +82,14 @@ pub fn open(path: &Path) -> Result<Replay> {
         let root = Root::folder(path).map_err(files::plain)?;
         return match root.bytes(MANIFEST) {
             Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
-            Err(ReadError::Missing) => {
-                Ok(Replay { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], smbios: None })
-            }
+            Err(ReadError::Missing) => Ok(Replay {
+                root,
+                label: None,
+                cpus: None,
+                measurements: vec![Err(ONLY_CLAIMS.into())],
+                events: None,
+                smbios: None,
+            }),
             Err(error) => Err(bad_manifest(error)),
         };
     }
@@ -114,6 +125,7 @@ fn replay(mut root: Root, manifest: Manifest) -> Replay {
         label: manifest.label.as_deref().and_then(text::name),
         cpus: Some(manifest.cpus),
         measurements,
+        events: manifest.events,
         smbios: manifest.smbios_error.map(Err),
     }
 }

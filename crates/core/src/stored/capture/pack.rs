@@ -5,14 +5,15 @@ use std::io;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::Measured;
 
 use super::{FORMAT, MANIFEST, Manifest, scrub};
 use crate::host::smbios::TABLE_PATH;
 use crate::host::{Host, Root};
+use crate::machine::Measured;
 
 /// Packs what `root` recorded while `host` was read from it.
-pub fn pack(root: &Root, host: &Host, cpus: &CpuSet, measurement: &Measured) -> io::Result<Vec<u8>> {
+pub fn pack(root: &Root, host: &Host, cpus: &CpuSet, measured: &Measured) -> io::Result<Vec<u8>> {
+    let Measured { measurement, events } = measured;
     let mut tree = root.recorded();
     scrub::scrub(&mut tree);
     tree.files.remove(TABLE_PATH);
@@ -24,6 +25,7 @@ pub fn pack(root: &Root, host: &Host, cpus: &CpuSet, measurement: &Measured) -> 
         cpus: cpus.clone(),
         measurement: measurement.as_ref().ok().cloned(),
         later_measurements: Vec::new(),
+        events: Some(events.clone()),
         not_measured: measurement.as_ref().err().cloned(),
         smbios_error: host.smbios.as_ref().err().cloned(),
         unreadable: tree
