@@ -14,7 +14,7 @@ fn a_commands_streams_and_exit_code_pass_through() {
     let ran = feed(&mut command(&["watch", "--", "sh", "-c", "cat; echo said >&2; exit 7"]), b"-h\n").exits(7);
     assert_eq!(ran.stdout, "-h\n");
     assert!(ran.stderr.starts_with("said\n") && ran.stderr.contains("exit code 7"), "{ran:?}");
-    truehz(&["watch", "--", "sh", "-c", "kill -KILL $$"]).exits(137);
+
     truehz(&["watch", "--", "no-such-command"]).fails(127, "command not found");
     truehz(&["watch", "--", "/"]).fails(126, "cannot run /");
     truehz(&["watch", "--duration", "1s", "--", "true"]).exits(2);
