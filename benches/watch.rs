@@ -1,5 +1,6 @@
 //! What `truehz watch` costs, how right its clock is, and whether it tells a slower machine from a slower program.
-//! `--cost` or `--blame` runs one part. `--rounds N` sets how often each program runs in the second.
+//! `--cost`, `--lost` or `--blame` runs one part. `--rounds N` sets how often each program runs in the last, and `--dump`
+//! prints each of those runs to standard error.
 
 #[path = "support/reference.rs"]
 mod reference;
@@ -101,8 +102,52 @@ fn cost(targets: &mut Targets) {
     }
 }
 
+const LOOP: &str = "i=0; while [ $i -lt 400000 ]; do i=$((i + 1)); done";
+const CHILDREN: &str = "for i in $(seq 600); do sh -c :; done";
+const SLEEPS: &str = "for i in $(seq 5); do sleep 0.3; done";
+
+/// The error of `lost_share` in one run. A serial, CPU-bound command loses all the time in which it did not run.
+fn lost_error(outer: &[&str], inner: &[&str], script: &str) -> (f64, f64) {
+    let watch = [TRUEHZ, "watch", "--format", "json", "--output", "-", "--"];
+    let report = run(&[outer, &watch, inner, &["sh", "-c", script]].concat()).json();
+    let not_running = 1.0 - value(&report, "/command/cpu_seconds") / value(&report, "/command/wall_seconds");
+    let truth = if script == SLEEPS { 0.0 } else { not_running.max(0.0) };
+    (truth, (value(&report, "/lost_share") - truth).abs())
+}
+
+fn lost(targets: &mut Targets) {
+    let cpus = core_affinity::get_core_ids().unwrap();
+    let first = cpus[0].id.to_string();
+    let on_first = ["taskset", "-c", &first];
+    let quota = load::Quota::new(1).expect("a cgroup can be made, which needs root");
+    println!(
+        "\n| Time lost, and the worst error of 5 runs | One long process | 600 short ones | Sleeping |\n|---|---|---|---|"
+    );
+    let mut worst = 0.0f64;
+    let mut row = |condition: &str, outer: &[&str], inner: &[&str]| {
+        let cells = [LOOP, CHILDREN, SLEEPS].map(|script| {
+            let runs: Vec<(f64, f64)> = (0..5).map(|_| lost_error(outer, inner, script)).collect();
+            let error = runs.iter().map(|(_, error)| *error).max_by(f64::total_cmp).unwrap();
+            worst = std::cmp::max_by(worst, error, f64::total_cmp);
+            format!("{:.0}% ± {:.1}", median(runs.iter().map(|(truth, _)| *truth)) * 100.0, error * 100.0)
+        });
+        println!("| {condition} | {} |", cells.join(" | "));
+    };
+    row("Idle", &[], &[]);
+    row("A quota on truehz's cgroup", &quota.wrapper(), &[]);
+    row("A quota on the command's own", &[], &quota.wrapper());
+    let one = load::loops(&cpus[..1], 1, &[]);
+    row("1 busy process", &[], &[]);
+    row("1 busy process on its only CPU", &on_first, &[]);
+    drop(one);
+    let _many = load::loops(&cpus, 12usize.div_ceil(cpus.len()), &[]);
+    row("12 busy processes", &[], &[]);
+    targets.push(("the time lost is within 5 points in every run".into(), worst <= 0.05));
+}
+
 /// Shell commands of half a second or more, so that `watch` can judge them. `{}` is the amount of work, which is 5, or 6 for 20% more.
-const PROGRAMS: [(&str, &str); 4] = [
+const PROGRAMS: [(&str, &str); 5] = [
+    ("short processes", "for i in $(seq {}00); do sh -c :; done"),
     ("gzip", "for i in $(seq {}); do head -c 4000000 data; done | gzip -9 >/dev/null"),
     ("sha512sum", "for i in $(seq {}); do cat data data data data data; done | sha512sum >/dev/null"),
     ("gcc", "for i in $(seq {}); do gcc -O2 -c source.c; done"),
@@ -140,6 +185,9 @@ fn one_run(folder: &Path, script: &str, amount: &str) -> Run {
     let reading = || value(&run(&[TRUEHZ, "--duration", "50ms", "--format", "json"]).json(), "/totals/measured_mhz");
     let script = format!("cd {} && {}", folder.display(), script.replace("{}", amount));
     let (before, report, after) = (reading(), watched(&[], &["sh", "-c", &script]), reading());
+    if has_flag("--dump") {
+        eprintln!("{}", serde_json::json!({"script": script, "report": report}));
+    }
     Run {
         seconds: value(&report, "/command/wall_seconds"),
         speeds: [value(&report, "/speed"), before.midpoint(after), 1.0 - value(&report, "/steal_share")],
@@ -159,10 +207,18 @@ fn blamed(pairs: &[[&Run; 2]], method: usize) -> f64 {
     mean(pairs.iter().map(|[baseline, run]| f64::from(u8::from(run.speeds[method] < baseline.speeds[method] * 0.94))))
 }
 
+fn is_slower(ratio: f64) -> bool {
+    ratio > 1.1
+}
+
+fn is_alike(ratio: f64) -> bool {
+    (ratio - 1.0).abs() <= 0.03
+}
+
 fn blame(targets: &mut Targets) {
     let folder = tempfile::tempdir().unwrap();
     write_inputs(folder.path());
-    let (mut unchanged, mut longer): ([Vec<Run>; 4], [Vec<Run>; 4]) = Default::default();
+    let (mut unchanged, mut longer): ([Vec<Run>; 5], [Vec<Run>; 5]) = Default::default();
     for _ in 0..number("--rounds").unwrap_or(60) {
         for (index, (_, script)) in PROGRAMS.iter().enumerate() {
             unchanged[index].push(one_run(folder.path(), script, "5"));
@@ -175,7 +231,7 @@ fn blame(targets: &mut Targets) {
     let with_ratio = |wanted: fn(f64) -> bool| -> Vec<[&Run; 2]> {
         same.iter().copied().filter(|[baseline, run]| wanted(run.seconds / baseline.seconds)).collect()
     };
-    let (slower, alike) = (with_ratio(|ratio| ratio > 1.1), with_ratio(|ratio| (ratio - 1.0).abs() <= 0.03));
+    let (slower, alike) = (with_ratio(is_slower), with_ratio(is_alike));
     let sets = [&slower, &alike, &same, &more_work];
     println!("\nPrograms: {}", PROGRAMS.map(|(name, _)| name).join(", "));
     println!(
@@ -185,12 +241,19 @@ fn blame(targets: &mut Targets) {
     for (method, name) in METHODS.iter().enumerate() {
         println!("| {name} | {} |", sets.map(|set| format!("{:.0}%", blamed(set, method) * 100.0)).join(" | "));
     }
+    for ((name, _), runs) in PROGRAMS.iter().zip(&unchanged) {
+        let among = |wanted: fn(f64) -> bool| -> Vec<[&Run; 2]> {
+            pairs(runs, runs).filter(|[baseline, run]| wanted(run.seconds / baseline.seconds)).collect()
+        };
+        let shares = [among(is_slower), among(is_alike)].map(|set| format!("{:.0}%", blamed(&set, 0) * 100.0));
+        println!("| `watch`, for {name} | {} | | |", shares.join(" | "));
+    }
     if slower.len() * 50 < same.len() {
         println!("This host is too quiet to show whether slowdowns are caught.");
     } else {
-        targets.push(("at least 80% of the false slowdowns are caught".into(), blamed(&slower, 0) >= 0.8));
+        targets.push(("at least 90% of the false slowdowns are caught".into(), blamed(&slower, 0) >= 0.9));
     }
-    targets.push(("at most 10% of like pairs are called slower".into(), blamed(&alike, 0) <= 0.1));
+    targets.push(("at most 5% of like pairs are called slower".into(), blamed(&alike, 0) <= 0.05));
     // With 160 runs of each, the two shares differ by up to 5 points by chance.
     targets.push(("more work is not blamed on the machine".into(), blamed(&more_work, 0) <= blamed(&same, 0) + 0.05));
 }
@@ -200,11 +263,12 @@ fn main() {
         return println!("{}", multiplies(&core_affinity::get_core_ids().unwrap()));
     }
     let mut targets = Targets::new();
-    if !has_flag("--blame") {
-        cost(&mut targets);
-    }
-    if !has_flag("--cost") {
-        blame(&mut targets);
+    let parts = [("--cost", cost as fn(&mut Targets)), ("--lost", lost), ("--blame", blame)];
+    let is_any_chosen = parts.iter().any(|(flag, _)| has_flag(flag));
+    for (flag, part) in parts {
+        if has_flag(flag) || !is_any_chosen {
+            part(&mut targets);
+        }
     }
     conclude(&targets);
 }

@@ -38,7 +38,8 @@ pub fn keep_awake(cpus: &[CoreId]) -> Background {
     loops(cpus, 1, &["chrt", "--idle", "0"])
 }
 
-fn loops(cpus: &[CoreId], each: usize, wrapper: &[&str]) -> Background {
+/// This many on each CPU.
+pub fn loops(cpus: &[CoreId], each: usize, wrapper: &[&str]) -> Background {
     let mut load = Background { stop: Arc::default(), threads: Vec::new(), children: Vec::new() };
     for cpu in cpus.iter().flat_map(|cpu| std::iter::repeat_n(*cpu, each)) {
         let stop = Arc::clone(&load.stop);

@@ -32,6 +32,12 @@ env -u TRUEHZ_SETTINGS wine cmd /c "set ProgramData=data&& $(winepath -w "$exe")
 grep -q 'administrators do not own it' said || fail "no word of the owner: $(cat said)"
 ! grep -qx 1234 total || fail "the file was used"
 
+say "watch finds a command as the shell does"
+printf '@exit /b 7\r\n' >tool.cmd
+code=0
+wine "$exe" watch -- tool 2>said || code=$?
+[ $code = 7 ] || fail "watch gave exit code $code for a batch file: $(cat said)"
+
 say "both builds read the same clock at the same time"
 for run in 1 2 3 4 5; do
   "$linux" --duration 2s --format json >"linux-$run.json" &

@@ -66,7 +66,7 @@ fn progress_line(progress: &Progress, duration: Duration) -> String {
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     let Arguments { measuring, policy, .. } = arguments;
     arguments.destination.check()?;
-    output::check_plot(arguments.series.plot.as_deref())?;
+    arguments.series.check(&arguments.destination, matches!(arguments.format, Format::Json))?;
     let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
     let saved = arguments.series.baseline.as_deref().map(load).transpose()?;
     let earlier = saved.map(|saved| Earlier::of(&saved, policy.basis)).transpose()?;

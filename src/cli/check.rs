@@ -116,6 +116,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         Format::Prometheus => render::check::prometheus(&report),
     });
     match delivered {
+        Err(Stop::ClosedPipe) => Err(Stop::Exit(codes.of(Health::Unknown), None)),
         Err(Stop::Failed(why)) => Err(Stop::Exit(codes.of(Health::Unknown), Some(why))),
         _ => Err(Stop::Exit(codes.of(report.verdict), None)),
     }

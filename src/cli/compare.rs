@@ -9,9 +9,12 @@ use truehz_core::bench::Bench;
 use truehz_core::input::Input;
 use truehz_core::machine::Machine;
 use truehz_core::stored::report::Saved;
+use truehz_core::stored::summary::WatchReport;
+use truehz_core::sys::files;
 use truehz_nomad::Report;
 
 use super::rate::{Format, Page, Rated};
+use super::watch::SUMMARY_LIMIT;
 use super::{Outcome, Settings, Stop, output, rate};
 use crate::render;
 use crate::report::bench::BenchReport;
@@ -23,7 +26,7 @@ const MOST_MACHINES: usize = 200;
 #[derive(Args)]
 #[group(skip)]
 pub(super) struct Arguments {
-    /// Machines to set side by side: captures, copied trees, or saved JSON of truehz or truehz bench. With one file, show its report
+    /// Machines to set side by side: captures, copied trees, or saved JSON of truehz, bench or watch. With one file, show its report
     #[arg(value_name = "FILE", conflicts_with = "root")]
     files: Vec<PathBuf>,
     /// Also draw the files, as an SVG picture
@@ -35,6 +38,7 @@ pub(super) struct Arguments {
 
 /// The flags that need no machine, so that they apply to a saved report too.
 const FLAGS_FOR_REPORTS: [&str; 8] = ["format", "output", "plot", "per-cpu", "expect", "label", "settings", "verbose"];
+const FLAGS_FOR_SUMMARIES: [&str; 5] = ["format", "output", "plot", "settings", "verbose"];
 const FLAGS_FOR_ONE_MACHINE: [&str; 3] = ["per-cpu", "label", "dmidecode"];
 
 /// What one file holds.
@@ -74,7 +78,9 @@ impl Arguments {
         match self.rate.common.format {
             Format::Table => self.rate.common.destination.deliver(&table()),
             Format::Json => self.rate.common.destination.deliver(&render::json(document)),
-            _ => Err(Stop::Usage("with several files or a run of bench, --format must be table or json".into())),
+            _ => Err(Stop::Usage(
+                "with several files, or a run of bench or watch, --format must be table or json".into(),
+            )),
         }
     }
 
@@ -99,6 +105,32 @@ impl Arguments {
             render::comparison::svg(&Comparison::of(&[(file.display().to_string(), &rated.report.assessment)]))
         })?;
         self.rate.common.usable_total(&rated).map(drop)
+    }
+
+    /// The files as summaries of `truehz watch`, if all of them are.
+    fn summaries(&self) -> Option<Vec<WatchReport>> {
+        let read = |file: &PathBuf| {
+            if file.is_file() { WatchReport::parse(&files::read_named(file, SUMMARY_LIMIT).ok()?).ok() } else { None }
+        };
+        self.files.iter().map(read).collect()
+    }
+
+    /// Shows one summary, or the second against the first as its baseline.
+    fn show_summaries(&self, summaries: &[WatchReport], settings: &Settings) -> Outcome {
+        if let Some(flag) = settings.typed_flags().find(|flag| !FLAGS_FOR_SUMMARIES.contains(flag)) {
+            return Err(Stop::Usage(format!("--{flag} cannot change a summary of truehz watch")));
+        }
+        let report = match summaries {
+            [only] => only.clone(),
+            [earlier, later] => {
+                let unusable = || format!("cannot use {} as a baseline", self.files[0].display());
+                earlier.check_baseline_for(later.command.is_some()).with_context(unusable)?;
+                later.clone().compared_with(earlier, None)
+            }
+            _ => return Err(Stop::Usage("compare takes one or two summaries of truehz watch".into())),
+        };
+        self.deliver(|| render::watch::table(&report), &report)?;
+        self.draw(|| render::watch::svg(&report))
     }
 
     fn show_several(&self, settings: &Settings) -> Outcome {
@@ -133,6 +165,9 @@ pub(super) fn run(mut arguments: Arguments, settings: &Settings) -> Outcome {
     }
     arguments.rate.common.destination.check()?;
     output::check_plot(arguments.plot.as_deref())?;
+    if let Some(summaries) = arguments.summaries() {
+        return arguments.show_summaries(&summaries, settings);
+    }
     if let [file] = &arguments.files[..] {
         return arguments.show_one(file, settings);
     }

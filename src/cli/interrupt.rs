@@ -23,12 +23,15 @@ impl Interrupt {
         Self::default().and(SIGINT)?.and(SIGTERM)
     }
 
-    /// Also a closed terminal. Measuring leaves that alone, so that `nohup` works.
+    /// Also a closed terminal, except under `nohup`.
     pub(super) fn and_hangup(self) -> io::Result<Self> {
         cfg_select! {
-            unix => self.and(signal_hook::consts::SIGHUP),
-            _ => Ok(self),
+                    any(target_os = "linux", target_os = "macos") => {
+        let hangup = signal_hook::consts::SIGHUP;
+        if super::sys::child::is_ignored(hangup) { Ok(self) } else { self.and(hangup) }
         }
+                    _ => Ok(self),
+                }
     }
 
     fn and(self, signal: c_int) -> io::Result<Self> {

@@ -133,6 +133,7 @@ pub fn command_line() -> ExitCode {
         Err(Stop::Usage(message)) => (2, Some(message)),
         Err(Stop::Exit(code, message)) => (code, message),
         Err(Stop::Arguments(error)) => error.exit(),
+        Err(Stop::ClosedPipe) => (1, Some("cannot write to standard output: Broken pipe".into())),
         Err(Stop::Difference) => (3, None),
         Err(Stop::Interrupted) => (130, Some("interrupted".into())),
     };

@@ -49,7 +49,7 @@ impl Drop for StatusLine {
     }
 }
 
-fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> super::Stop {
+pub(super) fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> super::Stop {
     move |error| super::Stop::Failed(format!("cannot write {}: {}", path.display(), files::cause(&error)))
 }
 
@@ -84,7 +84,10 @@ pub(super) fn columns_of(size: Option<(Width, Height)>) -> Option<usize> {
 }
 
 pub(super) fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Outcome {
-    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(cannot_write(Path::new("to standard output")))
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(super::Stop::ClosedPipe),
+        written => written.map_err(cannot_write(Path::new("to standard output"))),
+    }
 }
 
 #[derive(Args, Default)]

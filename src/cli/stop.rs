@@ -10,6 +10,8 @@ pub(super) enum Stop {
     /// A check found a difference, and the report has said which.
     Difference,
     Interrupted,
+    /// The reader of standard output has gone.
+    ClosedPipe,
     /// An exit code that the command chose itself, with any message.
     Exit(u8, Option<String>),
     /// clap has an error or a page of help to print.

@@ -2,14 +2,13 @@
 
 use truehz_core::machine::Machine;
 use truehz_core::watch::verdict::Change;
-use truehz_core::watch::{Observed, WatchVerdict};
+use truehz_core::watch::{Subject, WatchVerdict, Watcher};
 use truehz_probe::units::{Mhz, Share};
 
 use crate::error::{Error, ErrorKind};
 
 /// What the machine gave while a closure ran, on the CPUs that this process used.
-#[derive(Clone, Debug)]
-pub struct Watched(Observed);
+pub struct Watched(truehz_probe::watch::Summary);
 
 /// Runs `work` on the calling thread, and samples the machine lightly until it returns, as `truehz watch -- COMMAND` does.
 ///
@@ -30,9 +29,11 @@ pub struct Watched(Observed);
 /// If a thread cannot be started or kept on its CPU, or the target has no probe. `work` has then not run.
 pub fn watch<T>(work: impl FnOnce() -> T) -> Result<(T, Watched), Error> {
     let machine = Machine::local(None, false).map_err(|error| Error::unreadable(&error))?;
-    let (result, observed) =
-        truehz_core::watch::around(machine, work).map_err(|error| Error::new(ErrorKind::Probe, error))?;
-    Ok((result, Watched(observed)))
+    let watched = || {
+        let mut watcher = Watcher::start(truehz_core::watch::setup(&machine, Subject::Command))?;
+        Ok((watcher.around(work, |_| ())?, Watched(watcher.finish())))
+    };
+    watched().map_err(|error: truehz_probe::ProbeError| Error::new(ErrorKind::Probe, error))
 }
 
 impl Watched {

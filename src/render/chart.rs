@@ -8,7 +8,7 @@ use super::layout;
 use super::layout::Page;
 
 const ROWS: usize = 8;
-const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+pub(super) const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MARGIN: usize = 10;
 /// The chart spans at least this part of the clock, so that noise does not look like a trend.
 const LEAST_SPAN: f64 = 0.08;

@@ -130,7 +130,7 @@ pub(super) struct Panel<'a> {
 }
 
 impl Panel<'_> {
-    pub(super) fn draw(&self, picture: &mut Document, series: &Series, seconds: f64) {
+    pub(super) fn draw(&self, picture: &mut Document, series: &Series, seconds: f64) -> Axes {
         let values = self.curves.iter().flat_map(|curve| series.column(curve.column)).filter_map(|(_, value)| value);
         let high =
             if self.scale == Scale::Percent { 100.0 } else { values.chain(self.baseline).fold(100.0, f64::max) * 1.1 };
@@ -149,5 +149,6 @@ impl Panel<'_> {
             axes.draw_level(picture, value, GREY);
             axes.name(picture, self.curves.len(), &format!("{value:.0} in the baseline (dashed)"), GREY);
         }
+        axes
     }
 }

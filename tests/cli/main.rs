@@ -30,3 +30,4 @@ mod support;
 mod survey;
 mod topology;
 mod watch;
+mod watch_safety;

@@ -6,7 +6,7 @@ use truehz_core::assessment::assess;
 use truehz_core::bench::Earlier;
 use truehz_core::host::smbios::Smbios;
 use truehz_core::host::windows::Facts;
-use truehz_core::host::{Root, brand, cgroup, cpuinfo, instance, windows};
+use truehz_core::host::{Root, brand, cpuinfo, instance, windows};
 use truehz_core::machine::Machine;
 use truehz_core::rating::{Basis, Policy};
 use truehz_core::sheet::{Entry, Ratings, Reading, Sheet};
@@ -97,7 +97,8 @@ fn values(bytes: &[u8]) {
     CpuSet::from_mask(&content);
     brand::clock(&content);
     content.parse::<Version>().ok();
-    cgroup::mounts(&content).count();
+    truehz_probe::sys::cgroup::mounts(&content).count();
+    truehz_probe::sys::cgroup::parse_throttled(&content);
     assert_eq!(
         instance::in_cloud_init(&instance::only_type(&content)).is_some(),
         instance::in_cloud_init(&content).is_some()
@@ -202,7 +203,7 @@ fn report(bytes: &[u8]) {
 fn watch(bytes: &[u8]) {
     let parse = || truehz_core::stored::summary::WatchReport::parse_baseline(bytes, true);
     if let (Ok(now), Ok(earlier)) = (parse(), parse()) {
-        let report = now.compared_with(earlier, None);
+        let report = now.compared_with(&earlier, None);
         check_page(render::watch::table(&report) + &render::watch::markdown(&report));
     }
 }

@@ -139,8 +139,8 @@ impl Machine {
     /// Runs the probe on this machine.
     pub fn run(&self, cpus: CpuSet, request: Request, on_progress: OnProgress) -> Result<Run, ProbeError> {
         let core_types = self.host.sysctl.levels.iter().map(|(_, count)| *count).collect();
-        let throttled = &|| self.host.cgroup.throttled(&self.root);
-        truehz_probe::run(&Plan { cpus, request, core_types, throttled }, on_progress)
+
+        truehz_probe::run(&Plan { cpus, request, core_types }, on_progress)
     }
 
     /// Fails if the probe could not do its work. That a machine cannot be measured at all is not a failure.

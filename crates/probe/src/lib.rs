@@ -5,7 +5,7 @@
 //! use truehz_probe::{Flow, Plan, Request};
 //!
 //! let cpus = truehz_probe::sys::affinity().expect("the system lists this thread's CPUs");
-//! let plan = Plan { cpus, request: Request::default(), core_types: Vec::new(), throttled: &|| None };
+//! let plan = Plan { cpus, request: Request::default(), core_types: Vec::new() };
 //! let run = truehz_probe::run(&plan, &mut |_| Flow::Continue)?;
 //! for cpu in &run.measurement.cpus {
 //!     match cpu.sustained {
@@ -55,6 +55,7 @@ mod request;
 pub mod stats;
 pub mod sys;
 pub mod units;
+pub mod watch;
 
 pub use engine::{LightSamplers, Recording, run};
 pub use error::ProbeError;

@@ -126,6 +126,23 @@ pub struct CpuClock {
 }
 
 impl CpuClock {
+    /// A reading that has nothing but a clock.
+    #[doc(hidden)]
+    pub fn at(id: CpuId, sustained: Option<Mhz>) -> Self {
+        Self {
+            id,
+            sustained,
+            peak: None,
+            spread: None,
+            multiply_cycles: None,
+            shares: None,
+            doubts: Vec::new(),
+            work: None,
+            work_spread: None,
+        }
+    }
+
+    /// Whether it has a clock, and no doubts.
     pub fn is_confident(&self) -> bool {
         self.sustained.is_some() && self.doubts.is_empty()
     }
@@ -160,27 +177,14 @@ impl Measurement {
         Self { cpus: cpus.iter().filter_map(|cpu| self.of(cpu).cloned()).collect(), ..self.clone() }
     }
 
+    #[doc(hidden)]
+    pub fn of_cpus(cpus: Vec<CpuClock>) -> Self {
+        Self { assumed: false, load: Load::Light, seconds: None, date: None, counter: None, work_version: None, cpus }
+    }
+
+    #[doc(hidden)]
     pub fn assumed(clock: Mhz, cpus: impl Iterator<Item = CpuId>) -> Self {
-        let cpu = |id| CpuClock {
-            id,
-            sustained: Some(clock),
-            peak: None,
-            spread: None,
-            multiply_cycles: None,
-            shares: None,
-            doubts: Vec::new(),
-            work: None,
-            work_spread: None,
-        };
-        Self {
-            assumed: true,
-            load: Load::Light,
-            seconds: None,
-            date: None,
-            counter: None,
-            work_version: None,
-            cpus: cpus.map(cpu).collect(),
-        }
+        Self { assumed: true, ..Self::of_cpus(cpus.map(|id| CpuClock::at(id, Some(clock))).collect()) }
     }
 
     pub fn of(&self, id: CpuId) -> Option<&CpuClock> {

@@ -77,13 +77,11 @@ impl Default for Request {
 
 pub type OnProgress<'a> = &'a mut dyn FnMut(Progress) -> Flow;
 
-pub struct Plan<'a> {
+pub struct Plan {
     pub cpus: CpuSet,
     pub request: Request,
     /// How many CPUs there are of each core type, fastest first. Used only where threads cannot be pinned.
     pub core_types: Vec<usize>,
-    /// How long a cgroup quota has held this process back so far, summed over CPUs.
-    pub throttled: &'a dyn Fn() -> Option<Duration>,
 }
 
 /// Passed to the caller about every 20 ms, from a thread that is not measuring.

@@ -1,21 +1,24 @@
 //! Runs a command in the foreground, as if truehz were not there.
 
+use std::ffi::{OsString, c_int};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
-use libc::c_int;
-use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use signal_hook::iterator::Signals;
+
+/// How many milliseconds a signal may take to end the witness.
+const WITNESS_WAIT_MS: u32 = 100;
 
 /// A signal that is ignored, as under `nohup`, must get no handler: the command would then not inherit that.
 #[allow(unsafe_code)]
-fn is_ignored(signal: c_int) -> bool {
+pub(crate) fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`. With no new action, the call only writes the current one there.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
@@ -23,34 +26,100 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
-/// The terminal sends Ctrl-C and its like to the command too, which must not get them twice.
-fn is_from_terminal(signal: &libc::siginfo_t) -> bool {
-    let is_from_kernel = cfg_select! {
-        target_os = "linux" => signal.si_code == libc::SI_KERNEL,
-        _ => signal.si_pid == 0,
-    };
-    is_from_kernel && signal.si_signo != SIGHUP
-}
+/// A process of truehz's own group that any signal ends. A signal that ends it was sent to the whole group, as by a
+/// terminal or `timeout`, and so has reached the command already. Nothing in a signal itself tells that.
+struct Witness(Option<Child>);
 
-/// Runs the command to its end, passes signals on to it, and returns its exit code as a shell would.
-pub(crate) fn run(command: &mut Command) -> io::Result<i32> {
-    let passed_on =
-        [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter().filter(|signal| !is_ignored(*signal));
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(passed_on.chain([SIGCHLD]))?;
-    let mut child = command.spawn()?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
+impl Witness {
+    fn start() -> Self {
+        let mut command = Command::new("/bin/sh");
+        // It waits on a pipe from truehz, and so cannot outlive it.
+        command
+            .args(["-c", "ulimit -c 0; exec /bin/cat"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Self(command.spawn().ok())
+    }
+
+    fn died_of(&mut self, signal: c_int) -> bool {
+        let Some(child) = &mut self.0 else { return false };
+        for _ in 0..WITNESS_WAIT_MS {
+            if let Ok(Some(status)) = child.try_wait() {
+                *self = Self::start();
+                return status.signal() == Some(signal);
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
-        for signal in signals.wait().filter(|signal| signal.si_signo != SIGCHLD && !is_from_terminal(signal)) {
-            // The child has not been waited for, so its id is still its own.
-            kill(Pid::from_raw(child.id().cast_signed()), Signal::try_from(signal.si_signo).ok()).ok();
-        }
+        false
     }
 }
 
-/// The CPU time of all the commands that this process has run to their end.
-pub(crate) fn cpu_seconds() -> Option<f64> {
+/// How a command ended.
+#[derive(Clone, Copy)]
+pub(crate) struct Ended {
+    /// As a shell gives it.
+    pub exit_code: i32,
+    signal: Option<c_int>,
+    /// Whether it was asked to stop, whatever it then did.
+    pub was_signalled: bool,
+    pub cpu_seconds: Option<f64>,
+}
+
+impl Ended {
+    /// Ends truehz in the same way. A shell stops its script only if the command died of Ctrl-C, and not for any exit code.
+    pub(crate) fn repeat(self) -> ! {
+        if let Some(signal) = self.signal {
+            // The command's core dump is the one that is wanted.
+            setrlimit(Resource::RLIMIT_CORE, 0, 0).ok();
+            signal_hook::low_level::emulate_default_handler(signal).ok();
+        }
+        std::process::exit(self.exit_code)
+    }
+}
+
+pub(crate) struct Runner {
+    signals: Signals,
+    witness: Witness,
+}
+
+/// The CPU time of all the children that this process has waited for.
+fn childrens_seconds() -> Option<f64> {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
     Some((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
+}
+
+impl Runner {
+    pub(crate) fn new() -> io::Result<Self> {
+        let passed_on =
+            [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter().filter(|signal| !is_ignored(*signal));
+        Ok(Self { signals: Signals::new(passed_on.chain([SIGCHLD]))?, witness: Witness::start() })
+    }
+
+    /// Runs the command to its end, and passes on each signal that only truehz got.
+    pub(crate) fn run(mut self, program: &OsString, arguments: &[OsString]) -> io::Result<Ended> {
+        let before = childrens_seconds();
+        let mut child = Command::new(program).args(arguments).spawn()?;
+        // A signal from before the command began cannot have reached it.
+        let mut signals: Vec<(c_int, bool)> = self.signals.pending().map(|signal| (signal, true)).collect();
+        let mut was_signalled = false;
+        loop {
+            for (signal, is_early) in signals.into_iter().filter(|(signal, _)| *signal != SIGCHLD) {
+                was_signalled |= ![SIGUSR1, SIGUSR2].contains(&signal);
+                if !self.witness.died_of(signal) || is_early {
+                    // The child has not been waited for, so its id is still its own.
+                    kill(Pid::from_raw(child.id().cast_signed()), Signal::try_from(signal).ok()).ok();
+                }
+            }
+            if let Some(status) = child.try_wait()? {
+                return Ok(Ended {
+                    exit_code: status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1),
+                    signal: status.signal(),
+                    was_signalled,
+                    cpu_seconds: childrens_seconds().zip(before).map(|(now, before)| now - before),
+                });
+            }
+            signals = self.signals.wait().map(|signal| (signal, false)).collect();
+        }
+    }
 }

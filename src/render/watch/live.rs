@@ -1,12 +1,20 @@
 //! The live view: every CPU on one screen, whatever their number and the terminal's size.
 
-use truehz_core::watch::{Conditions, CpuConditions, Reading};
-use truehz_probe::units::Share;
+use std::collections::VecDeque;
 
+use truehz_core::watch::{Conditions, CpuConditions, Reading};
+use truehz_probe::units::{Mhz, Share, nearest_index};
+
+use crate::render::chart::BLOCKS;
 use crate::render::layout;
 use crate::render::layout::{Page, or_dash};
 
 const GAP: &str = "   ";
+/// The most readings that the history shows.
+const HISTORY: usize = 60;
+/// The steal that fills a block of the history.
+const FULL_STEAL: f64 = 0.5;
+const QUIT: &str = if cfg!(windows) { "Ctrl-C" } else { "q" };
 
 /// The worst values of some CPUs, as one cell of the view.
 fn cell(cpus: &[CpuConditions], name_width: usize) -> String {
@@ -20,22 +28,41 @@ fn cell(cpus: &[CpuConditions], name_width: usize) -> String {
     let last = cpus[cpus.len() - 1].id;
     let name = if first == last { first.to_string() } else { format!("{first}-{last}") };
     let shared = highest(|conditions| conditions.shared_core_share);
-    let lost = highest(|conditions| conditions.lost_share);
-    format!("{name:>name_width$} {clock:>5}{}{shared:>6} {lost:>4}", if is_idle { '*' } else { ' ' })
+    let busy = highest(|conditions| conditions.other_processes_share);
+    let steal = highest(|conditions| conditions.steal_share);
+    format!("{name:>name_width$} {clock:>5}{}{shared:>6} {busy:>4} {steal:>5}", if is_idle { '*' } else { ' ' })
 }
 
-fn view(reading: &Reading, per_cell: usize, height: usize) -> Option<String> {
-    let all = &reading.conditions;
+/// One line of blocks from 0 to `top`, with the latest values that fit, and the last one in words.
+fn strip(name: &str, values: Vec<Option<f64>>, top: f64, last: &str) -> String {
+    let room = layout::width().saturating_sub(name.len() + 10);
+    let block = |value: &Option<f64>| value.map_or(' ', |value| BLOCKS[nearest_index(value / top * 8.0).clamp(1, 8)]);
+    format!("{name} {} {last}", values[values.len().saturating_sub(room)..].iter().map(block).collect::<String>())
+}
+
+fn history(page: &mut Page, history: &VecDeque<Conditions>, now: &Conditions) {
+    let clocks: Vec<Option<f64>> = history.iter().map(|past| past.clock_mhz.map(Mhz::get)).collect();
+    let highest = clocks.iter().flatten().copied().fold(1.0, f64::max);
+    page.line(strip("Clock", clocks, highest, &format!("{} MHz", or_dash(now.clock_mhz))));
+    let steal = history.iter().map(|past| past.steal_share.map(Share::get)).collect();
+    page.line(strip("Steal", steal, FULL_STEAL, &now.steal_share.map_or("unknown".into(), |steal| steal.to_string())));
+}
+
+fn view(reading: &Reading, past: &VecDeque<Conditions>, per_cell: usize, height: usize) -> Option<String> {
     let mut page = Page::default();
     let mut legend = Page::default();
+    let quota = reading
+        .conditions
+        .quota_share
+        .filter(|share| share.get() >= 0.01)
+        .map(|share| format!(" A CPU quota takes {share}."));
     page.paragraph(&format!(
-        "{:.0} s: {} MHz, core shared {}, time lost {}. Ctrl-C ends.",
+        "Watching for {:.0} s.{} Press {QUIT} to end.",
         reading.seconds,
-        or_dash(all.clock_mhz),
-        or_dash(all.shared_core_share),
-        super::summary::lost_time(all),
+        quota.unwrap_or_default()
     ));
-    legend.paragraph("Shared: the part of the core that its other hardware thread took. Lost: the time that processes, the hypervisor (steal) and a CPU quota took.");
+    history(&mut page, past, &reading.conditions);
+    legend.paragraph("Shared: the part of the core that its other thread took. Busy: the time of this machine's own processes. Steal: the time that the hypervisor took.");
     if reading.cpus.iter().any(|cpu| cpu.idle) {
         legend.paragraph("* An idle CPU, which shows its idle clock.");
     }
@@ -46,7 +73,7 @@ fn view(reading: &Reading, per_cell: usize, height: usize) -> Option<String> {
     let legend = legend.finish();
     let digits = reading.cpus.last().map_or(1, |cpu| cpu.id.to_string().len());
     let name_width = if per_cell > 1 { 2 * digits + 1 } else { digits }.max(3);
-    let heading = format!("{:>name_width$}   MHz Shared Lost", "CPU");
+    let heading = format!("{:>name_width$}   MHz Shared Busy Steal", "CPU");
     let cells: Vec<String> = reading.cpus.chunks(per_cell).map(|cpus| cell(cpus, name_width)).collect();
 
     // Two empty lines, the headings, and the line that the cursor rests on.
@@ -61,9 +88,27 @@ fn view(reading: &Reading, per_cell: usize, height: usize) -> Option<String> {
     Some(format!("{top}\n{}\n\n{legend}", lines.join("\n")))
 }
 
-/// One screen of at most `height` lines. Where the CPUs do not fit, neighbours share an entry.
-pub fn live(reading: &Reading, height: usize) -> String {
-    (0..16).find_map(|doublings| view(reading, 1 << doublings, height)).unwrap_or_default()
+/// The latest reading, and a short history.
+#[derive(Default)]
+pub struct Live {
+    latest: Option<Reading>,
+    history: VecDeque<Conditions>,
+}
+
+impl Live {
+    pub fn add(&mut self, reading: Reading) {
+        if self.history.len() == HISTORY {
+            self.history.pop_front();
+        }
+        self.history.push_back(reading.conditions);
+        self.latest = Some(reading);
+    }
+
+    /// One screen of at most `height` lines. Where the CPUs do not fit, neighbours share an entry.
+    pub fn render(&self, height: usize) -> String {
+        let Some(reading) = &self.latest else { return String::new() };
+        (0..16).find_map(|doublings| view(reading, &self.history, 1 << doublings, height)).unwrap_or_default()
+    }
 }
 
 #[cfg(test)]
@@ -84,10 +129,12 @@ mod tests {
             };
             let reading =
                 Reading { seconds: 1.0, conditions: Conditions::default(), cpus: (0..count).map(cpu).collect() };
+            let mut live = Live::default();
+            (0..100).for_each(|_| live.add(reading.clone()));
             for height in [15, 24, 60] {
-                let screen = live(&reading, height);
+                let screen = live.render(height);
                 assert!(screen.lines().count() < height && screen.contains(" 777 "), "{screen}");
-                assert!(screen.lines().all(|line| line.len() <= layout::width()), "{screen}");
+                assert!(screen.lines().all(|line| line.chars().count() <= layout::width()), "{screen}");
             }
         }
     }

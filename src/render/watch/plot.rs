@@ -34,7 +34,8 @@ pub fn svg(report: &WatchReport) -> String {
     let series = report.observed.series();
     let seconds = series.rows.last().map_or(0.0, |row| row.seconds).max(0.001);
     let mut picture = canvas(HEIGHT, &headline(report), &origin(report));
-    speed.draw(&mut picture, &series, seconds);
+    let axes = speed.draw(&mut picture, &series, seconds);
+    crate::render::limits::mark(&mut picture, &axes, taken.bottom, &report.observed.limits);
     taken.draw(&mut picture, &series, seconds);
     format!("{picture}\n")
 }

@@ -2,12 +2,13 @@
 
 use truehz_core::stored::summary::{CommandRun, WatchReport};
 use truehz_core::text::printable;
-use truehz_core::watch::verdict::{Change, THRESHOLD, alone, disturbance};
+use truehz_core::watch::verdict::{Change, THRESHOLD, disturbance};
 use truehz_core::watch::{Conditions, CpuConditions, Note, WatchVerdict};
 use truehz_core::words::{counted, in_ghz, signed_percent};
 use truehz_probe::units::Share;
 
 use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
+use crate::render::limits;
 
 /// More CPUs than this are not all listed.
 const MOST_CPUS: usize = 16;
@@ -51,9 +52,12 @@ pub(super) fn headline(report: &WatchReport) -> String {
     match (report.observed.verdict, change) {
         (Some(WatchVerdict::Steady), _) => {
             format!(
-                "The machine was steady: shared cores and lost time took under {} of its speed.",
+                "The machine was steady: its clock held, and shared cores and lost time took under {} of its speed.",
                 Share::from(THRESHOLD)
             )
+        }
+        (Some(WatchVerdict::Disturbed), _) if report.observed.clock_fall > taken => {
+            format!("The machine was disturbed: its clock fell by {} during the run.", report.observed.clock_fall)
         }
         (Some(WatchVerdict::Disturbed), _) => {
             format!("The machine was disturbed: shared cores and lost time took {taken} of its speed.")
@@ -64,21 +68,11 @@ pub(super) fn headline(report: &WatchReport) -> String {
         (Some(WatchVerdict::SlowerMachine), Some(change)) => by(change, "slower"),
         (Some(WatchVerdict::FasterMachine), Some(change)) => by(change, "faster"),
         (Some(WatchVerdict::OtherKind), _) => {
-            "The baseline is from another kind of machine, so the speeds cannot be compared.".into()
+            "The baseline is from another kind of machine or number of CPUs, so the speeds cannot be compared.".into()
         }
         _ if report.observed.notes.contains(&Note::TooShort) => "The run was too short to judge the machine.".into(),
         _ => "truehz cannot judge the machine from this run.".into(),
     }
-}
-
-/// The headline, and beside it how the command's time changed, so that a small cause is not taken to explain a large change.
-fn answer(report: &WatchReport) -> String {
-    let headline = headline(report);
-    let before = report.baseline.as_ref().and_then(|baseline| baseline.command).filter(|run| run.wall_seconds > 0.0);
-    let Some((before, now)) = before.zip(report.command) else { return headline };
-    let change = now.wall_seconds / before.wall_seconds - 1.0;
-    let word = if change < 0.0 { "less" } else { "more" };
-    format!("{headline} The command took {:.0}% {word} time.", change.abs() * 100.0)
 }
 
 /// Which machine, when, and by which truehz.
@@ -135,7 +129,7 @@ fn notes(report: &WatchReport) -> Vec<String> {
         }
         Note::NoClock => "The timings show no real clock, as happens under an emulator. Do not rely on these numbers.",
         Note::IdleCommand => {
-            "The command used under 10% of a CPU, so these numbers are for all CPUs, and other processes are not counted as lost time."
+            "The command wanted under 10% of a CPU, so these numbers are for all CPUs, and other processes are not counted as lost time."
         }
         Note::IdleCpus => {
             "An idle CPU shows its idle clock, which may be far from its clock under load. `truehz` alone measures that."
@@ -144,20 +138,22 @@ fn notes(report: &WatchReport) -> Vec<String> {
             "This system does not tell truehz how much time was lost, or where a command ran. All CPUs count alike."
         }
         Note::Unpinned => {
-            "This system cannot keep a thread on one CPU, so the samples are from whichever cores it chose."
+            "This system cannot keep a thread on one CPU, so the samples are from whichever cores it chose, and give no verdict."
         }
+        Note::NoSteal => "This hypervisor reports no steal, so the time that it took is not part of the time lost.",
     };
     let mut notes: Vec<String> = report.observed.notes.iter().map(explained).map(String::from).collect();
-    if let Some(baseline) =
-        report.baseline.as_ref().filter(|baseline| alone(&baseline.conditions) == WatchVerdict::Disturbed)
-    {
+    if let Some(baseline) = report.baseline.as_ref().filter(|baseline| disturbance(&baseline.conditions) >= THRESHOLD) {
         let taken = Share::from(disturbance(&baseline.conditions));
         notes.push(format!("The baseline was disturbed: shared cores and lost time took {taken} of its speed."));
     }
     if report.observed.verdict == Some(WatchVerdict::OtherKind)
         && let Some(baseline) = &report.baseline
     {
-        notes.push(format!("The baseline's machine: {}.", baseline.kind_name));
+        notes.push(format!("The baseline has {} of: {}. To rank two machines, run `truehz capture` on each, and then `truehz compare`.", counted(baseline.cpus, "CPU"), baseline.kind_name));
+    }
+    if report.interrupted {
+        notes.push("A signal cut this run short.".into());
     }
     notes
 }
@@ -186,7 +182,8 @@ fn print_cpus(report: &WatchReport, page: &mut Page) {
 
 pub fn table(report: &WatchReport) -> String {
     let mut page = Page::default();
-    page.styled(BOLD, &answer(report));
+    page.styled(BOLD, &headline(report));
+    limits::print(&mut page, &report.observed.limits, report.observed.whole.cpus.len());
     page.gap();
     let rows = rows(report);
     let mut grid = Grid::new(&rows[0].iter().map(String::as_str).collect::<Vec<_>>());
@@ -220,9 +217,12 @@ fn escaped(text: &str) -> String {
 
 pub fn markdown(report: &WatchReport) -> String {
     let rows = rows(report);
-    let mut lines = vec![format!("**{}**", answer(report)), String::new()];
+    let mut lines = vec![format!("**{}**", headline(report)), String::new()];
     lines.extend(rows.iter().map(|row| format!("| {} |", row.join(" | "))));
     lines.insert(3, "|---".repeat(rows[0].len()) + "|");
+    for limit in &report.observed.limits {
+        lines.push(format!("\nWhy: {}", escaped(&limits::in_words(limit, report.observed.whole.cpus.len()))));
+    }
     for note in notes(report) {
         lines.push(format!("\nNote: {}", escaped(&note)));
     }
@@ -239,7 +239,7 @@ mod tests {
     fn a_slower_machine_is_explained() {
         let parse = |json: &str| WatchReport::parse_baseline(json.as_bytes(), true).unwrap();
         let before = parse(include_str!("../../../tests/fixtures/stored/watch-1.json"));
-        let report = parse(include_str!("../../../tests/fixtures/watch-slower.json")).compared_with(before, None);
+        let report = parse(include_str!("../../../tests/fixtures/watch-slower.json")).compared_with(&before, None);
         insta::assert_snapshot!(format!(
             "{}\n----\n{}",
             anstream::adapter::strip_str(&table(&report)),

@@ -75,7 +75,7 @@ impl Timeline {
             values.extend([clock(&self.work_mhz), share(&self.cpu_time_share), share(&self.steal_share)]);
             Row { seconds: tidy(index as f64 * self.interval_seconds), cpu: None, values }
         };
-        Series { names, rows: (0..self.mean_mhz.len()).map(row).collect() }
+        Series { names, rows: (0..self.mean_mhz.len()).map(row).collect(), began: None }
     }
 
     pub(super) fn of(run: &Run) -> Self {

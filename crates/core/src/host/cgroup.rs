@@ -1,15 +1,9 @@
 //! The cpuset and the CPU quota of this process's cgroups, versions 1 and 2.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
-use procfs_core::process::MountInfo;
 use truehz_probe::cpuset::CpuSet;
+use truehz_probe::sys::cgroup::{components, folders};
 
 use super::root::Root;
-
-const MAX_DEPTH: usize = 64;
-const MAX_MOUNTS: usize = 16;
 
 /// The usual cgroup mounts, assumed for a file tree that was copied without `mountinfo`.
 const USUAL_MOUNTS: &str = "\
@@ -30,63 +24,6 @@ pub struct Cgroup {
     pub names: Vec<String>,
     /// Whether that cgroup lies directly below the root, so that no slice limits it.
     pub is_in_root_slice: bool,
-    /// The path of `cpu.stat` for each cgroup that has a quota.
-    stats: Vec<String>,
-}
-
-pub struct Mount {
-    /// The cgroup that the mount point shows.
-    pub subtree: String,
-    pub point: String,
-    /// The mount's controllers in cgroup v1; `None` for v2.
-    pub controllers: Option<BTreeSet<String>>,
-}
-
-pub fn mounts(mountinfo: &str) -> impl Iterator<Item = Mount> {
-    let unescape = |field: &str| field.replace("\\040", " ").replace("\\134", "\\");
-    mountinfo.lines().filter_map(move |line| {
-        let mount = MountInfo::from_line(line).ok()?;
-        let controllers = match mount.fs_type.as_str() {
-            "cgroup2" => None,
-            "cgroup" => Some(mount.super_options.into_keys().collect()),
-            _ => return None,
-        };
-        Some(Mount { subtree: unescape(&mount.root), point: unescape(mount.mount_point.to_str()?), controllers })
-    })
-}
-
-fn lists(controllers: &str, wanted: &str) -> bool {
-    controllers.split(',').any(|controller| controller == wanted)
-}
-
-fn components(path: &str) -> Vec<&str> {
-    path.split('/').filter(|part| !part.is_empty()).take(MAX_DEPTH).collect()
-}
-
-struct Folder {
-    path: String,
-    is_outermost: bool,
-}
-
-/// The folders of this process's cgroup and its visible ancestors, nearest first, in each mount for `controller`.
-fn folders(membership: &str, mountinfo: &str, controller: &str) -> Vec<Folder> {
-    let serves = |mount: &Mount| mount.controllers.as_ref().is_none_or(|listed| listed.contains(controller));
-    let mut folders = Vec::new();
-    for mount in mounts(mountinfo).filter(serves).take(MAX_MOUNTS) {
-        let path = membership.lines().find_map(|line| {
-            let (listed, path) = line.split_once(':')?.1.split_once(':')?;
-            if mount.controllers.is_some() { lists(listed, controller) } else { listed.is_empty() }.then_some(path)
-        });
-        let path = components(path.unwrap_or("/"));
-        let subtree = components(&mount.subtree);
-        // A container may see only its own cgroup, at the mount point, whatever it is called outside.
-        let below = path.strip_prefix(&subtree[..]).filter(|below| !below.contains(&"..")).unwrap_or_default();
-        folders.extend((0..=below.len()).rev().map(|depth| Folder {
-            path: [&components(&mount.point), &below[..depth]].concat().join("/"),
-            is_outermost: depth == 0,
-        }));
-    }
-    folders
 }
 
 fn quota_in(root: &Root, folder: &str) -> Option<f64> {
@@ -122,25 +59,12 @@ impl Cgroup {
         for folder in folders(&membership, &mountinfo, "cpu") {
             let Some(quota) = quota_in(root, &folder.path) else { continue };
             cgroup.quota = Some(cgroup.quota.map_or(quota, |other| other.min(quota)));
-            cgroup.stats.push(format!("{}/cpu.stat", folder.path));
+
             if folder.is_outermost {
                 cgroup.outer_quota = Some(quota);
             }
         }
         cgroup
-    }
-
-    /// How long the quotas have throttled the cgroup so far, summed over CPUs.
-    pub(crate) fn throttled(&self, root: &Root) -> Option<Duration> {
-        let time = |line: &str| match line.split_once(' ')? {
-            ("throttled_usec", count) => count.parse().ok().map(Duration::from_micros),
-            ("throttled_time", count) => count.parse().ok().map(Duration::from_nanos),
-            _ => None,
-        };
-        self.stats
-            .iter()
-            .filter_map(|path| root.value(path).ok()?.lines().find_map(time))
-            .reduce(Duration::saturating_add)
     }
 }
 
@@ -156,11 +80,10 @@ mod tests {
             ("my groups/cpuset.cpus.effective", "0-7"),
             ("my groups/a/cpuset.cpus.effective", "2-3"),
             ("my groups/a/cpu.max", "50000 100000"),
-            ("my groups/a/cpu.stat", "nr_throttled 4\nthrottled_usec 2500\n"),
             ("my groups/a/b c/cpu.max", "max 100000"),
         ]);
         let cgroup = Cgroup::read(&root);
-        assert_eq!((cgroup.quota, cgroup.throttled(&root)), (Some(0.5), Some(Duration::from_micros(2500))));
+        assert_eq!(cgroup.quota, Some(0.5));
         assert_eq!(cgroup.cpuset, "2-3".parse().ok());
     }
 

@@ -12,6 +12,8 @@ pub struct Series {
     /// As the CSV's header has them.
     pub names: Vec<String>,
     pub rows: Vec<Row>,
+    /// When the run began, for a log that gives each row its time of day.
+    pub began: Option<std::time::SystemTime>,
 }
 
 pub struct Row {
@@ -21,6 +23,16 @@ pub struct Row {
     pub cpu: Option<String>,
     /// One for each name. `None` where nothing was seen.
     pub values: Vec<Option<f64>>,
+}
+
+/// The time that lies some seconds after the start of a run, in RFC 3339 and UTC.
+pub fn utc(began: std::time::SystemTime, seconds: f64) -> Option<String> {
+    let time = began.checked_add(
+        std::time::Duration::try_from_secs_f64(seconds).ok().filter(|after| after.as_secs() < u32::MAX.into())?,
+    )?;
+    let mut text = String::new();
+    std::fmt::Write::write_fmt(&mut text, format_args!("{}", humantime::format_rfc3339_seconds(time))).ok()?;
+    Some(text)
 }
 
 impl Series {

@@ -24,10 +24,12 @@ pub struct CommandRun {
 }
 
 /// The earlier run that this one was compared with.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Baseline {
     pub date: String,
     pub kind_name: String,
+    #[serde(default)]
+    pub cpus: usize,
     pub command: Option<CommandRun>,
     #[serde(flatten)]
     pub conditions: Conditions,
@@ -35,68 +37,98 @@ pub struct Baseline {
     pub change: Option<Change>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WatchReport {
     pub schema: u32,
     pub version: String,
     pub sampler_version: u32,
     pub command: Option<CommandRun>,
+    /// Whether a signal cut the run short.
+    #[serde(default)]
+    pub interrupted: bool,
     pub baseline: Option<Baseline>,
     #[serde(flatten)]
     pub observed: Observed,
 }
 
 impl WatchReport {
-    pub fn new(observed: Observed, command: Option<CommandRun>) -> Self {
+    pub fn new(observed: Observed, command: Option<CommandRun>, interrupted: bool) -> Self {
         Self {
             schema: SCHEMA,
             version: VERSION.into(),
             sampler_version: SAMPLER_VERSION,
             command,
+            interrupted,
             baseline: None,
             observed,
         }
     }
 
-    /// Reads a saved report, if a run with or without a command can be compared with it.
-    pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self> {
-        let report: Self = report::parse(bytes)
-            .map_err(|error| anyhow!("{error}. Save one with `truehz watch --format json --output FILE`"))?;
-        let conditions = &report.observed.whole.conditions;
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        report::parse(bytes)
+            .map_err(|error| anyhow!("{error}. Save one with `truehz watch --format json --output FILE`"))
+    }
+
+    /// Fails, with the reason, if nothing can be compared with this run.
+    pub fn check_usable(&self) -> Result<()> {
+        let conditions = &self.observed.whole.conditions;
         ensure!(
-            report.sampler_version == SAMPLER_VERSION,
-            "it was taken with sampler version {}, and this truehz has version {SAMPLER_VERSION}. Take it again",
-            report.sampler_version
+            self.sampler_version == SAMPLER_VERSION,
+            "the run was made with sampler version {}, and this truehz has version {SAMPLER_VERSION}",
+            self.sampler_version
         );
+        ensure!(self.command.is_none_or(|command| command.exit_code == 0), "the command failed");
+        ensure!(!self.interrupted, "the run was cut short");
         ensure!(
-            report.observed.verdict.is_some() && Change::between(conditions, conditions).is_some(),
-            "that run has no verdict or no speed, so nothing can be compared with it. Take a longer one"
+            self.observed.verdict.is_some() && Change::between(conditions, conditions).is_some(),
+            "the run has no verdict, as one of under 0.2 s has none"
         );
+        Ok(())
+    }
+
+    /// Fails unless a run with or without a command can be compared with this one.
+    pub fn check_baseline_for(&self, has_command: bool) -> Result<()> {
+        self.check_usable().map_err(|error| anyhow!("{error}. Make it again"))?;
         ensure!(
-            report.command.is_some() == has_command,
+            self.command.is_some() == has_command,
             "one of the two runs has a command and the other has none, so their lost time means different things"
         );
+        Ok(())
+    }
+
+    pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self> {
+        let report = Self::parse(bytes)?;
+        report.check_baseline_for(has_command)?;
         Ok(report)
     }
 
     /// Adds the baseline, and replaces the verdict with the comparison's.
-    pub fn compared_with(mut self, earlier: Self, max_drop: Option<f64>) -> Self {
-        let Observed { date, kind, kind_name, whole, .. } = earlier.observed;
+    pub fn compared_with(mut self, earlier: &Self, max_drop: Option<f64>) -> Self {
+        let Observed { date, kind, kind_name, whole, .. } = &earlier.observed;
         let now = &mut self.observed;
         let mut change = None;
-        if kind != now.kind {
+        if *kind != now.kind || whole.cpus.len() != now.whole.cpus.len() {
             now.verdict = Some(WatchVerdict::OtherKind);
         } else if now.verdict.is_some() {
             change = Change::between(&whole.conditions, &now.whole.conditions);
             now.verdict = change.map(|change| change.verdict(max_drop));
         }
-        self.baseline =
-            Some(Baseline { date, kind_name, command: earlier.command, conditions: whole.conditions, change });
+        self.baseline = Some(Baseline {
+            date: date.clone(),
+            kind_name: kind_name.clone(),
+            cpus: whole.cpus.len(),
+            command: earlier.command,
+            conditions: whole.conditions,
+            change,
+        });
         self
     }
 
     /// Judges the run against its baseline.
     pub fn gate(&self, max_drop: f64) -> Gate {
+        if self.interrupted {
+            return Gate::Undecided("the run was cut short, so --max-drop cannot be judged");
+        }
         let change = self.baseline.as_ref().and_then(|baseline| baseline.change);
         Gate::of(
             change.map(|change| vec![series::Change { what: "the machine's speed", fraction: change.speed }]),

@@ -1,74 +1,26 @@
-//! Samples a machine lightly while something else runs on it. `docs/watch.md` has the method.
+//! `truehz watch`: the probe's light sampling, joined to what the machine says of itself.
 
-mod family;
-mod placement;
-mod tally;
-pub mod verdict;
-mod watcher;
+pub mod baselines;
 
-use std::sync::mpsc;
-use std::sync::mpsc::RecvTimeoutError;
-use std::thread;
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Same, VecSkipError};
-pub use tally::{Conditions, Subject};
-use truehz_probe::cpuset::CpuId;
+use truehz_probe::ProbeError;
+use truehz_probe::measurement::{CpuClock, Measurement, Shares, date_now};
 use truehz_probe::units::{Mhz, Share};
-use truehz_probe::{LIGHT_THREAD_NAME, ProbeError};
-pub use verdict::WatchVerdict;
-pub use watcher::Watcher;
+pub use truehz_probe::watch::{
+    Conditions, CpuConditions, Mark, Moment, Note, Reading, Subject, WatchVerdict, Watcher, verdict,
+};
+use truehz_probe::watch::{Setup, Summary};
 
-use crate::machine::Machine;
-use crate::series::{Row, Series};
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct CpuConditions {
-    pub id: CpuId,
-    /// How much this CPU counts in the whole. With a command, it is the part of the command's time that was spent here.
-    pub weight: Share,
-    /// Whether it was busy for under 10% of the time. Its clock is then its idle clock.
-    pub idle: bool,
-    #[serde(flatten)]
-    pub conditions: Conditions,
-}
-
-/// The conditions over one interval, or over a whole run.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Reading {
-    /// When it ended, from the start of the run.
-    pub seconds: f64,
-    #[serde(flatten)]
-    pub conditions: Conditions,
-    pub cpus: Vec<CpuConditions>,
-}
-
-/// The conditions since the moment before, over all CPUs.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Moment {
-    pub seconds: f64,
-    #[serde(flatten)]
-    pub conditions: Conditions,
-}
-
-/// A limit on what a run can tell.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Note {
-    /// The run took under 0.2 s, and has no verdict.
-    TooShort,
-    /// The timings show no real clock, as under an emulator. The run has no verdict.
-    NoClock,
-    /// The command used under 10% of a CPU, so all CPUs count alike.
-    IdleCommand,
-    /// Idle CPUs count in the result, with their idle clocks.
-    IdleCpus,
-    /// The system does not tell where its time went, or where the command ran.
-    NoSystemTimes,
-    /// The system cannot keep a thread on one CPU.
-    Unpinned,
-}
+use crate::assessment::assess;
+use crate::limit::Limit;
+use crate::machine::{Machine, Measured};
+use crate::monitor::Monitor;
+use crate::rating::{Kind, Policy};
+use crate::series::{Collapse, Row, Series};
 
 /// A whole run.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -86,29 +38,97 @@ pub struct Observed {
     pub notes: Vec<Note>,
     #[serde(flatten)]
     pub whole: Reading,
+    /// The largest fall of the clock under load, from one level to a later one.
+    #[serde(default)]
+    pub clock_fall: Share,
+    /// What is confirmed to have held the CPUs down.
+    #[serde(default, deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
+    pub limits: Vec<Limit>,
     /// At most 512 moments. A longer run has longer ones.
     pub timeline: Vec<Moment>,
 }
 
-/// Watches this process and its descendants for as long as `work` runs.
-pub fn around<T>(machine: Machine, work: impl FnOnce() -> T) -> Result<(T, Observed), ProbeError> {
-    let first_cpu = machine.cpus.iter().next().unwrap_or_default();
-    let mut watcher = Watcher::start(machine, Subject::Command)?;
-    let result = thread::scope(|scope| {
-        // Nothing is sent. The polling ends when the sender is dropped, which a panic in `work` does too.
-        let (_sender, receiver) = mpsc::channel::<()>();
-        let watcher = &mut watcher;
-        let poll = move || {
-            while receiver.recv_timeout(watcher.pause()) == Err(RecvTimeoutError::Timeout) {
-                watcher.poll();
-            }
-            watcher.poll();
+/// What the probe needs to know of a machine.
+pub fn setup(machine: &Machine, subject: Subject) -> Setup {
+    let types: Vec<_> = machine.cpus.iter().map(|id| machine.host.core_types.get(&id)).collect();
+    Setup {
+        cpus: machine.cpus.clone(),
+        subject,
+        core_types: types.iter().filter_map(|own| types.iter().position(|other| other == own)).collect(),
+        is_guest: machine.host.platform.hypervisor.is_some(),
+        is_emulated: machine.host.platform.emulator.is_some(),
+    }
+}
+
+/// Follows a machine's limits beside a [`Watcher`].
+pub struct Observer {
+    machine: Machine,
+    monitor: Monitor,
+    /// When a setting last changed. Only the clocks since then can confirm it.
+    settled: Mark,
+    date: String,
+}
+
+/// A CPU's conditions in the form that the judge reads. `settled` has its clock under the final settings.
+fn as_reading(whole: &CpuConditions, settled: &CpuConditions) -> CpuClock {
+    let conditions = &whole.conditions;
+    let shares = conditions.lost_share.map(|lost| Shares {
+        delivered: (1.0 - lost.get()).into(),
+        other_processes: conditions.other_processes_share.unwrap_or_default(),
+        quota: conditions.quota_share.unwrap_or_default(),
+        steal: conditions.steal_share.unwrap_or_default(),
+    });
+    CpuClock { shares, ..CpuClock::at(whole.id, if settled.idle { None } else { settled.conditions.clock_mhz }) }
+}
+
+impl Observer {
+    pub fn start(machine: Machine, subject: Subject) -> Result<(Self, Watcher), ProbeError> {
+        let monitor = Monitor::start(&machine);
+        let watcher = Watcher::start(setup(&machine, subject))?;
+        Ok((Self { machine, monitor, settled: Mark::default(), date: date_now() }, watcher))
+    }
+
+    /// Call it after each poll.
+    pub fn follow(&mut self, watcher: &Watcher) {
+        if self.monitor.follow(&self.machine, watcher.elapsed()) {
+            self.settled = watcher.mark();
+        }
+    }
+
+    pub fn finish(self, watcher: Watcher) -> Observed {
+        let Self { machine, monitor, settled, date } = self;
+        let settled = watcher.reading_since(&settled);
+        let Summary { verdict, notes, whole, clock_fall, timeline, .. } = watcher.finish();
+        let cpus = whole.cpus.iter().zip(&settled.cpus).map(|(whole, settled)| as_reading(whole, settled)).collect();
+        let measured = Measured {
+            measurement: Ok(Measurement::of_cpus(cpus)),
+            events: monitor.finish(&machine, Some(whole.seconds)),
         };
-        let spawned = thread::Builder::new().name(LIGHT_THREAD_NAME.into()).spawn_scoped(scope, poll);
-        spawned.map_err(|error| ProbeError::Spawn(first_cpu, error))?;
-        Ok(work())
-    })?;
-    Ok((result, watcher.finish()))
+        // Samples of a CPU that is only partly busy cannot show it to be slow, so no limit is listed as possible.
+        let mut limits = assess(machine.with(&measured), &Policy::default(), None).assessment.limits;
+        limits.retain(|limit| limit.is_confirmed);
+
+        let received = |moment: &Moment| {
+            let Conditions { steal_share, quota_share, .. } = moment.conditions;
+            (moment.seconds, quota_share.map(|quota| 1.0 - quota.get() - steal_share.unwrap_or_default().get()))
+        };
+        if let Some(collapse) = Collapse::of(&timeline.iter().map(received).collect::<Vec<_>>()) {
+            collapse.date(&mut limits);
+        }
+        let Kind { key, name, .. } = Kind::of(&machine.host);
+        Observed {
+            date,
+            label: machine.host.given.label,
+            kind: key,
+            kind_name: name,
+            verdict,
+            notes,
+            whole,
+            clock_fall,
+            limits,
+            timeline,
+        }
+    }
 }
 
 fn row(seconds: f64, cpu: impl ToString, conditions: &Conditions) -> Row {
@@ -124,7 +144,7 @@ fn row(seconds: f64, cpu: impl ToString, conditions: &Conditions) -> Row {
     Row { seconds, cpu: Some(cpu.to_string()), values }
 }
 
-fn series(rows: Vec<Row>) -> Series {
+fn series(began: Option<SystemTime>, rows: Vec<Row>) -> Series {
     let names = [
         "speed",
         "clock_mhz",
@@ -134,21 +154,27 @@ fn series(rows: Vec<Row>) -> Series {
         "quota_share",
         "other_processes_share",
     ];
-    Series { names: names.map(String::from).into(), rows }
+    Series { names: names.map(String::from).into(), rows, began }
 }
 
-impl Reading {
-    /// A row for all CPUs, and then one for each.
-    pub fn series(&self) -> Series {
-        let mut rows = vec![row(self.seconds, "all", &self.conditions)];
-        rows.extend(self.cpus.iter().map(|cpu| row(self.seconds, cpu.id, &cpu.conditions)));
-        series(rows)
+/// One reading of a run that `began` then: a row for all CPUs, and with `per_cpu` one for each.
+pub fn series_of(reading: &Reading, began: SystemTime, per_cpu: bool) -> Series {
+    let mut rows = vec![row(reading.seconds, "all", &reading.conditions)];
+    if per_cpu {
+        rows.extend(reading.cpus.iter().map(|cpu| row(reading.seconds, cpu.id, &cpu.conditions)));
     }
+    series(Some(began), rows)
 }
 
 impl Observed {
     /// A row for each moment, at its end.
     pub fn series(&self) -> Series {
-        series(self.timeline.iter().map(|moment| row(moment.seconds, "all", &moment.conditions)).collect())
+        let rows = self.timeline.iter().map(|moment| row(moment.seconds, "all", &moment.conditions)).collect();
+        series(humantime::parse_rfc3339(&self.date).ok(), rows)
+    }
+
+    /// How unsteady the run was by itself, whatever its verdict against a baseline.
+    pub fn unsteadiness(&self) -> f64 {
+        verdict::unsteadiness(&self.whole.conditions, self.clock_fall)
     }
 }

@@ -61,8 +61,7 @@ impl Recording {
 
     /// Runs the probe, and keeps its samples. The request must set `kept_slice`.
     pub fn make(cpus: CpuSet, request: Request, on_progress: OnProgress) -> Result<Self, ProbeError> {
-        let sampled =
-            run::sample_all(&Plan { cpus, request, core_types: Vec::new(), throttled: &|| None }, on_progress)?;
+        let sampled = run::sample_all(&Plan { cpus, request, core_types: Vec::new() }, on_progress)?;
         let track = |(id, outcome): &(CpuId, super::sampler::Outcome)| Track {
             id: *id,
             counter: outcome.counter,

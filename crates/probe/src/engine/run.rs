@@ -15,6 +15,7 @@ use super::{Flow, Load, OnProgress, Plan, ProbeError, Progress, Run, arch, sampl
 use crate::cpuset::{CpuId, CpuSet};
 use crate::sys;
 use crate::sys::CpuTimes;
+use crate::sys::cgroup::Quotas;
 
 const POLL: Duration = Duration::from_millis(20);
 const THREAD_NAME: &str = "truehz-cpu";
@@ -145,7 +146,7 @@ pub(super) fn sample_all(plan: &Plan, on_progress: OnProgress) -> Result<Sampled
     threads.gather(&plan.cpus, || spawned.elapsed() > plan.request.thread_timeout)?;
 
     let stolen_before = steal_by_cpu();
-    let throttled_before = (plan.throttled)();
+    let mut quotas = Quotas::of_this_process();
     let began = Instant::now();
     threads.start.get_or_init(|| Some(sys::monotonic()));
     let mut steal = StealWatch {
@@ -171,14 +172,14 @@ pub(super) fn sample_all(plan: &Plan, on_progress: OnProgress) -> Result<Sampled
     let interrupted = shared.stop.load(Relaxed);
 
     let stolen_after = steal_by_cpu();
-    let throttled = (plan.throttled)().zip(throttled_before).map(|(after, before)| after.saturating_sub(before));
+    let throttled = quotas.take_throttled();
     let mut outcomes: Vec<(CpuId, Outcome)> = heard.into_iter().filter_map(|(cpu, done)| Some((cpu, *done?))).collect();
     for (cpu, outcome) in &mut outcomes {
         // Steal counters can run backwards.
         let stolen =
             stolen_after.get(cpu).zip(stolen_before.get(cpu)).map(|(after, before)| after.saturating_sub(*before));
         outcome.times.stolen = stolen.unwrap_or_default();
-        outcome.times.throttled = throttled.unwrap_or_default().div_f64(plan.cpus.len() as f64);
+        outcome.times.throttled = throttled.div_f64(plan.cpus.len() as f64);
     }
     Ok(Sampled { outcomes, interrupted, kernel: shared.kernel.map(|kernel| kernel.name), steal: steal.timeline })
 }
@@ -188,7 +189,7 @@ mod tests {
     use super::*;
     use crate::{Request, Span};
 
-    fn plan(cpus: CpuSet, duration: Duration) -> Plan<'static> {
+    fn plan(cpus: CpuSet, duration: Duration) -> Plan {
         Plan {
             cpus,
             request: Request {
@@ -199,7 +200,6 @@ mod tests {
                 ..Request::default()
             },
             core_types: Vec::new(),
-            throttled: &|| None,
         }
     }
 

@@ -12,13 +12,20 @@ const EMPTY: Mask = [0; _];
 
 /// The CPUs that the calling thread may run on.
 pub fn current() -> Option<CpuSet> {
+    of_thread(0)
+}
+
+/// The CPUs that any thread may run on.
+pub(crate) fn of_thread(id: libc::pid_t) -> Option<CpuSet> {
     let mut mask = EMPTY;
     // SAFETY: the kernel writes at most the size given, which is that of `mask`.
-    if unsafe { libc::sched_getaffinity(0, size_of::<Mask>(), mask.as_mut_ptr().cast()) } != 0 {
+    if unsafe { libc::sched_getaffinity(id, size_of::<Mask>(), mask.as_mut_ptr().cast()) } != 0 {
         return None;
     }
-    let is_set = |cpu: &CpuId| mask[usize::from(*cpu) / WORD_BITS] >> (usize::from(*cpu) % WORD_BITS) & 1 == 1;
-    (0..MAX_CPUS).filter(is_set).collect::<CpuSet>().non_empty()
+    let words = (0..MAX_CPUS).step_by(WORD_BITS).zip(mask).filter(|(_, word)| *word != 0);
+    let cpus =
+        words.flat_map(|(first, word)| (first..).take(WORD_BITS).filter(move |cpu| word >> (cpu - first) & 1 == 1));
+    cpus.collect::<CpuSet>().non_empty()
 }
 
 /// Pins the calling thread to one CPU, and returns whether the kernel accepted that.

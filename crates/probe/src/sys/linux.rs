@@ -1,6 +1,7 @@
 //! Linux.
 
 pub use super::affinity::current as affinity;
+pub(crate) use super::affinity::of_thread as affinity_of;
 pub use super::posix_clocks::{THREAD_TIME_STEP, monotonic, thread_time};
 use crate::cpuset::CpuId;
 
@@ -35,4 +36,9 @@ pub(crate) fn move_threads_here(name: &str) {
     for id in tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()) {
         nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(id), &here).ok();
     }
+}
+
+/// How long all threads of this process have run, also those that have ended.
+pub(crate) fn process_time() -> std::time::Duration {
+    super::posix_clocks::read(nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID)
 }

@@ -3,6 +3,7 @@
 
 #[cfg(target_os = "linux")]
 mod affinity;
+pub mod cgroup;
 mod cpu_times;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]

@@ -17,6 +17,6 @@ pub fn thread_time() -> Duration {
 }
 
 /// Reads a clock. An error gives zero, so the clock appears stopped and calibration reports it.
-fn read(clock: ClockId) -> Duration {
+pub(super) fn read(clock: ClockId) -> Duration {
     clock_gettime(clock).map(Duration::from).unwrap_or_default()
 }

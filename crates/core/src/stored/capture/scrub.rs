@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::host::{Tree, cgroup, cpuinfo, instance};
+use crate::host::{Tree, cpuinfo, instance};
 use crate::text;
 
 /// Path components that are kept, since mount points consist of them. Other cgroup names are replaced, because they can
@@ -65,7 +65,7 @@ pub(super) fn scrub(tree: &mut Tree) {
         if controllers.contains("name=") { None } else { Some(format!("0:{controllers}:{}", aliases.path(path))) }
     });
     rewrite(tree, "proc/self/mountinfo", |line| {
-        let mount = cgroup::mounts(line).next()?;
+        let mount = truehz_probe::sys::cgroup::mounts(line).next()?;
         let kind = if mount.controllers.is_some() { "cgroup" } else { "cgroup2" };
         let mut options = vec!["rw"];
         options

@@ -2,10 +2,8 @@
 
 use std::ops::AddAssign;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use truehz_probe::LightSamples;
-use truehz_probe::units::{Mhz, Share, tidy};
+use crate::LightSamples;
+use crate::units::{Mhz, Share, tidy};
 
 /// Programs slow down as the rate of parallel adds, to a power between 0.2 and 1.2 that depends on the program and the core.
 const SHARING_POWER: f64 = 0.6;
@@ -17,7 +15,8 @@ const LEAST_SHARING: f64 = 0.03;
 const LEAST_COMMAND_LOAD: f64 = 0.1;
 
 /// What a machine, or one of its CPUs, gave over some time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema))]
 pub struct Conditions {
     /// The clock, the sharing of the core and the lost time as one number. It is comparable only within a kind of machine.
     pub speed: Option<f64>,
@@ -26,7 +25,7 @@ pub struct Conditions {
     pub adds_per_cycle: Option<f64>,
     /// How far `adds_per_cycle` was below the best that such a core showed in this run.
     pub shared_core_share: Option<Share>,
-    /// The sum of the next three. Like them, it is null where the system does not tell.
+    /// The sum of the next three. Like each of them, it is null where the system does not tell.
     pub lost_share: Option<Share>,
     pub steal_share: Option<Share>,
     pub quota_share: Option<Share>,
@@ -49,6 +48,14 @@ pub(super) struct Means {
 impl Means {
     fn of(mhz: f64, adds_per_cycle: f64, weight: f64) -> Self {
         Self { weight, mhz: mhz * weight, adds_per_cycle: adds_per_cycle * weight }
+    }
+
+    fn since(self, earlier: Self) -> Self {
+        Self {
+            weight: self.weight - earlier.weight,
+            mhz: self.mhz - earlier.mhz,
+            adds_per_cycle: self.adds_per_cycle - earlier.adds_per_cycle,
+        }
     }
 
     pub(super) fn of_samples(samples: &LightSamples, weight: f64) -> Self {
@@ -75,8 +82,8 @@ pub(super) struct CpuTally {
     /// The time of all processes, and the command's part of it.
     pub busy: f64,
     pub command: f64,
-    /// How long the command's threads waited for this CPU, also behind each other.
-    pub waited: f64,
+    /// How long the command would have run here, had nothing been in its way.
+    pub wanted: f64,
     pub steal: f64,
     pub throttled: f64,
     /// The samples, weighted by wall time and by the command's time.
@@ -86,12 +93,34 @@ pub(super) struct CpuTally {
     pub best_adds_per_cycle: f64,
 }
 
+impl CpuTally {
+    /// The part of this CPU's steal that fell on the command.
+    pub(super) fn commands_steal(&self) -> f64 {
+        if self.command > 0.0 { self.steal * self.command / self.busy.max(self.command) } else { 0.0 }
+    }
+
+    /// What was added to a running tally since it was `earlier`.
+    pub(super) fn since(&self, earlier: &Self) -> Self {
+        Self {
+            wall: self.wall - earlier.wall,
+            busy: self.busy - earlier.busy,
+            command: self.command - earlier.command,
+            wanted: self.wanted - earlier.wanted,
+            steal: self.steal - earlier.steal,
+            throttled: self.throttled - earlier.throttled,
+            by_wall: self.by_wall.since(earlier.by_wall),
+            by_command: self.by_command.since(earlier.by_command),
+            best_adds_per_cycle: self.best_adds_per_cycle,
+        }
+    }
+}
+
 impl AddAssign for CpuTally {
     fn add_assign(&mut self, later: Self) {
         self.wall += later.wall;
         self.busy += later.busy;
         self.command += later.command;
-        self.waited += later.waited;
+        self.wanted += later.wanted;
         self.steal += later.steal;
         self.throttled += later.throttled;
         self.by_wall += later.by_wall;
@@ -107,6 +136,14 @@ pub enum Subject {
     Machine,
     /// This process and its descendants. A CPU counts for as long as they ran on it.
     Command,
+}
+
+/// What the system tells of where its time went.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Told {
+    Nothing,
+    AllButSteal,
+    All,
 }
 
 /// The parts of [`Conditions`] as sums, which can be added up over CPUs and over time.
@@ -147,27 +184,14 @@ impl Sums {
         }
     }
 
-    fn of_command(cpu: &CpuTally, other_processes: f64) -> Self {
-        let steal = if cpu.command > 0.0 { cpu.steal * cpu.command / cpu.busy.max(cpu.command) } else { 0.0 };
-        Self {
-            samples: cpu.by_command,
-            best_adds_per_cycle: cpu.best_adds_per_cycle * cpu.by_command.weight,
-            wanted: cpu.command + steal + cpu.throttled + other_processes,
-            steal,
-            quota: cpu.throttled,
-            other_processes,
-        }
-    }
-
     pub(super) fn total(parts: &[Self]) -> Self {
         let mut total = Self::default();
         parts.iter().for_each(|part| total += *part);
         total
     }
 
-    /// `has_times` is whether the system tells where its time went.
-    pub(super) fn conditions(&self, has_times: bool) -> Conditions {
-        let share = |time: f64| (has_times && self.wanted > 0.0).then(|| Share::from(time / self.wanted));
+    pub(super) fn conditions(&self, told: Told) -> Conditions {
+        let share = |time: f64| (told != Told::Nothing && self.wanted > 0.0).then(|| Share::from(time / self.wanted));
         let lost_share = share(self.steal + self.quota + self.other_processes);
         let clock_mhz = Mhz::new((self.samples.mhz / self.samples.weight * 10.0).round() / 10.0);
         let adds_per_cycle = clock_mhz.map(|_| self.samples.adds_per_cycle / self.samples.weight);
@@ -181,17 +205,17 @@ impl Sums {
             adds_per_cycle: adds_per_cycle.map(tidy),
             shared_core_share: clock_mhz.map(|_| Share::from(if sharing >= LEAST_SHARING { sharing } else { 0.0 })),
             lost_share,
-            steal_share: share(self.steal),
+            steal_share: if told == Told::All { share(self.steal) } else { None },
             quota_share: share(self.quota),
             other_processes_share: share(self.other_processes),
         }
     }
 }
 
-/// Whether a command ran enough for its CPUs to be weighted by its time.
+/// Whether a command wanted enough time for its CPUs to be weighted by it.
 pub(super) fn has_command_run(cpus: &[CpuTally]) -> bool {
-    let command: f64 = cpus.iter().map(|cpu| cpu.command).sum();
-    cpus.first().is_some_and(|cpu| command > LEAST_COMMAND_LOAD * cpu.wall)
+    let wanted: f64 = cpus.iter().map(|cpu| cpu.wanted).sum();
+    cpus.first().is_some_and(|cpu| wanted > LEAST_COMMAND_LOAD * cpu.wall)
 }
 
 /// Each CPU's sums, for this subject.
@@ -203,13 +227,32 @@ pub(super) fn sums(cpus: &[CpuTally], subject: Subject) -> Vec<Sums> {
     if !has_command_run(cpus) {
         return cpus.iter().map(|cpu| Sums::of_machine(cpu, 0.0)).collect();
     }
-    // Waiting is lost to other processes only as far as they ran on that CPU. The rest is waiting behind its own threads.
-    let lost_on = |cpu: &CpuTally| cpu.waited.min(cpu.busy - cpu.command).max(0.0);
-    // A thread that was placed on the wrong CPU looks like another process on the right one. The total is exact.
-    let used_by_others = cpus.iter().map(|cpu| cpu.busy - cpu.command).sum::<f64>().max(0.0);
-    let lost: f64 = cpus.iter().map(lost_on).sum();
-    let correction = if lost > used_by_others { used_by_others / lost } else { 1.0 };
-    cpus.iter().map(|cpu| Sums::of_command(cpu, lost_on(cpu) * correction)).collect()
+    sums_of_command(cpus)
+}
+
+/// A command loses the time that it wanted and did not get, as far as steal, a quota or other processes can explain that.
+fn sums_of_command(cpus: &[CpuTally]) -> Vec<Sums> {
+    let sum = |part: fn(&CpuTally) -> f64| cpus.iter().map(part).sum::<f64>();
+    let ran = sum(|cpu| cpu.command);
+    let wanted = sum(|cpu| cpu.wanted);
+    let steal = sum(CpuTally::commands_steal);
+    let waited = (wanted - ran - steal).max(0.0);
+    let quota = waited.min(sum(|cpu| cpu.throttled));
+    let other_processes = (waited - quota).min(sum(|cpu| cpu.busy - cpu.command).max(0.0));
+    // A command that sleeps for half of the time loses half as much of its time.
+    let time = cpus.iter().map(|cpu| cpu.wall).fold(ran + steal + quota + other_processes, f64::max);
+    let of_cpu = |cpu: &CpuTally| {
+        let part = cpu.wanted / wanted;
+        Sums {
+            samples: cpu.by_command,
+            best_adds_per_cycle: cpu.best_adds_per_cycle * cpu.by_command.weight,
+            wanted: time * part,
+            steal: cpu.commands_steal(),
+            quota: quota * part,
+            other_processes: other_processes * part,
+        }
+    };
+    cpus.iter().map(of_cpu).collect()
 }
 
 #[cfg(test)]
@@ -217,14 +260,14 @@ mod tests {
     use super::*;
 
     /// One second on a core that does four adds in a cycle at its best.
-    fn cpu(mhz: f64, busy: f64, command: f64, waited: f64) -> CpuTally {
+    fn cpu(mhz: f64, busy: f64, command: f64, wanted: f64) -> CpuTally {
         let by_wall = Means::of(mhz, 4.0, 1.0);
         let by_command = Means::of(mhz, 4.0, command);
         CpuTally {
             wall: 1.0,
             busy,
             command,
-            waited,
+            wanted,
             by_wall,
             by_command,
             best_adds_per_cycle: 4.0,
@@ -233,7 +276,7 @@ mod tests {
     }
 
     fn overall(cpus: &[CpuTally], subject: Subject) -> Conditions {
-        Sums::total(&sums(cpus, subject)).conditions(true)
+        Sums::total(&sums(cpus, subject)).conditions(Told::All)
     }
 
     fn lost(cpus: &[CpuTally]) -> f64 {
@@ -243,7 +286,7 @@ mod tests {
     #[test]
     fn only_the_cpus_that_the_command_ran_on_count() {
         let elsewhere = CpuTally { steal: 0.5, ..cpu(800.0, 0.5, 0.0, 0.0) };
-        let found = overall(&[cpu(3000.0, 1.0, 1.0, 0.0), elsewhere], Subject::Command);
+        let found = overall(&[cpu(3000.0, 1.0, 1.0, 1.0), elsewhere], Subject::Command);
         assert_eq!(
             (found.speed, found.clock_mhz, found.lost_share),
             (Some(3000.0), Mhz::new(3000.0), Some(0.0.into()))
@@ -251,22 +294,23 @@ mod tests {
     }
 
     #[test]
-    fn waiting_behind_its_own_threads_is_not_lost_time() {
-        assert_eq!(lost(&[cpu(3000.0, 1.0, 1.0, 3.0), cpu(3000.0, 1.0, 1.0, 3.0)]), 0.0);
+    fn time_is_lost_only_as_far_as_something_else_took_it() {
+        assert_eq!(lost(&[cpu(3000.0, 0.8, 0.8, 1.0)]), 0.0);
         // All of its time was counted on the CPU that it moved to.
-        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.2, 3.0), cpu(3000.0, 1.0, 1.8, 3.0)]), 0.0);
-        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.75, 3.0)]), 0.25);
+        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.2, 1.0), cpu(3000.0, 1.0, 1.8, 1.0)]), 0.0);
+        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.75, 1.0)]), 0.25);
+        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.05, 1.0), cpu(3000.0, 1.0, 0.0, 0.0)]), 0.95);
     }
 
     #[test]
     fn a_process_that_runs_while_the_command_sleeps_costs_it_nothing() {
-        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.5, 0.0)]), 0.0);
-        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.5, 0.5)]), 0.5);
+        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.5, 0.5)]), 0.0);
+        assert_eq!(lost(&[cpu(3000.0, 1.0, 0.1, 0.2)]), 0.1);
     }
 
     #[test]
     fn lost_time_is_split_by_cause() {
-        let found = overall(&[CpuTally { steal: 0.2, throttled: 0.3, ..cpu(3000.0, 0.5, 0.5, 0.3) }], Subject::Command);
+        let found = overall(&[CpuTally { steal: 0.2, throttled: 0.6, ..cpu(3000.0, 0.5, 0.5, 1.0) }], Subject::Command);
         let shares =
             [found.steal_share, found.quota_share, found.other_processes_share].map(|share| share.unwrap().get());
         assert_eq!((shares, found.speed), ([0.2, 0.3, 0.0], Some(1500.0)));
@@ -290,7 +334,7 @@ mod tests {
     fn what_is_not_known_is_none() {
         assert_eq!(overall(&[CpuTally::default()], Subject::Command), Conditions::default());
         assert_eq!(
-            Sums::total(&sums(&[cpu(3000.0, 0.0, 0.0, 0.0)], Subject::Machine)).conditions(false).lost_share,
+            Sums::total(&sums(&[cpu(3000.0, 0.0, 0.0, 0.0)], Subject::Machine)).conditions(Told::Nothing).lost_share,
             None
         );
     }

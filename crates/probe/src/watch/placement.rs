@@ -5,59 +5,50 @@
 
 use std::collections::BTreeMap;
 
-use truehz_probe::cpuset::CpuId;
-use truehz_probe::sys::CpuTimes;
+use super::FamilyUsage;
+use crate::cpuset::CpuId;
+use crate::sys::CpuTimes;
 
-use crate::watch::family::{FamilyUsage, RunTimes};
-
-pub(super) type Placement = BTreeMap<CpuId, RunTimes>;
+/// The seconds that the command ran on each CPU.
+pub(super) type Placement = BTreeMap<CpuId, f64>;
 
 /// A CPU's busy time can be this much too low, in seconds: one step each of its user and its system time.
 const BUSY_ROUNDING: f64 = 0.02;
 
-fn seconds_run(placement: &Placement) -> f64 {
-    placement.values().map(|times| times.ran).sum()
-}
-
-fn add(placement: &mut Placement, cpu: CpuId, times: RunTimes, factor: f64) {
-    let on_cpu = placement.entry(cpu).or_default();
-    on_cpu.ran += times.ran * factor;
-    on_cpu.waited += times.waited * factor;
-}
-
 /// Takes from each CPU what exceeds its busy time, and gives that to the CPUs that were busier than the command explains.
 fn fit_to_busy(placement: &mut Placement, cpu_times: &BTreeMap<CpuId, CpuTimes>) {
-    let ran_on = |cpu| placement.get(cpu).map_or(0.0, |times| times.ran);
-    let unexplained: BTreeMap<CpuId, f64> =
-        cpu_times.iter().map(|(cpu, times)| (*cpu, times.busy - ran_on(cpu))).collect();
+    let unexplained: Placement =
+        cpu_times.iter().map(|(cpu, times)| (*cpu, times.busy - placement.get(cpu).unwrap_or(&0.0))).collect();
     let room: f64 = unexplained.values().filter(|seconds| **seconds > 0.0).sum();
     if room <= BUSY_ROUNDING {
         return;
     }
-    let mut moved = RunTimes::default();
-    for (cpu, times) in placement.iter_mut() {
-        let Some(seconds) = unexplained.get(cpu).filter(|seconds| **seconds < -BUSY_ROUNDING) else { continue };
-        let excess = RunTimes { ran: -seconds, waited: times.waited * -seconds / times.ran };
-        *times = RunTimes { ran: times.ran - excess.ran, waited: times.waited - excess.waited };
-        moved = RunTimes { ran: moved.ran + excess.ran, waited: moved.waited + excess.waited };
-    }
-    for (cpu, seconds) in unexplained.into_iter().filter(|(_, seconds)| *seconds > 0.0) {
-        add(placement, cpu, moved, seconds / room);
+    let excess: f64 = -unexplained.values().filter(|seconds| **seconds < -BUSY_ROUNDING).sum::<f64>();
+    for (cpu, seconds) in unexplained {
+        if seconds < -BUSY_ROUNDING {
+            *placement.entry(cpu).or_default() += seconds;
+        } else if seconds > 0.0 {
+            *placement.entry(cpu).or_default() += excess * seconds / room;
+        }
     }
 }
 
-/// The command's times on each CPU. `seen_before` is where its threads were at the last poll that saw any.
+/// The command's time on each CPU. `seen_before` is where its threads were at the last poll that saw any.
 pub(super) fn place(usage: &FamilyUsage, seen_before: &Placement, cpu_times: &BTreeMap<CpuId, CpuTimes>) -> Placement {
-    let seen = seconds_run(&usage.by_cpu);
-    let unseen = (usage.cpu_seconds - seen).max(0.0);
+    let seen: f64 = usage.by_cpu.values().sum();
+    let ever_seen = seen + seen_before.values().sum::<f64>();
     let mut placement = Placement::new();
-    for (cpu, times) in &usage.by_cpu {
-        // The whole time is counted in coarser steps, so it can be less than what was seen.
-        add(&mut placement, *cpu, *times, (usage.cpu_seconds / seen).min(1.0));
+    if ever_seen <= 0.0 {
+        return placement;
+    }
+    // The whole time is counted in coarser steps, so it can be less than what was seen.
+    for (cpu, ran) in &usage.by_cpu {
+        placement.insert(*cpu, ran * (usage.cpu_seconds / seen).min(1.0));
     }
     // Threads that have ended probably ran where the command's threads were seen, now or the last time.
-    for (cpu, times) in usage.by_cpu.iter().chain(seen_before) {
-        add(&mut placement, *cpu, *times, unseen / (seen + seconds_run(seen_before)));
+    let unseen = (usage.cpu_seconds - seen).max(0.0);
+    for (cpu, ran) in usage.by_cpu.iter().chain(seen_before) {
+        *placement.entry(*cpu).or_default() += unseen * ran / ever_seen;
     }
     fit_to_busy(&mut placement, cpu_times);
     placement
@@ -67,10 +58,9 @@ pub(super) fn place(usage: &FamilyUsage, seen_before: &Placement, cpu_times: &BT
 mod tests {
     use super::*;
 
-    /// Milliseconds on CPUs 0 and 1. The threads waited half as long as they ran.
+    /// Milliseconds on CPUs 0 and 1.
     fn seen(milliseconds: [u32; 2]) -> Placement {
-        let times = |ran: u32| RunTimes { ran: f64::from(ran) / 1e3, waited: f64::from(ran) / 2e3 };
-        (0..).zip(milliseconds).filter(|(_, ran)| *ran > 0).map(|(cpu, ran)| (cpu, times(ran))).collect()
+        (0..).zip(milliseconds).filter(|(_, ran)| *ran > 0).map(|(cpu, ran)| (cpu, f64::from(ran) / 1e3)).collect()
     }
 
     /// One poll, in milliseconds on CPUs 0 and 1.
@@ -83,12 +73,16 @@ mod tests {
 
     #[track_caller]
     fn assert_placed(poll: &Poll, expected: [f64; 2]) {
-        let usage = FamilyUsage { cpu_seconds: f64::from(poll.total) / 1e3, by_cpu: seen(poll.seen_now) };
+        let usage = FamilyUsage {
+            cpu_seconds: f64::from(poll.total) / 1e3,
+            by_cpu: seen(poll.seen_now),
+            ..FamilyUsage::default()
+        };
         let cpu_times = (0..).zip(poll.busy.map(|busy| CpuTimes { busy: f64::from(busy) / 1e3, steal: 0.0 })).collect();
         let placement = place(&usage, &seen(poll.seen_before), &cpu_times);
         for (cpu, expected) in (0..).zip(expected) {
-            let RunTimes { ran, waited } = placement.get(&cpu).copied().unwrap_or_default();
-            assert!((ran * 1e3 - expected).abs() < 0.01 && (waited - ran / 2.0).abs() < 1e-9, "{placement:?}");
+            let ran = placement.get(&cpu).copied().unwrap_or_default();
+            assert!((ran * 1e3 - expected).abs() < 0.01, "{placement:?}");
         }
     }
 

@@ -1,22 +1,20 @@
 //! Judges the conditions of a run, alone or against those of an earlier run.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use truehz_probe::units::{Share, tidy};
-
 use super::tally::{Conditions, speed_factor_of_core};
+use crate::units::{Mhz, Share, tidy};
 
 /// A change of speed under this is none. `docs/figures.md` has what it catches on a shared host, and its false alarms.
 pub const THRESHOLD: f64 = 0.06;
 
 /// What the machine did during a watch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema))]
+#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum WatchVerdict {
-    /// A shared core and lost time together took under 6% of the speed.
+    /// A shared core and lost time together took under 6% of the speed, and the clock fell by less than that.
     Steady,
-    /// They took more.
+    /// They took more, or the clock fell further.
     Disturbed,
     /// The speed was within 6% of the baseline's.
     SameMachine,
@@ -24,7 +22,7 @@ pub enum WatchVerdict {
     SlowerMachine,
     /// It was higher than that.
     FasterMachine,
-    /// The baseline is from another kind of machine, so the speeds cannot be compared.
+    /// The baseline is from another kind of machine, or another number of CPUs, so the speeds cannot be compared.
     OtherKind,
 }
 
@@ -34,13 +32,30 @@ pub fn disturbance(conditions: &Conditions) -> f64 {
     1.0 - speed_factor_of_core(kept(conditions.shared_core_share)) * kept(conditions.lost_share)
 }
 
+/// The largest fall of a clock from one level to a later one. A level is the median of three readings in a row.
+pub(super) fn largest_fall(clocks: &[Mhz]) -> Share {
+    let mut highest = 0.0f64;
+    let mut fall = 0.0f64;
+    for level in clocks.windows(3).filter_map(|three| Mhz::median(three.iter().copied())) {
+        highest = highest.max(level.get());
+        fall = fall.max(1.0 - level.get() / highest);
+    }
+    fall.into()
+}
+
+/// How unsteady a run was: the larger of its disturbance and the fall of its clock.
+pub fn unsteadiness(conditions: &Conditions, clock_fall: Share) -> f64 {
+    disturbance(conditions).max(clock_fall.get())
+}
+
 /// The verdict on a run that has no baseline.
-pub fn alone(conditions: &Conditions) -> WatchVerdict {
-    if disturbance(conditions) < THRESHOLD { WatchVerdict::Steady } else { WatchVerdict::Disturbed }
+pub fn alone(conditions: &Conditions, clock_fall: Share) -> WatchVerdict {
+    if unsteadiness(conditions, clock_fall) < THRESHOLD { WatchVerdict::Steady } else { WatchVerdict::Disturbed }
 }
 
 /// How the speed changed since a baseline, as a fraction: -0.1 is 10% slower. The three causes multiply to that.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema))]
 pub struct Change {
     pub speed: f64,
     pub through_clock: f64,
@@ -76,10 +91,7 @@ impl Change {
 mod tests {
     use super::WatchVerdict::*;
     use super::*;
-
-    fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
-        truehz_probe::units::Mhz::new(value.into()).unwrap()
-    }
+    use crate::units::mhz;
 
     fn conditions(clock: u32, adds_per_cycle: f64, lost: f64) -> Conditions {
         Conditions {
@@ -110,7 +122,16 @@ mod tests {
             [SlowerMachine, SameMachine, SameMachine, FasterMachine]
         );
         assert_eq!([verdict(960, Some(0.02)), verdict(939, Some(0.2))], [SlowerMachine; 2]);
-        let judged = [(3.8, 0.01), (4.0, 0.07), (3.5, 0.0)].map(|(adds, lost)| alone(&conditions(1000, adds, lost)));
+        let judged =
+            [(3.8, 0.01), (4.0, 0.07), (3.5, 0.0)].map(|(adds, lost)| alone(&conditions(1000, adds, lost), 0.0.into()));
         assert_eq!(judged, [Steady, Disturbed, Disturbed]);
+    }
+
+    #[test]
+    fn a_clock_that_falls_is_a_disturbance_and_a_ramp_or_a_spike_is_not() {
+        let fall = |clocks: &[u32]| largest_fall(&clocks.iter().map(|clock| mhz(*clock)).collect::<Vec<_>>());
+        assert_eq!(fall(&[3000, 3000, 3000, 2700, 2700]).get(), 0.1);
+        assert_eq!(fall(&[1000, 2000, 3000, 3000, 3500, 3000, 3000, 2000, 3000, 3000]).get(), 0.0);
+        assert_eq!(alone(&conditions(2900, 4.0, 0.0), 0.1.into()), Disturbed);
     }
 }
