@@ -5,7 +5,7 @@ fn main() {
     let os = target("OS");
     let arch = target("ARCH");
     let has_chains = ["x86_64", "aarch64", "arm", "powerpc64", "riscv64", "s390x"].contains(&arch.as_str());
-    let has_words = arch == "arm" || target("POINTER_WIDTH") == "64";
+    let has_words = (arch == "arm" && target("ABI") == "eabihf") || target("POINTER_WIDTH") == "64";
 
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(can_measure, can_count_cycles)");

@@ -63,6 +63,38 @@ macro_rules! chains {
     };
 }
 
+/// Makes `multiply_adds`, a heavy load of twelve independent sums. That fills two units of six cycles' latency.
+/// `instruction` works on the register `\v`, with `{swing}` and `{offset}`, which are `values` in registers of that class.
+/// `first_lane` takes the result from such a value.
+#[cfg_attr(target_arch = "aarch64", expect(unused_macros, reason = "NEON is always there"))]
+macro_rules! multiply_adds {
+    ($class:ident, $values:expr, $first_lane:expr, [$($instruction:literal),+], [$($repeat:literal),+] $(, [$($clobber:tt),+])?) => {
+        #[inline(never)]
+        fn multiply_adds(rounds: std::num::NonZeroU32) -> f32 {
+            let (swing, offset) = $values;
+            let mut sum = offset;
+            // SAFETY: it touches only the registers named, and ends because the count is not zero.
+            unsafe {
+                std::arch::asm!(
+                    "2:",
+                    ".irp v, {a}, {b}, {c}, {d}, {e}, {f}, {g}, {h}, {i}, {j}, {k}, {l}", $($instruction,)+ ".endr",
+                    $($repeat,)+
+                    a = inout($class) sum, b = inout($class) offset => _, c = inout($class) offset => _,
+                    d = inout($class) offset => _, e = inout($class) offset => _, f = inout($class) offset => _,
+                    g = inout($class) offset => _, h = inout($class) offset => _, i = inout($class) offset => _,
+                    j = inout($class) offset => _, k = inout($class) offset => _, l = inout($class) offset => _,
+                    swing = in($class) swing,
+                    offset = in($class) offset,
+                    rounds = inout(reg) rounds.get() as usize => _,
+                    $($(out($clobber) _,)+)?
+                    options(nomem, nostack),
+                );
+            }
+            $first_lane(sum)
+        }
+    };
+}
+
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "arm.rs")]
@@ -71,7 +103,6 @@ macro_rules! chains {
 #[cfg_attr(target_arch = "s390x", path = "s390x.rs")]
 mod native;
 
-use std::hint::black_box;
 use std::num::NonZeroU32;
 
 pub(super) use native::{add_chain, counter, heavy_kernel, known_cycles, multiply_chain, parallel_adds};
@@ -97,19 +128,6 @@ pub(super) struct HeavyKernel {
     pub run: fn(NonZeroU32) -> f32,
 }
 
-/// The heavy load for processors without an assembly kernel: plain Rust, compiled for the target's baseline features.
-#[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "NEON is always there"))]
-const PORTABLE_KERNEL: HeavyKernel = HeavyKernel {
-    name: "floating point",
-    run: |rounds| {
-        let mut lanes = black_box([OFFSET; 48]);
-        for _ in 0..rounds.get() {
-            lanes = lanes.map(|lane| lane * SWING + OFFSET);
-        }
-        black_box(lanes)[0]
-    },
-};
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -130,12 +148,25 @@ mod tests {
 
     #[test]
     fn every_round_of_a_heavy_kernel_runs() {
-        let step = |sum: f32| if cfg!(target_arch = "aarch64") { sum + SWING * OFFSET } else { sum * SWING + OFFSET };
+        let step = |sum: f32| {
+            if cfg!(any(target_arch = "aarch64", target_arch = "arm", target_arch = "s390x")) {
+                sum + SWING * OFFSET
+            } else {
+                sum * SWING + OFFSET
+            }
+        };
+        let kernels = cfg_select! { any(target_arch = "x86_64", target_arch = "arm") => [heavy_kernel(), native::BASELINE], _ => [heavy_kernel()], };
         for rounds in [1, 2, 7] {
             let expected = (0..rounds).fold(OFFSET, |sum, _| step(sum));
-            let found = (heavy_kernel().run)(NonZeroU32::new(rounds).unwrap());
-            // A fused multiply-add rounds once, and `step` twice. One round more or less moves the sum by over 1.
-            assert!((found - expected).abs() < 1e-3, "{rounds} rounds give {found}, not {expected}");
+            for kernel in kernels {
+                let found = (kernel.run)(NonZeroU32::new(rounds).unwrap());
+                // A fused multiply-add rounds once, and `step` twice. One round more or less moves the sum by over 1.
+                assert!(
+                    (found - expected).abs() < 1e-3,
+                    "{rounds} rounds of {} give {found}, not {expected}",
+                    kernel.name
+                );
+            }
         }
     }
 

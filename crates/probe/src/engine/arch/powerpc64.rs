@@ -2,7 +2,7 @@
 
 use std::arch::asm;
 
-use super::{HeavyKernel, KnownCycles, PORTABLE_KERNEL};
+use super::{HeavyKernel, KnownCycles};
 
 /// By the compilers' scheduling models, a dependent add takes one cycle on POWER7 and POWER8, and two from POWER9 on.
 /// They disagree on POWER8, so the rating checks the reading against the kernel's clock.
@@ -33,5 +33,14 @@ chains! {
 }
 
 pub fn heavy_kernel() -> HeavyKernel {
-    PORTABLE_KERNEL
+    HeavyKernel { name: "scalar FMA", run: multiply_adds }
 }
+
+multiply_adds!(
+    freg,
+    (super::SWING, super::OFFSET),
+    std::convert::identity,
+    [r"fmadds \v, \v, {swing}, {offset}"],
+    ["addic. {rounds}, {rounds}, -1", "bne 2b"],
+    ["cr0", "xer"]
+);

@@ -2,7 +2,7 @@
 
 use std::arch::asm;
 
-use super::{HeavyKernel, KnownCycles, PORTABLE_KERNEL};
+use super::{HeavyKernel, KnownCycles};
 
 pub fn known_cycles() -> KnownCycles {
     KnownCycles { add: 1, least_multiply: None }
@@ -26,5 +26,13 @@ chains! {
 }
 
 pub fn heavy_kernel() -> HeavyKernel {
-    PORTABLE_KERNEL
+    HeavyKernel { name: "scalar FMA", run: multiply_adds }
 }
+
+multiply_adds!(
+    freg,
+    (super::SWING, super::OFFSET),
+    std::convert::identity,
+    [r"maebr \v, {swing}, {offset}"],
+    ["brctg {rounds}, 2b"]
+);

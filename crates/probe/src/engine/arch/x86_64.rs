@@ -1,9 +1,10 @@
 //! x86-64. The multiply is 32 bits wide, which takes three cycles on almost every core.
 
 use std::arch::asm;
+use std::arch::x86_64::{__m128, _mm_cvtss_f32, _mm_set1_ps};
 use std::num::NonZeroU32;
 
-use super::{HeavyKernel, KnownCycles, OFFSET, PORTABLE_KERNEL, SWING};
+use super::{HeavyKernel, KnownCycles, OFFSET, SWING};
 
 /// By InstLatx64's tables, no core of Intel's or AMD's multiplies in under three cycles. Zhaoxin's take two.
 pub fn known_cycles() -> KnownCycles {
@@ -36,9 +37,30 @@ pub fn heavy_kernel() -> HeavyKernel {
     } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
         HeavyKernel { name: "AVX2 FMA", run: fma::<false> }
     } else {
-        PORTABLE_KERNEL
+        BASELINE
     }
 }
+
+/// For processors without AVX2.
+pub(super) const BASELINE: HeavyKernel = HeavyKernel { name: "SSE multiply and add", run: multiply_adds };
+
+fn four_times(value: f32) -> __m128 {
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe { _mm_set1_ps(value) }
+}
+
+fn first_of_four(values: __m128) -> f32 {
+    // SAFETY: as above.
+    unsafe { _mm_cvtss_f32(values) }
+}
+
+multiply_adds!(
+    xmm_reg,
+    (four_times(SWING), four_times(OFFSET)),
+    first_of_four,
+    [r"mulps \v, {swing}", r"addps \v, {offset}"],
+    ["dec {rounds}", "jnz 2b"]
+);
 
 /// The heavy load. 12 sums fill two FMA units of 5-cycle latency. In assembly, so the build profile cannot change it.
 #[inline(never)]
