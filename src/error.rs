@@ -6,7 +6,12 @@
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
+
+// Its source is only ever read, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
 
 /// What an [`Error`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,12 +28,17 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, cause: impl ToString) -> Self {
-        Self { kind, message: cause.to_string() }
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<anyhow::Error>) -> Self {
+        let cause = cause.into();
+        Self {
+            kind,
+            message: crate::library::without_flags(&format!("{cause:#}")),
+            source: Some(cause.reallocate_into_boxed_dyn_error_without_backtrace()),
+        }
     }
 
-    pub(crate) fn unreadable(cause: &anyhow::Error) -> Self {
-        Self::new(ErrorKind::Unreadable, format!("{cause:#}"))
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self { kind: ErrorKind::InvalidOptions, message: message.to_string(), source: None }
     }
 
     /// What it is about, for a program to act on.

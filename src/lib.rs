@@ -1,7 +1,7 @@
 //! Measures the clock that each CPU really sustains, checks the machine's claims against it, and gives a scheduler
 //! one CPU total.
 //!
-//! ```no_run
+//! ```
 //! let figure = truehz::measure(None)?;
 //! match figure.total() {
 //!     Some(total) if figure.is_confident() => println!("cpu_total_compute = {total}"),
@@ -11,7 +11,7 @@
 //! ```
 //!
 //! [`Options`] chooses the CPUs, the load, the duration and the basis, and can [`Cancel`] a run. [`watch()`] samples
-//! the machine lightly while your own code runs.
+//! the machine lightly while your own code runs. For only a clock, the crate `truehz-probe` is far smaller.
 //!
 //! # Features
 //!
@@ -38,9 +38,10 @@ pub mod render;
 pub mod report;
 
 pub use error::{Error, ErrorKind};
-pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, Watched, measure, replay, watch};
+pub use library::{Cancel, CoreGroup, CpuFigure, Figure, Options, measure, replay, watch};
 pub use truehz_core::rating::{Basis, Claim, Source, Totals, Verdict};
 pub use truehz_core::warning::{Code, Severity, Warning};
 pub use truehz_core::watch::WatchVerdict;
+pub use truehz_probe::Watched;
 pub use truehz_probe::measurement::{Doubt, Load, Shares};
 pub use truehz_probe::units::{Mhz, Share};

@@ -96,3 +96,20 @@ fn a_program_measures_work_without_changing_the_basis() {
     assert!(figure.cpus().all(|cpu| cpu.measured.is_none() || cpu.peak.is_some() || cpu.doubts().next().is_some()));
     assert!(options.measure().unwrap().cpus().all(|cpu| cpu.work.is_none()));
 }
+
+#[test]
+fn a_program_is_told_of_no_flag_and_gets_an_errors_source() {
+    let scratch = tempfile::tempdir().unwrap();
+    fs::create_dir(scratch.path().join("proc")).unwrap();
+    fs::write(scratch.path().join("proc/cpuinfo"), "processor : 0\n\nprocessor : 1\n\n").unwrap();
+    let figures = [
+        Options::new().cpus([0]).replay(scratch.path()),
+        Options::new().basis(Basis::Work).duration(Duration::from_millis(10)).measure(),
+    ];
+    for figure in figures.map(Result::unwrap) {
+        assert!(figure.warnings().count() > 1 && figure.to_json().contains(" --"));
+        assert!(figure.warnings().all(|warning| !warning.contains("--")), "{:?}", figure.coded_warnings());
+    }
+    let error = truehz::replay(&scratch.path().join("absent")).unwrap_err();
+    assert!(std::error::Error::source(&error).is_some());
+}

@@ -2,6 +2,7 @@
 //! one-cycle chain, the system's clock, and no rule that slices must agree.
 
 #![allow(unsafe_code)]
+#![allow(dead_code, reason = "each benchmark uses a part")]
 
 use std::arch::asm;
 use std::sync::atomic::AtomicBool;
@@ -36,19 +37,33 @@ macro_rules! rate_of {
     }};
 }
 
-/// One CPU's clock in MHz until `stop`, from a burst every two milliseconds. A burst counts for the mean of its slices
-/// that no interrupt hit, and the result is the mean over time.
+/// Millions of multiplies a second, now: the mean of a few slices that no interrupt hit.
+pub fn burst() -> f64 {
+    // The first slice after a sleep finds the caches cold.
+    let slices: Vec<f64> =
+        (0..9).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")).collect::<Vec<_>>().split_off(1);
+    let fastest = slices.iter().copied().fold(0.0, f64::max);
+    mean(slices.into_iter().filter(|rate| *rate > fastest * 0.95))
+}
+
+fn one_cycle_rate() -> f64 {
+    (0..3).map(|_| rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}")).fold(0.0, f64::max)
+}
+
+/// The cycles that a multiply takes, before rounding.
+pub fn latency() -> f64 {
+    one_cycle_rate() / burst()
+}
+
+/// One CPU's clock in MHz until `stop`, from a burst every two milliseconds. The result is the mean over time.
 pub fn clock(cpu: CoreId, stop: &AtomicBool) -> f64 {
     core_affinity::set_for_current(cpu);
     let (mut bursts, mut latency, mut last) = (Vec::new(), Vec::new(), Instant::now());
     while !stop.load(Relaxed) {
-        // The first slice after a sleep finds the caches cold.
-        let slices: Vec<f64> =
-            (0..9).map(|_| rate_of!("imul {0}, {1}", "mul {0}, {0}, {1}")).collect::<Vec<_>>().split_off(1);
-        let fastest = slices.iter().copied().fold(0.0, f64::max);
-        latency.push((0..3).map(|_| rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}")).fold(0.0, f64::max) / fastest);
+        let rate = burst();
+        latency.push(one_cycle_rate() / rate);
         let weight = std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
-        bursts.push((mean(slices.into_iter().filter(|rate| *rate > fastest * 0.95)), weight));
+        bursts.push((rate, weight));
         std::thread::sleep(Duration::from_millis(2));
     }
     let time: f64 = bursts.iter().map(|(_, weight)| weight).sum();

@@ -62,5 +62,7 @@ pub(super) fn run(command: &Command) -> Outcome {
         Command::Record(arguments) => record(arguments)?,
         Command::Replay { file } => input::read(file, samples::SIZE_LIMIT, "a recording", samples::parse)?,
     };
-    Destination::default().deliver(&render::json(&serde_json::json!({ "schema": SCHEMA, "cpus": recording.replay()? })))
+    let mut cpus = recording.replay()?;
+    cpus.iter_mut().for_each(truehz_probe::CpuClock::doubt_if_unsteady);
+    Destination::default().deliver(&render::json(&serde_json::json!({ "schema": SCHEMA, "cpus": cpus })))
 }

@@ -26,7 +26,7 @@ fn flag_to_try(error: &anyhow::Error) -> &'static str {
         return ". Or raise --timeout";
     }
     match error.downcast_ref() {
-        Some(ProbeError::Spawn(..)) => ". Or narrow --cpus",
+        Some(ProbeError::Spawn(..)) => ". Raise the limit on processes or memory, or narrow --cpus",
         Some(ProbeError::Pin(_)) => ". Choose others with --cpus",
         Some(ProbeError::Starved(_)) => ". Or leave it out with --cpus",
         _ => "",

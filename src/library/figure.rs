@@ -9,7 +9,10 @@ use truehz_probe::units::{Mhz, Share};
 
 /// A machine's rating.
 #[derive(Debug)]
-pub struct Figure(pub(super) Report);
+pub struct Figure {
+    report: Report,
+    warnings: Vec<Warning>,
+}
 
 /// One logical CPU of a [`Figure`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,34 +60,42 @@ pub struct CoreGroup {
 }
 
 impl Figure {
+    pub(super) fn new(report: Report) -> Self {
+        let mut warnings = report.assessment.warnings.clone();
+        for warning in &mut warnings {
+            warning.message = super::without_flags(&warning.message);
+        }
+        Self { report, warnings }
+    }
+
     /// The CPU total for Nomad's `cpu_total_compute`; `None` with no measurement and no credible claim.
     pub fn total(&self) -> Option<Mhz> {
-        self.0.assessment.total_compute_mhz
+        self.report.assessment.total_compute_mhz
     }
 
     /// What the total rests on. With no measurement it is nominal, whatever was asked for.
     pub fn basis(&self) -> Basis {
-        self.0.assessment.basis
+        self.report.assessment.basis
     }
 
     /// The key of this kind of machine, which identical nodes share.
     pub fn kind(&self) -> &str {
-        self.0.assessment.machine.kind.as_deref().unwrap_or_default()
+        self.report.assessment.machine.kind.as_deref().unwrap_or_default()
     }
 
     /// The total on each basis.
     pub fn totals(&self) -> Totals {
-        self.0.assessment.totals
+        self.report.assessment.totals
     }
 
     /// Whether the total rests on a measurement that truehz trusts. If not, [`Self::warnings`] says why.
     pub fn is_confident(&self) -> bool {
-        self.0.assessment.is_confident()
+        self.report.assessment.is_confident()
     }
 
     /// The CPUs that are counted, in order of id.
     pub fn cpus(&self) -> impl Iterator<Item = CpuFigure> + '_ {
-        self.0.assessment.cpus.iter().map(|cpu| CpuFigure {
+        self.report.assessment.cpus.iter().map(|cpu| CpuFigure {
             id: cpu.id.into(),
             measured: cpu.measured_mhz,
             rated: cpu.rated_mhz,
@@ -98,27 +109,34 @@ impl Figure {
 
     /// The groups of cores, in order of their first CPU.
     pub fn core_groups(&self) -> impl Iterator<Item = CoreGroup> + '_ {
-        self.0.assessment.groups.iter().enumerate().map(|(index, group)| CoreGroup {
+        self.report.assessment.groups.iter().enumerate().map(|(index, group)| CoreGroup {
             name: group.name.clone(),
-            cpus: self.0.assessment.cpus.iter().filter(|cpu| cpu.group == index).map(|cpu| cpu.id.into()).collect(),
+            cpus: self
+                .report
+                .assessment
+                .cpus
+                .iter()
+                .filter(|cpu| cpu.group == index)
+                .map(|cpu| cpu.id.into())
+                .collect(),
             measured: group.measured_mhz,
             rated: group.rated_mhz,
-            claims: self.0.assessment.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),
+            claims: self.report.assessment.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),
         })
     }
 
     /// Each gives a cause, then the remedy.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.0.assessment.warnings.iter().map(|warning| warning.message.as_str())
+        self.warnings.iter().map(|warning| warning.message.as_str())
     }
 
     /// The same warnings, each with its code.
     pub fn coded_warnings(&self) -> &[Warning] {
-        &self.0.assessment.warnings
+        &self.warnings
     }
 
     /// The whole report, as `truehz --format json` prints it.
     pub fn to_json(&self) -> String {
-        text::json(&self.0)
+        text::json(&self.report)
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use figure::{CoreGroup, CpuFigure, Figure};
 pub use options::{Cancel, Options};
-pub use watch::{Watched, watch};
+pub use watch::watch;
 
 use crate::error::Error;
 
@@ -33,4 +33,12 @@ pub fn measure(duration: Option<Duration>) -> Result<Figure, Error> {
 /// If `root` is neither, or is beyond the limits on size.
 pub fn replay(root: &Path) -> Result<Figure, Error> {
     Options::new().replay(root)
+}
+
+/// A message without its advice for the command line. Such advice always stands in a sentence of its own, after the cause.
+pub(crate) fn without_flags(message: &str) -> String {
+    let is_for_program = |sentence: &&str| !sentence.split(' ').any(|word| word.starts_with("--") || word == "`truehz");
+    let (cause, advice) = message.split_at(message.find(". ").map_or(message.len(), |end| end + 2));
+    let advice: String = advice.split_inclusive(". ").filter(is_for_program).collect();
+    format!("{cause}{advice}").trim_end().to_owned()
 }

@@ -45,14 +45,10 @@ pub struct Options {
     cancel: Cancel,
 }
 
-fn invalid(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidOptions, cause)
-}
-
 fn cpu_set(ids: &[usize]) -> Result<CpuSet, Error> {
     let in_range = |id: &usize| CpuId::try_from(*id).ok().filter(|id| *id < MAX_CPUS);
     let set: Option<CpuSet> = ids.iter().map(in_range).collect();
-    set.and_then(CpuSet::non_empty).ok_or_else(|| invalid(format!("choose one or more CPUs, below {MAX_CPUS}")))
+    set.and_then(CpuSet::non_empty).ok_or_else(|| Error::invalid(format!("choose one or more CPUs, below {MAX_CPUS}")))
 }
 
 impl Options {
@@ -96,7 +92,7 @@ impl Options {
     /// # Errors
     /// See [`ErrorKind`].
     pub fn measure(&self) -> Result<Figure, Error> {
-        self.rate(Machine::local(None, false).map_err(|error| Error::unreadable(&error))?)
+        self.rate(Machine::local(None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
     }
 
     /// Rates a capture or a copied tree, as [`replay`](crate::replay) does. The load and the duration are the capture's.
@@ -104,18 +100,18 @@ impl Options {
     /// # Errors
     /// See [`ErrorKind`].
     pub fn replay(&self, root: &Path) -> Result<Figure, Error> {
-        self.rate(Machine::replay(root, None, false).map_err(|error| Error::unreadable(&error))?)
+        self.rate(Machine::replay(root, None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
     }
 
     fn rate(&self, mut machine: Machine) -> Result<Figure, Error> {
         if self.duration.is_some_and(|duration| !DURATIONS.contains(&duration)) {
-            return Err(invalid("the duration must be between 10 ms and 24 hours"));
+            return Err(Error::invalid("the duration must be between 10 ms and 24 hours"));
         }
         if self.basis == Basis::Override {
-            return Err(invalid("an override is an operator's own value, and cannot be measured"));
+            return Err(Error::invalid("an override is an operator's own value, and cannot be measured"));
         }
         if let Some(ids) = &self.cpus {
-            machine.select(cpu_set(ids)?).map_err(invalid)?;
+            machine.select(cpu_set(ids)?).map_err(Error::invalid)?;
         }
         let span = self.duration.map_or(Span::ADAPTIVE, Span::exactly);
         let policy = Policy { basis: self.basis, load: self.load, ..Policy::default() };
@@ -126,6 +122,6 @@ impl Options {
             Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
         };
         let assessment = assess(machine.with(&measured), &policy, None).assessment;
-        Ok(Figure(Report::new(assessment, &machine.host, Version::CURRENT, None)))
+        Ok(Figure::new(Report::new(assessment, &machine.host, Version::CURRENT, None)))
     }
 }

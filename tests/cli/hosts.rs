@@ -100,3 +100,17 @@ fn cloud_init_tells_the_burstable_types_that_dmi_does_not() {
     assert!(is_burstable(json!({"instance": {"instance-type": "ecs.t6-c1m1.large"}})));
     assert!(!is_burstable(json!({"instance-type": "trn1.2xlarge"})));
 }
+
+#[test]
+fn a_core_whose_model_would_be_misread_has_low_confidence() {
+    for (part, confidence) in [("0x0a1", "low"), ("0x0af", "high")] {
+        let machine = Machine::with_cpuinfo(2, |_| format!("CPU implementer\t: 0x43\nCPU part\t: {part}"));
+        assert_eq!(report(machine.measured(&[&[4000.0; 2]], "").root(), &[])["confidence"], confidence);
+    }
+}
+
+#[test]
+fn a_clock_that_floats_by_a_tenth_has_high_confidence() {
+    let found = report(Machine::reading(&[2990.0], r#""spread": 0.11, "peak": 3200"#).root(), &[]);
+    assert!(found["confidence"] == "high" && warns(&found, "floating"), "{found}");
+}

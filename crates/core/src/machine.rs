@@ -175,7 +175,7 @@ impl Machine {
                 Ok(run) if run.interrupted => Err(ProbeError::Cancelled),
                 Ok(run) => Ok(Ok(run.measurement)),
                 Err(error @ (ProbeError::Unsupported | ProbeError::Counter)) => Ok(Err(error.to_string())),
-                Err(error) if request.is_optional => Ok(Err(error.to_string())),
+                Err(error) if request.is_optional => Ok(Err(format!("{:#}", anyhow::Error::from(error)))),
                 Err(error) => Err(error),
             },
         }

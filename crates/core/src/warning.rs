@@ -51,7 +51,7 @@ pub enum Code {
     Unsure,
     /// The clock wanders by over 1%, so identical nodes will differ.
     Floating,
-    /// The clock jumps between levels over 10% apart.
+    /// The clock jumps between levels over 15% apart.
     Unsteady,
     /// The reading is beyond what the processor can do.
     Implausible,

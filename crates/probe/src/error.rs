@@ -3,9 +3,11 @@
 use std::{fmt, io};
 
 use crate::cpuset::{CpuId, CpuSet};
+use crate::measurement::Doubt;
 
 /// Why a run gave no measurement.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum ProbeError {
     /// This target has no probe.
     Unsupported,
@@ -19,6 +21,10 @@ pub enum ProbeError {
     Starved(CpuSet),
     /// Nothing can be timed.
     Counter,
+    /// The process runs under an emulator, whose timings show no clock.
+    Emulated,
+    /// The samples cannot be trusted. For [`Doubt::Disturbed`], another try usually succeeds.
+    Unsure(Doubt),
     /// The caller stopped the run.
     Cancelled,
 }
@@ -28,9 +34,7 @@ impl fmt::Display for ProbeError {
         use std::env::consts::{ARCH, OS};
         match self {
             Self::Unsupported => write!(f, "this build cannot measure a clock on {OS} {ARCH}"),
-            Self::Spawn(cpu, error) => {
-                write!(f, "cannot start a thread for CPU {cpu}: {error}. Raise the limit on processes or memory")
-            }
+            Self::Spawn(cpu, _) => write!(f, "cannot start a thread for CPU {cpu}"),
             Self::Pin(cpu) => {
                 write!(f, "cannot pin a thread to CPU {cpu}: it is offline, or this process may not use it")
             }
@@ -43,9 +47,18 @@ impl fmt::Display for ProbeError {
             Self::Counter => {
                 f.write_str("the processor's counter or the monotonic clock does not advance, so nothing can be timed")
             }
+            Self::Emulated => f.write_str("this process runs under an emulator, whose timings show no real clock"),
+            Self::Unsure(doubt) => write!(f, "the clock could not be read: {doubt}"),
             Self::Cancelled => f.write_str("the run was cancelled"),
         }
     }
 }
 
-impl std::error::Error for ProbeError {}
+impl std::error::Error for ProbeError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Spawn(_, error) => Some(error),
+            _ => None,
+        }
+    }
+}

@@ -9,8 +9,9 @@ use crate::units::{Mhz, Share};
 
 /// The version of the benchmark that measures work. Results of different versions differ in unit, and are never mixed.
 pub const WORK_VERSION: u32 = 1;
-/// A clock with a wider spread is unsteady: the probe runs to its time limit, and the rating has low confidence.
-pub const UNSTEADY_SPREAD: f64 = 0.10;
+/// A clock with a wider spread jumps between distant levels: the probe runs to its time limit, and the confidence is low.
+/// On a busy host a clock floats by up to 14%, and its mean is still right to 0.6%. A neighbour's vector code takes 25%.
+pub const UNSTEADY_SPREAD: f64 = 0.15;
 
 /// What the CPUs do between timed slices.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -64,11 +65,29 @@ pub enum Doubt {
     UnevenRatio,
     /// The clock was still rising at the end.
     StillRising,
-    // The rating adds these two after measuring, so they never appear in a capture.
-    /// The clock jumps between levels that are over 10% apart.
+    // These are added after measuring, so they never appear in a capture.
+    /// The clock jumps between levels that are over 15% apart.
     Unsteady,
     /// The reading is beyond what the processor can do.
     Implausible,
+    /// The method may misread this type of core, and no measurement has shown that it does not.
+    UnverifiedCore,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+Self::FaultyCounter => "the timer that truehz measures with stalled, jumped or ran backwards",
+Self::CoarseCounter => "the timer that truehz measures with is too coarse",
+Self::TooShort => "the run was too short",
+Self::Disturbed => "almost every sample was interrupted",
+Self::UnevenRatio => "the timed instructions did not take a whole number of cycles, as happens under an emulator or when another VM keeps the same core very busy",
+Self::StillRising => "the clock was still rising at the end",
+Self::Unsteady => "the clock jumps between levels over 15% apart, so another run may differ",
+Self::UnverifiedCore => "by its maker's model this type of core would be misread, and that has not been checked on hardware",
+Self::Implausible => "the reading is beyond what the processor can do, and is not used",
+})
+    }
 }
 
 impl Doubt {
@@ -82,6 +101,7 @@ impl Doubt {
         Self::StillRising,
         Self::Unsteady,
         Self::Implausible,
+        Self::UnverifiedCore,
     ];
 
     /// Whether it can come from getting too little CPU time.
@@ -96,7 +116,7 @@ impl Doubt {
 pub struct Shares {
     /// The share in which the probe ran. The four shares add up to 1.
     pub delivered: Share,
-    /// Taken by other processes.
+    /// Taken by other processes, and by interrupts.
     pub other_processes: Share,
     /// Withheld by a cgroup quota.
     pub quota: Share,
@@ -104,18 +124,23 @@ pub struct Shares {
     pub steal: Share,
 }
 
+/// What one CPU sustained.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct CpuClock {
+    /// The kernel's number for it.
     pub id: CpuId,
     /// The sustained clock; `None` if no slice (one timed run of instructions) was usable.
     pub sustained: Option<Mhz>,
+    /// The highest clock that it held for 10 ms.
     pub peak: Option<Mhz>,
     /// The clock's range from the 5th to the 95th percentile, as a share of the sustained clock.
     pub spread: Option<Share>,
     /// The measured latency of a multiply in cycles, before it is rounded to a whole number.
     pub multiply_cycles: Option<f64>,
+    /// Where its time went.
     pub shares: Option<Shares>,
+    /// Why the reading should not be trusted, if so.
     pub doubts: Vec<Doubt>,
     /// The benchmark's speed, in reference MHz.
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
@@ -142,18 +167,29 @@ impl CpuClock {
         }
     }
 
+    /// Adds the doubt that follows from the spread. A stored reading lacks it, so that the limit can change.
+    #[doc(hidden)]
+    pub fn doubt_if_unsteady(&mut self) {
+        if self.spread.is_some_and(|spread| spread.get() > UNSTEADY_SPREAD) {
+            self.doubts.push(Doubt::Unsteady);
+        }
+    }
+
     /// Whether it has a clock, and no doubts.
     pub fn is_confident(&self) -> bool {
         self.sustained.is_some() && self.doubts.is_empty()
     }
 }
 
+/// What some CPUs sustained with all of them busy.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Measurement {
-    /// Given by `--assume-mhz` rather than measured.
+    /// Whether a person gave the clock, and nothing was measured.
     pub assumed: bool,
+    /// What the CPUs did between timed slices.
     pub load: Load,
+    /// How long it took.
     pub seconds: Option<f64>,
     /// When it ended, in RFC 3339.
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
@@ -173,6 +209,7 @@ pub fn date_now() -> String {
 }
 
 impl Measurement {
+    #[doc(hidden)]
     pub fn only(&self, cpus: &CpuSet) -> Self {
         Self { cpus: cpus.iter().filter_map(|cpu| self.of(cpu).cloned()).collect(), ..self.clone() }
     }
@@ -187,6 +224,7 @@ impl Measurement {
         Self { assumed: true, ..Self::of_cpus(cpus.map(|id| CpuClock::at(id, Some(clock))).collect()) }
     }
 
+    /// The reading of one CPU.
     pub fn of(&self, id: CpuId) -> Option<&CpuClock> {
         self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok().map(|index| &self.cpus[index])
     }

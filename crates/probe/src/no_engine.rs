@@ -9,6 +9,14 @@ pub fn run(_: &Plan, _: OnProgress) -> Result<Run, ProbeError> {
     Err(ProbeError::Unsupported)
 }
 
+pub fn clock() -> Result<crate::Mhz, ProbeError> {
+    Err(ProbeError::Unsupported)
+}
+
+pub fn interrupt_share(_: std::time::Duration) -> Result<f64, ProbeError> {
+    Err(ProbeError::Unsupported)
+}
+
 pub struct LightSamplers;
 
 impl LightSamplers {

@@ -28,10 +28,12 @@ impl Mhz {
         Self::from_khz(nearest(mhz * 1000.0))
     }
 
+    /// `None` for 0.
     pub fn from_khz(khz: u64) -> Option<Self> {
         (1..=Self::MAX_KHZ).contains(&khz).then_some(Self { khz })
     }
 
+    /// From whole megahertz. `None` for 0.
     pub fn from_whole(mhz: u64) -> Option<Self> {
         Self::from_khz(mhz.checked_mul(1000)?)
     }
@@ -45,18 +47,22 @@ impl Mhz {
     pub fn whole(self) -> u64 {
         self.khz / 1000
     }
+    /// The value in hertz.
     pub fn hz(self) -> f64 {
         self.khz as f64 * 1000.0
     }
 
+    #[doc(hidden)]
     pub fn truncated(self) -> Option<Self> {
         Self::from_whole(self.whole())
     }
 
+    #[doc(hidden)]
     pub fn rounded_to(self, step: f64) -> Option<Self> {
         Self::new((self.get() / step).round() * step)
     }
 
+    #[doc(hidden)]
     pub fn times(self, factor: f64) -> Option<Self> {
         Self::new(self.get() * factor)
     }
@@ -66,21 +72,25 @@ impl Mhz {
         (self.khz as f64 - reference.khz as f64) / reference.khz as f64
     }
 
+    #[doc(hidden)]
     pub fn is_within(self, tolerance: f64, reference: Self) -> bool {
         self.distance_from(reference).abs() <= tolerance
     }
 
     /// Whether neither of the two is more than `factor` times the other.
+    #[doc(hidden)]
     pub fn is_within_factor(self, factor: f64, other: Self) -> bool {
         self.max(other).get() <= self.min(other).get() * factor
     }
 
     /// `None` if there are no terms, or if one is unknown.
+    #[doc(hidden)]
     pub fn sum(terms: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
         Self::from_khz(terms.into_iter().try_fold(0u64, |sum, term| sum.checked_add(term?.khz))?)
     }
 
     /// The mean in whole MHz, from each group's value per CPU and its number of CPUs. `None` if a value is unknown.
+    #[doc(hidden)]
     pub fn mean_over_cpus(groups: impl IntoIterator<Item = (Option<Self>, usize)>) -> Option<Self> {
         let mut sum = 0u64;
         let mut cpus = 0u64;
@@ -119,6 +129,7 @@ impl Share {
         self.0
     }
 
+    #[doc(hidden)]
     pub fn mean(shares: impl IntoIterator<Item = Self>) -> Option<Self> {
         crate::stats::mean(shares.into_iter().map(Self::get)).map(Self::from)
     }

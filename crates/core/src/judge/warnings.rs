@@ -47,30 +47,19 @@ fn starvation(cpus: &[CpuClock]) -> Option<String> {
 
 /// The cause, then the remedy.
 fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
-    let usual = match doubt {
-        Doubt::FaultyCounter => {
-            "the timer that truehz measures with stalled, jumped or ran backwards. Check the clock source, and run again"
-        }
-        Doubt::CoarseCounter => "the timer that truehz measures with is too coarse. Check the clock source",
-        Doubt::TooShort => "the run was too short. Give a longer --duration",
-        Doubt::Disturbed => "almost every sample was interrupted. Run again when the machine is quieter",
-        Doubt::UnevenRatio => {
-            "the timed instructions did not take a whole number of cycles, as happens under an emulator or when another VM keeps the same core very busy. Try a longer --duration"
-        }
-        Doubt::StillRising => "the clock was still rising at the end. Give a longer --duration",
-        Doubt::Unsteady => {
-            "the clock jumps between levels over 10% apart, so another run may differ. `truehz bench` shows the clock over time, and --basis nominal gives a total that does not move"
-        }
-        Doubt::Implausible => {
-            "the reading is beyond what the processor can do, and is not used. Set --mhz-per-cpu, and report it with `truehz capture`"
-        }
-        _ => "the probe cannot vouch for it. Run again",
-    };
-
-    match starvation(cpus) {
-        Some(cause) if doubt.is_for_lack_of_time() => cause,
-        _ => usual.into(),
+    if doubt.is_for_lack_of_time()
+        && let Some(cause) = starvation(cpus)
+    {
+        return cause;
     }
+    let remedy = match doubt {
+        Doubt::FaultyCounter | Doubt::CoarseCounter => "Check the clock source",
+        Doubt::Disturbed => "Run again when the machine is quieter",
+        Doubt::Unsteady => "With --basis nominal the total does not move",
+        Doubt::Implausible | Doubt::UnverifiedCore => "Set --mhz-per-cpu, and report it with `truehz capture`",
+        _ => "Give a longer --duration",
+    };
+    format!("{doubt}. {remedy}")
 }
 
 fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
@@ -121,11 +110,11 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
         );
     }
     if measurement.assumed {
-        warnings.push(Code::Assumed.note("The clock was given by --assume-mhz, not measured."));
+        warnings.push(Code::Assumed.note("The clock was assumed, not measured."));
     }
     if rating.basis == Basis::Work && rating.total.is_none() {
         warnings.push(Code::NotMeasured.warning(
-            "--basis work needs a measurement of work, and there is none that this release can use. Run truehz on the machine itself, for half a second or more.",
+            "The work basis needs a measurement of work, and there is none that this release can use. Run truehz on the machine itself, for half a second or more.",
         ));
     }
     let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
@@ -136,7 +125,7 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
 )));
     } else if others.get() >= CONTENDED {
         warnings.push(Code::Contended.note(format!(
-            "Other processes used {others} of the CPU time. That does not affect the measured clock or the CPU total."
+            "Other processes and interrupts used {others} of the CPU time. That does not affect the measured clock or the CPU total."
         )));
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);

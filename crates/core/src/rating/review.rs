@@ -1,7 +1,7 @@
 //! Doubts that the probe cannot have by itself, and that hold for captures of any age.
 
 use truehz_probe::cpuset::CpuId;
-use truehz_probe::measurement::{Doubt, Measurement, UNSTEADY_SPREAD};
+use truehz_probe::measurement::{Doubt, Measurement};
 use truehz_probe::units::Mhz;
 
 use crate::host::{Arch, Host};
@@ -46,17 +46,26 @@ fn is_implausible(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
         || hardware_maximum(host, cpu).is_some_and(|max| clock.get() > max.get() * FAR_ABOVE)
 }
 
+fn is_unverified(host: &Host, cpu: CpuId) -> bool {
+    let entry = host.cpuinfo_entry(cpu);
+    let number = |field: &Option<String>| u64::from_str_radix(field.as_ref()?.strip_prefix("0x")?, 16).ok();
+    number(&entry.implementer)
+        .zip(number(&entry.part))
+        .is_some_and(|(implementer, part)| truehz_probe::sys::is_unverified_arm_core(implementer, part))
+}
+
 pub(super) fn reviewed(host: &Host, measurement: &Measurement) -> Measurement {
     let mut reviewed = measurement.clone();
     if measurement.assumed {
         return reviewed;
     }
     for cpu in &mut reviewed.cpus {
-        if cpu.spread.is_some_and(|spread| spread.get() > UNSTEADY_SPREAD) {
-            cpu.doubts.push(Doubt::Unsteady);
-        }
+        cpu.doubt_if_unsteady();
         if cpu.sustained.is_some_and(|clock| is_implausible(host, cpu.id, clock)) {
             cpu.doubts.push(Doubt::Implausible);
+        }
+        if is_unverified(host, cpu.id) {
+            cpu.doubts.push(Doubt::UnverifiedCore);
         }
         if measurement.work_version != Some(truehz_probe::measurement::WORK_VERSION) {
             (cpu.work, cpu.work_spread) = (None, None);

@@ -88,6 +88,22 @@ mod tests {
         assert_eq!(read(include_bytes!("../../../../tests/fixtures/samples/jumping.json.gz")), [(2070, 30.0, true)]);
     }
 
+    /// Busy hosts show 11 to 14%. Only a clock that jumps is unsteady, and not one that floats.
+    #[test]
+    fn a_clock_that_floats_by_a_tenth_is_not_unsteady() {
+        let is_unsteady = |spread: f64| {
+            let mut cpu = parse(include_bytes!("../../../../tests/fixtures/samples/floating.json.gz"))
+                .unwrap()
+                .replay()
+                .unwrap()
+                .remove(0);
+            cpu.spread = Some(spread.into());
+            cpu.doubt_if_unsteady();
+            !cpu.is_confident()
+        };
+        assert_eq!([0.11, 0.14, 0.25].map(is_unsteady), [false, false, true]);
+    }
+
     #[test]
     fn a_newer_format_is_refused() {
         assert!(parse(br#"{"format": 2}"#).is_err_and(|error| error.to_string().contains("format 2")));

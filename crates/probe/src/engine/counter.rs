@@ -67,6 +67,10 @@ impl ClockPair {
 impl Counter {
     /// Calibrates on the CPU to be measured, since counters can differ between CPUs. Also returns the first reading.
     pub(super) fn calibrate() -> Result<(Self, ClockPair), ProbeError> {
+        Self::calibrate_for(CALIBRATION_TIME)
+    }
+
+    pub(super) fn calibrate_for(time: Duration) -> Result<(Self, ClockPair), ProbeError> {
         let start = ClockPair::take().ok_or(ProbeError::Counter)?;
         let advance = |_| {
             let before = arch::counter();
@@ -76,7 +80,7 @@ impl Counter {
         let empty: [u64; 63] = std::array::from_fn(|_| timed(|| ()).unsigned_abs());
         let read_cost = lower_median(empty).unwrap_or(0);
 
-        while sys::monotonic().saturating_sub(start.time) < CALIBRATION_TIME {
+        while sys::monotonic().saturating_sub(start.time) < time {
             std::hint::black_box(arch::counter());
         }
         let hz = ClockPair::take().and_then(|end| end.rate_since(start)).ok_or(ProbeError::Counter)?;

@@ -6,6 +6,7 @@ mod counter;
 mod cycle_counter;
 mod distribution;
 mod estimator;
+mod here;
 mod light;
 mod recording;
 mod run;
@@ -18,6 +19,7 @@ mod warmup;
 mod work;
 mod worker;
 
+pub use here::{clock, interrupt_share};
 pub use light::LightSamplers;
 pub use recording::Recording;
 pub use run::run;

@@ -27,7 +27,8 @@ const COUNTER_DRIFT: f64 = 0.003;
 /// The limit on recorded samples: enough for 10 s of the shortest slices.
 const MOST_SAMPLES_KEPT: usize = 350_000;
 
-const SIZING_SAMPLES: usize = 4;
+/// A loop begins at 16 rounds, and can grow eightfold in each of these.
+const SIZING_SAMPLES: usize = 2;
 /// More than fit into a turn, unless the clock has stopped.
 const MOST_SAMPLES_ALONE: usize = 100;
 
@@ -102,18 +103,23 @@ impl LoopSizer {
 }
 
 /// The loop lengths of the multiply chain and the add chain.
-struct Chains {
+pub(super) struct Chains {
     multiplies: LoopSizer,
     adds: LoopSizer,
 }
 
 impl Chains {
-    fn new(counter: Counter, slice_ticks: f64) -> Self {
+    pub(super) fn new(counter: Counter, slice_ticks: f64) -> Self {
         let sizer = || LoopSizer::new(slice_ticks, counter, 10e9 / f64::from(CHAIN_LENGTH));
         Self { multiplies: sizer(), adds: sizer() }
     }
 
-    fn sample(&mut self, now: impl Fn() -> Duration) -> Sample {
+    /// Brings the loops to their length.
+    pub(super) fn size(&mut self) {
+        (0..SIZING_SAMPLES).for_each(|_| _ = self.sample(Duration::default));
+    }
+
+    pub(super) fn sample(&mut self, now: impl Fn() -> Duration) -> Sample {
         let first = self.multiplies.time(arch::multiply_chain);
         let add = self.adds.time(arch::add_chain);
         let second = self.multiplies.time(arch::multiply_chain);
@@ -125,8 +131,7 @@ impl Chains {
 
 /// Sleeps through the other threads' turns, and samples during this thread's own.
 fn take_turn(turn: &Turn, chains: &mut Chains, now: impl Fn() -> Duration + Copy) -> Vec<Sample> {
-    // These size the loops.
-    (0..SIZING_SAMPLES).for_each(|_| _ = chains.sample(now));
+    chains.size();
     std::thread::sleep(turn.own.start.saturating_sub(now()));
     let samples = std::iter::repeat_with(|| chains.sample(now));
     let samples = samples.take(MOST_SAMPLES_ALONE).take_while(|sample| sample.at < turn.own.end).collect();
@@ -200,6 +205,7 @@ pub(super) fn sample(
             samples.push(sample);
         }
         let has_closed_window = estimator.push(sample);
+        stalls.interrupts = estimator.interrupts;
         if has_closed_window && let Some(mhz) = estimator.latest_clock() {
             shared.clocks[&cpu].store(nearest(mhz).try_into().unwrap_or(0), Relaxed);
         }

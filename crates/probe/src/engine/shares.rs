@@ -6,9 +6,33 @@ use super::Shares;
 use super::distribution::Distribution;
 use crate::sys;
 
-/// The shortest stall that counts as lost time. Shorter delays are interrupts, which every workload pays for.
+/// A stall from this long up is another task or the hypervisor.
 const LONG_STALL: Duration = Duration::from_micros(500);
+/// A slice that is held up for less than this met an interrupt, of this kernel or of the host. The kernel counts that time
+/// as the thread's own.
+const LONGEST_INTERRUPT: f64 = 100e-6;
 const SHORTEST_STALL: Duration = Duration::from_micros(10);
+
+/// The time that interrupts took from the timed slices, in seconds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Interrupts {
+    timed: f64,
+    taken: f64,
+}
+
+impl Interrupts {
+    /// Takes a slice that should have lasted `usual` seconds, and was held up for `excess`.
+    pub(super) fn note(&mut self, usual: f64, excess: f64) {
+        let taken = if excess < LONGEST_INTERRUPT { excess.max(0.0) } else { 0.0 };
+        self.timed += usual + taken;
+        self.taken += taken;
+    }
+
+    /// Their part of the time in which the thread seemed to run.
+    pub(super) fn share(self) -> f64 {
+        self.taken / self.timed.max(f64::MIN_POSITIVE)
+    }
+}
 
 /// Detects stalls: turns (iterations of the sampling loop) that take longer than usual.
 pub(super) struct Stalls {
@@ -19,12 +43,21 @@ pub(super) struct Stalls {
     turns: u32,
     pub microseconds: Distribution,
     pub long_total: Duration,
+    pub interrupts: Interrupts,
 }
 
 impl Stalls {
     pub(super) fn new() -> Self {
         let microseconds = Distribution::of_microseconds();
-        Self { last: None, usual: None, shortest: Duration::MAX, turns: 0, microseconds, long_total: Duration::ZERO }
+        Self {
+            last: None,
+            usual: None,
+            shortest: Duration::MAX,
+            turns: 0,
+            microseconds,
+            long_total: Duration::ZERO,
+            interrupts: Interrupts::default(),
+        }
     }
 
     /// Leaves out time that the sampler spent on something else.
@@ -79,6 +112,7 @@ impl RunClock {
             running: sys::thread_time().saturating_sub(self.ran_before),
             running_step: sys::THREAD_TIME_STEP,
             stalled: stalls.long_total,
+            interrupt_share: stalls.interrupts.share(),
             ..Times::default()
         }
     }
@@ -94,6 +128,7 @@ pub(super) struct Times {
     pub running_step: Duration,
     /// Long stalls, as the thread itself saw them.
     pub stalled: Duration,
+    pub interrupt_share: f64,
     /// Steal time and cgroup throttling, as the kernel reports them.
     pub stolen: Duration,
     pub throttled: Duration,
@@ -106,6 +141,7 @@ impl Times {
         // Stalls during which the kernel counted the thread as running also count as steal time.
         let steal = self.stolen.max(self.stalled.saturating_sub(descheduled + self.running_step)).min(lost);
         let quota = self.throttled.min(lost - steal);
+        let lost = lost + (self.wall - lost).mul_f64(self.interrupt_share);
         let share = |time: Duration| time.div_duration_f64(self.wall).into();
         (!self.wall.is_zero()).then(|| Shares {
             delivered: share(self.wall - lost),
@@ -164,5 +200,16 @@ mod tests {
             stalls.note_turn(at);
         }
         assert_eq!((stalls.microseconds.len(), stalls.long_total), (2, Duration::from_millis(3)));
+    }
+
+    #[test]
+    fn interrupts_are_lost_time_and_no_steal() {
+        let mut interrupts = Interrupts::default();
+        [0.0, 0.0, 20e-6, 3e-3].into_iter().for_each(|excess| interrupts.note(20e-6, excess));
+        let second = Duration::from_secs(1);
+        let shares = Times { wall: second, running: second, interrupt_share: interrupts.share(), ..Times::default() }
+            .shares()
+            .unwrap();
+        assert_eq!([shares.delivered, shares.other_processes, shares.steal].map(|share| share.get()), [0.8, 0.2, 0.0]);
     }
 }

@@ -4,7 +4,9 @@
 #[cfg(target_os = "linux")]
 mod affinity;
 pub mod cgroup;
+mod core_model;
 mod cpu_times;
+mod emulator;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(all(windows, target_arch = "x86_64"), path = "windows.rs")]
@@ -14,7 +16,10 @@ mod native;
 mod posix_clocks;
 pub mod processor_records;
 
+pub(crate) use core_model::has_unverified_cores;
+pub use core_model::is_unverified_arm_core;
 pub use cpu_times::{CpuTimes, SECONDS_PER_TICK, cpu_times, parse_cpu_times};
+pub use emulator::is_emulated;
 pub use native::*;
 
 use crate::cpuset::{CpuSet, MAX_CPUS};

@@ -75,3 +75,6 @@ pub(super) const BUSY_SIBLING: f64 = 0.04;
 pub(super) const HARMLESS_ADD_LOSS: f64 = 0.05;
 /// An add slice that lost more than this was interrupted, and says nothing of a sibling. Chosen: `preemption`.
 pub(super) const MOST_ADD_LOSS: f64 = 0.25;
+
+/// The agreeing samples that the clock of one instant needs. With 6, two that agree by chance cannot set the latency.
+pub(super) const SAMPLES_FOR_AN_INSTANT: u64 = 6;

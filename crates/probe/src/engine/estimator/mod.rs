@@ -17,6 +17,7 @@ use means::{Means, Rates, RunningMean};
 
 use super::counter::Counter;
 use super::distribution::Distribution;
+use super::shares::Interrupts;
 use super::timeline::Timeline;
 use super::warmup::Warmup;
 use super::{Aim, Doubt};
@@ -100,6 +101,7 @@ pub(super) struct Estimator {
     steady_windows: u32,
     pub warmup: Warmup,
     pub timeline: Timeline,
+    pub interrupts: Interrupts,
 }
 
 impl Estimator {
@@ -124,6 +126,7 @@ impl Estimator {
             steady_windows: 0,
             warmup: Warmup::new(),
             timeline: Timeline::new(),
+            interrupts: Interrupts::default(),
         }
     }
 
@@ -173,8 +176,8 @@ impl Estimator {
         let before = self.level.rate();
         let has_agreed = agree && self.level.follow(rate);
 
-        for slice in [first, second].into_iter().filter(|slice| self.level.admits(*slice)) {
-            self.window_time.add(slice.recip());
+        for rate in [first, second] {
+            self.note_slice(sample.multiply[0].instructions, rate);
         }
         if self.level.admits(first) && self.level.admits(second) {
             self.warm.near += 1.0;
@@ -199,6 +202,33 @@ impl Estimator {
             self.close_window();
         }
         is_over
+    }
+
+    /// A multiply slice near the clock's level counts for the clock. What a slower one lost is time that was taken away.
+    fn note_slice(&mut self, instructions: u32, rate: f64) {
+        let Some(level) = self.level.rate() else { return };
+        let seconds_at = |rate: f64| f64::from(instructions) / rate / 1e6;
+        if self.level.admits(rate) {
+            self.window_time.add(rate.recip());
+            self.interrupts.note(seconds_at(rate), 0.0);
+        } else {
+            self.interrupts.note(seconds_at(level), seconds_at(rate) - seconds_at(level));
+        }
+    }
+
+    /// The clock over a few samples, in MHz, with no regard to warm-up.
+    pub(super) fn instant(&self) -> Result<f64, Doubt> {
+        if self.faulty > 0 {
+            return Err(Doubt::FaultyCounter);
+        }
+        if self.counter.step as f64 > COARSEST_STEP * self.counter.slice_ticks() {
+            return Err(Doubt::CoarseCounter);
+        }
+        if self.rates.len() < SAMPLES_FOR_AN_INSTANT || self.warm.near < self.warm.samples / 2.0 {
+            return Err(Doubt::Disturbed);
+        }
+        let latency = self.ratios.latency().filter(|latency| latency.is_even).ok_or(Doubt::UnevenRatio)?;
+        Ok(self.window_rates().ok_or(Doubt::Disturbed)?.all * latency.whole)
     }
 
     fn window_rates(&self) -> Option<Rates> {
