@@ -10,7 +10,7 @@ use crate::support::{command, feed, truehz};
 
 #[test]
 fn the_table_says_what_to_set_what_nomad_would_say_and_why() {
-    truehz(&["--root", Machine::qemu(2).root(), "--assume-mhz", "3010"])
+    truehz(&["--root", Machine::qemu(2).root(), "--assume-mhz", "3010", "--nomad-version", "current"])
         .shows("cpu_total_compute = 6000 (2 x 3000 MHz, assumed, high confidence)")
         .shows("Nomad detects 4000 MHz from dmidecode")
         .shows("a placeholder, since QEMU writes 2000 whatever the host");

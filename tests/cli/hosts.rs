@@ -46,11 +46,11 @@ fn a_wandering_clock_is_sure_and_floating_unless_the_figure_does_not_follow_it()
 }
 
 #[test]
-fn an_ordinary_cloud_vm_gets_no_warning_and_at_most_two_notes() {
+fn an_ordinary_cloud_vm_gets_no_warning_and_no_note() {
     let more = r#""spread": 0.04, "shares": {"delivered": 0.98, "other_processes": 0.01, "quota": 0, "steal": 0.01}"#;
     let machine = Machine::x86(2, "Example Processor", "hypervisor", |_| 2500.0);
     let table = truehz(&["--root", machine.measured(&[&[3410.0, 3390.0]], more).root()]).stdout;
-    assert!(!table.contains("Warning:") && (1..=2).contains(&table.matches("Note:").count()), "{table}");
+    assert!(!table.contains("Warning:") && !table.contains("Note:"), "{table}");
 }
 
 #[test]

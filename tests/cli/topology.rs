@@ -78,7 +78,7 @@ fn a_hybrid_has_two_kinds_however_it_shows_and_favoured_cores_make_no_third() {
         assert_eq!(column(&report(machine.root(), &[])["kinds"], "cpus"), json!(["0-3", "4-7"]));
     }
     truehz(&["--root", machines[0].root()])
-        .shows("cpu_total_compute = 13200")
+        .shows("CPU total: 13200 MHz")
         .shows("Nomad detects 13200 MHz from cpufreq's base clock");
 }
 
