@@ -49,7 +49,10 @@ pub(crate) fn check_table(report: &CheckReport) -> String {
         };
         let allowed = finding.allowed.map_or("unlimited".into(), |allowed| allowed.to_string());
         let cells = [
-            finding.region.clone(),
+            finding
+                .node_pool
+                .as_ref()
+                .map_or(finding.region.clone(), |pool| format!("{}, pool {pool}", finding.region)),
             format!("{}{unit}", finding.resource),
             allowed,
             finding.used.to_string(),

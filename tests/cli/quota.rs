@@ -161,3 +161,33 @@ fn an_old_nomads_pages_lose_and_repeat_nothing() {
     let found = against(&mock, &["quota", "usage", "--format", "json"], "").exits(0).json();
     assert_eq!(found["namespaces"][0]["cpu_mhz"], 2400);
 }
+
+#[test]
+fn a_node_pools_limit_counts_what_runs_there_and_a_job_that_may() {
+    let mut nodes = [node("g", "Metal", 4, [2500, 3000, 0], 10_000), node("d", "Metal", 4, [2500, 3000, 0], 10_000)];
+    nodes[0]["NodePool"] = "gpu".into();
+    let allocations = [
+        allocation(1, ("default", "train", "running"), 200, ("g", "A2", &[])),
+        allocation(2, ("default", "site", "running"), 1000, ("d", "A2", &[])),
+    ];
+    let mock = Mock::start(move |request| match request.path.as_str() {
+        "/v1/allocations" => page(request, 2, 2, |index| allocations[index].clone()),
+        "/v1/namespace/default" => ok(&json!({})),
+        _ => nodes_api(request, &nodes),
+    });
+    let scratch = Machine::empty();
+    scratch.file(
+        "q.hcl",
+        "limit {\n region = \"global\"\n region_limit {\n cpu = 9000\n node_pool \"gpu\" {\n cpu = 500\n }\n }\n}",
+    );
+    let in_json = json!({"CPU": 9000, "NodePools": [{"NodePool": "gpu", "CPU": 500, "Cores": null, "Devices": null}]});
+    scratch.file("q.json", json!({"Limits": [{"Region": "global", "RegionLimit": in_json}]}));
+    for spec in ["q.hcl", "q.json"] {
+        for (pool, mhz, code) in [("gpu", 300, 0), ("gpu", 301, 3), ("all", 301, 3), ("", 2000, 0)] {
+            let job = json!({"ID": "web", "NodePool": pool, "TaskGroups": [{"Tasks": [{"Resources": {"CPU": mhz}}]}]});
+            against(&mock, &["quota", "check", scratch.path(spec).to_str().unwrap(), "--job", "-"], &job.to_string())
+                .exits(code)
+                .shows("pool gpu");
+        }
+    }
+}

@@ -9,6 +9,8 @@ use crate::scheduler::Demand;
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
     pub region: String,
+    /// Null for a limit on the whole region.
+    pub node_pool: Option<String>,
     /// `cpu`, `cores`, `memory`, `memory_max`, or `device LABEL`.
     pub resource: String,
     /// Null for unlimited. Here 0 always means that none is allowed.
@@ -23,6 +25,7 @@ pub struct Finding {
 pub fn check(limit: &Limit, used: &Demand, with_job: Option<&Demand>) -> Vec<Finding> {
     let finding = |resource: String, allowed: Option<u64>, amount: &dyn Fn(&Demand) -> u64| Finding {
         region: limit.region.clone(),
+        node_pool: None,
         resource,
         allowed,
         used: amount(used),

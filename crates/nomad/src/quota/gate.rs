@@ -1,5 +1,7 @@
 //! `quota check`: whether a namespace is within a quota, or would be with a job.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -9,8 +11,9 @@ use super::check::{Finding, check};
 use super::usage::demand_of;
 use super::{Limit, Spec};
 use crate::api::Client;
+use crate::fleet::Node;
 use crate::scheduler::job::Job;
-use crate::{fleet, scheduler};
+use crate::{Version, fleet, scheduler};
 
 const ADVICE: &str = "This check advises and does not enforce: Nomad's community edition runs a job whatever it says.";
 
@@ -67,6 +70,42 @@ fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<
     Ok(limits)
 }
 
+/// One region's part of a check.
+struct Region<'a> {
+    client: &'a Client,
+    name: &'a str,
+    namespace: &'a str,
+    job: Option<&'a Job>,
+    nodes: Vec<Node>,
+    scheduler: Version,
+}
+
+impl Region<'_> {
+    /// Checks a limit on the whole region, or on one of its node pools.
+    fn check(&self, limit: &Limit, pool: Option<&str>) -> Result<Vec<Finding>> {
+        let nodes: Vec<&Node> = self
+            .nodes
+            .iter()
+            .filter(|node| pool.is_none_or(|pool| node.node_pool.as_deref().unwrap_or("default") == pool))
+            .collect();
+        let ids: BTreeSet<&str> = nodes.iter().map(|node| node.id.as_str()).collect();
+        let is_counted = |node_id: &str| pool.is_none() || ids.contains(node_id);
+        let (used, mut after) =
+            demand_of(self.client, self.namespace, self.job.map(|job| job.id.as_str()), is_counted, self.scheduler)?;
+        if let Some(job) = self.job
+            && pool.is_none_or(|pool| job.may_use_pool(self.name, pool))
+        {
+            after.add(&job.demand(self.name, &nodes, self.scheduler)?, 1);
+        }
+        let mut findings = check(limit, &used, self.job.map(|_| &after));
+        for finding in &mut findings {
+            finding.region = self.name.into();
+            finding.node_pool = pool.map(str::to_owned);
+        }
+        Ok(findings)
+    }
+}
+
 pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>) -> Result<CheckReport> {
     let mut findings = Vec::new();
     let mut notes = Vec::new();
@@ -75,12 +114,13 @@ pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>
         client.region = Some(limit.region.clone());
         super::require_namespace(&client, &namespace)?;
         let scheduler = scheduler::version(&client);
-        let (used, mut after) = demand_of(&client, &namespace, job.map(|job| job.id.as_str()), scheduler)?;
-        if let Some(job) = job {
-            let nodes = if job.needs_nodes() { fleet::list(&client)? } else { Vec::new() };
-            after.add(&job.demand(&limit.region, &nodes, scheduler)?, 1);
+        let needs_nodes = job.is_some_and(Job::needs_nodes) || !limit.pools.is_empty();
+        let nodes = if needs_nodes { fleet::list(&client)? } else { Vec::new() };
+        let region = Region { client: &client, name: &limit.region, namespace: &namespace, job, nodes, scheduler };
+        findings.extend(region.check(limit, None)?);
+        for (pool, limit) in &limit.pools {
+            findings.extend(region.check(limit, Some(pool))?);
         }
-        findings.extend(check(limit, &used, job.map(|_| &after)));
         if !limit.unchecked.is_empty() {
             notes.push(format!("Not checked in region {}: {}.", limit.region, limit.unchecked.join(", ")));
         }

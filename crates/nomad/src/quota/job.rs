@@ -70,17 +70,28 @@ impl Job {
     fn may_use(&self, region: Option<&Region>, node: &Node) -> bool {
         let datacenters =
             region.map(|region| &region.datacenters).filter(|own| !own.is_empty()).unwrap_or(&self.datacenters);
-        let pool = region.map(|region| &region.node_pool).filter(|own| !own.is_empty()).unwrap_or(&self.node_pool);
-        node.is_open_to(datacenters, pool)
+        node.is_open_to(datacenters, self.pool_in(region))
+    }
+
+    fn pool_in<'a>(&'a self, region: Option<&'a Region>) -> &'a str {
+        region.map(|region| &region.node_pool).filter(|own| !own.is_empty()).unwrap_or(&self.node_pool)
+    }
+
+    /// Whether the job may be placed in a node pool. One for the pool `all` may be placed in any.
+    pub(super) fn may_use_pool(&self, region: &str, pool: &str) -> bool {
+        match self.pool_in(self.multiregion.regions.iter().find(|own| own.name == region)) {
+            "" => pool == "default",
+            own => own == pool || own == "all",
+        }
     }
 
     /// The resources that the job would hold in one region. `nodes` are that region's nodes.
-    pub fn demand(&self, region: &str, nodes: &[Node], scheduler: Version) -> Result<Demand> {
+    pub fn demand(&self, region: &str, nodes: &[&Node], scheduler: Version) -> Result<Demand> {
         let own = self.multiregion.regions.iter().find(|own| own.name == region);
         if own.is_none() && !self.multiregion.regions.is_empty() {
             bail!("the job is for several regions, and {} is not one of them", printable(region));
         }
-        let nodes: Vec<&Node> = nodes.iter().filter(|node| self.may_use(own, node)).collect();
+        let nodes: Vec<&Node> = nodes.iter().copied().filter(|node| self.may_use(own, node)).collect();
         let places = if self.runs_on_every_node() { nodes.len() as u64 } else { 1 };
         let dearest = |cores| nodes.iter().filter_map(|node| node.capacity()?.cost_of_cores(cores)).max();
         let mut demand = Demand::default();

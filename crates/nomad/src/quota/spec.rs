@@ -34,6 +34,8 @@ pub struct Limit {
     pub memory: Option<i64>,
     pub memory_max: Option<i64>,
     pub devices: Vec<(DeviceLabel, u64)>,
+    /// Further limits on what runs in one node pool, by its name.
+    pub pools: Vec<(String, Limit)>,
     /// Limits that Nomad knows and truehz does not count.
     pub unchecked: Vec<String>,
 }
@@ -104,12 +106,30 @@ impl Limit {
             "memory" => self.memory = Some(number(key, value)?),
             "memorymax" => self.memory_max = Some(number(key, value)?),
             "device" => self.devices.push(device(value)?),
+            "nodepool" if !is_unset(value) => self.note_pool(key, value)?,
             "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" if is_unset(value) => {}
             "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" => {
                 self.unchecked.push(printable(key))
             }
             _ => return Err(unknown(key, "a region_limit")),
         }
+        Ok(())
+    }
+
+    fn note_pool(&mut self, key: &str, value: &Value) -> Result<()> {
+        // HCL has the name as a label on the block, and JSON as a key within it.
+        let named = value.all("nodepool").next().and_then(Value::text).map(|name| (name, value));
+        let labelled = value.entries().find(|(_, body)| matches!(body, Value::Object(_)));
+        let Some((name, body)) = named.or(labelled) else {
+            self.unchecked.push(format!("{} without a name", printable(key)));
+            return Ok(());
+        };
+        let mut pool = Self::default();
+        for (key, value) in body.entries().filter(|(key, _)| plain(key) != "nodepool") {
+            pool.note(key, value)?;
+        }
+        self.unchecked.append(&mut pool.unchecked);
+        self.pools.push((printable(name), pool));
         Ok(())
     }
 
@@ -203,6 +223,7 @@ mod tests {
     fn what_is_written_reads_back_in_both_forms() {
         let devices = vec![("nvidia/gpu/A \"B\" ${x}/2".parse().unwrap(), 2), ("fpga".parse().unwrap(), 0)];
         let limit = Limit {
+            pools: Vec::new(),
             region: "eu".into(),
             cpu: Some(-1),
             cores: Some(0),

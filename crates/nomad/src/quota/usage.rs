@@ -37,16 +37,20 @@ impl Tally {
     }
 }
 
-/// A namespace's current usage, and its usage without the job `without_job`.
+/// A namespace's current usage on some nodes, and its usage there without the job `without_job`.
 pub(super) fn demand_of(
     client: &Client,
     namespace: &str,
     without_job: Option<&str>,
+    is_counted: impl Fn(&str) -> bool,
     scheduler: Version,
 ) -> Result<(Demand, Demand), ApiError> {
     let mut all = Tally::default();
     let mut others = Tally::default();
     each_live(client, namespace, |allocation| {
+        if !is_counted(&allocation.node_id) {
+            return;
+        }
         all.note(allocation, scheduler);
         if without_job != Some(&allocation.job_id) {
             others.note(allocation, scheduler);
