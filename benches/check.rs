@@ -55,6 +55,17 @@ fn count(checks: usize, reports: usize) -> Counts {
     counts
 }
 
+fn confirms_a_quota(cpus: usize) -> bool {
+    let quota = load::Quota::new(cpus).expect("a cgroup can be made, which needs root");
+    let found = support::run(&[&quota.wrapper()[..], &[TRUEHZ, "--format", "json"]].concat()).json();
+    println!("\nUnder a quota of a quarter: {}", found["limits"][0]["evidence"]);
+    found["limits"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|limit| limit["cause"] == "cpu-quota" && limit["is_confirmed"] == true)
+}
+
 fn main() {
     let (cpus, runs) = (core_affinity::get_core_ids().unwrap(), number("--runs").unwrap_or(500));
     println!(
@@ -78,6 +89,7 @@ fn main() {
     }
     let sum = |part: fn(&Counts) -> usize| all.iter().map(part).sum::<usize>();
     conclude(&[
+        ("a real cgroup quota is confirmed".into(), confirms_a_quota(cpus.len())),
         ("no false \"slow\"".into(), sum(|counts| counts.slow) == 0),
         ("no falsely confirmed limit".into(), sum(|counts| counts.false_limits) == 0),
         ("at most 2% \"unknown\"".into(), sum(|counts| counts.unknown) * 50 <= runs),

@@ -74,7 +74,7 @@ impl Arguments {
                 policy: self.rate.policy(),
                 span: measuring.duration.map_or(SPAN, Span::exactly),
                 with_work: self.work.is_set,
-                version: policy.nomad_version,
+                version: policy.version(),
                 is_strict: strict.is_set,
                 sheet: sheet
                     .sheet
@@ -158,6 +158,11 @@ impl Arguments {
             Format::Json => return self.rate.destination.deliver(&render::json(outcome)),
             Format::Mhz => total.map(|total| format!("{total}\n")),
             Format::Hcl => total.map(|total| render::hcl::render(total, "the stored total")),
+            Format::Env => outcome
+                .report
+                .as_ref()
+                .zip(total)
+                .map(|(report, total)| render::env::render_stored(&report.assessment, total)),
             Format::Prometheus => Some(render::apply::prometheus(outcome)),
         };
         tell(&render::apply::summary(outcome));
@@ -179,7 +184,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         // The machine only tells what Nomad will detect afterwards, so the removal goes on without it.
         let machine = rate.measuring.machine(&rate.replay, false).ok();
         let host = machine.as_ref().map(|machine| &machine.host);
-        return arguments.finish(apply::remove(&places, host, rate.policy.nomad_version)?);
+        return arguments.finish(apply::remove(&places, host, rate.policy.version())?);
     }
     let options = arguments.options(&places.guard.nomad)?;
     let machine = rate.measuring.machine(&rate.replay, false)?;

@@ -93,7 +93,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let bench = Bench::new(&runs, earlier.as_ref());
     let assessment = runs.assess(&machine.host, &machine.cpus, &policy.resolve(measuring), &bench);
     let total = assessment.usable_total(arguments.strict.is_set);
-    let whole = BenchReport { report: Report::new(assessment, &machine.host, policy.nomad_version, None), bench };
+    let whole = BenchReport { report: Report::new(assessment, &machine.host, policy.version(), None), bench };
     if matches!(arguments.format, Format::Csv | Format::Mhz) {
         output::tell_warnings(&whole.report.assessment.warnings);
     }

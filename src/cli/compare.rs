@@ -26,7 +26,7 @@ const MOST_MACHINES: usize = 200;
 #[derive(Args)]
 #[group(skip)]
 pub(super) struct Arguments {
-    /// Machines to set side by side: captures, copied trees, or saved JSON of truehz, bench or watch. With one file, show its report
+    /// Machines to set side by side: captures, copied trees, copies of /proc/cpuinfo, or saved JSON of truehz, bench or watch. With one file, show its report
     #[arg(value_name = "FILE", conflicts_with = "root")]
     files: Vec<PathBuf>,
     /// Also draw the files, as an SVG picture
@@ -71,7 +71,7 @@ impl Arguments {
         }
         assessment.label = measuring.label().or(assessment.label);
         let report = Report::of_saved(assessment, &bytes).with_context(unusable)?;
-        Ok(Opened { rated: Rated { report, sheet_fault: None }, bench })
+        Ok(Opened { rated: Rated { report, sheet_fault: None, is_local: false }, bench })
     }
 
     fn deliver(&self, table: impl FnOnce() -> String, document: &impl Serialize) -> Outcome {
@@ -101,9 +101,7 @@ impl Arguments {
             return self.draw(|| render::bench::svg(&whole));
         }
         self.rate.common.deliver(&rated, Page::Claims, self.rate.per_cpu.is_set)?;
-        self.draw(|| {
-            render::comparison::svg(&Comparison::of(&[(file.display().to_string(), &rated.report.assessment)]))
-        })?;
+        self.draw(|| render::comparison::svg(&Comparison::of(&[(file.as_ref(), &rated.report.assessment)])))?;
         self.rate.common.usable_total(&rated).map(drop)
     }
 
@@ -138,11 +136,7 @@ impl Arguments {
             return Err(Stop::Usage(format!("--{flag} is for one machine, and {} files were given", self.files.len())));
         }
         let all: Vec<Opened> = self.files.iter().map(|file| self.open(file, settings)).collect::<Result<_, _>>()?;
-        let named = self
-            .files
-            .iter()
-            .zip(&all)
-            .map(|(file, opened)| (file.display().to_string(), &opened.rated.report.assessment));
+        let named = self.files.iter().zip(&all).map(|(file, opened)| (file.as_ref(), &opened.rated.report.assessment));
         let comparison = Comparison::of(&named.collect::<Vec<_>>());
         self.deliver(|| render::comparison::table(&comparison), &comparison)?;
         self.draw(|| render::comparison::svg(&comparison))?;

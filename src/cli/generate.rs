@@ -80,14 +80,14 @@ pub(super) fn run(command: &Command) -> Outcome {
             clap_complete::generate(*shell, &mut Arguments::command(), "truehz", &mut bytes)
         }
         Command::Man { folder } => {
-            clap_mangen::generate_to(without_variables(help::with_pages(Arguments::command(), Detail::Full)), folder)
+            clap_mangen::generate_to(without_variables(help::with_pages(Arguments::command(), Detail::Manual)), folder)
                 .map_err(|error| {
-                super::Stop::Failed(format!(
-                    "cannot write to {}: {}",
-                    folder.display(),
-                    truehz_core::sys::files::cause(&error)
-                ))
-            })?;
+                    super::Stop::Failed(format!(
+                        "cannot write to {}: {}",
+                        folder.display(),
+                        truehz_core::sys::files::cause(&error)
+                    ))
+                })?;
         }
     }
     output::write_all(std::io::stdout(), &bytes)

@@ -8,6 +8,8 @@ use super::cluster::NOMAD_VARIABLES;
 pub(super) enum Detail {
     Brief,
     Full,
+    /// For the man pages, which repeat the shared options.
+    Manual,
 }
 
 const GROUPS: [(&str, &[&str]); 3] = [
@@ -157,7 +159,7 @@ fn command_groups(truehz: &Command, detail: Detail) -> String {
 }
 
 /// What follows the flags: the examples, and then the command's own text or where to find more.
-fn footer(command: &Command, path: &str, examples: &[&str], detail: Detail) -> String {
+fn footer(command: &Command, path: &str, examples: &[&str], detail: Detail, shared: &[String]) -> String {
     let mut parts = Vec::new();
     if !examples.is_empty() {
         parts.push(format!("Examples:\n  {}", examples.join("\n  ")));
@@ -169,37 +171,55 @@ fn footer(command: &Command, path: &str, examples: &[&str], detail: Detail) -> S
     parts.extend(command.get_after_help().map(ToString::to_string));
     if path == "truehz" {
         parts.push(EXIT_CODES.into());
-    } else if command.get_arguments().any(|arg| arg.get_id() == "address") {
+    } else if shared.is_empty() && command.get_arguments().any(|arg| arg.get_id() == "address") {
         parts.push(format!("truehz reaches Nomad as the nomad command does, through {}.", NOMAD_VARIABLES.join(", ")));
     }
     parts.join("\n\n")
 }
 
-fn with_page(command: Command, path: &str, detail: Detail) -> Command {
+/// The flags of a command for any machine that plain `truehz` explains in the same words, apart from its main ones.
+fn shared_flags(command: &Command, page: &Page, plain: &[Arg]) -> Vec<String> {
+    if !GROUPS[0].1.contains(&command.get_name()) {
+        return Vec::new();
+    }
+    let is_shared =
+        |arg: &&Arg| plain.iter().any(|own| own.get_id() == arg.get_id() && own.get_help() == arg.get_help());
+    let shared =
+        command.get_arguments().filter(is_shared).filter(|arg| !is_listed(page.main, arg) && !is_listed("output", arg));
+    shared.filter_map(Arg::get_long).map(str::to_owned).collect()
+}
+
+fn with_page(command: Command, path: &str, detail: Detail, plain: &[Arg]) -> Command {
     const NO_PAGE: Page = Page { command: "", main: "", examples: &[] };
     let page = PAGES.iter().find(|page| page.command == path).unwrap_or(&NO_PAGE);
+    let shared = if detail == Detail::Full { shared_flags(&command, page, plain) } else { Vec::new() };
     let shown = |arg: Arg| match detail {
         Detail::Brief if arg.is_positional() => arg,
         Detail::Brief if is_listed(page.main, &arg) => in_brief(arg),
         Detail::Brief => arg.hide(true),
-        Detail::Full => in_full(arg),
+        Detail::Full if is_listed(&shared.join(" "), &arg) => arg.hide(true),
+        Detail::Full | Detail::Manual => in_full(arg),
     };
     // clap's long help gives every flag three lines or more, so both flags show its short form.
     let help = Arg::new("help").short('h').long("help").action(ArgAction::HelpShort).hide(true);
-    let footer = footer(&command, path, page.examples, detail);
+    let mut footer = footer(&command, path, page.examples, detail, &shared);
+    if !shared.is_empty() {
+        footer = format!("As in `truehz --help`: --{}.\n\n{footer}", shared.join(", --"));
+    }
     let command = command.mut_args(shown).disable_help_flag(true).arg(help).after_help(footer);
     command.mut_subcommands(|inner| {
         let path = format!("{path} {}", inner.get_name());
-        with_page(inner, &path, detail)
+        with_page(inner, &path, detail, plain)
     })
 }
 
 /// Gives the whole command line its help pages. Each flag's variable is named there, so call it before those are removed.
 pub(super) fn with_pages(truehz: Command, detail: Detail) -> Command {
     let groups = command_groups(&truehz, detail);
-    let options = if detail == Detail::Full { "\n\nOptions without a command:\n{options}" } else { "" };
-    let truehz = if detail == Detail::Full { truehz.mut_args(|arg| arg.help_heading(None)) } else { truehz };
-    with_page(truehz, "truehz", detail)
+    let plain: Vec<Arg> = truehz.get_arguments().cloned().collect();
+    let options = if detail != Detail::Brief { "\n\nOptions without a command:\n{options}" } else { "" };
+    let truehz = if detail != Detail::Brief { truehz.mut_args(|arg| arg.help_heading(None)) } else { truehz };
+    with_page(truehz, "truehz", detail, &plain)
         .help_template(format!("{{about}}\n\nUsage: truehz [COMMAND] [OPTIONS]\n{groups}{options}{{after-help}}"))
 }
 

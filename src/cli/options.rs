@@ -113,9 +113,9 @@ pub(super) struct PolicyArgs {
     /// Use this CPU total, whatever is measured
     #[arg(long, env = "TRUEHZ_TOTAL_MHZ", value_name = "MHZ", value_parser = values::total_mhz)]
     total_mhz: Option<Mhz>,
-    /// The Nomad whose detection to predict, such as 1.6 or 1.9.7
-    #[arg(long, env = "TRUEHZ_NOMAD_VERSION", value_name = "VERSION", default_value = "current")]
-    pub nomad_version: Version,
+    /// The Nomad whose detection to predict, such as 1.6, 1.9.7 or current
+    #[arg(long, env = "TRUEHZ_NOMAD_VERSION", value_name = "VERSION")]
+    pub nomad_version: Option<Version>,
 }
 
 #[derive(Args)]
@@ -183,6 +183,10 @@ impl Measuring {
 }
 
 impl PolicyArgs {
+    pub(super) fn version(&self) -> Version {
+        self.nomad_version.unwrap_or(Version::CURRENT)
+    }
+
     pub(super) fn resolve(&self, measuring: &Measuring) -> Policy {
         let fixed = self.total_mhz.map(Override::Total).or(self.mhz_per_cpu.map(Override::PerCpu));
         Policy {

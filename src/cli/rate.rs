@@ -14,6 +14,7 @@ use truehz_probe::{Flow, Span};
 use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, tell_warnings};
+use super::sheet_place::SheetPlace;
 use super::{Outcome, Settings, Stop, places};
 use crate::cli::options::{PerCpuFlag, StrictFlag, WorkFlag};
 use crate::render;
@@ -34,6 +35,8 @@ pub(super) enum Format {
     Json,
     /// Only the CPU total, in MHz
     Mhz,
+    /// Lines of name=value, for eval, a CI job's output or labels
+    Env,
     /// A client block for Nomad's configuration
     Hcl,
     /// Metrics for node_exporter's textfile collector
@@ -78,6 +81,7 @@ pub(super) struct Arguments {
 pub(super) struct Rated {
     pub report: Report,
     pub sheet_fault: Option<SheetError>,
+    pub is_local: bool,
 }
 
 impl Common {
@@ -102,8 +106,9 @@ impl Common {
             store.as_deref().map(|store| Lookup::new(store, evidence, &policy, self.sheet.tolerance.get(), false));
         let assessment = assess(evidence, &policy, lookup.as_ref()).assessment;
         Rated {
-            report: Report::new(assessment, &machine.host, self.policy.nomad_version, None),
+            report: Report::new(assessment, &machine.host, self.policy.version(), None),
             sheet_fault: lookup.and_then(|lookup| lookup.fault()),
+            is_local: machine.is_local(),
         }
     }
 
@@ -125,6 +130,12 @@ impl Common {
         Ok(rated.report.assessment.usable_total(self.strict.is_set)?)
     }
 
+    /// Whether Nomad is on this machine, or an option is about it. What is installed here says nothing of another machine.
+    fn is_for_nomad(&self, rated: &Rated) -> bool {
+        let is_sheet_in_nomad = matches!(self.sheet.sheet, Some(SheetPlace::Nomad(_)));
+        self.policy.nomad_version.is_some() || is_sheet_in_nomad || (rated.is_local && places::has_nomad())
+    }
+
     fn next_command(&self, report: &Report) -> Option<String> {
         if let Some(root) = &self.replay.root {
             return Some(format!("truehz compare --root {}", root.display()));
@@ -143,19 +154,19 @@ impl Common {
 
     pub(super) fn deliver(&self, rated: &Rated, page: Page, per_cpu: bool) -> Outcome {
         let report = &rated.report;
-        // A script uses these two formats unread, so they print nothing unless the total may be used.
+        let view = View { per_cpu, is_for_nomad: self.is_for_nomad(rated), next: self.next_command(report) };
+        // A script uses some formats unread, so they print nothing unless the total may be used.
         let usable = || {
             tell_warnings(&report.assessment.warnings);
             self.usable_total(rated).ok()
         };
         let result = match (self.format, page) {
-            (Format::Table, Page::Total) => {
-                Some(render::table::render(report, &View { per_cpu, next: self.next_command(report) }))
-            }
-            (Format::Table, Page::Claims) => Some(render::claims::render(report, per_cpu)),
+            (Format::Table, Page::Total) => Some(render::table::render(report, &view)),
+            (Format::Table, Page::Claims) => Some(render::claims::render(report, &view)),
             (Format::Json, _) => Some(render::json(report)),
             (Format::Prometheus, _) => Some(render::prometheus::render(report)),
             (Format::Mhz, _) => usable().map(|total| format!("{total}\n")),
+            (Format::Env, _) => usable().map(|_| render::env::render(&report.assessment)),
             (Format::Hcl, _) => {
                 usable().map(|total| render::hcl::render(total, &render::hcl::origin(&report.assessment)))
             }

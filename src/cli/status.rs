@@ -60,7 +60,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
             policy: policy.resolve(measuring),
             span: measuring.duration.map_or(SPAN, Span::exactly),
             with_work: arguments.work.is_set,
-            version: policy.nomad_version,
+            version: policy.version(),
             is_strict: false,
             sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: false }),
             tolerance: sheet.tolerance.get(),

@@ -82,7 +82,7 @@ pub fn table(outcome: &ApplyReport) -> String {
         page.gap();
         table::nomad(&mut page, report);
     }
-    table::warnings(&mut page, &outcome.warnings);
+    page.warnings(&outcome.warnings);
     if outcome.reason == Reason::Removed {
         page.gap();
         page.paragraph(DISABLE);

@@ -2,45 +2,57 @@
 
 use truehz_core::assessment::Assessment;
 use truehz_core::bench::{Baseline, Bench, SingleCore};
+use truehz_core::judge::Expected;
 use truehz_core::words::{above_or_below, counted, in_ghz, signed_percent};
 use truehz_nomad::Report;
 use truehz_probe::units::{Mhz, Share};
 
-use super::layout::{BOLD, Grid, PLAIN, Page, or_dash};
+use super::layout::{BOLD, Page, or_dash};
 pub use super::svg::render as svg;
 use super::{chart, table};
 use crate::report::bench::BenchReport;
 
 impl BenchReport {
-    /// Such as "AMD EPYC, 2 CPUs: 3.41 GHz at the end of 30.0 s of heavy load".
-    pub(super) fn title(&self) -> String {
-        let Self { report: Report { assessment, .. }, bench } = self;
+    /// Such as "web-1: AMD EPYC, 2 CPUs".
+    pub(super) fn subject(&self) -> String {
+        let assessment = &self.report.assessment;
         let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-        let clock = bench.steady_mhz.map_or("no clock measured".into(), in_ghz);
-        let cut = if bench.interrupted { ", interrupted" } else { "" };
-        let cpus = counted(assessment.cpus.len(), "CPU");
-        format!(
-            "{label}{}, {cpus}: {clock} at the end of {:.1} s of {} load{cut}",
-            assessment.processor(),
-            bench.seconds,
-            bench.load
-        )
+        format!("{label}{}, {}", assessment.processor(), counted(assessment.cpus.len(), "CPU"))
+    }
+
+    /// Such as "2.50 GHz sustained, 17% below the expected 3.00 GHz".
+    pub(super) fn result(&self) -> String {
+        let assessment = &self.report.assessment;
+        let Some(steady) = self.bench.steady_mhz else { return "no clock measured".into() };
+        let against = match &assessment.expected {
+            Some(expected) if assessment.groups.len() == 1 => Some(format!(
+                "{} the expected {}",
+                above_or_below(steady.distance_from(expected.mhz)),
+                in_ghz(expected.mhz)
+            )),
+            Some(Expected { mhz, distance: Some(distance), .. }) => Some(format!(
+                "the fastest CPUs {} the expected {}",
+                above_or_below(1.0 / (1.0 + distance) - 1.0),
+                in_ghz(*mhz)
+            )),
+            _ => table::against_stated(assessment),
+        };
+        format!("{} sustained{}", in_ghz(steady), against.map(|against| format!(", {against}")).unwrap_or_default())
+    }
+
+    /// Such as "30.0 s of heavy load".
+    pub(super) fn load(&self) -> String {
+        let cut = if self.bench.interrupted { ", interrupted" } else { "" };
+        format!("{:.1} s of {} load{cut}", self.bench.seconds, self.bench.load)
     }
 }
 
-fn percentiles(page: &mut Page, bench: &Bench) {
-    let mut grid = Grid::new(&["Percentile", ">1st", ">5th", ">50th", ">95th", ">99th", ">Largest"]);
-    for (name, found) in [
-        ("Clock, MHz".into(), bench.clock_percentiles_mhz),
-        (format!("Time off the CPU ({} times), µs", bench.stalls), bench.stall_percentiles_us),
-    ] {
-        let values = found.map_or([None; 6], |at| [at.p1, at.p5, at.p50, at.p95, at.p99, at.max].map(Some));
-        grid.row(
-            PLAIN,
-            [name].into_iter().chain(values.map(|value| or_dash(value.map(|value| format!("{value:.0}"))))),
-        );
-    }
-    grid.print(page);
+fn stalls(bench: &Bench) -> Option<String> {
+    let lengths = bench.stall_percentiles_us?;
+    Some(format!(
+        "{} times off the CPU, usually for {:.0} µs and at most for {:.0} µs",
+        bench.stalls, lengths.p50, lengths.max
+    ))
 }
 
 fn against_noise(noise: Share, exceeds: bool) -> String {
@@ -124,15 +136,14 @@ fn cpu_time(bench: &Bench) -> Option<String> {
 }
 
 fn work(bench: &Bench) -> Option<String> {
-    let noise = bench.work_noise.map(|noise| format!(", varying by ±{noise:.1}")).unwrap_or_default();
     let got = bench.delivered_work_mhz.map(|got| format!("; {got} when lost time is counted")).unwrap_or_default();
-    Some(format!("{} reference MHz per CPU on a fixed workload{noise}{got}", bench.work_mhz?))
+    Some(format!("{} reference MHz per CPU on a fixed workload{got}", bench.work_mhz?))
 }
 
 pub fn table(whole: &BenchReport) -> String {
     let BenchReport { report: Report { assessment, .. }, bench } = whole;
     let mut page = Page::default();
-    page.styled(BOLD, &format!("{}.", whole.title()));
+    page.styled(BOLD, &format!("{}: {}, after {}.", whole.subject(), whole.result(), whole.load()));
     table::expectation(&mut page, assessment);
     if let Some(core) = &bench.single_core {
         page.paragraph(&beside_all(core, assessment));
@@ -145,6 +156,7 @@ pub fn table(whole: &BenchReport) -> String {
         ("Clock", clock_over_time(bench)),
         ("Work", work(bench)),
         ("CPU time", cpu_time(bench)),
+        ("Stalls", stalls(bench)),
         ("One CPU", bench.single_core.as_ref().map(one_cpu_alone)),
         (
             "Warm-up",
@@ -163,12 +175,11 @@ pub fn table(whole: &BenchReport) -> String {
     }
     table::machine_and_run(&mut page, assessment);
     page.gap();
-    percentiles(&mut page, bench);
-    page.gap();
+
     bench.baseline.iter().for_each(|found| baseline(&mut page, whole, found));
     page.gap();
-    table::total(&mut page, assessment);
-    table::warnings(&mut page, &assessment.warnings);
+    table::total(&mut page, assessment, false);
+    table::warnings(&mut page, assessment, false);
     page.finish()
 }
 

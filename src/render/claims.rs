@@ -42,7 +42,7 @@ fn absent(page: &mut Page, claims: &[&Claim]) {
     }
 }
 
-pub fn render(report: &Report, per_cpu: bool) -> String {
+pub fn render(report: &Report, view: &table::View) -> String {
     let assessment = &report.assessment;
     let mut page = Page::default();
     table::answer(&mut page, assessment);
@@ -67,12 +67,11 @@ pub fn render(report: &Report, per_cpu: bool) -> String {
         absent(&mut page, &missing);
     }
     page.gap();
-    if per_cpu {
+    if view.per_cpu {
         cpus::print(&mut page, assessment, true);
         page.gap();
     }
-    table::total(&mut page, assessment);
-    table::nomad(&mut page, report);
+    table::total_and_nomad(&mut page, report, view);
     page.gap();
     table::sheet(&mut page, assessment);
     table::machine_and_run(&mut page, assessment);
@@ -83,6 +82,6 @@ pub fn render(report: &Report, per_cpu: bool) -> String {
             counts.into_iter().filter_map(|(count, noun)| Some(counted(count?.try_into().ok()?, noun))).collect();
         page.field("dmidecode", &format!("lists {}", counts.join(", ")));
     }
-    table::warnings(&mut page, &assessment.warnings);
+    table::warnings(&mut page, assessment, view.is_for_nomad);
     page.finish()
 }

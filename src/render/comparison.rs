@@ -10,15 +10,12 @@ use truehz_probe::units::{Mhz, Share};
 use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash};
 use super::picture;
 use super::picture::{COLOURS, GREY, INK, LINE_HEIGHT, shortened, text};
-use crate::report::comparison::{Compared, Comparison};
+use crate::report::comparison::{Compared, Comparison, Lead};
 
 const HEADINGS: [&str; 7] =
     ["Machine", ">CPUs", ">Clock, MHz", ">Work score", ">Available", ">Steal", ">Whole machine"];
 /// Steal has no ratio here, since it is the one column in which less is better.
 const RATIO_HEADINGS: [&str; 6] = ["Machine", ">CPUs", ">Clock", ">Work score", ">Available", ">Whole machine"];
-
-/// Two runs on one machine often differ by this much.
-const NOISE: f64 = 0.05;
 
 fn times(ratio: Option<f64>) -> String {
     or_dash(ratio.map(|ratio| format!("{ratio:.2}x")))
@@ -41,28 +38,35 @@ fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
     }
 }
 
-/// Names the machine that is ahead.
-fn answer(comparison: &Comparison) -> String {
-    let first = &comparison.machines[0].name;
-    let leads = if comparison.basis == Basis::Work { "gets the most done" } else { "has the most MHz in total" };
-    let known = comparison.machines[1..].iter().filter_map(|machine| Some((machine, machine.ratios.whole_machine?)));
-    match known.max_by(|(_, a), (_, b)| a.total_cmp(b)) {
-        Some((best, ratio)) if ratio > 1.0 + NOISE => {
-            format!("{} {leads}: {ratio:.2} times as much as {first}.", best.name)
-        }
-        Some((next, ratio)) if ratio < 1.0 - NOISE => {
-            format!("{first} {leads}. Next is {}, at {ratio:.2} times as much.", next.name)
-        }
-        Some((other, _)) => {
-            let measure = if comparison.basis == Basis::Work { "work" } else { "MHz" };
-            format!(
-                "No machine is clearly ahead in {measure}: {first} and {} are within {:.0}%.",
-                other.name,
-                NOISE * 100.0
-            )
-        }
-        None => "The machines cannot be ranked, since the first or all the others have no measurement.".into(),
+/// Names the machine that is ahead by one measure, or says why none is.
+fn lead_in_words(lead: &Lead, measure: &str) -> String {
+    let Lead { first, second, ratio } = lead;
+    if lead.is_clear() {
+        return format!("{} is fastest {measure}: {ratio:.2} times {}.", first.name, second.name);
     }
+    let doubt = if lead.is_confident() {
+        format!("within the noise of {:.0}%", lead.noise() * 100.0)
+    } else {
+        "with low confidence".into()
+    };
+    format!(
+        "No machine is clearly fastest {measure}: {} leads {} by {:.0}%, {doubt}.",
+        first.name,
+        second.name,
+        (ratio - 1.0) * 100.0
+    )
+}
+
+fn answer(page: &mut Page, comparison: &Comparison) {
+    let Some(whole) = Lead::among(&comparison.machines, Compared::whole) else {
+        return page.styled(BOLD, "The machines cannot be ranked, since fewer than two were measured.");
+    };
+    if comparison.machines.iter().all(|machine| machine.cpus == whole.first.cpus) {
+        return page.styled(BOLD, &lead_in_words(&whole, "as a whole and per CPU"));
+    }
+    page.styled(BOLD, &lead_in_words(&whole, "as a whole"));
+    Lead::among(&comparison.machines, Compared::per_cpu)
+        .inspect(|lead| page.styled(BOLD, &lead_in_words(lead, "per CPU")));
 }
 
 fn description(machine: &Compared) -> String {
@@ -78,7 +82,7 @@ fn description(machine: &Compared) -> String {
 
 pub fn table(comparison: &Comparison) -> String {
     let mut page = Page::default();
-    page.styled(BOLD, &answer(comparison));
+    answer(&mut page, comparison);
     page.gap();
     let mut values = Grid::new(&HEADINGS);
     let mut ratios = Grid::new(&RATIO_HEADINGS);

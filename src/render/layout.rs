@@ -103,24 +103,18 @@ impl Page {
         self.hanging(&format!("{label:<12} "), text);
     }
 
-    pub(crate) fn warning(&mut self, text: &str) {
-        self.hanging(&paint(CAUTION, "Warning: "), text);
-    }
-
     pub(crate) fn note(&mut self, text: &str) {
         self.hanging(&paint(DIM, "Note: "), text);
     }
 
-    /// Warnings first and then notes, each with its code last.
+    /// Each with its code last. A note asks for no action, and is left to JSON.
     pub fn warnings<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Warning>) {
-        let mut warnings: Vec<&Warning> = warnings.into_iter().collect();
-        warnings.sort_by_key(|warning| warning.severity);
-        if !warnings.is_empty() {
-            self.gap();
-        }
-        for Warning { code, severity, message, .. } in warnings {
-            let text = format!("{message} [{}]", text::label(code));
-            if *severity == Severity::Warning { self.warning(&text) } else { self.note(&text) }
+        let needing_action = warnings.into_iter().filter(|warning| warning.severity == Severity::Warning);
+        for (index, Warning { code, message, .. }) in needing_action.enumerate() {
+            if index == 0 {
+                self.gap();
+            }
+            self.hanging(&paint(CAUTION, "Warning: "), &format!("{message} [{}]", text::label(code)));
         }
     }
 

@@ -8,6 +8,7 @@ pub mod claims;
 pub mod comparison;
 mod cpus;
 pub(crate) mod csv;
+pub mod env;
 pub mod fleet;
 pub mod gpu;
 mod grid;

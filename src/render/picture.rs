@@ -92,6 +92,16 @@ impl Axes {
         picture.append(text(unit, (LEFT, self.top - 8.0), "start", INK));
     }
 
+    /// Adds the time in UTC below each of the seconds.
+    pub(super) fn draw_times_of_day(&self, picture: &mut Document, began: std::time::SystemTime) {
+        for seconds in ticks(0.0, self.seconds, 8.0) {
+            let Some(date) = truehz_core::series::utc(began, seconds) else { continue };
+            let time = date.split_once('T').map_or("", |(_, time)| time.trim_end_matches('Z'));
+            picture.append(text(time, (self.x(seconds), self.bottom + 32.0), "middle", GREY));
+        }
+        picture.append(text("UTC", (RIGHT + 34.0, self.bottom + 32.0), "start", GREY));
+    }
+
     /// Writes a name to the right of the panel, in this row.
     fn name(&self, picture: &mut Document, row: usize, name: &str, colour: &str) {
         picture.append(text(name, (RIGHT + 14.0, self.top + 12.0 + row as f64 * LINE_HEIGHT), "start", colour));

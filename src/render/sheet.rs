@@ -6,6 +6,7 @@ use truehz_core::sheet::rebuild::Action;
 use truehz_core::words::counted;
 
 use super::layout::{BOLD, Page, paint};
+use crate::render::layout::CAUTION;
 use crate::report::sheet::{KindEntry, SheetReport};
 
 /// The table names this many of the inputs that were left out for one reason. JSON has them all.
@@ -54,7 +55,7 @@ fn kind(page: &mut Page, kind: &KindEntry) {
         page.field("  Machine", name);
     }
     if let Some(safeguard) = &kind.safeguard {
-        page.warning(&format!("Not replaced: {safeguard}. --force replaces it."));
+        page.hanging(&paint(CAUTION, "Warning: "), &format!("Not replaced: {safeguard}. --force replaces it."));
     }
 }
 
@@ -62,16 +63,19 @@ fn problems(page: &mut Page, report: &SheetReport) {
     for fault in &report.unreadable {
         let kind = &fault.kind;
         let error = &fault.error;
-        page.warning(&format!(
-            "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
-        ));
+        page.hanging(
+            &paint(CAUTION, "Warning: "),
+            &format!(
+                "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
+            ),
+        );
     }
     for skipped in &report.skipped {
         let mut names = skipped.inputs[..skipped.inputs.len().min(MOST_NAMED)].join(", ");
         if skipped.inputs.len() > MOST_NAMED {
             names += &format!(" and {} more (--format json lists them)", skipped.inputs.len() - MOST_NAMED);
         }
-        page.warning(&format!("Left out {names}: {}.", skipped.reason));
+        page.hanging(&paint(CAUTION, "Warning: "), &format!("Left out {names}: {}.", skipped.reason));
     }
 }
 

@@ -55,7 +55,7 @@ pub fn table(status: &StatusReport) -> String {
     if let Some(report) = &status.report {
         this_run(&mut page, &report.assessment);
     }
-    super::table::warnings(&mut page, &status.warnings);
+    page.warnings(&status.warnings);
     if let Some(next) = next(status) {
         page.next(next);
     }

@@ -1,11 +1,14 @@
 //! A long run as a picture: the clock, and below it work and time. Each group of cores is one line and one band, however many CPUs it has.
 
+use std::time::{Duration, SystemTime};
+
 use svg::node::element::Polygon;
 use svg::{Document, Node};
-use truehz_core::bench::{Bench, mean};
+use truehz_core::bench::Bench;
 use truehz_core::rating::Verdict;
+use truehz_core::series::utc;
 use truehz_core::text::label;
-use truehz_core::words::counted;
+use truehz_core::words::{counted, in_ghz};
 use truehz_probe::stats;
 use truehz_probe::units::Mhz;
 
@@ -80,7 +83,7 @@ fn claim_lines(whole: &BenchReport) -> Vec<ClaimLine> {
 fn draw_work_and_time(picture: &mut Document, bench: &Bench, seconds: f64) {
     let work = Panel {
         heading: "Work score, in reference MHz",
-        top: 400.0,
+        top: 410.0,
         bottom: 500.0,
         scale: Scale::FromZero,
         curves: &[Curve { column: "work_mhz", name: "work while running", colour: COLOURS[2] }],
@@ -128,6 +131,12 @@ fn draw_series(picture: &mut Document, axes: &Axes, points: &[Point], colour: &s
     picture.append(polyline(&mean, colour));
 }
 
+/// A run is dated when it ends.
+fn began(bench: &Bench) -> Option<SystemTime> {
+    let ended = humantime::parse_rfc3339(bench.date.as_ref()?).ok()?;
+    ended.checked_sub(Duration::try_from_secs_f64(bench.seconds).ok()?).filter(|began| *began >= SystemTime::UNIX_EPOCH)
+}
+
 pub fn render(whole: &BenchReport) -> String {
     let all: Vec<Vec<Point>> = (0..whole.report.assessment.groups.len()).map(|kind| series(whole, kind)).collect();
     let range = |values: Vec<f64>| values.iter().copied().reduce(f64::min).zip(values.into_iter().reduce(f64::max));
@@ -149,14 +158,10 @@ pub fn render(whole: &BenchReport) -> String {
         high: high + margin,
     };
 
-    let groups = whole.report.assessment.groups.iter().enumerate().zip(COLOURS.into_iter().cycle()).map(
-        |((index, group), colour)| {
-            let clocks =
-                whole.report.assessment.cpus.iter().filter(|cpu| cpu.group == index).filter_map(|cpu| cpu.measured_mhz);
-            let steady = mean(clocks).map(|mhz| format!(", steady at {mhz} MHz")).unwrap_or_default();
-            (format!("{}: {}{steady}", counted(group.count, "CPU"), shortened(&group.name, 70)), colour)
-        },
-    );
+    let groups =
+        whole.report.assessment.groups.iter().zip(COLOURS.into_iter().cycle()).map(|(group, colour)| {
+            (format!("{}: {}", counted(group.count, "CPU"), shortened(&group.name, 70)), colour)
+        });
     let off_scale =
         far.iter().map(|claim| (format!("Off the scale: {:.0} {}", claim.mhz.floor(), claim.sources.join(", ")), GREY));
     let key = (
@@ -164,16 +169,20 @@ pub fn render(whole: &BenchReport) -> String {
             .to_owned(),
         GREY,
     );
-    let legend: Vec<(String, &str)> = groups.chain(off_scale).chain([key]).collect();
+    let assessment = &whole.report.assessment;
+    let version = assessment.version.as_deref().unwrap_or_default();
+    let machine =
+        shortened(&format!("{}. {}. truehz {version}", whole.subject(), table::machine_in_words(assessment)), 135);
+    let legend: Vec<(String, &str)> =
+        [(machine, INK)].into_iter().chain(groups).chain(off_scale).chain([key]).collect();
     let height = PANELS_END + 44.0 + LINE_HEIGHT * legend.len() as f64;
 
-    let subtitle = format!(
-        "{}. {}",
-        table::provenance(&whole.report.assessment),
-        table::machine_in_words(&whole.report.assessment)
-    );
-    let mut picture = canvas(height, &whole.title(), subtitle.trim_start_matches(". "));
+    let began = began(&whole.bench);
+    let period =
+        began.and_then(|began| Some(format!(", from {} to {}", utc(began, 0.0)?, utc(began, whole.bench.seconds)?)));
+    let mut picture = canvas(height, &whole.result(), &format!("{}{}", whole.load(), period.unwrap_or_default()));
     axes.draw(&mut picture, "Clock, in MHz");
+    began.inspect(|began| axes.draw_times_of_day(&mut picture, *began));
     draw_work_and_time(&mut picture, &whole.bench, axes.seconds);
     draw_claims(&mut picture, &axes, &near);
     // A line across a gap would show a clock where there was none.
@@ -182,6 +191,14 @@ pub fn render(whole: &BenchReport) -> String {
         for run in points.chunk_by(|(earlier, _), (later, _)| later - earlier <= longest_step) {
             draw_series(&mut picture, &axes, run, colour);
         }
+    }
+    if let Some(steady) = whole.bench.steady_mhz {
+        let y = axes.y(steady.get());
+        picture.append(line((axes.x(axes.seconds * 0.75), y), (RIGHT, y), INK).set("stroke-width", 2));
+        picture.append(
+            text(format!("sustained: {}", in_ghz(steady)), (RIGHT - 4.0, y - 8.0), "end", INK)
+                .set("font-weight", "bold"),
+        );
     }
     if let Some((began, droop)) = whole.bench.droop_began_seconds.zip(whole.bench.droop) {
         picture.append(line((axes.x(began), TOP), (axes.x(began), BOTTOM), INK).set("stroke-dasharray", "2 3"));

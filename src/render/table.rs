@@ -3,7 +3,7 @@
 use truehz_core::assessment::Assessment;
 use truehz_core::rating::{Basis, Source, Verdict};
 use truehz_core::text::label;
-use truehz_core::warning::{Code, Warning};
+use truehz_core::warning::Code;
 use truehz_core::words::{above_or_below, counted, in_ghz};
 use truehz_nomad::{DetectedFrom, Detection, Report};
 use truehz_probe::units::Mhz;
@@ -12,8 +12,11 @@ use super::cpus;
 use super::layout::{BAD, BOLD, CAUTION, PLAIN, Page, or_dash};
 
 /// The choices that shape the table, and not the report.
+#[derive(Default)]
 pub struct View {
     pub per_cpu: bool,
+    /// Whether the reader uses Nomad, and so wants to know what it would detect.
+    pub is_for_nomad: bool,
     /// The command to end with.
     pub next: Option<String>,
 }
@@ -36,21 +39,31 @@ fn range_in_ghz(clocks: &[Mhz]) -> Option<String> {
     Some(if low == high { low } else { format!("{low} to {high}") })
 }
 
-/// The base clock that the machine reports, and dmidecode's where that differs.
-fn reported(assessment: &Assessment) -> Option<String> {
-    let nominal: Vec<Mhz> =
-        assessment.groups.iter().filter_map(|group| group.nominal_source.and(group.nominal_mhz)).collect();
+/// How the measured clock stands to the stated one, such as "17% below the 3.00 GHz that it reports".
+pub(super) fn against_stated(assessment: &Assessment) -> Option<String> {
+    let distance = assessment.distance_from_stated()?;
+    let relation = if distance.abs() <= 0.01 { "which matches".into() } else { above_or_below(distance) };
+    Some(format!("{relation} the {} that it reports", range_in_ghz(&stated(assessment))?))
+}
+
+fn stated(assessment: &Assessment) -> Vec<Mhz> {
+    (0..assessment.groups.len()).filter_map(|group| assessment.stated_mhz(group)).collect()
+}
+
+/// What follows the measured clock: the stated one, and dmidecode's where that differs.
+fn reported(assessment: &Assessment) -> String {
+    let stated = stated(assessment);
+    let mut words = match (against_stated(assessment), range_in_ghz(&stated)) {
+        (Some(against), _) => format!(", {against}."),
+        (None, Some(clock)) => format!(". It reports {clock}."),
+        (None, None) => ". It reports no base clock.".into(),
+    };
     let firmware =
         assessment.claims.iter().find(|claim| claim.source == Source::SmbiosCurrent).and_then(|claim| claim.mhz);
-    let firmware = firmware.filter(|mhz| !nominal.iter().any(|nominal| mhz.is_within(0.01, *nominal)));
-    match (range_in_ghz(&nominal), firmware.map(in_ghz)) {
-        (Some(nominal), Some(firmware)) => {
-            Some(format!("The kernel or the processor reports {nominal}, and dmidecode {firmware}."))
-        }
-        (Some(nominal), None) => Some(format!("The machine reports {nominal}.")),
-        (None, Some(firmware)) => Some(format!("dmidecode reports {firmware}.")),
-        (None, None) => None,
+    if let Some(mhz) = firmware.filter(|mhz| !stated.iter().any(|stated| mhz.is_within(0.01, *stated))) {
+        words += &format!(" dmidecode says {}.", in_ghz(mhz));
     }
+    words
 }
 
 /// The report's first lines: the clock that was measured, beside what was reported and what was expected.
@@ -65,16 +78,13 @@ pub(super) fn answer(page: &mut Page, assessment: &Assessment) {
                 .iter()
                 .any(|group| group.label.is_some() && group.confident.measured_mhz.is_none()) =>
         {
-            format!("{clock} measured, with low confidence")
+            format!("{clock} measured with low confidence")
         }
         Some(clock) => format!("{clock} measured"),
     };
     let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
     let cpus = counted(assessment.cpus.len(), "CPU");
-    page.styled(
-        BOLD,
-        &format!("{label}{}, {cpus}: {measured}. {}", assessment.processor(), reported(assessment).unwrap_or_default()),
-    );
+    page.styled(BOLD, &format!("{label}{}, {cpus}: {measured}{}", assessment.processor(), reported(assessment)));
     expectation(page, assessment);
     limits(page, assessment);
 }
@@ -107,19 +117,22 @@ fn sum_in_words(assessment: &Assessment, total: Mhz) -> Option<String> {
 }
 
 /// The line with the CPU total.
-pub(super) fn total(page: &mut Page, assessment: &Assessment) {
+pub(super) fn total(page: &mut Page, assessment: &Assessment, is_for_nomad: bool) {
     let Some(total) = assessment.total_compute_mhz else {
-        return page.styled(
-            BAD,
-            "There is no CPU total for Nomad: nothing was measured, and the machine reports no credible clock.",
-        );
+        return page
+            .styled(BAD, "There is no CPU total: nothing was measured, and the machine reports no credible clock.");
     };
     let basis = basis_in_words(assessment);
     let basis = if basis == "measured" { String::new() } else { format!("{basis}, ") };
     let sum = sum_in_words(assessment, total).unwrap_or_default();
     let confidence = label(&assessment.confidence);
     let style = if assessment.is_confident() { PLAIN } else { CAUTION };
-    page.styled(style, &format!("For Nomad: cpu_total_compute = {total} ({sum}{basis}{confidence} confidence)"));
+    let lead = if is_for_nomad {
+        format!("For Nomad: cpu_total_compute = {total}")
+    } else {
+        format!("CPU total: {total} MHz")
+    };
+    page.styled(style, &format!("{lead} ({sum}{basis}{confidence} confidence)"));
 }
 
 pub(super) fn machine_in_words(assessment: &Assessment) -> String {
@@ -213,9 +226,23 @@ pub(super) fn sheet(page: &mut Page, assessment: &Assessment) {
     }
 }
 
-/// The first lines already show turbo, as a measured clock above the reported one.
-pub(super) fn warnings(page: &mut Page, warnings: &[Warning]) {
-    page.warnings(warnings.iter().filter(|warning| warning.code != Code::Turbo));
+/// The warnings, without those that a report's first lines have already given.
+pub(super) fn warnings(page: &mut Page, assessment: &Assessment, is_for_nomad: bool) {
+    page.warnings(assessment.warnings.iter().filter(|warning| match warning.code {
+        Code::BelowExpected | Code::Powersave | Code::Turbo => false,
+        Code::CoresJobs | Code::CpuSharesLimit => is_for_nomad,
+        _ => true,
+    }));
+}
+
+/// The CPU total, and what Nomad would make of the machine or how to get the total for it.
+pub(super) fn total_and_nomad(page: &mut Page, report: &Report, view: &View) {
+    total(page, &report.assessment, view.is_for_nomad);
+    if view.is_for_nomad {
+        nomad(page, report);
+    } else if report.assessment.total_compute_mhz.is_some() {
+        page.paragraph("For Nomad, --format hcl prints that as its configuration.");
+    }
 }
 
 pub fn render(report: &Report, view: &View) -> String {
@@ -223,14 +250,16 @@ pub fn render(report: &Report, view: &View) -> String {
     let mut page = Page::default();
     answer(&mut page, assessment);
     page.gap();
-    cpus::print(&mut page, assessment, view.per_cpu);
-    page.gap();
-    total(&mut page, assessment);
-    nomad(&mut page, report);
+    let has_work = assessment.totals.work_mhz.is_some();
+    if view.per_cpu || has_work || (assessment.measurement.is_some() && cpus::rows(assessment).len() > 1) {
+        cpus::print(&mut page, assessment, view.per_cpu);
+        page.gap();
+    }
+    total_and_nomad(&mut page, report, view);
     page.gap();
     sheet(&mut page, assessment);
     machine_and_run(&mut page, assessment);
-    warnings(&mut page, &assessment.warnings);
+    warnings(&mut page, assessment, view.is_for_nomad);
     view.next.iter().for_each(|command| page.next(command));
     page.finish()
 }

@@ -1,10 +1,12 @@
 //! What `truehz compare A B...` prints: several machines side by side.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::assessment::{Assessment, CpuRow};
 use truehz_core::bench::mean;
-use truehz_core::rating::{Basis, Confidence};
+use truehz_core::rating::{Basis, Confidence, Tolerance};
 use truehz_core::warning::{Code, Severity, Warning};
 use truehz_core::{SCHEMA, VERSION, text};
 use truehz_probe::units::{Mhz, Share, tidy};
@@ -15,13 +17,17 @@ pub struct Comparison {
     pub version: String,
     /// What `whole_machine_mhz` is based on: `work` if every measured machine has it in one version, else `measured`.
     pub basis: Basis,
+    /// The name of the machine with the highest `whole_machine_mhz`, and of the one with the highest for each CPU. Null where
+    /// the lead is within the noise, or fewer than two machines were measured.
+    pub fastest: Option<String>,
+    pub fastest_per_cpu: Option<String>,
     pub machines: Vec<Compared>,
 }
 
 /// One machine. Clocks, work and shares are means over its CPUs.
 #[derive(Serialize, JsonSchema)]
 pub struct Compared {
-    /// Its label, or else the name of its file.
+    /// Its label, or else the stem of its file.
     pub name: String,
     pub processor: String,
     pub date: Option<String>,
@@ -37,6 +43,8 @@ pub struct Compared {
     pub steal_share: Option<Share>,
     /// The sum over its CPUs of work, or of the clock, times the CPU time.
     pub whole_machine_mhz: Option<Mhz>,
+    /// How far that may differ in another run of the same machine, as a fraction.
+    pub noise: f64,
     pub ratios: Ratios,
     /// Those of its own report that call for action, and the note that its work varies.
     pub warnings: Vec<Warning>,
@@ -72,8 +80,72 @@ fn whole_machine(assessment: &Assessment, basis: Basis) -> Option<Mhz> {
     Mhz::new((per_cpu * assessment.cpus.len() as f64).round())
 }
 
+/// Two runs on one machine differ by this much even where each is steady.
+const LEAST_NOISE: f64 = 0.05;
+
+/// How far its speed varied during the run. A VM's work also moves between runs, with the other VMs on its cores.
+fn noise(assessment: &Assessment, basis: Basis) -> f64 {
+    let is_work = basis == Basis::Work;
+    let spread =
+        Share::mean(assessment.cpus.iter().filter_map(|cpu| if is_work { cpu.work_spread } else { cpu.spread }));
+    let least = if assessment.machine.hypervisor.is_some() { Tolerance::default().on(basis) } else { LEAST_NOISE };
+    spread.unwrap_or_default().get().max(least)
+}
+
+/// Each machine's label or the stem of its file, or its whole path where two would be alike.
+fn names(assessments: &[(&Path, &Assessment)]) -> Vec<String> {
+    let short = |(file, assessment): &(&Path, &Assessment)| {
+        let stem = file.file_stem().unwrap_or(file.as_os_str()).to_string_lossy();
+        assessment.label.clone().unwrap_or_else(|| stem.trim_end_matches(".tar").to_owned())
+    };
+    let shorts: Vec<String> = assessments.iter().map(short).collect();
+    let unique = |(name, (file, _)): (&String, &(&Path, &Assessment))| {
+        if shorts.iter().filter(|other| *other == name).count() > 1 { file.display().to_string() } else { name.clone() }
+    };
+    shorts.iter().zip(assessments).map(unique).map(|name| text::printable(&name)).collect()
+}
+
+/// The fastest machine by some measure, and the next.
+pub struct Lead<'a> {
+    pub first: &'a Compared,
+    pub second: &'a Compared,
+    /// The first one's speed divided by the second's.
+    pub ratio: f64,
+}
+
+impl<'a> Lead<'a> {
+    /// `None` unless two machines have that speed. The order of the machines does not matter.
+    pub fn among(machines: &'a [Compared], speed: fn(&Compared) -> Option<f64>) -> Option<Self> {
+        let mut ranked: Vec<(f64, &Compared)> =
+            machines.iter().filter_map(|machine| Some((speed(machine)?, machine))).collect();
+        ranked.sort_by(|(a, first), (b, second)| b.total_cmp(a).then_with(|| first.name.cmp(&second.name)));
+        let [(highest, first), (next, second), ..] = ranked[..] else { return None };
+        Some(Self { first, second, ratio: highest / next })
+    }
+
+    pub fn noise(&self) -> f64 {
+        self.first.noise.max(self.second.noise)
+    }
+
+    pub fn is_confident(&self) -> bool {
+        [self.first, self.second].iter().all(|machine| machine.confidence != Confidence::Low)
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.is_confident() && self.ratio > 1.0 + self.noise()
+    }
+}
+
 impl Compared {
-    fn new(file: &str, assessment: &Assessment, basis: Basis) -> Self {
+    pub fn whole(&self) -> Option<f64> {
+        self.whole_machine_mhz.map(Mhz::get)
+    }
+
+    pub fn per_cpu(&self) -> Option<f64> {
+        Some(self.whole()? / self.cpus as f64)
+    }
+
+    fn new(name: String, assessment: &Assessment, basis: Basis) -> Self {
         let cpus = || assessment.cpus.iter();
         let is_relevant = |warning: &&Warning| match warning.code {
             Code::SharedCore => true,
@@ -82,7 +154,7 @@ impl Compared {
             _ => warning.severity == Severity::Warning,
         };
         Self {
-            name: text::printable(assessment.label.as_deref().unwrap_or(file)),
+            name,
             processor: assessment.processor(),
             date: assessment.date.as_deref().and_then(text::name),
             confidence: assessment.confidence,
@@ -94,6 +166,7 @@ impl Compared {
             cpu_time_share: Share::mean(cpus().filter_map(available_time)),
             steal_share: Share::mean(cpus().filter_map(|cpu| cpu.steal_share)),
             whole_machine_mhz: whole_machine(assessment, basis),
+            noise: noise(assessment, basis),
             ratios: Ratios::default(),
             warnings: assessment.warnings.iter().filter(is_relevant).cloned().collect(),
         }
@@ -117,16 +190,27 @@ impl Compared {
 
 impl Comparison {
     /// From each report, with the name of its file.
-    pub fn of(assessments: &[(String, &Assessment)]) -> Self {
+    pub fn of(assessments: &[(&Path, &Assessment)]) -> Self {
         let measured = assessments.iter().filter(|(_, assessment)| assessment.measurement.is_some());
         let mut versions = measured.map(|(_, assessment)| assessment.work_version);
         let has_work = versions.next().flatten().is_some_and(|first| versions.all(|version| version == Some(first)));
         let basis = if has_work { Basis::Work } else { Basis::Measured };
-        let mut machines: Vec<Compared> =
-            assessments.iter().map(|(file, assessment)| Compared::new(file, assessment, basis)).collect();
+        let mut machines: Vec<Compared> = names(assessments)
+            .into_iter()
+            .zip(assessments)
+            .map(|(name, (_, assessment))| Compared::new(name, assessment, basis))
+            .collect();
         for index in 0..machines.len() {
             machines[index].ratios = machines[index].ratios_to(&machines[0]);
         }
-        Self { schema: SCHEMA, version: VERSION.into(), basis, machines }
+        let winner = |speed| Lead::among(&machines, speed).filter(Lead::is_clear).map(|lead| lead.first.name.clone());
+        Self {
+            schema: SCHEMA,
+            version: VERSION.into(),
+            basis,
+            fastest: winner(Compared::whole),
+            fastest_per_cpu: winner(Compared::per_cpu),
+            machines,
+        }
     }
 }

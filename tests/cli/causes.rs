@@ -6,7 +6,7 @@ use crate::support::machine::{CPU, Machine};
 use crate::support::{report, truehz};
 
 /// Four CPUs with a base clock of 2000 MHz and turbo to 3200, under intel_pstate's default governor.
-fn intel(mhz: f64) -> Machine {
+pub fn intel(mhz: f64) -> Machine {
     let machine = Machine::x86(4, "Example @ 2.00GHz", "ida", |_| 2000.0);
     let files = [
         ("scaling_driver", "intel_pstate"),

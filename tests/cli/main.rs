@@ -6,6 +6,7 @@ mod apply;
 mod capture;
 mod causes;
 mod claims;
+mod first_run;
 mod fleet;
 mod formats;
 mod gpu;

@@ -69,7 +69,11 @@ fn board() -> Machine {
 #[test]
 fn machines() {
     let qemu = Machine::reading(&[3410.0], SHARES);
-    for (name, machine) in [("qemu", qemu), ("server", server()), ("hybrid", hybrid()), ("board", board())] {
+    let capped = crate::causes::intel(799.0);
+    capped.cpufreq(0..4, &[("scaling_max_freq", "800000")]);
+    for (name, machine) in
+        [("capped", capped), ("qemu", qemu), ("server", server()), ("hybrid", hybrid()), ("board", board())]
+    {
         let folder = machine.path("..");
         let pages =
             [&[][..], &["compare"], &["check"]].map(|words| in_folder(&folder, &[words, &["--root", "root"]].concat()));

@@ -189,22 +189,26 @@ fn report(bytes: &[u8]) {
     Reading::of(&saved.assessment).and_then(|reading| reading.entry(Basis::Measured)).ok();
     fleet::Surveyed::from_output(bytes);
     Earlier::of(&saved, Basis::Work).ok();
-    let comparison =
-        truehz::report::comparison::Comparison::of(&[("a".into(), &saved.assessment), ("b".into(), &saved.assessment)]);
+    let comparison = truehz::report::comparison::Comparison::of(&[
+        ("a".as_ref(), &saved.assessment),
+        ("b".as_ref(), &saved.assessment),
+    ]);
     check_page(render::comparison::table(&comparison) + &render::comparison::svg(&comparison));
     let Ok(report) = Report::of_saved(saved.assessment, bytes) else { return };
-    check_page(render::claims::render(&report, true));
+    check_page(render::claims::render(&report, &VIEW));
     if let Some(bench) = saved.bench {
         let whole = truehz::report::bench::BenchReport { report, bench };
         check_page(render::bench::table(&whole) + &render::bench::svg(&whole));
     }
 }
 
+const VIEW: render::table::View = render::table::View { per_cpu: true, is_for_nomad: true, next: None };
+
 fn watch(bytes: &[u8]) {
     let parse = || truehz_core::stored::summary::WatchReport::parse_baseline(bytes, true);
     if let (Ok(now), Ok(earlier)) = (parse(), parse()) {
         let report = now.compared_with(&earlier, None);
-        check_page(render::watch::table(&report) + &render::watch::markdown(&report));
+        check_page(render::watch::svg(&report) + &render::watch::table(&report) + &render::watch::markdown(&report));
     }
 }
 
@@ -223,9 +227,13 @@ fn rate(machine: &Machine) {
     assert!(assessment.total_compute_mhz.is_none_or(|total| total.whole() > 0));
     assert!(assessment.machine.kind.as_deref().is_some_and(is_key));
     let report = Report::new(assessment, &machine.host, Version::CURRENT, None);
-    let table = render::table::render(&report, &render::table::View { per_cpu: true, next: None });
+    let table = render::table::render(&report, &VIEW);
     assert!(table.lines().all(|line| render::layout::display_width(line) <= render::layout::width()), "{table}");
-    check_page(table + &render::claims::render(&report, false) + &render::prometheus::render(&report));
+    check_page(
+        table
+            + &render::claims::render(&report, &render::table::View::default())
+            + &render::prometheus::render(&report),
+    );
 }
 
 /// A plain tar, so that no checksum stands between a changed byte and the manifest.

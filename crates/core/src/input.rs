@@ -1,11 +1,12 @@
-//! A file or folder that stands for a machine: a capture, a copied tree, or a saved report.
+//! A file or folder that stands for a machine: a capture, a copied tree, a pasted `/proc/cpuinfo`, or a saved report.
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use truehz_probe::{Flow, Request};
 
 use crate::assessment::assess;
+use crate::host::{Host, Root};
 use crate::machine::Machine;
 use crate::rating::Policy;
 use crate::stored::capture::{
@@ -15,6 +16,7 @@ use crate::stored::report::Saved;
 use crate::sys::files::{
     MIB, {self},
 };
+use crate::text;
 
 /// A report of 8192 CPUs takes about 80 MiB.
 const SIZE_LIMIT: u64 = 128 * MIB;
@@ -23,7 +25,7 @@ const SIZE_LIMIT: u64 = 128 * MIB;
 pub enum Input {
     /// It has evidence, which can be rated in any way.
     Machine(Replay),
-    /// Any other file, which should be a report in JSON.
+    /// A file of JSON, which should be a report.
     Report(Vec<u8>),
 }
 
@@ -36,10 +38,23 @@ impl Input {
         let bytes = files::read_named(path, SIZE_LIMIT).map_err(files::plain)?;
         if capture::is_archive(&bytes) {
             capture::from_archive(&bytes[..]).map(Self::Machine)
-        } else {
+        } else if text::decode(&bytes).trim_start().starts_with('{') {
             Ok(Self::Report(bytes))
+        } else {
+            pasted_cpuinfo(bytes).map(Self::Machine)
         }
     }
+}
+
+fn pasted_cpuinfo(bytes: Vec<u8>) -> Result<Replay> {
+    let root = Root::of(&[("proc/cpuinfo", bytes)]);
+    if let Err(error) = Host::read(&root, None) {
+        log::debug!("as /proc/cpuinfo: {error:#}");
+        bail!(
+            "it is not a report in JSON, a capture, or a whole copy of one machine's /proc/cpuinfo. On that machine, run `truehz capture FILE`, or save `cat /proc/cpuinfo`. The output of dmidecode goes to --dmidecode"
+        );
+    }
+    Ok(Replay::of_claims(root))
 }
 
 /// Reads a saved report, or assesses a capture or a copied tree by the default policy.

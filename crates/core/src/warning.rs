@@ -89,6 +89,8 @@ pub enum Code {
     WouldOverAllocate,
     /// The scheduler places no new job on this node.
     Ineligible,
+    /// The nominal basis was asked for, and no claim is credible.
+    NotNominal,
 }
 
 /// Something to know before trusting a CPU total.

@@ -174,6 +174,17 @@ impl Assessment {
         printable(&names.join(" + "))
     }
 
+    /// The clock that the machine states for the group with this index.
+    pub fn stated_mhz(&self, group: usize) -> Option<Mhz> {
+        rating::stated_clock(&self.claims.iter().filter(|claim| claim.kind == group).collect::<Vec<_>>())
+    }
+
+    /// How far the measured clocks together are above (positive) or below the stated ones, as a fraction.
+    pub fn distance_from_stated(&self) -> Option<f64> {
+        let stated = self.groups.iter().enumerate().map(|(index, group)| (self.stated_mhz(index), group.count));
+        Some(self.mean_per_cpu(|group| group.measured_mhz)?.distance_from(Mhz::mean_over_cpus(stated)?))
+    }
+
     pub fn is_assumed(&self) -> bool {
         self.measurement.as_ref().is_some_and(|method| method.assumed)
     }

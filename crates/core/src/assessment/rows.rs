@@ -115,6 +115,8 @@ pub struct CpuRow {
     pub peak_mhz: Option<Mhz>,
     /// From the 5th to the 95th percentile, as a share of `measured_mhz`.
     pub spread: Option<Share>,
+    /// The same for the work that it did in each cycle.
+    pub work_spread: Option<Share>,
     /// The multiply's time in cycles, which should be near a whole number.
     pub multiply_cycles: Option<f64>,
     /// The part of the time that the probe ran. The next three are the rest.
@@ -178,6 +180,7 @@ impl CpuRow {
             work_mhz: clock.and_then(|clock| clock.work),
             peak_mhz: clock.and_then(|clock| clock.peak),
             spread: clock.and_then(|clock| clock.spread),
+            work_spread: clock.and_then(|clock| clock.work_spread),
             multiply_cycles: clock.and_then(|clock| clock.multiply_cycles),
             delivered_share: shares.map(|shares| shares.delivered),
             other_processes_share: shares.map(|shares| shares.other_processes),

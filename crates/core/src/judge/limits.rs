@@ -221,11 +221,16 @@ impl Inquiry<'_> {
     fn unexplained(&self, cpus: CpuSet, limits: &[Limit]) -> Limit {
         if self.evidence.host.platform.hypervisor.is_some() {
             let evidence = "a VM cannot see its host's settings, power or heat".into();
+            let plot = if self.evidence.is_long_run {
+                "this run's plot"
+            } else {
+                "a plot from `truehz bench --plot clock.svg`"
+            };
             return Limit::possible(
                 Cause::Host,
                 cpus,
                 evidence,
-                "send the provider a plot from `truehz bench --plot clock.svg`, or replace the instance",
+                format!("send the provider {plot}, or replace the instance"),
             );
         }
         let evidence = match self.ruled_out(limits).join(", ") {

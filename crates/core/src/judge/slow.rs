@@ -10,7 +10,7 @@ use truehz_probe::units::{Mhz, Share};
 use crate::host::Host;
 use crate::rating::core_groups::alike;
 use crate::rating::review::PLAUSIBLE_MHZ;
-use crate::rating::{CoreGroup, Rating, Source, Verdict, stated_clocks};
+use crate::rating::{CoreGroup, Rating, Source, lowest_base, stated_clocks};
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
 
@@ -21,8 +21,6 @@ const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
 /// clock in its name. Sound laptops run at 43% of that.
 const FAR_BELOW_NAME: f64 = 0.4;
 const DEFAULT_MAX_STEAL: f64 = 0.25;
-const BASES: [Source; 6] =
-    [Source::CpufreqBase, Source::CppcNominal, Source::Brand, Source::CpuidBase, Source::Counter, Source::Cpuinfo];
 /// The part of its peers' clock under which a CPU is slow. Favoured cores differ by up to 12%.
 const SLOW_CLOCK: f64 = 0.8;
 /// The same in a VM, where a neighbour's vector code can take a quarter off one vCPU.
@@ -148,10 +146,8 @@ impl Peers<'_> {
 
 /// The group's base clock: the lowest that any source gives, since in a guest some may describe another machine.
 pub(super) fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
-    let claims =
-        group.claims.iter().filter(|claim| BASES.contains(&claim.source) && claim.verdict != Some(Verdict::Momentary));
     let stated = group.cpus.iter().next().and_then(stated_clocks(host));
-    claims.filter_map(|claim| claim.mhz).chain(stated).filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min()
+    lowest_base(&group.claims).into_iter().chain(stated).filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min()
 }
 
 fn named_clock(group: &CoreGroup) -> Option<Mhz> {

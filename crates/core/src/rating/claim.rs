@@ -10,6 +10,8 @@ use super::review::PLAUSIBLE_MHZ;
 
 const MATCHES_WITHIN: f64 = 0.01;
 const CREDIBLE_UP_TO: f64 = 0.03;
+const BASES: [Source; 6] =
+    [Source::CpufreqBase, Source::CppcNominal, Source::Brand, Source::CpuidBase, Source::Counter, Source::Cpuinfo];
 
 /// How a claim compares with the measurement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -120,4 +122,33 @@ impl Claim {
     pub(super) fn as_rating(&self) -> Option<Mhz> {
         if self.credible { self.mhz?.truncated() } else { None }
     }
+}
+
+/// The clocks that these sources state, without placeholders, momentary readings and nonsense.
+fn stated_by<'a>(claims: impl IntoIterator<Item = &'a Claim>, sources: &[Source]) -> Vec<Mhz> {
+    let is_stated = |claim: &&Claim| {
+        sources.contains(&claim.source) && !matches!(claim.verdict, Some(Verdict::Momentary | Verdict::Placeholder))
+    };
+    claims
+        .into_iter()
+        .filter(is_stated)
+        .filter_map(|claim| claim.mhz)
+        .filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole()))
+        .collect()
+}
+
+/// The lowest base clock of one group's claims.
+pub(crate) fn lowest_base(claims: &[Claim]) -> Option<Mhz> {
+    stated_by(claims, &BASES).into_iter().min()
+}
+
+/// The one clock that a group is said to have, whether it reaches that or not: its lowest base clock, or else its
+/// maximum, or else the firmware's value. Of values that agree, it is that of the best source.
+pub(crate) fn stated_clock(claims: &[&Claim]) -> Option<Mhz> {
+    let first_of = |sources: &[Source]| {
+        let clocks = stated_by(claims.iter().copied(), sources);
+        let lowest = *clocks.iter().min()?;
+        clocks.into_iter().find(|mhz| mhz.is_within(MATCHES_WITHIN, lowest))
+    };
+    first_of(&BASES).or_else(|| first_of(&[Source::CpufreqMax])).or_else(|| first_of(&[Source::SmbiosCurrent]))
 }

@@ -12,6 +12,7 @@ mod tests;
 mod usage;
 
 pub use claim::{Claim, Verdict};
+pub(crate) use claim::{lowest_base, stated_clock};
 pub(crate) use core_groups::{CoreGroup, RATING_STEP};
 pub use digest::digest;
 pub(crate) use kind::{ALL_CORES, stated_clocks};
@@ -81,7 +82,7 @@ impl Totals {
 #[derive(Debug)]
 pub(crate) struct Rating {
     pub total: Option<Mhz>,
-    /// What the total rests on. It is the policy's basis, unless the operator gave a value or nothing was measured.
+    /// What the total rests on. It is the policy's basis, unless the operator gave a value, nothing was measured, or no claim is credible.
     pub basis: Basis,
     pub policy: Policy,
     pub confidence: Confidence,
@@ -105,8 +106,10 @@ pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
 
     // No claim is in reference MHz, so the work basis never falls back on the nominal one.
     let keeps_basis = policy.basis == Basis::Work || groups.iter().all(|group| group.own.measured_mhz.is_some());
+    let has_credible_claims = groups.iter().all(|group| group.nominal_source.is_some());
     let basis = match policy.fixed {
         Some(_) => Basis::Override,
+        None if keeps_basis && policy.basis == Basis::Nominal && !has_credible_claims => Basis::Measured,
         None if keeps_basis => policy.basis,
         None => Basis::Nominal,
     };
@@ -114,6 +117,7 @@ pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
         group.rated = match policy.fixed {
             Some(Override::PerCpu(mhz)) => Some(mhz),
             Some(Override::Total(mhz)) => mhz.times(1.0 / (count * quota_share)).and_then(Mhz::truncated),
+            None if policy.basis == Basis::Nominal => group.own.nominal_mhz.and_then(|own| policy.scale.apply(own)),
             None => group.own.on(basis).and_then(|own| policy.scale.apply(own)),
         };
     }

@@ -129,6 +129,9 @@ fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Opt
     let mut names: Vec<&String> =
         [&record.manufacturer, &record.version, &table.vendor, &table.product].into_iter().flatten().collect();
     // Pasted speed lines name no vendor, so use the machine's own vendor and hypervisor.
+    if names.is_empty() && host.platform.hypervisor.as_deref() == Some("unknown") {
+        return Some("QEMU and its relatives write 2000 whatever the host, and this is a VM".into());
+    }
     if names.is_empty() {
         names.extend(host.platform.vendor.iter().chain(&host.platform.hypervisor));
     }

@@ -335,7 +335,9 @@ pub fn apply<'a>(
     // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
     let no_effect = if options.per_core { why_needless(&machine.host, reviewer.version, &site.others) } else { None };
     let per_core = options.per_core && no_effect.is_none();
-    warnings.extend(no_effect.map(|why| Code::CoresJobs.note(format!("--per-core has no effect here: {why}."))));
+    warnings.extend(
+        no_effect.map(|why| Code::CoresJobs.warning(format!("--per-core has no effect here: {why}. Leave it out."))),
+    );
     // A total that the operator gave does not depend on the CPUs that this process happens to have.
     if !options.has_chosen_cpus && matches!(reviewer.policy.fixed, Some(Override::Total(_))) {
         machine.select(machine.host.topology.allowed.clone())?;

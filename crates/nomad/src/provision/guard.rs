@@ -126,7 +126,7 @@ impl Verdict {
                 "truehz refused this change of Nomad's total: {}. {why}. --allow-over-allocation makes the change regardless.", change_in_mhz(change.before_mhz, *after_mhz)
             ))),
             _ if change.lowers_total() != Some(true) => None,
-            Self::Fits { allocated_mhz } => Some(Code::LowersTotal.note(format!(
+            Self::Fits { allocated_mhz } => Some(Code::LowersTotal.warning(format!(
                 "This lowers Nomad's total: {in_words}. Running jobs hold {allocated_mhz} MHz, which fits. Restart Nomad soon, since it places jobs by the old total until then."
             ))),
             Self::Passed => Some(Code::LowersTotal.warning(format!(

@@ -138,7 +138,10 @@ impl Record {
 
     /// That rating, if it is one of high confidence on this basis.
     pub(crate) fn held_on(&self, basis: Basis) -> Option<Held> {
-        if self.stored.confidence != Confidence::High || self.stored.basis != basis {
+        if self.stored.confidence != Confidence::High
+            || self.stored.policy.basis != basis
+            || self.stored.basis == Basis::Override
+        {
             return None;
         }
         Some(Held { mhz_per_cpu: self.unscaled_rating()?, entry: self.stored.sheet.clone() })

@@ -28,7 +28,8 @@ pub const MANIFEST: &str = "truehz-capture.json";
 /// The limit on a capture's unpacked size. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
 const SIZE_LIMIT: u64 = 192 * MIB;
 const ENTRY_LIMIT: usize = 200_000;
-const ONLY_CLAIMS: &str = "this root holds only claims. Run `truehz capture` on that machine, or give --assume-mhz";
+const ONLY_CLAIMS: &str =
+    "these files hold only what the machine states. Run `truehz capture` on that machine, or give --assume-mhz";
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -76,20 +77,20 @@ pub struct Replay {
     pub smbios: Option<Result<Smbios, SmbiosError>>,
 }
 
+impl Replay {
+    /// A machine of which only files are known.
+    pub fn of_claims(root: Root) -> Self {
+        Self { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], events: None, smbios: None }
+    }
+}
+
 /// Opens a folder or a capture. Nothing is unpacked to disk.
 pub fn open(path: &Path) -> Result<Replay> {
     if path.is_dir() {
         let root = Root::folder(path).map_err(files::plain)?;
         return match root.bytes(MANIFEST) {
             Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
-            Err(ReadError::Missing) => Ok(Replay {
-                root,
-                label: None,
-                cpus: None,
-                measurements: vec![Err(ONLY_CLAIMS.into())],
-                events: None,
-                smbios: None,
-            }),
+            Err(ReadError::Missing) => Ok(Replay::of_claims(root)),
             Err(error) => Err(bad_manifest(error)),
         };
     }
