@@ -8,7 +8,7 @@ runcmd:
   - |
     set -e
     if ! command -v truehz >/dev/null; then
-      curl -fsSLo /tmp/truehz.deb "https://files.example.com/truehz_0.3.0_$(dpkg --print-architecture).deb"
+      curl -fsSLo /tmp/truehz.deb "https://files.example.com/truehz_0.4.0_$(dpkg --print-architecture).deb"
       dpkg --force-confold -i /tmp/truehz.deb
     fi
     systemctl daemon-reload

@@ -72,6 +72,14 @@ timer() {
   same "beside a later file" "$(grep '^truehz_state.* 1$' $metrics) $(stat -c %U $metrics)" 'truehz_state{state="overridden"} 1 nomad'
   rm /etc/nomad.d/zzz.hcl
   same "the drop-in after the timer" "$(stat -c %i.%Y $drop_in)" "$before"
+
+  # This guest is emulated, so the check cannot know. It says so in its metrics, and by failing its unit.
+  install -Dm644 /run/systemd/system/truehz-status.timer.d/soon.conf /run/systemd/system/truehz-check.timer.d/soon.conf
+  systemctl daemon-reload
+  systemctl start truehz-check.timer
+  metrics=${metrics%.prom}-check.prom
+  for _ in {1..90}; do [ -s "$metrics" ] || sleep 1; done
+  same "the check's verdict" "$(grep '^truehz_check_verdict.* 1$' "$metrics")" 'truehz_check_verdict{verdict="unknown"} 1'
 }
 
 first_boot() {
