@@ -77,8 +77,8 @@ fn a_hybrid_has_two_kinds_however_it_shows_and_favoured_cores_make_no_third() {
     for machine in &machines {
         assert_eq!(column(&report(machine.root(), &[])["kinds"], "cpus"), json!(["0-3", "4-7"]));
     }
-    truehz(&["--root", machines[0].root()])
-        .shows("CPU total: 13200 MHz")
+    truehz(&["--root", machines[0].root(), "--nomad-version", "current"])
+        .shows("cpu_total_compute = 13200")
         .shows("Nomad detects 13200 MHz from cpufreq's base clock");
 }
 

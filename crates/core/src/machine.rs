@@ -38,7 +38,7 @@ enum Meter {
     Script {
         measurements: Vec<Result<Measurement, String>>,
         /// `None` for a copied tree, and for a capture from before 0.4.
-        events: Option<Events>,
+        events: Box<Option<Events>>,
         taken: Cell<usize>,
     },
     Assumed(Mhz),
@@ -109,7 +109,8 @@ impl Machine {
     }
 
     pub fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self> {
-        let meter = Meter::Script { measurements: replay.measurements, events: replay.events, taken: Cell::new(0) };
+        let meter =
+            Meter::Script { measurements: replay.measurements, events: Box::new(replay.events), taken: Cell::new(0) };
         let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
         machine.host.given.label = replay.label;
         machine.cpus = replay.cpus.unwrap_or(machine.cpus);
@@ -152,7 +153,9 @@ impl Machine {
             request.span.least,
             request.span.most
         );
-        if let Meter::Script { events: Some(events), .. } = &self.meter {
+        if let Meter::Script { events, .. } = &self.meter
+            && let Some(events) = &**events
+        {
             return Ok(Measured { measurement: self.measurement(request, on_progress)?, events: events.clone() });
         }
         let monitor = Monitor::start(self);
