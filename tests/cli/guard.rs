@@ -64,7 +64,7 @@ impl Member {
     fn new() -> Self {
         let node = Node::new();
         node.write("data/client/client-id", "id-a");
-        node.write("nomad.d/nomad.hcl", format!("data_dir = {:?}", node.path("data")));
+        node.write("nomad.d/nomad.hcl", format!("data_dir = {:?}\nclient {{ state_dir = \"\" }}", node.path("data")));
         let state = Arc::new(Mutex::new(State { total: DETECTED_MHZ, ..State::default() }));
         let shared = Arc::clone(&state);
         let mock = Mock::start(move |request| answer(request, *shared.lock().unwrap()));

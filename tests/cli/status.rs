@@ -97,7 +97,8 @@ fn a_changed_or_mistyped_entry_is_drift_and_a_lost_sheet_hides_none() {
         || truehz(&["status", "--offline", "--config-dir", &folder, "--root", machine.root(), "--sheet", &sheet]);
     let set = |mhz| truehz(&["sheet", "set", &sheet, "example", mhz, "--force"]).exits(0);
     node.apply(&machine, "--sheet sheet.toml").exits(0);
-    offline().exits(0);
+    assert!(!offline().exits(0).stdout.contains("whether the sheet"));
+    truehz(&["status", "--offline", "--config-dir", &folder, "--root", machine.root()]).shows("no --sheet was given");
     set("2800");
     offline().exits(3).shows("drifted: the sheet now gives 5600 MHz");
 

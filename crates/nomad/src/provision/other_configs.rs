@@ -79,10 +79,12 @@ impl OtherConfigs {
         if matches!(setting("cpu_disable_dmidecode"), Some("true" | "1")) {
             self.disables_dmidecode = Some(name.clone());
         }
-        if let Some(folder) = config.all("data_dir").filter_map(Value::text).last() {
+        // To Nomad an empty path is none.
+        if let Some(folder) = config.all("data_dir").filter_map(Value::text).filter(|folder| !folder.is_empty()).last()
+        {
             self.data_dir = Some(folder.into());
         }
-        if let Some(folder) = setting("state_dir") {
+        if let Some(folder) = setting("state_dir").filter(|folder| !folder.is_empty()) {
             self.state_dir = Some(folder.into());
         }
         // Zero means unset.

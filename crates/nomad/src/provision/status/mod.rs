@@ -27,6 +27,7 @@ use crate::api::{Client, Settings};
 use crate::provision::agent;
 use crate::provision::agent::{Agent, MissingRight};
 use crate::stored::policy;
+use crate::stored::record::Record;
 
 pub struct Options {
     pub config_dir: PathBuf,
@@ -81,6 +82,17 @@ fn unchecked(agent: Option<&Result<Agent>>) -> Option<String> {
     }
 }
 
+/// A total from a sheet is still true only if its entry is.
+fn unchecked_sheet(record: Option<&Record>, report: Option<&Report>) -> Option<String> {
+    record?.stored.sheet.as_ref()?;
+    let why = match &report?.assessment.sheet {
+        None => "no --sheet was given",
+        Some(sheet) if sheet.mhz_per_cpu.is_none() => "its entry could not be read",
+        Some(_) => return None,
+    };
+    Some(format!("whether the sheet still gives this total, since {why}"))
+}
+
 pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -> Result<StatusReport> {
     let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
     let file = DropInFile::read(&folder)?;
@@ -130,6 +142,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     warnings.extend(others.warnings());
     warnings.extend(review.fit.warning());
     let report = review.report(&machine, reviewer.version, held);
+    let unchecked_sheet = unchecked_sheet(held, report.as_ref());
     match (&report, &review.failure) {
         (Some(report), _) => warnings.extend(report.assessment.warnings.iter().cloned()),
         (None, Some(error)) => warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {error}."))),
@@ -157,7 +170,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         applied_mhz: if is_applied { stored_mhz } else { None },
         allocated_mhz: jobs.as_ref().filter(|jobs| jobs.is_complete).map(|jobs| jobs.allocated),
         fits_after_restart: jobs.as_ref().and_then(JobFit::fits_after_restart),
-        unchecked: unchecked(agent.as_ref()).into_iter().collect(),
+        unchecked: unchecked(agent.as_ref()).into_iter().chain(unchecked_sheet).collect(),
         lacks_right,
         warnings,
         report,
