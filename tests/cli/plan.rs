@@ -400,3 +400,27 @@ fn fleet_flags_a_core_speed_only_where_a_job_reserves_cores() {
     );
     assert_eq!(flags(vec![cores]), json!(["per-core"]));
 }
+
+#[test]
+fn room_is_needed_for_all_of_a_jobs_canaries_and_beside_system_jobs() {
+    let verdict = |scale: &str, jobs, allocations| {
+        plan(&cluster(vec![rated("a", 3000, &[])], jobs, allocations), &["--scale", scale], "")["verdict"].clone()
+    };
+
+    let mut web = with(job("web", json!({"CPU": 1400})), json!({"/TaskGroups/0/Update": {"Canary": 1}}));
+    let second = with(web["TaskGroups"][0].clone(), json!({"/Name": "second"}));
+    web["TaskGroups"].as_array_mut().unwrap().push(second);
+    let both = vec![
+        allocation("web", "a", 1400),
+        with(allocation("web", "a", 1400), json!({"/ID": "other", "/TaskGroup": "second"})),
+    ];
+    assert_eq!(["0.75", "0.95"].map(|scale| verdict(scale, vec![web.clone()], both.clone())), ["review", "safe"]);
+
+    let shipper = with(job("shipper", json!({"CPU": 2000})), json!({"/Type": "system"}));
+    let nightly = with(job("nightly", json!({"CPU": 3500})), json!({"/Type": "batch"}));
+    assert_eq!(verdict("0.7", vec![shipper, nightly], vec![allocation("shipper", "a", 2000)]), "harm");
+    assert_eq!(
+        verdict("0.5", vec![with(job("new", json!({"CPU": 2500})), json!({"/TaskGroups/0/Count": 2}))], vec![]),
+        "harm"
+    );
+}

@@ -58,7 +58,7 @@ pub struct Held {
 }
 
 impl Held {
-    fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             count: self.count.saturating_add(other.count),
             cpu_mhz: self.cpu_mhz.saturating_add(other.cpu_mhz),

@@ -19,6 +19,8 @@ pub(super) struct Placed<'a> {
     /// What one allocation holds, apart from the MHz of its reserved cores.
     demand: Demand,
     reach: Reach,
+    /// What one canary holds, and how many there are, for each other group of its job.
+    siblings_canaries: Vec<(Demand, u64)>,
     /// What it holds on each node where it runs.
     pub holdings: BTreeMap<usize, Held>,
     /// The computed classes of those nodes.
@@ -27,10 +29,18 @@ pub(super) struct Placed<'a> {
     pub possible: Rc<[usize]>,
 }
 
+/// An update of a job starts the canaries of all its groups together.
+fn canaries_beside(job: &Job, own: &Group, cluster: &Cluster) -> Vec<(Demand, u64)> {
+    let others = job.groups.iter().filter(|group| job.id_of(group) != job.id_of(own) && group.canaries() > 0);
+    others.filter_map(|group| Some((group.demand(|_| Some(0), cluster.jobs.scheduler)?, group.canaries()))).collect()
+}
+
 /// The cluster's task groups, and each node's computed class as a number.
 pub(super) struct Layout<'a> {
     pub groups: Vec<Placed<'a>>,
     class_of: Vec<Option<usize>>,
+    /// What system jobs hold on each node. They never make room.
+    permanent: Vec<Held>,
 }
 
 impl<'a> Layout<'a> {
@@ -47,6 +57,7 @@ impl<'a> Layout<'a> {
 
         let mut scopes: BTreeMap<(&String, &Vec<String>), Rc<[usize]>> = BTreeMap::new();
         let mut groups = Vec::new();
+        let mut permanent = vec![Held::default(); nodes.len()];
         for (job, group) in cluster.jobs.groups() {
             let is_possible = |index: &usize| nodes[*index].node.is_in(&job.datacenters, &job.node_pool);
             let possible = scopes
@@ -54,7 +65,11 @@ impl<'a> Layout<'a> {
                 .or_insert_with(|| (0..nodes.len()).filter(is_possible).collect());
             let id = job.id_of(group);
             let holdings = by_group.remove(&id).unwrap_or_default();
+            if job.kind == "system" {
+                holdings.iter().for_each(|(index, held)| permanent[*index] = permanent[*index].plus(*held));
+            }
             groups.push(Placed {
+                siblings_canaries: canaries_beside(job, group, cluster),
                 demand: group.demand(|_| Some(0), cluster.jobs.scheduler).unwrap_or_default(),
                 reach: job.reach_of(group),
                 classes: holdings.keys().filter_map(|index| class_of[*index]).collect(),
@@ -65,7 +80,7 @@ impl<'a> Layout<'a> {
                 holdings,
             });
         }
-        Self { groups, class_of }
+        Self { groups, class_of, permanent }
     }
 }
 
@@ -104,9 +119,9 @@ impl Trial<'_> {
         self.nodes[index].held.minus(self.held_on(index))
     }
 
-    /// What is in its way. A group that does not run can wait until a node is empty.
+    /// What is in its way. A group that does not run can wait until only system jobs are left.
     fn obstacles_on(&self, index: usize) -> Held {
-        if self.placed.holdings.is_empty() { Held::default() } else { self.others_on(index) }
+        if self.placed.holdings.is_empty() { self.layout.permanent[index] } else { self.others_on(index) }
     }
 
     /// How many of its allocations fit beside `others`, where its cores cost `cores_mhz`.
@@ -163,10 +178,21 @@ impl Trial<'_> {
         let Placed { job, group, holdings, .. } = self.placed;
         let running: u64 = holdings.values().map(|held| held.count).sum();
         match job.kind.as_str() {
-            _ if running == 0 => 1,
-            "batch" => running,
+            "batch" => running.max(1),
+            _ if running == 0 => group.count.unwrap_or(1),
             _ => group.count.unwrap_or(1).saturating_add(group.canaries()),
         }
+    }
+
+    /// The most slots that the canaries of the job's other groups can take from it.
+    fn slots_of_siblings(&self) -> u64 {
+        let own = &self.placed.demand;
+        let slots = |(other, count): &(Demand, u64)| {
+            let pairs = [(other.cpu_mhz, own.cpu_mhz), (other.memory_mb, own.memory_mb), (other.cores, own.cores)];
+            let each = pairs.into_iter().filter(|(_, own)| *own > 0).map(|(other, own)| other.div_ceil(own)).max();
+            each.unwrap_or(0).saturating_mul(*count)
+        };
+        self.placed.siblings_canaries.iter().map(slots).fold(0, u64::saturating_add)
     }
 
     /// How many of the needed slots no known place offers.
@@ -195,8 +221,7 @@ impl Trial<'_> {
     }
 
     /// The loss of a group that needs some places, wherever they are.
-    fn loss_of_places(&self) -> Option<Loss> {
-        let needed = self.needed_slots();
+    fn loss_of_places(&self, needed: u64) -> Option<Loss> {
         let shortfall = self.shortfall(needed);
         if shortfall == 0 {
             return None;
@@ -243,7 +268,13 @@ impl Trial<'_> {
     /// The group's worst loss, on the first node that has it.
     pub(super) fn loss(&self) -> Option<Loss> {
         if !self.placed.job.runs_on_every_node() {
-            return self.loss_of_places();
+            let needed = self.needed_slots();
+            // Where the other groups' canaries go is not known, so what they may take is a matter for review.
+            let beside_siblings = || {
+                let more = Some(self.slots_of_siblings()).filter(|slots| *slots > 0)?;
+                Some(Loss { kind: LossKind::Possible, ..self.loss_of_places(needed.saturating_add(more))? })
+            };
+            return self.loss_of_places(needed).or_else(beside_siblings);
         }
         let losses = self
             .placed
