@@ -182,7 +182,9 @@ fn a_node_pools_limit_counts_what_runs_there_and_a_job_that_may() {
     );
     let in_json = json!({"CPU": 9000, "NodePools": [{"NodePool": "gpu", "CPU": 500, "Cores": null, "Devices": null}]});
     scratch.file("q.json", json!({"Limits": [{"Region": "global", "RegionLimit": in_json}]}));
-    for spec in ["q.hcl", "q.json"] {
+    let by_label = json!({"node_pool": {"default": {"cpu": 9000}, "gpu": {"cpu": 500}}});
+    scratch.file("labels.json", json!({"limit": {"region": "global", "region_limit": by_label}}));
+    for spec in ["q.hcl", "q.json", "labels.json"] {
         for (pool, mhz, code) in [("gpu", 300, 0), ("gpu", 301, 3), ("all", 301, 3), ("", 2000, 0)] {
             let job = json!({"ID": "web", "NodePool": pool, "TaskGroups": [{"Tasks": [{"Resources": {"CPU": mhz}}]}]});
             against(&mock, &["quota", "check", scratch.path(spec).to_str().unwrap(), "--job", "-"], &job.to_string())

@@ -70,6 +70,10 @@ fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<
     Ok(limits)
 }
 
+fn is_in_pool(node: &Node, pool: &str) -> bool {
+    pool == "all" || node.node_pool.as_deref().unwrap_or("default") == pool
+}
+
 /// One region's part of a check.
 struct Region<'a> {
     client: &'a Client,
@@ -83,11 +87,8 @@ struct Region<'a> {
 impl Region<'_> {
     /// Checks a limit on the whole region, or on one of its node pools.
     fn check(&self, limit: &Limit, pool: Option<&str>) -> Result<Vec<Finding>> {
-        let nodes: Vec<&Node> = self
-            .nodes
-            .iter()
-            .filter(|node| pool.is_none_or(|pool| node.node_pool.as_deref().unwrap_or("default") == pool))
-            .collect();
+        let nodes: Vec<&Node> =
+            self.nodes.iter().filter(|node| pool.is_none_or(|pool| is_in_pool(node, pool))).collect();
         let ids: BTreeSet<&str> = nodes.iter().map(|node| node.id.as_str()).collect();
         let is_counted = |node_id: &str| pool.is_none() || ids.contains(node_id);
         let (used, mut after) =
@@ -120,6 +121,9 @@ pub fn run(mut client: Client, spec: &Spec, namespace: String, job: Option<&Job>
         findings.extend(region.check(limit, None)?);
         for (pool, limit) in &limit.pools {
             findings.extend(region.check(limit, Some(pool))?);
+            if !region.nodes.iter().any(|node| is_in_pool(node, pool)) {
+                notes.push(format!("No node of region {} is in the pool {pool}. Check its name.", region.name));
+            }
         }
         if !limit.unchecked.is_empty() {
             notes.push(format!("Not checked in region {}: {}.", limit.region, limit.unchecked.join(", ")));

@@ -80,6 +80,7 @@ impl Job {
     /// Whether the job may be placed in a node pool. One for the pool `all` may be placed in any.
     pub(super) fn may_use_pool(&self, region: &str, pool: &str) -> bool {
         match self.pool_in(self.multiregion.regions.iter().find(|own| own.name == region)) {
+            _ if pool == "all" => true,
             "" => pool == "default",
             own => own == pool || own == "all",
         }

@@ -106,30 +106,33 @@ impl Limit {
             "memory" => self.memory = Some(number(key, value)?),
             "memorymax" => self.memory_max = Some(number(key, value)?),
             "device" => self.devices.push(device(value)?),
-            "nodepool" if !is_unset(value) => self.note_pool(key, value)?,
-            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" if is_unset(value) => {}
-            "storage" | "nodepool" | "network" | "numa" | "disk" | "secret" | "iop" => {
-                self.unchecked.push(printable(key))
-            }
+            "nodepool" => self.note_pools(key, value)?,
+            "storage" | "network" | "numa" | "disk" | "secret" | "iop" if is_unset(value) => {}
+            "storage" | "network" | "numa" | "disk" | "secret" | "iop" => self.unchecked.push(printable(key)),
             _ => return Err(unknown(key, "a region_limit")),
         }
         Ok(())
     }
 
-    fn note_pool(&mut self, key: &str, value: &Value) -> Result<()> {
-        // HCL has the name as a label on the block, and JSON as a key within it.
-        let named = value.all("nodepool").next().and_then(Value::text).map(|name| (name, value));
-        let labelled = value.entries().find(|(_, body)| matches!(body, Value::Object(_)));
-        let Some((name, body)) = named.or(labelled) else {
-            self.unchecked.push(format!("{} without a name", printable(key)));
-            return Ok(());
+    fn note_pools(&mut self, key: &str, value: &Value) -> Result<()> {
+        // HCL has the name as a label on the block, and Nomad's JSON as a key within it.
+        let pools: Vec<(&str, &Value)> = match value.all("nodepool").next().and_then(Value::text) {
+            Some(name) => vec![(name, value)],
+            None => value.entries().collect(),
         };
-        let mut pool = Self::default();
-        for (key, value) in body.entries().filter(|(key, _)| plain(key) != "nodepool") {
-            pool.note(key, value)?;
+        for (name, body) in pools {
+            if body.text().is_some() {
+                self.unchecked.extend((!is_unset(body)).then(|| format!("{} without a name", printable(key))));
+                continue;
+            }
+            let mut pool = Self::default();
+            for (key, value) in body.entries().filter(|(key, _)| plain(key) != "nodepool") {
+                pool.note(key, value)?;
+            }
+            self.unchecked.append(&mut pool.unchecked);
+            self.pools.push((printable(name), pool));
         }
-        self.unchecked.append(&mut pool.unchecked);
-        self.pools.push((printable(name), pool));
+        self.unchecked.dedup();
         Ok(())
     }
 
