@@ -109,8 +109,9 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
                 .note("The CPU total uses the clock that the machine reports, since the measurement cannot be used."),
         );
     }
-    if rating.policy.basis == Basis::Nominal && rating.basis == Basis::Measured {
-        warnings.push(Code::NotNominal.warning("The machine states no clock that its CPUs sustain, so the CPU total is measured and not nominal. For a total that does not move, set --mhz-per-cpu."));
+    let lacks_claim = rating.groups.iter().any(|group| group.nominal_source.is_none());
+    if rating.policy.basis == Basis::Nominal && rating.policy.fixed.is_none() && rating.total.is_some() && lacks_claim {
+        warnings.push(Code::NotNominal.warning("The machine states no clock that its CPUs sustain, so the CPU total rests on a measurement. For a total that does not move, set --mhz-per-cpu."));
     }
     if measurement.assumed {
         warnings.push(Code::Assumed.note("The clock was assumed, not measured."));
