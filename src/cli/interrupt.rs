@@ -23,12 +23,13 @@ impl Interrupt {
         Self::default().and(SIGINT)?.and(SIGTERM)
     }
 
-    /// Also a closed terminal, except under `nohup`.
+    /// Also Ctrl-\, and a closed terminal except under `nohup`.
     pub(super) fn and_hangup(self) -> io::Result<Self> {
         cfg_select! {
                     any(target_os = "linux", target_os = "macos") => {
         let hangup = signal_hook::consts::SIGHUP;
-        if super::sys::child::is_ignored(hangup) { Ok(self) } else { self.and(hangup) }
+        let with_quit = self.and(signal_hook::consts::SIGQUIT)?;
+                if super::sys::child::is_ignored(hangup) { Ok(with_quit) } else { with_quit.and(hangup) }
         }
                     _ => Ok(self),
                 }

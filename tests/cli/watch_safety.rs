@@ -68,6 +68,7 @@ fn a_usable_baseline_is_never_lost() {
     watch(&save, &["--", "sh", "-c", "sleep 0.3; exit 101"]).fails(101, "keeps its earlier run");
     watch(&["--baseline", &saved, "--format", "markdown", "--output", &saved], &SLEEP)
         .fails(2, "overwrite the baseline");
+    watch(&["--format", "csv", "--output", &saved, "--duration", "10ms"], &[]).fails(2, "holds a baseline");
     watch(&["--baseline", &saved, "--plot", &saved], &SLEEP).exits(2);
     assert_eq!(fs::read(&saved).unwrap(), fs::read(fixture("stored/watch-1.json")).unwrap());
 
@@ -162,4 +163,16 @@ fn the_live_view_follows_the_terminals_size_and_ends_on_q() {
     assert!(read_until(&mut master, "Speed score").contains("\x1b[?1049l"));
     assert!(child.wait().unwrap().success());
     assert_eq!(tcgetattr(&pty.slave).unwrap(), settings);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_that_has_left_the_group_still_gets_the_groups_signal() {
+    let scratch = Machine::empty();
+    let ready = scratch.beside("ready");
+    let script = format!("trap 'exit 42' TERM; touch {ready}; for _ in $(seq 600); do sleep 0.1; done");
+    let child = command(&["watch", "--", "setsid", "sh", "-c", &script]).process_group(0).spawn().unwrap();
+    wait_until(|| Path::new(&ready).exists());
+    assert!(program("sh", &["-c", &format!("kill -TERM -{}", child.id())]).status().unwrap().success());
+    finish(child).exits(42);
 }

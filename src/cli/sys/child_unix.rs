@@ -9,8 +9,8 @@ use std::time::Duration;
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
-use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use nix::unistd::{Pid, getpgid, getpgrp};
+use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 /// How many milliseconds a signal may take to end the witness.
@@ -91,8 +91,9 @@ fn childrens_seconds() -> Option<f64> {
 
 impl Runner {
     pub(crate) fn new() -> io::Result<Self> {
-        let passed_on =
-            [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter().filter(|signal| !is_ignored(*signal));
+        let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM]
+            .into_iter()
+            .filter(|signal| !is_ignored(*signal));
         Ok(Self { signals: Signals::new(passed_on.chain([SIGCHLD]))?, witness: Witness::start() })
     }
 
@@ -105,10 +106,12 @@ impl Runner {
         let mut was_signalled = false;
         loop {
             for (signal, is_early) in signals.into_iter().filter(|(signal, _)| *signal != SIGCHLD) {
-                was_signalled |= ![SIGUSR1, SIGUSR2].contains(&signal);
-                if !self.witness.died_of(signal) || is_early {
-                    // The child has not been waited for, so its id is still its own.
-                    kill(Pid::from_raw(child.id().cast_signed()), Signal::try_from(signal).ok()).ok();
+                was_signalled |= ![SIGUSR1, SIGUSR2, SIGALRM].contains(&signal);
+                // The child has not been waited for, so its id is still its own.
+                let id = Pid::from_raw(child.id().cast_signed());
+                let has_reached_it = self.witness.died_of(signal) && !is_early && getpgid(Some(id)) == Ok(getpgrp());
+                if !has_reached_it {
+                    kill(id, Signal::try_from(signal).ok()).ok();
                 }
             }
             if let Some(status) = child.try_wait()? {

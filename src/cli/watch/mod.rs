@@ -54,7 +54,7 @@ pub(super) struct Arguments {
     /// How often to show a reading
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = values::interval, conflicts_with = "command")]
     interval: Duration,
-    /// Stop after this long [default: at q or Ctrl-C]
+    /// Stop after this long [default: at Ctrl-C, or at q in the live view]
     #[arg(long, value_name = "TIME", value_parser = values::duration, conflicts_with = "command")]
     duration: Option<Duration>,
     /// The CPUs to sample, such as 0-3,8, or all [default: the affinity mask]
@@ -138,8 +138,10 @@ fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
         && baseline::is_usable(file)
     {
         show(report, Format::Table);
-        output::tell(&format!("{} keeps its earlier run, because this one is no baseline: {why}", file.display()));
-        return Ok(());
+        return Err(Stop::Failed(format!(
+            "{} keeps its earlier run, because this one is no baseline: {why}",
+            file.display()
+        )));
     }
     match arguments.destination.deliver(&rendered(report, format)) {
         Err(Stop::ClosedPipe) => Ok(()),
@@ -150,6 +152,15 @@ fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     arguments.destination.check()?;
     arguments.series.check(&arguments.destination, arguments.format == Some(Format::Json))?;
+    if let Some(file) = arguments.destination.file()
+        && Stream::of(arguments).is_log()
+        && baseline::is_usable(file)
+    {
+        return Err(Stop::Usage(format!(
+            "{} holds a baseline, which the log would overwrite. Name another file",
+            file.display()
+        )));
+    }
     let machine = arguments.machine()?;
     let baselines = Baselines::open(arguments.series.baseline.as_deref(), &machine, !arguments.command.is_empty())?;
     let (own, ended) = match arguments.command.split_first() {

@@ -127,7 +127,9 @@ fn notes(report: &WatchReport) -> Vec<String> {
         Note::TooShort => {
             "A verdict needs 0.2 s or more. Watch for longer, or run the command several times in a loop."
         }
-        Note::NoClock => "The timings show no real clock, as happens under an emulator. Do not rely on these numbers.",
+        Note::NoClock => {
+            "The timings show no real clock, as under an emulator, or when almost every sample is disturbed. Do not rely on these numbers."
+        }
         Note::IdleCommand => {
             "The command wanted under 10% of a CPU, so these numbers are for all CPUs, and other processes are not counted as lost time."
         }
@@ -140,6 +142,7 @@ fn notes(report: &WatchReport) -> Vec<String> {
         Note::Unpinned => {
             "This system cannot keep a thread on one CPU, so the samples are from whichever cores it chose, and give no verdict."
         }
+        Note::OtherCpus => "The command ran mostly on CPUs that truehz did not sample. Name them with --cpus.",
         Note::NoSteal => "This hypervisor reports no steal, so the time that it took is not part of the time lost.",
     };
     let mut notes: Vec<String> = report.observed.notes.iter().map(explained).map(String::from).collect();
@@ -151,6 +154,12 @@ fn notes(report: &WatchReport) -> Vec<String> {
         && let Some(baseline) = &report.baseline
     {
         notes.push(format!("The baseline has {} of: {}. To rank two machines, run `truehz capture` on each, and then `truehz compare`.", counted(baseline.cpus, "CPU"), baseline.kind_name));
+    }
+    let is_judged_alone = !report.observed.notes.iter().any(|note| note.rules_out_verdict());
+    if report.baseline.is_some() && report.observed.verdict.is_none() && is_judged_alone {
+        notes.push(
+            "The command was mostly idle in only one of the two runs, so their lost times cannot be compared.".into(),
+        );
     }
     if report.interrupted {
         notes.push("A signal cut this run short.".into());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::series::Gate;
 use crate::stored::report;
 use crate::watch::verdict::Change;
-use crate::watch::{Conditions, Observed, WatchVerdict};
+use crate::watch::{Conditions, Note, Observed, WatchVerdict};
 use crate::{SCHEMA, VERSION, series};
 
 /// It changes with the sampler's instructions or the formula of the speed, since speeds are then no longer comparable.
@@ -78,10 +78,11 @@ impl WatchReport {
             self.sampler_version
         );
         ensure!(self.command.is_none_or(|command| command.exit_code == 0), "the command failed");
+        ensure!(!self.observed.notes.contains(&Note::TooShort), "the run took under 0.2 s");
         ensure!(!self.interrupted, "the run was cut short");
         ensure!(
             self.observed.verdict.is_some() && Change::between(conditions, conditions).is_some(),
-            "the run has no verdict, as one of under 0.2 s has none"
+            "the run has no verdict"
         );
         Ok(())
     }
@@ -109,6 +110,9 @@ impl WatchReport {
         let mut change = None;
         if *kind != now.kind || whole.cpus.len() != now.whole.cpus.len() {
             now.verdict = Some(WatchVerdict::OtherKind);
+        } else if earlier.observed.notes.contains(&Note::IdleCommand) != now.notes.contains(&Note::IdleCommand) {
+            // Other processes count as lost time in only one of the two.
+            now.verdict = None;
         } else if now.verdict.is_some() {
             change = Change::between(&whole.conditions, &now.whole.conditions);
             now.verdict = change.map(|change| change.verdict(max_drop));

@@ -92,6 +92,14 @@ pub enum Note {
     Unpinned,
     /// The hypervisor reports no steal, so the time that it took is not known.
     NoSteal,
+    /// The command ran mostly on CPUs that were not sampled. The run has no verdict.
+    OtherCpus,
+}
+
+impl Note {
+    pub fn rules_out_verdict(self) -> bool {
+        matches!(self, Self::TooShort | Self::NoClock | Self::Unpinned | Self::OtherCpus)
+    }
 }
 
 /// A whole run.

@@ -279,10 +279,13 @@ impl Watcher {
         let tallies = &self.now.tallies;
         let is_too_short = whole.seconds < SHORTEST_JUDGED;
         let is_unsure = self.latest.iter().filter(|samples| samples.is_uneven).count() * 2 > self.latest.len();
+        let sampled: f64 = tallies.iter().map(|tally| tally.command).sum();
+        let ran_elsewhere = self.cpu_seconds - sampled > sampled.max(IDLE_BELOW * whole.seconds) && !is_too_short;
         let notes = [
+            (Note::OtherCpus, ran_elsewhere),
             (Note::TooShort, is_too_short),
             (Note::NoClock, whole.conditions.clock_mhz.is_none() || is_unsure || self.setup.is_emulated),
-            (Note::IdleCommand, self.family.is_some() && !self.is_weighted(tallies) && !is_too_short),
+            (Note::IdleCommand, self.family.is_some() && !self.is_weighted(tallies) && !is_too_short && !ran_elsewhere),
             (Note::IdleCpus, self.counts_idle_cpus(tallies) && !is_too_short),
             (Note::NoSystemTimes, self.told() == Told::Nothing),
             (Note::NoSteal, self.told() == Told::AllButSteal),
@@ -298,7 +301,7 @@ impl Watcher {
         }
         let whole = self.reading_since(&Mark::default());
         let notes = self.notes(&whole);
-        let can_judge = !notes.iter().any(|note| matches!(note, Note::TooShort | Note::NoClock | Note::Unpinned));
+        let can_judge = !notes.iter().any(|note| note.rules_out_verdict());
         let told = self.told();
         let points = || self.timeline.sums().iter().filter(|point| !point.end.is_zero());
         let under_load: Vec<Mhz> = points()
