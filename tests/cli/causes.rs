@@ -92,7 +92,8 @@ fn the_base_clock_as_the_highest_step_is_no_cap() {
 fn powersave_is_a_cause_only_under_a_driver_that_it_pins() {
     assert_eq!(causes(&intel(799.0)), "firmware?");
     assert_eq!(causes(intel(799.0).cpufreq(0..4, &[("scaling_driver", "intel_cpufreq")])), "governor");
-    truehz(&["--root", intel(799.0).root()]).shows("nothing points to a frequency cap, the turbo switch, the governor");
+    truehz(&["--root", intel(799.0).root()])
+        .shows("these are ruled out: a frequency cap, the turbo switch, the governor");
 }
 
 #[test]
@@ -182,10 +183,7 @@ fn a_clock_is_slow_by_its_name_and_by_its_peak() {
 
 #[test]
 fn the_line_covers_every_slow_cpu_of_a_hybrid() {
-    let machine = intel(399.0);
-    machine.file("sys/devices/cpu_core/cpus", "0-1").file("sys/devices/cpu_atom/cpus", "2-3");
-    machine.cpufreq(2..4, &[("base_frequency", "1500000")]);
-    check(&machine, &[]).exits(3).shows("CPUs 0-3 at 399 of ");
+    check(&hybrid(399.0, 399.0), &[]).exits(3).shows("CPUs 0-3 at 399 of ");
 }
 
 #[test]
@@ -198,4 +196,52 @@ fn check_and_status_write_no_series_twice() {
     let of_status = series(&["status", "--offline", "--config-dir", machine.root()]);
     assert!(of_status.contains(&r#"truehz_limit{cause="steal"}"#.into()));
     assert!(series(&["check"]).iter().all(|name| !of_status.contains(name)));
+}
+
+/// CPUs 0 and 1 have a base clock of 2000 MHz, and the others one of 1500 MHz.
+fn hybrid(large_mhz: f64, small_mhz: f64) -> Machine {
+    let machine = intel(2000.0);
+    machine.file("sys/devices/cpu_core/cpus", "0-1").file("sys/devices/cpu_atom/cpus", "2-3");
+    machine
+        .cpufreq(2..4, &[("base_frequency", "1500000")])
+        .measured(&[&[large_mhz, large_mhz, small_mhz, small_mhz]], "");
+    machine
+}
+
+#[test]
+fn one_type_of_core_that_meets_the_expected_clock_does_not_excuse_another() {
+    for (large, small, expected, code) in
+        [(800.0, 2000.0, "2GHz", 3), (3000.0, 400.0, "3GHz", 3), (1000.0, 750.0, "1GHz", 0)]
+    {
+        check(&hybrid(large, small), &["--expect", expected]).exits(code);
+    }
+    truehz(&["--root", hybrid(3200.0, 400.0).root()]).shows("on average");
+}
+
+#[test]
+fn cores_that_cpufreq_calls_alike_are_no_small_cores() {
+    check(intel(2000.0).measured(&[&[3000.0, 3000.0, 1700.0, 1700.0]], ""), &[]).exits(3).shows("CPUs 2-3");
+}
+
+#[test]
+fn no_setting_hides_another() {
+    let capped = intel(1100.0);
+    capped.cpufreq(0..4, &[("cpuinfo_max_freq", "2000000"), ("scaling_max_freq", "1110000")]);
+    assert_eq!(causes(capped.file(&format!("{CPU}/intel_pstate/max_perf_pct"), 30)), "frequency-cap");
+    assert_eq!(causes(intel(1995.0).cpufreq(0..4, &[("boost", "0")])), "turbo-off");
+
+    let cooled = hybrid(600.0, 1400.0);
+    cooled
+        .cpufreq(0..2, &[("scaling_max_freq", "600000")])
+        .cpufreq(2..4, &[("scaling_max_freq", "1400000"), ("related_cpus", "2 3")]);
+    cooled
+        .file("sys/class/thermal/cooling_device0/type", "cpufreq-cpu2")
+        .file("sys/class/thermal/cooling_device0/cur_state", 1);
+    assert_eq!(causes(&cooled), "frequency-cap thermal");
+    assert_eq!(report(cooled.root(), &[])["limits"][1]["cpus"], "2-3");
+}
+
+#[test]
+fn a_machine_at_its_full_clock_has_no_limit_whatever_was_expected() {
+    assert_eq!(report(intel(3195.0).root(), &["--expect", "4.5GHz"])["limits"], json!([]));
 }

@@ -86,9 +86,16 @@ pub struct NewControls {
     pub latest: Controls,
 }
 
+/// A file whose value is above 0 while something holds some CPUs down.
+#[derive(Clone)]
+struct StateFile {
+    sensor: Sensor,
+    path: String,
+    cpus: CpuSet,
+}
+
 pub struct Monitor {
-    /// The files whose value is above 0 while something holds the CPUs down.
-    states: Vec<(Sensor, String)>,
+    states: Vec<StateFile>,
     /// Each CPU's throttle count at the start. The counts since boot say nothing of this run.
     counts: BTreeMap<CpuId, u64>,
     /// The counted CPUs of each socket whose register can be read.
@@ -97,17 +104,24 @@ pub struct Monitor {
     due: Duration,
 }
 
-fn state_files(root: &Root) -> Vec<(Sensor, String)> {
+/// The cluster that a device such as `cpufreq-cpu4` cools.
+fn cooled_cluster(root: &Root, device_type: &str) -> Option<CpuSet> {
+    let first: CpuId = device_type.strip_prefix("cpufreq-cpu")?.parse().ok()?;
+    root.value(&format!("{CPU_FOLDER}/cpu{first}/cpufreq/related_cpus")).ok()?.replace(' ', ",").parse().ok()
+}
+
+fn state_files(root: &Root, all: &CpuSet) -> Vec<StateFile> {
     let mut files = Vec::new();
     for device in root.list(THERMAL_FOLDER, |name| name.starts_with("cooling_device")) {
         let name = root.value(&format!("{THERMAL_FOLDER}/{device}/type")).unwrap_or_default();
-        files.extend(
-            Sensor::of_cooling_device(&name).map(|sensor| (sensor, format!("{THERMAL_FOLDER}/{device}/cur_state"))),
-        );
+        let Some(sensor) = Sensor::of_cooling_device(&name) else { continue };
+        let cpus = cooled_cluster(root, &name).unwrap_or_else(|| all.clone());
+        files.push(StateFile { sensor, path: format!("{THERMAL_FOLDER}/{device}/cur_state"), cpus });
     }
     for device in root.list(HWMON_FOLDER, |name| name.starts_with("hwmon")) {
         if root.value(&format!("{HWMON_FOLDER}/{device}/name")).as_deref() == Ok("rpi_volt") {
-            files.push((Sensor::UnderVoltage, format!("{HWMON_FOLDER}/{device}/in0_lcrit_alarm")));
+            let path = format!("{HWMON_FOLDER}/{device}/in0_lcrit_alarm");
+            files.push(StateFile { sensor: Sensor::UnderVoltage, path, cpus: all.clone() });
         }
     }
     files
@@ -142,8 +156,8 @@ impl Monitor {
             .filter(|socket| therm_status(root, socket).is_some())
             .collect();
 
-        let states = state_files(root);
-        let mut sensors: BTreeSet<Sensor> = states.iter().map(|(sensor, _)| *sensor).collect();
+        let states = state_files(root, cpus);
+        let mut sensors: BTreeSet<Sensor> = states.iter().map(|file| file.sensor).collect();
         sensors.extend((!counts.is_empty()).then_some(Sensor::ThrottleCount));
         sensors.extend((!sockets.is_empty()).then_some(Sensor::Prochot));
         let mut monitor =
@@ -159,10 +173,10 @@ impl Monitor {
     }
 
     fn look_at_states(&mut self, machine: &Machine, seconds: Option<f64>) {
-        for (sensor, file) in self.states.clone() {
+        for file in self.states.clone() {
             // intel_powerclamp shows -1 while it is off.
-            if let Some(state @ 1..) = machine.root.parsed(&file) {
-                self.raise(sensor, &machine.cpus, state, seconds);
+            if let Some(state @ 1..) = machine.root.parsed(&file.path) {
+                self.raise(file.sensor, &file.cpus, state, seconds);
             }
         }
         for socket in self.sockets.clone() {

@@ -68,12 +68,14 @@ impl CpuControls {
     }
 }
 
+/// The switch that is off, or else any. Each CPU may have its own, and the first CPU's stands for those.
 fn turbo_switch(root: &Root) -> Option<TurboSwitch> {
-    let read = |file: &'static str, on: u8| {
-        let value: u8 = root.parsed(&format!("{CPU_FOLDER}/{file}"))?;
+    let read = |(file, on): (&'static str, u8)| {
+        let value: u8 = root.parsed(&format!("{CPU_FOLDER}/{}", file.replace('*', "0")))?;
         Some(TurboSwitch { file, on, is_off: value != on })
     };
-    read("intel_pstate/no_turbo", 0).or_else(|| read("cpufreq/boost", 1))
+    let switches = [("intel_pstate/no_turbo", 0), ("cpufreq/boost", 1), ("cpu*/cpufreq/boost", 1)];
+    switches.into_iter().filter_map(read).min_by_key(|switch| !switch.is_off)
 }
 
 fn power_limit_of(root: &Root, zone: &str) -> Option<PowerLimit> {

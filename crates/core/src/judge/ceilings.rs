@@ -40,7 +40,7 @@ pub(super) fn is_full(clock: Mhz, maximum: Mhz) -> bool {
 }
 
 /// The lowest frequency cap. The first two also show in `scaling_max_freq`, where they cannot be lifted.
-fn cap(controls: &Controls, cpu: CpuId, maximum: Mhz) -> Option<Ceiling> {
+fn cap(controls: &Controls, cpu: CpuId, maximum: Mhz, clock: Mhz) -> Option<Ceiling> {
     let own = controls.cpus.get(&cpu)?;
     let by_percent = controls.max_perf_pct.and_then(|percent| maximum.times(f64::from(percent) / 100.0));
     let caps = [
@@ -48,14 +48,16 @@ fn cap(controls: &Controls, cpu: CpuId, maximum: Mhz) -> Option<Ceiling> {
         (Setting::MaxPerfPct, by_percent),
         (Setting::ScalingMax, own.scaling_max),
     ];
-    let caps: Vec<Ceiling> =
+    let mut caps: Vec<Ceiling> =
         caps.into_iter().filter_map(|(setting, mhz)| Some(Ceiling { setting, mhz: mhz? })).collect();
+    // With turbo off, the percentage is of a clock that no file shows, and so comes out too low.
+    caps.retain(|cap| clock < cap.mhz || cap.matches(clock));
     let lowest = caps.iter().map(|cap| cap.mhz).min()?;
     caps.into_iter().find(|cap| cap.matches(lowest) && !is_full(cap.mhz, maximum))
 }
 
-/// The ceilings of one CPU that lie below what it could do. `base` is its base clock.
-pub(super) fn of(host: &Host, controls: &Controls, cpu: CpuId, base: Option<Mhz>) -> Vec<Ceiling> {
+/// The ceilings of one CPU that lie below what it could do. `base` is its base clock, and `clock` the measured one.
+pub(super) fn of(host: &Host, controls: &Controls, cpu: CpuId, base: Option<Mhz>, clock: Mhz) -> Vec<Ceiling> {
     let mut ceilings = Vec::new();
     let Some(freq) = host.cpufreq.get(&cpu) else { return ceilings };
     let Ok(maximum) = freq.max else { return ceilings };
@@ -63,7 +65,7 @@ pub(super) fn of(host: &Host, controls: &Controls, cpu: CpuId, base: Option<Mhz>
     // Under acpi-cpufreq, and with turbo off, the highest step is the base clock. A cap there is the default.
     let stops_at_base = freq.driver.as_deref() == Some("acpi-cpufreq") || controls.is_turbo_off();
     let highest_step = if stops_at_base { base.unwrap_or(maximum) } else { maximum };
-    ceilings.extend(cap(controls, cpu, maximum).filter(|cap| !is_full(cap.mhz, highest_step)));
+    ceilings.extend(cap(controls, cpu, maximum, clock).filter(|cap| !is_full(cap.mhz, highest_step)));
 
     // The switch also reads "off" on a processor that has no turbo.
     if let Some(base) = base
@@ -95,7 +97,7 @@ impl Setting {
             Self::BiosLimit => format!("bios_limit is {mhz} MHz"),
             Self::MaxPerfPct => format!("max_perf_pct is {}, or {mhz} MHz", controls.max_perf_pct.unwrap_or_default()),
             Self::ScalingMax => format!("scaling_max_freq is {mhz} MHz"),
-            Self::Turbo => format!("turbo is off, which leaves {mhz} MHz"),
+            Self::Turbo => format!("turbo is off at {mhz} MHz"),
             Self::Governor => {
                 let pinning = controls.cpus.values().find(|cpu| cpu.pinned.is_some());
                 format!("{} stays at {mhz} MHz", pinning.and_then(|cpu| cpu.governor.as_deref()).unwrap_or_default())

@@ -52,9 +52,12 @@ impl Inquiry<'_> {
         self.evidence.host.cpufreq.get(&cpu)?.max.clone().ok()
     }
 
+    fn is_at_full_clock(&self, cpu: CpuId) -> bool {
+        self.clock_of(cpu).zip(self.maximum_of(cpu)).is_some_and(|(clock, maximum)| ceilings::is_full(clock, maximum))
+    }
+
     /// Whether a ceiling is confirmed. `None` if it cannot be why the CPU is slow.
-    fn weigh(&self, cpu: CpuId, ceiling: Ceiling) -> Option<bool> {
-        let clock = self.clock_of(cpu)?;
+    fn weigh(&self, cpu: CpuId, clock: Mhz, ceiling: Ceiling) -> Option<bool> {
         if ceiling.matches(clock) {
             return Some(true);
         }
@@ -65,21 +68,22 @@ impl Inquiry<'_> {
     fn by_ceilings(&self, rating: &Rating) -> Vec<Limit> {
         let Evidence { host, events, .. } = self.evidence;
         // A cooling device works through scaling_max_freq, and raising that would not help.
-        let is_cooling = events.alarms.contains_key(&Sensor::Cooling);
+        let is_cooled = |cpu| events.alarms.get(&Sensor::Cooling).is_some_and(|alarm| alarm.cpus.contains(cpu));
         let mut found: BTreeMap<(Setting, bool), Held> = BTreeMap::new();
         for group in &rating.groups {
             let base = slow::base_clock(host, group);
             for cpu in group.cpus.iter() {
-                for ceiling in ceilings::of(host, self.controls, cpu, base) {
-                    let Some(is_confirmed) = self.weigh(cpu, ceiling) else { continue };
-                    if is_cooling && ceiling.setting.cause() == Cause::FrequencyCap {
+                let Some(clock) = self.clock_of(cpu) else { continue };
+                for ceiling in ceilings::of(host, self.controls, cpu, base, clock) {
+                    let Some(is_confirmed) = self.weigh(cpu, clock, ceiling) else { continue };
+                    if is_cooled(cpu) && ceiling.setting.cause() == Cause::FrequencyCap {
                         continue;
                     }
                     let held = found.entry((ceiling.setting, is_confirmed)).or_default();
                     held.cpus.push(cpu);
                     held.ceilings.push(ceiling.mhz);
                     held.is_new |= events.new_controls.is_some()
-                        && !ceilings::of(host, &host.controls, cpu, base).contains(&ceiling);
+                        && !ceilings::of(host, &host.controls, cpu, base, clock).contains(&ceiling);
                 }
             }
         }
@@ -104,14 +108,9 @@ impl Inquiry<'_> {
     }
 
     fn by_alarm(&self, sensor: Sensor, alarm: &Alarm) -> Option<Limit> {
-        let is_at_full_clock = |cpu: CpuId| {
-            self.clock_of(cpu)
-                .zip(self.maximum_of(cpu))
-                .is_some_and(|(clock, maximum)| ceilings::is_full(clock, maximum))
-        };
         let counted_cpus = alarm.cpus.within(self.evidence.cpus)?;
         let cpus: CpuSet =
-            counted_cpus.iter().filter(|cpu| sensor.cause().takes_time() || !is_at_full_clock(*cpu)).collect();
+            counted_cpus.iter().filter(|cpu| sensor.cause().takes_time() || !self.is_at_full_clock(*cpu)).collect();
         let value = alarm.value;
         let (evidence, remedy) = match sensor {
             Sensor::ThrottleCount => (
@@ -235,7 +234,7 @@ impl Inquiry<'_> {
         }
         let evidence = match self.ruled_out(limits).join(", ") {
             none if none.is_empty() => "the system shows no settings or alarms".into(),
-            causes => format!("nothing points to {causes}"),
+            causes => format!("these are ruled out: {causes}"),
         };
         let sensors = &self.evidence.events.sensors;
         let mut remedy =
@@ -268,7 +267,8 @@ pub(super) fn find(evidence: Evidence, rating: &Rating, shortfalls: &[Shortfall]
     let is_explained = |cpu: CpuId| {
         limits.iter().any(|limit| limit.is_confirmed && !limit.cause.takes_time() && limit.cpus.contains(cpu))
     };
-    let unexplained: CpuSet = inquiry.wanted.keys().copied().filter(|cpu| !is_explained(*cpu)).collect();
+    let unexplained: CpuSet =
+        inquiry.wanted.keys().copied().filter(|cpu| !is_explained(*cpu) && !inquiry.is_at_full_clock(*cpu)).collect();
     if let Some(cpus) = unexplained.non_empty() {
         limits.extend(inquiry.by_hints(&cpus));
         limits.push(inquiry.unexplained(cpus, &limits));

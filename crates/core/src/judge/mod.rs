@@ -80,11 +80,11 @@ impl Case<'_> {
     fn shortfalls(&self, trust: Trust) -> Vec<Shortfall> {
         let host = self.evidence.host;
         let Some(measurement) = self.real_measurement() else { return Vec::new() };
-        // An expected clock takes the place of the base clock, for a machine that is held low on purpose.
-        let mut all = match self.expected {
-            Some(expected) => Vec::from_iter(expected.shortfall.clone()),
-            None => slow::below_base(host, self.rating, measurement, trust),
-        };
+        let mut all = Vec::from_iter(self.expected.and_then(|expected| expected.shortfall.clone()));
+        let mut below_base =
+            slow::below_base(host, self.rating, measurement, trust, self.expected.map(|expected| expected.mhz));
+        below_base.retain(|low| all.iter().all(|missed| low.cpus.outside(&missed.cpus).is_some()));
+        all.extend(below_base);
         all.extend(slow::behind_peers(host, self.rating, measurement, trust));
         all.extend(self.standing.and_then(|standing| standing.lag).map(|lag| Shortfall {
             cpus: self.evidence.cpus.clone(),
@@ -164,8 +164,9 @@ impl Case<'_> {
                 Code::Powersave.warning("The governor holds the clock down. Choose another governor, and run again."),
             );
         }
-        let below_base =
-            self.real_measurement().map(|found| slow::below_base(evidence.host, rating, found, Trust::OnlyConfident));
+        let below_base = self
+            .real_measurement()
+            .map(|found| slow::below_base(evidence.host, rating, found, Trust::OnlyConfident, None));
         let is_throttled = is_pinned || below_base.is_some_and(|shortfalls| !shortfalls.is_empty());
         Judgement { finding, is_throttled, limits, warnings }
     }

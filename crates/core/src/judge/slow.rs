@@ -118,9 +118,16 @@ impl Peers<'_> {
         Some(Shortfall { socket: self.whole_socket(&cpus), cpus, standard, found, wanted })
     }
 
-    /// Many slower CPUs that are no socket are small cores, of which a VM is not told.
+    /// Whether the machine would have named small cores: a VM is not told of them, and bare metal shows them in cpufreq.
+    fn knows_core_types(&self) -> bool {
+        let has_maximum = |cpu: &&CpuClock| self.host.cpufreq.get(&cpu.id).is_some_and(|freq| freq.max.is_ok());
+        self.host.platform.hypervisor.is_none() && self.readings.iter().all(has_maximum)
+    }
+
+    /// Many slower CPUs that are no socket may be small cores.
     fn is_fault(&self, shortfall: &Shortfall) -> bool {
-        shortfall.cpus.len() <= (self.readings.len() / 4).max(1)
+        self.knows_core_types()
+            || shortfall.cpus.len() <= (self.readings.len() / 4).max(1)
             || shortfall.socket.is_some()
             || shortfall.standard == Standard::PeersSteal
             || (shortfall.standard == Standard::PeersClock
@@ -193,13 +200,26 @@ impl Trust {
     }
 }
 
+/// The part of its stated clocks that a machine should reach. An expected clock below them means that it is held low on purpose.
+fn intended_part(host: &Host, rating: &Rating, expected: Option<Mhz>) -> f64 {
+    let highest = rating.groups.iter().flat_map(|group| [base_clock(host, group), named_clock(group)]).flatten().max();
+    expected.zip(highest).map_or(1.0, |(expected, highest)| (expected.get() / highest.get()).min(1.0))
+}
+
 /// The CPUs that are far below their base clock, or the clock in their name.
-pub(super) fn below_base(host: &Host, rating: &Rating, measurement: &Measurement, trust: Trust) -> Vec<Shortfall> {
+pub(super) fn below_base(
+    host: &Host,
+    rating: &Rating,
+    measurement: &Measurement,
+    trust: Trust,
+    expected: Option<Mhz>,
+) -> Vec<Shortfall> {
+    let intended = intended_part(host, rating, expected);
     let floor = if measurement.load == Load::Heavy { FAR_BELOW_WHEN_HEAVY } else { FAR_BELOW };
     let of_group = |group: &CoreGroup| {
         let peers = Peers { host, readings: group.cpus.iter().filter_map(|cpu| measurement.of(cpu)).collect() };
         let under = |clock: Option<Mhz>, part: f64| {
-            peers.under(clock?.get() * part, trust.clock_of(), Standard::BaseClock, clock?.get())
+            peers.under(clock?.get() * part * intended, trust.clock_of(), Standard::BaseClock, clock?.get())
         };
         let found = [under(named_clock(group), FAR_BELOW_NAME), under(base_clock(host, group), floor)];
         found.into_iter().flatten().max_by_key(|shortfall| shortfall.cpus.len())

@@ -220,7 +220,7 @@ fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     }
 
     if host.is_linux && !host.topology.has_sysfs {
-        warnings.push(Code::NoSysfs.warning("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. Mount /sys to have them checked."));
+        warnings.push(Code::NoSysfs.warning("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. To have them checked, run truehz on the machine itself, with /sys mounted."));
     }
     if host.smbios.as_ref().is_ok_and(|table| table.is_truncated) {
         warnings.push(Code::SmbiosTruncated.warning("The SMBIOS table is truncated or damaged, and only the records before the break were read. If it is a copy, save it again."));
