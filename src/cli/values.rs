@@ -77,7 +77,9 @@ pub(super) fn percent(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|percent| (0.0..=100.0).contains(percent))
         .filter(is_clear);
-    percent.map(|percent| percent / 100.0).ok_or_else(|| "give a percentage from 0% to 100%, such as 15%".into())
+    percent
+        .map(|percent| percent / 100.0)
+        .ok_or_else(|| "give a percentage from 0% to 100% with its sign, such as 15%".into())
 }
 
 pub(super) fn device_count(text: &str) -> Result<(DeviceLabel, u64), String> {

@@ -13,13 +13,6 @@ use super::{chart, table};
 use crate::report::bench::BenchReport;
 
 impl BenchReport {
-    /// Such as "web-1: AMD EPYC, 2 CPUs".
-    pub(super) fn subject(&self) -> String {
-        let assessment = &self.report.assessment;
-        let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-        format!("{label}{}, {}", assessment.processor(), counted(assessment.cpus.len(), "CPU"))
-    }
-
     /// Such as "2.50 GHz sustained, 17% below the expected 3.00 GHz".
     pub(super) fn result(&self) -> String {
         let assessment = &self.report.assessment;
@@ -35,7 +28,7 @@ impl BenchReport {
                 above_or_below(1.0 / (1.0 + distance) - 1.0),
                 in_ghz(*mhz)
             )),
-            _ => table::against_stated(assessment),
+            _ => table::against_stated(assessment, false),
         };
         format!("{} sustained{}", in_ghz(steady), against.map(|against| format!(", {against}")).unwrap_or_default())
     }
@@ -143,7 +136,8 @@ fn work(bench: &Bench) -> Option<String> {
 pub fn table(whole: &BenchReport) -> String {
     let BenchReport { report: Report { assessment, .. }, bench } = whole;
     let mut page = Page::default();
-    page.styled(BOLD, &format!("{}: {}, after {}.", whole.subject(), whole.result(), whole.load()));
+    let cpus = counted(assessment.cpus.len(), "CPU");
+    page.styled(BOLD, &format!("{}, {cpus}: {}, after {}.", table::subject(assessment), whole.result(), whole.load()));
     table::expectation(&mut page, assessment);
     if let Some(core) = &bench.single_core {
         page.paragraph(&beside_all(core, assessment));

@@ -50,7 +50,7 @@ fn lead_in_words(lead: &Lead, measure: &str) -> String {
         "with low confidence".into()
     };
     format!(
-        "No machine is clearly fastest {measure}: {} leads {} by {:.0}%, {doubt}.",
+        "No machine is clearly fastest {measure}: {} leads {} by {:.1}%, {doubt}.",
         first.name,
         second.name,
         (ratio - 1.0) * 100.0
@@ -62,7 +62,8 @@ fn answer(page: &mut Page, comparison: &Comparison) {
         return page.styled(BOLD, "The machines cannot be ranked, since fewer than two were measured.");
     };
     if comparison.machines.iter().all(|machine| machine.cpus == whole.first.cpus) {
-        return page.styled(BOLD, &lead_in_words(&whole, "as a whole and per CPU"));
+        let both = if whole.is_clear() { "as a whole and per CPU" } else { "as a whole or per CPU" };
+        return page.styled(BOLD, &lead_in_words(&whole, both));
     }
     page.styled(BOLD, &lead_in_words(&whole, "as a whole"));
     Lead::among(&comparison.machines, Compared::per_cpu)

@@ -92,9 +92,9 @@ impl Axes {
         picture.append(text(unit, (LEFT, self.top - 8.0), "start", INK));
     }
 
-    /// Adds the time in UTC below each of the seconds.
+    /// Adds the time in UTC below each of the whole seconds.
     pub(super) fn draw_times_of_day(&self, picture: &mut Document, began: std::time::SystemTime) {
-        for seconds in ticks(0.0, self.seconds, 8.0) {
+        for seconds in ticks(0.0, self.seconds, 8.0).filter(|seconds| seconds.fract() == 0.0) {
             let Some(date) = truehz_core::series::utc(began, seconds) else { continue };
             let time = date.split_once('T').map_or("", |(_, time)| time.trim_end_matches('Z'));
             picture.append(text(time, (self.x(seconds), self.bottom + 32.0), "middle", GREY));

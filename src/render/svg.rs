@@ -171,8 +171,10 @@ pub fn render(whole: &BenchReport) -> String {
     );
     let assessment = &whole.report.assessment;
     let version = assessment.version.as_deref().unwrap_or_default();
-    let machine =
-        shortened(&format!("{}. {}. truehz {version}", whole.subject(), table::machine_in_words(assessment)), 135);
+    let machine = shortened(
+        &format!("{}. {}. truehz {version}", table::subject(assessment), table::machine_in_words(assessment)),
+        135,
+    );
     let legend: Vec<(String, &str)> =
         [(machine, INK)].into_iter().chain(groups).chain(off_scale).chain([key]).collect();
     let height = PANELS_END + 44.0 + LINE_HEIGHT * legend.len() as f64;

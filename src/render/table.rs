@@ -40,9 +40,14 @@ fn range_in_ghz(clocks: &[Mhz]) -> Option<String> {
 }
 
 /// How the measured clock stands to the stated one, such as "17% below the 3.00 GHz that it reports".
-pub(super) fn against_stated(assessment: &Assessment) -> Option<String> {
+pub(super) fn against_stated(assessment: &Assessment, clocks_differ: bool) -> Option<String> {
     let distance = assessment.distance_from_stated()?;
-    let relation = if distance.abs() <= 0.01 { "which matches".into() } else { above_or_below(distance) };
+    let mean = if clocks_differ { "on average " } else { "" };
+    let relation = if distance.abs() <= 0.01 {
+        format!("which {mean}matches")
+    } else {
+        format!("{mean}{}", above_or_below(distance))
+    };
     Some(format!("{relation} the {} that it reports", range_in_ghz(&stated(assessment))?))
 }
 
@@ -53,7 +58,7 @@ fn stated(assessment: &Assessment) -> Vec<Mhz> {
 /// What follows the measured clock: the stated one, and dmidecode's where that differs.
 fn reported(assessment: &Assessment) -> String {
     let stated = stated(assessment);
-    let mut words = match (against_stated(assessment), range_in_ghz(&stated)) {
+    let mut words = match (against_stated(assessment, cpus::rows(assessment).len() > 1), range_in_ghz(&stated)) {
         (Some(against), _) => format!(", {against}."),
         (None, Some(clock)) => format!(". It reports {clock}."),
         (None, None) => ". It reports no base clock.".into(),
@@ -64,6 +69,12 @@ fn reported(assessment: &Assessment) -> String {
         words += &format!(" dmidecode says {}.", in_ghz(mhz));
     }
     words
+}
+
+/// The processor, after the machine's label.
+pub(super) fn subject(assessment: &Assessment) -> String {
+    let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+    format!("{label}{}", assessment.processor())
 }
 
 /// The report's first lines: the clock that was measured, beside what was reported and what was expected.
@@ -82,9 +93,8 @@ pub(super) fn answer(page: &mut Page, assessment: &Assessment) {
         }
         Some(clock) => format!("{clock} measured"),
     };
-    let label = assessment.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
     let cpus = counted(assessment.cpus.len(), "CPU");
-    page.styled(BOLD, &format!("{label}{}, {cpus}: {measured}{}", assessment.processor(), reported(assessment)));
+    page.styled(BOLD, &format!("{}, {cpus}: {measured}{}", subject(assessment), reported(assessment)));
     expectation(page, assessment);
     limits(page, assessment);
 }
