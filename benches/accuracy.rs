@@ -113,7 +113,8 @@ fn main() {
     let runs = number("--runs").unwrap_or(if has_flag("--short") { 9 } else { 100 });
     let default = tool("truehz", &[TRUEHZ, "--format", "json"], runs, |run| read_report(&run.json()));
     println!(
-        "| Other load | Tool | Runs | Median error | Reference's noise | Median bias | Worst error at high confidence | Low confidence | Median time |\n|---|---|---|---|---|---|---|---|---|"
+        "| Other load | Tool | Runs | Median error | Reference's noise | Median bias | Worst error at high confidence \
+         | Low confidence | Median time |\n|---|---|---|---|---|---|---|---|---|"
     );
     if has_flag("--short") {
         let error = median(scenario("Only the references", &default, &cpus, &[]).iter().map(|trial| trial.error));

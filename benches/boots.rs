@@ -96,7 +96,8 @@ fn thousand_boots(rng: &mut fastrand::Rng, population: Population, first: &[f64]
     let lifted = of(true).filter(|total| *total >= common).count();
     (
         format!(
-            "{} basis, first publishers at {first:?} of the median: {:.1}% of the sound nodes get {common} MHz, and {lifted} slow nodes do",
+            "{} basis, first publishers at {first:?} of the median: {:.1}% of the sound nodes get {common} MHz, and \
+             {lifted} slow nodes do",
             population.basis,
             share * 100.0
         ),

@@ -69,7 +69,8 @@ fn confirms_a_quota(cpus: usize) -> bool {
 fn main() {
     let (cpus, runs) = (core_affinity::get_core_ids().unwrap(), number("--runs").unwrap_or(500));
     println!(
-        "| Condition | Checks | Slow | Unknown | False limits | Healthy: median, p99 | Longest | Reports | With slow-cpu |\n|---|---|---|---|---|---|---|---|---|"
+        "| Condition | Checks | Slow | Unknown | False limits | Healthy: median, p99 | Longest | Reports | With \
+         slow-cpu |\n|---|---|---|---|---|---|---|---|---|"
     );
     let mut all = Vec::new();
     for (condition, tenths) in [("idle", 4), ("3 busy loops per CPU", 3), ("2 compilers per CPU", 3)] {
@@ -83,7 +84,8 @@ fn main() {
         let Counts { slow, unknown, false_warnings, false_limits, longest_seconds, .. } = counts;
         let [usual, long] = [50, 99].map(|percent| quantile(counts.healthy_seconds.iter().copied(), percent));
         println!(
-            "| {condition} | {checks} | {slow} | {unknown} | {false_limits} | {usual:.2} s, {long:.2} s | {longest_seconds:.2} s | {reports} | {false_warnings} |"
+            "| {condition} | {checks} | {slow} | {unknown} | {false_limits} | {usual:.2} s, {long:.2} s | \
+             {longest_seconds:.2} s | {reports} | {false_warnings} |"
         );
         all.push(counts);
     }

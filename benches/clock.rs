@@ -107,7 +107,8 @@ fn main() {
     core_affinity::set_for_current(cpus[0]);
     let mut targets = Targets::new();
     println!(
-        "| Other load | Tool | Median time, p99 of CPU time | Error: median, p99 | Median bias | Reference's noise | Refused |\n|---|---|---|---|---|---|---|"
+        "| Other load | Tool | Median time, p99 of CPU time | Error: median, p99 | Median bias | Reference's noise | \
+         Refused |\n|---|---|---|---|---|---|---|"
     );
     let awake = load::keep_awake(&cpus[..1]);
     calls("Idle", cpus[0], &mut targets);

@@ -121,7 +121,8 @@ fn lost(targets: &mut Targets) {
     let on_first = ["taskset", "-c", &first];
     let quota = load::Quota::new(1).expect("a cgroup can be made, which needs root");
     println!(
-        "\n| Time lost, and the worst error of 5 runs | One long process | 600 short ones | Sleeping |\n|---|---|---|---|"
+        "\n| Time lost, and the worst error of 5 runs | One long process | 600 short ones | Sleeping \
+         |\n|---|---|---|---|"
     );
     let mut worst = 0.0f64;
     let mut row = |condition: &str, outer: &[&str], inner: &[&str]| {
@@ -153,7 +154,8 @@ const PROGRAMS: [(&str, &str); 5] = [
     ("gcc", "for i in $(seq {}); do gcc -O2 -c source.c; done"),
     (
         "sqlite3",
-        "sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n where i < {} * 200000) select sum(i * i % 7) from n' >/dev/null",
+        "sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n where i < {} * 200000) \
+         select sum(i * i % 7) from n' >/dev/null",
     ),
 ];
 
@@ -167,7 +169,8 @@ fn write_inputs(folder: &Path) {
     .unwrap();
     let function = |n| {
         format!(
-            "int f{n}(int *a, int n) {{ int s = 0; for (int i = 0; i < n; i++) for (int j = i; j < n; j += {n}) s += a[i] % (a[j] | 1); return s; }}\n"
+            "int f{n}(int *a, int n) {{ int s = 0; for (int i = 0; i < n; i++) for (int j = i; j < n; j += {n}) s += \
+             a[i] % (a[j] | 1); return s; }}\n"
         )
     };
     fs::write(folder.join("source.c"), (1..12).map(function).collect::<String>()).unwrap();
@@ -235,7 +238,8 @@ fn blame(targets: &mut Targets) {
     let sets = [&slower, &alike, &same, &more_work];
     println!("\nPrograms: {}", PROGRAMS.map(|(name, _)| name).join(", "));
     println!(
-        "| Calls the machine slower | Same work, over 10% longer (should be high) | Same work, within 3% (should be low) | Same work, all | 20% more work |\n|---|---|---|---|---|"
+        "| Calls the machine slower | Same work, over 10% longer (should be high) | Same work, within 3% (should be \
+         low) | Same work, all | 20% more work |\n|---|---|---|---|---|"
     );
     println!("| Pairs | {} |", sets.map(|set| set.len().to_string()).join(" | "));
     for (method, name) in METHODS.iter().enumerate() {

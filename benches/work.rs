@@ -24,10 +24,16 @@ fn prepare(folder: &Path) {
     let text: Vec<&str> = (0..250_000).map(|_| words[rng.usize(..3000) * rng.usize(..3000) / 3000].as_str()).collect();
     let mut code = String::new();
     for index in 0..24 {
-        writeln!(code, "int f{index}(int *v, int n) {{ int s = {index}; for (int i = 0; i < n; i++) for (int j = i; j < n; j += 2) s += v[i] > v[j] ? v[j] / 7 : s ^ i; return s; }}").unwrap();
+        writeln!(
+            code,
+            "int f{index}(int *v, int n) {{ int s = {index}; for (int i = 0; i < n; i++) for (int j = i; j < n; j += \
+             2) s += v[i] > v[j] ? v[j] / 7 : s ^ i; return s; }}"
+        )
+        .unwrap();
     }
     let script = "create table t as with recursive c(x) as (select 1 union all select x + 1 from c where x < 50000)
-        select x, hex(x * 7919 % 10007) as h from c; create index i on t(h); select h, count(*) from t group by h order by 2;";
+        select x, hex(x * 7919 % 10007) as h from c; create index i on t(h); select h, count(*) from t group by h \
+                  order by 2;";
     for (name, content) in [("text", text.join(" ")), ("code.c", code), ("script.sql", script.into())] {
         std::fs::write(folder.join(name), content).unwrap();
     }
@@ -150,7 +156,8 @@ fn main() {
     }
 
     println!(
-        "| Reading | Runs | Correlation with real programs | Its own spread | Unexplained spread | Error | Error over 4 runs | Median time |\n|---|---|---|---|---|---|---|---|"
+        "| Reading | Runs | Correlation with real programs | Its own spread | Unexplained spread | Error | Error over \
+         4 runs | Median time |\n|---|---|---|---|---|---|---|---|"
     );
     clock.print("The clock");
     work.print("Work");

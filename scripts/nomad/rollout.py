@@ -163,7 +163,8 @@ def check_rights(nomad: Nomad) -> None:
     nomad("namespace", "apply", "team")
     read = '{ capabilities = ["list-jobs", "read-job"] }'
     denied = f'namespace "*" {read}\nnamespace "team" {{ policy = "deny" }}'
-    for name, rules in (("nodes-only", ""), ("denies-one", denied), ("one-namespace", f'namespace "default" {read}'), ("cannot-list", 'namespace "*" { capabilities = ["read-job"] }')):
+    for name, rules in (("nodes-only", ""), ("denies-one", denied), ("one-namespace", f'namespace "default" {read}'),
+                        ("cannot-list", 'namespace "*" { capabilities = ["read-job"] }')):
         env = nomad.env | {"NOMAD_TOKEN": nomad.token_for(name, f'node {{ policy = "read" }}\n{rules}')}
         check(f"a plan with the token {name} says what it missed", bool(truehz_json("fleet", "plan", "--remove", env=env, code=None)["unchecked"]), True)
         check(f"fleet with the token {name}", bool(truehz_json("fleet", env=env)["unchecked"]), name != "cannot-list")

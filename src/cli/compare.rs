@@ -101,7 +101,7 @@ impl Arguments {
             return self.draw(|| render::bench::svg(&whole));
         }
         self.rate.common.deliver(&rated, Page::Claims, self.rate.per_cpu.is_set)?;
-        self.draw(|| render::comparison::svg(&Comparison::of(&[(file.as_ref(), &rated.report.assessment)])))?;
+        self.draw(|| render::comparison::svg(&Comparison::of(&[(file, &rated.report.assessment)])))?;
         self.rate.common.usable_total(&rated).map(drop)
     }
 
@@ -136,7 +136,7 @@ impl Arguments {
             return Err(Stop::Usage(format!("--{flag} is for one machine, and {} files were given", self.files.len())));
         }
         let all: Vec<Opened> = self.files.iter().map(|file| self.open(file, settings)).collect::<Result<_, _>>()?;
-        let named = self.files.iter().zip(&all).map(|(file, opened)| (file.as_ref(), &opened.rated.report.assessment));
+        let named = self.files.iter().zip(&all).map(|(file, opened)| (file.as_path(), &opened.rated.report.assessment));
         let comparison = Comparison::of(&named.collect::<Vec<_>>());
         self.deliver(|| render::comparison::table(&comparison), &comparison)?;
         self.draw(|| render::comparison::svg(&comparison))?;

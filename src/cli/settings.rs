@@ -159,7 +159,8 @@ impl Settings {
                 .is_some_and(|(before, _)| before.contains("NOMAD_") || before.contains("TRUEHZ_"));
             if has_assignment || value.contains('\n') {
                 return Err(Stop::Usage(format!(
-                    "{setting} runs on into another setting. Put each on its own line, close every quote, and end no line with a backslash"
+                    "{setting} runs on into another setting. Put each on its own line, close every quote, and end no \
+                     line with a backslash"
                 )));
             }
         }
@@ -197,7 +198,8 @@ impl Settings {
                 let is_a_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
                 let shown = if is_a_name { name } else { "the line" };
                 tell(&format!(
-                    "{}, line {line}: {shown} is passed over, since it is not a known NAME=VALUE with nothing before it",
+                    "{}, line {line}: {shown} is passed over, since it is not a known NAME=VALUE with nothing before \
+                     it",
                     path.display()
                 ));
             }

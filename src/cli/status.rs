@@ -20,9 +20,8 @@ const SPAN: Span = Span { least: Duration::ZERO, most: Duration::from_millis(400
 
 #[derive(Args)]
 #[group(skip)]
-#[command(
-    after_help = "It exits 0 for in-force, 1 for agent-unreachable, and 3 for any other state. The stored total is judged by the options that it was made with."
-)]
+#[command(after_help = "It exits 0 for in-force, 1 for agent-unreachable, and 3 for any other state. The stored \
+                        total is judged by the options that it was made with.")]
 // A boot's duration would make the timer's runs cost more than they may.
 #[command(mut_arg("duration", |arg| arg.env(None).help("How long to measure [default: up to 400ms]")))]
 pub(super) struct Arguments {

@@ -32,9 +32,11 @@ fn short_name(name: &str) -> String {
 
 fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
     if comparison.basis == Basis::Work {
-        "Whole machine is CPUs x work score x available, in reference MHz. The work score is one CPU's speed on a fixed benchmark."
+        "Whole machine is CPUs x work score x available, in reference MHz. The work score is one CPU's speed on a \
+         fixed benchmark."
     } else {
-        "Whole machine is CPUs x clock x available, in MHz, which ignores how much a core does in a cycle. To compare that too, every file needs a work score: capture each machine with this version of truehz."
+        "Whole machine is CPUs x clock x available, in MHz, which ignores how much a core does in a cycle. To compare \
+         that too, every file needs a work score: capture each machine with this version of truehz."
     }
 }
 

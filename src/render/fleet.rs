@@ -24,34 +24,42 @@ fn legend(flag: Flag, node: Option<&Node>) -> &'static str {
         Flag::Zero => "Nomad detected no clock, so it places no job on the node. Run `truehz apply` there",
         Flag::Fallback => "Nomad 1.6 or earlier detected no clock, and uses a fixed 1000 MHz. Run `truehz apply` there",
         Flag::Placeholder => {
-            "the CPU total comes from dmidecode's 2000 MHz, which QEMU reports whatever the host. Run `truehz fleet survey` to measure it"
+            "the CPU total comes from dmidecode's 2000 MHz, which QEMU reports whatever the host. Run `truehz fleet \
+             survey` to measure it"
         }
         Flag::Outlier => "the MHz per CPU that Nomad schedules by differs from what identical nodes have or measure",
         Flag::Mismeasured => "the survey measured a different MHz per CPU than the node is scheduled at",
         Flag::PerCore if node.is_some_and(Node::can_use_shim) => {
-            "Nomad charges jobs that reserve `cores` at the clock it detected, which does not match the CPU total. `truehz apply --per-core` corrects that"
+            "Nomad charges jobs that reserve `cores` at the clock it detected, which does not match the CPU total. \
+             `truehz apply --per-core` corrects that"
         }
         Flag::PerCore => {
-            "Nomad charges jobs that reserve `cores` at cpufreq's clock, so a job for all cores does not fit the CPU total. Ask for `cpu` in such jobs, or accept it with --ignore per-core"
+            "Nomad charges jobs that reserve `cores` at cpufreq's clock, so a job for all cores does not fit the CPU \
+             total. Ask for `cpu` in such jobs, or accept it with --ignore per-core"
         }
         Flag::Burstable => {
-            "the instance type holds this clock only while it has CPU credits. Give `truehz apply --total-mhz` its baseline share"
+            "the instance type holds this clock only while it has CPU credits. Give `truehz apply --total-mhz` its \
+             baseline share"
         }
         Flag::OffSheet => {
-            "the node has not applied its entry in the sheet. Run `truehz apply --sheet` there, which says if the entry does not suit the node"
+            "the node has not applied its entry in the sheet. Run `truehz apply --sheet` there, which says if the \
+             entry does not suit the node"
         }
         Flag::NotOnSheet => {
-            "the sheet has no entry for this kind of machine, or Nomad does not tell the kind. `truehz fleet survey --save-sheet` adds it"
+            "the sheet has no entry for this kind of machine, or Nomad does not tell the kind. `truehz fleet survey \
+             --save-sheet` adds it"
         }
         Flag::Slow => {
             "the node measures clearly slower than identical nodes. Check its cooling, its power settings and its host"
         }
         Flag::OverAllocated => {
-            "running jobs hold more MHz than the node has, so they cannot be updated or rescheduled there. Raise its total, or make its jobs smaller"
+            "running jobs hold more MHz than the node has, so they cannot be updated or rescheduled there. Raise its \
+             total, or make its jobs smaller"
         }
         Flag::Unmeasured => "the survey got no reading from the node",
         Flag::MixedBases => {
-            "some nodes are rated by work and others by a clock, so 1 MHz buys different amounts on them. Give all the same --basis"
+            "some nodes are rated by work and others by a clock, so 1 MHz buys different amounts on them. Give all the \
+             same --basis"
         }
         Flag::MixedScales => {
             "the nodes have different scales, so 1 MHz buys different amounts on them. Give all the same --scale"

@@ -182,7 +182,8 @@ pub fn table(plan: &PlanReport, lists_all: bool) -> String {
     if !keeps_total && let Some(scale) = plan.keep_total_scale {
         let which = if plan.cluster.planned_mhz.is_some() { "these nodes" } else { "the nodes that can be predicted" };
         notes.push(format!(
-            "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job gets the same share of a core as today, on average. Plan again with it to see if that is safe."
+            "With --scale {scale}, {which} keep the sum of their totals, so `cpu = N` in a job gets the same share of \
+             a core as today, on average. Plan again with it to see if that is safe."
         ));
     }
     list(&mut page, "Notes:", notes, usize::MAX);

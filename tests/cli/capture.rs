@@ -34,7 +34,8 @@ fn this_machine_replays_to_the_same_report_packed_or_unpacked() {
 fn nothing_that_identifies_a_machine_is_kept_and_the_report_is_the_same() {
     let machine = Machine::with_cpuinfo(4, |id| {
         format!(
-            "CPU part : 0xd08\nprocessor {id}: identification = SECRET1,  machine = 1\nidentification : SECRET2\nSerial\t: SECRET3"
+            "CPU part : 0xd08\nprocessor {id}: identification = SECRET1,  machine = 1\nidentification : \
+             SECRET2\nSerial\t: SECRET3"
         )
     });
     machine.smbios("QEMU", 2000, 2000).pci("0000:3b:00.0", "0x10de", "0x030200", "nvidia");

@@ -100,7 +100,9 @@ fn nodes_that_name_no_model_share_a_figure_only_if_they_measured_alike() {
             .iter_mut()
             .zip(ratings)
             .for_each(|(node, mhz)| node["Meta"] = json!({"truehz.mhz_per_cpu": mhz, "truehz.confidence": "high"}));
-        against(&Mock::start(move |request| nodes_api(request, &nodes)), &["fleet", "--format", "json"], "").json()["kinds"][0]["mhz_per_cpu"].clone()
+        against(&Mock::start(move |request| nodes_api(request, &nodes)), &["fleet", "--format", "json"], "").json()
+            ["kinds"][0]["mhz_per_cpu"]
+            .clone()
     };
     assert_eq!([proposal(["3000", "2950"]), proposal(["3000", "1500"])], [json!(2950), json!(null)]);
 }

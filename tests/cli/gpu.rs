@@ -124,7 +124,9 @@ fn apply_asks_the_driver_only_with_gpus_and_keeps_its_answer_through_an_outage()
             ]
             .concat(),
         );
-        serde_json::from_slice::<Value>(&std::fs::read(folder.path("zz-truehz.json")).unwrap()).unwrap()["client"]["meta"].clone()
+        serde_json::from_slice::<Value>(&std::fs::read(folder.path("zz-truehz.json")).unwrap()).unwrap()["client"]
+            ["meta"]
+            .clone()
     };
     assert_eq!(apply("hang", &[])["truehz.gpu.schedulable"], json!(null));
     let meta = apply("", &["--gpus"]);

@@ -91,7 +91,8 @@ fn one_bad_entry_hides_no_other_and_can_be_mended() {
 fn a_rewrite_keeps_every_comment_in_place_and_alters_no_byte_that_it_could_not_read() {
     let node = node_with_sheet();
     let sheet = node.path("sheet.toml").display().to_string();
-    let source = "format = 2\nbasis = 'measured'\n[kinds.a]\nchosen = true\n[kinds.a.mhz_per_cpu] # 1\n# 2\nbig = 2400 # 3\n[kinds.b]\n# 4\nmhz_per_cpu.big = 2400 # 5\nchosen = true\n";
+    let source = "format = 2\nbasis = 'measured'\n[kinds.a]\nchosen = true\n[kinds.a.mhz_per_cpu] # 1\n# 2\nbig = \
+                  2400 # 3\n[kinds.b]\n# 4\nmhz_per_cpu.big = 2400 # 5\nchosen = true\n";
     node.write("sheet.toml", source);
     for kind in ["a", "b"] {
         truehz(&["sheet", "set", &sheet, kind, "big=2000"]).exits(0);

@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use crate::fleet::against;
 use crate::support::machine::Machine;
-use crate::support::mock::{
-    Mock, ok, refusal, {self},
-};
+use crate::support::mock::{self, Mock, ok, refusal};
 use crate::support::node::Node;
 use crate::support::{Ran, truehz, warns};
 

@@ -95,10 +95,12 @@ fn arm_clusters_are_kinds_by_part_and_by_their_own_maximum() {
 
 #[test]
 fn each_architectures_cpuinfo_is_read_by_any_binary() {
-    let s390x = "vendor_id : IBM/S390\n# processors : 2\nprocessor 0: version = FF,  identification = 0A0B0C,  machine = 3906\n\
-                 processor 1: version = FF,  identification = 0A0B0C,  machine = 3906\n\n\
-                 cpu number : 0\ncpu MHz dynamic : 4900\ncpu MHz static : 5200\n\ncpu number : 1\ncpu MHz dynamic : 4900\ncpu MHz static : 5200";
-    let power = "processor : 0\ncpu : POWER9\nclock : 2750.000000MHz\n\nprocessor : 8\ncpu : POWER9\nclock : 2750.000000MHz\n\ntimebase : 512000000";
+    let s390x = "vendor_id : IBM/S390\n# processors : 2\nprocessor 0: version = FF,  identification = 0A0B0C,  \
+                 machine = 3906\nprocessor 1: version = FF,  identification = 0A0B0C,  machine = 3906\n\ncpu number : \
+                 0\ncpu MHz dynamic : 4900\ncpu MHz static : 5200\n\ncpu number : 1\ncpu MHz dynamic : 4900\ncpu MHz \
+                 static : 5200";
+    let power = "processor : 0\ncpu : POWER9\nclock : 2750.000000MHz\n\nprocessor : 8\ncpu : POWER9\nclock : \
+                 2750.000000MHz\n\ntimebase : 512000000";
     for (cpuinfo, architecture, ids, total) in [
         (s390x, "s390", json!([0, 1]), json!(10_400)),
         (power, "power", json!([0, 8]), json!(5500)),

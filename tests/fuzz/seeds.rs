@@ -8,7 +8,8 @@ use truehz_nomad::{Report, Version};
 use truehz_probe::{Flow, Request};
 
 const DMIDECODE: &str = include_str!("../../tests/fixtures/dmidecode.txt");
-const CPUINFO: &str = "processor : 0\nvendor_id : x\nmodel name : A @ 2.00GHz\ncpu MHz : 2000\nbogomips : 4000\nflags : hypervisor\nprocessor : 1\n";
+const CPUINFO: &str = "processor : 0\nvendor_id : x\nmodel name : A @ 2.00GHz\ncpu MHz : 2000\nbogomips : 4000\nflags \
+                       : hypervisor\nprocessor : 1\n";
 const CLOUD_INIT: &str =
     r#"{"ds": {"meta_data": {"imds": {"compute": {"vmSize": "Standard_B2s"}}, "instance-type": "t2.micro"}}}"#;
 const MOUNT: &str = "1 0 0:1 / /sys/fs/cgroup rw - cgroup2 none rw\n";
@@ -91,7 +92,8 @@ pub(super) fn config() -> Vec<Vec<u8>> {
 
 pub(super) fn quota() -> Vec<Vec<u8>> {
     texts(&[
-        "name = \"a\"\nlimit {\n region = \"b\"\n region_limit { cpu = 1, storage { a = 1 } device \"gpu\" { count = 2 } }\n}",
+        "name = \"a\"\nlimit {\n region = \"b\"\n region_limit { cpu = 1, storage { a = 1 } device \"gpu\" { count = \
+         2 } }\n}",
         r#"{"Limits": [{"Region": "b", "RegionLimit": {"MemoryMB": 1, "Devices": [{"Name": "a/b/c", "Count": 1}]}}]}"#,
     ])
 }
@@ -106,12 +108,15 @@ pub(super) fn job() -> Vec<Vec<u8>> {
 
 pub(super) fn sheet() -> Vec<Vec<u8>> {
     texts(&[
-        "format = 1 # a\nbasis = \"work\"\nwork_version = 1\n[kinds.a]\nmhz_per_cpu = 200\nreadings = 1\n[kinds.b.mhz_per_cpu]\np = 300\n",
-        "format = 1\nbasis = 'measured'\n[kinds.a.mhz_per_cpu] # b\n# c\np = 300 # d\n[kinds.e]\nmhz_per_cpu.q = 400 # f\ng = 1\n",
+        "format = 1 # a\nbasis = \"work\"\nwork_version = 1\n[kinds.a]\nmhz_per_cpu = 200\nreadings = \
+         1\n[kinds.b.mhz_per_cpu]\np = 300\n",
+        "format = 1\nbasis = 'measured'\n[kinds.a.mhz_per_cpu] # b\n# c\np = 300 # d\n[kinds.e]\nmhz_per_cpu.q = 400 \
+         # f\ng = 1\n",
         "format = 1\nbasis = 'nominal'\nkinds = { a = { name = \"x\", mhz_per_cpu = { e = 200 } } }\n",
         "format = 1\r\nbasis = 'measured'\r\nkinds.a.mhz_per_cpu = 900\r\n",
         "format = 1\nbasis = measured\nmhz_per_cpu = 2400\n",
-        "format = 2\nbasis = 'measured'\n[kinds.a]\nmhz_per_cpu = 200\nchosen = true\nreadings = [300, 200] # b\nunlisted_readings = 1\n",
+        "format = 2\nbasis = 'measured'\n[kinds.a]\nmhz_per_cpu = 200\nchosen = true\nreadings = [300, 200] # \
+         b\nunlisted_readings = 1\n",
         "# nothing yet",
     ])
 }

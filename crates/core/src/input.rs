@@ -9,13 +9,9 @@ use crate::assessment::assess;
 use crate::host::{Host, Root};
 use crate::machine::Machine;
 use crate::rating::Policy;
-use crate::stored::capture::{
-    Replay, {self},
-};
+use crate::stored::capture::{self, Replay};
 use crate::stored::report::Saved;
-use crate::sys::files::{
-    MIB, {self},
-};
+use crate::sys::files::{self, MIB};
 use crate::text;
 
 /// A report of 8192 CPUs takes about 80 MiB.
@@ -51,7 +47,8 @@ fn pasted_cpuinfo(bytes: Vec<u8>) -> Result<Replay> {
     if let Err(error) = Host::read(&root, None) {
         log::debug!("as /proc/cpuinfo: {error:#}");
         bail!(
-            "it is not a report in JSON, a capture, or a whole copy of one machine's /proc/cpuinfo. On that machine, run `truehz capture FILE`, or save `cat /proc/cpuinfo`. The output of dmidecode goes to --dmidecode"
+            "it is not a report in JSON, a capture, or a whole copy of one machine's /proc/cpuinfo. On that machine, \
+             run `truehz capture FILE`, or save `cat /proc/cpuinfo`. The output of dmidecode goes to --dmidecode"
         );
     }
     Ok(Replay::of_claims(root))

@@ -172,11 +172,17 @@ pub(crate) fn cores_jobs(
             "Ask for `cpu` rather than `cores` on this node"
         };
         return Some(Code::CoresJobs.warning(format!(
-                "Nomad counts {nomads} MHz for each core that a job reserves with `cores`. All cores would cost {detected} MHz, which is more than the CPU total of {total} MHz, so a job that reserves all cores cannot be placed. {remedy}."
-            )));
+            "Nomad counts {nomads} MHz for each core that a job reserves with `cores`. All cores would cost \
+             {detected} MHz, which is more than the CPU total of {total} MHz, so a job that reserves all cores cannot \
+             be placed. {remedy}."
+        )));
     }
-    ((nomads as f64) < rated.get() * UNDERCHARGED)
-        .then(|| Code::CoresJobs.note(format!("Only for Nomad jobs that set `cores`: Nomad charges them {nomads} MHz for each core, not {rated}, so it overstates the MHz that are left for other jobs.")))
+    ((nomads as f64) < rated.get() * UNDERCHARGED).then(|| {
+        Code::CoresJobs.note(format!(
+            "Only for Nomad jobs that set `cores`: Nomad charges them {nomads} MHz for each core, not {rated}, so it \
+             overstates the MHz that are left for other jobs."
+        ))
+    })
 }
 
 pub(crate) fn shares_limit(host: &Host, version: Version, assessment: &Assessment) -> Option<Warning> {
@@ -185,7 +191,8 @@ pub(crate) fn shares_limit(host: &Host, version: Version, assessment: &Assessmen
     }
     if version < Version::SHARES_SCALED {
         return Some(Code::CpuSharesLimit.warning(format!(
-            "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. On Nomad {version} some tasks can then fail to start. Upgrade to 1.10.3 or later."
+            "The total is above {SHARES_LIMIT_MHZ} MHz, the kernel's limit on CPU shares. On Nomad {version} some \
+             tasks can then fail to start. Upgrade to 1.10.3 or later."
         )));
     }
     (version == Version::CURRENT).then(|| {

@@ -8,9 +8,7 @@ use truehz_core::assessment::Assessment;
 use truehz_core::host::Host;
 use truehz_core::stored::report::parse_report;
 
-use crate::detect::{
-    Shimmed, {self},
-};
+use crate::detect::{self, Shimmed};
 use crate::{Detection, Version, diagnosis};
 
 /// What `truehz`, `compare` and `capture` print. Unknown is null, never 0.

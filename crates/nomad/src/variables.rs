@@ -40,7 +40,8 @@ impl FromStr for SheetPath {
             && !path.contains("//");
         ensure!(
             is_valid,
-            "after nomad: comes a path of up to {LONGEST_PATH} letters, digits, hyphens and slashes, outside nomad/, such as nomad:truehz/sheet"
+            "after nomad: comes a path of up to {LONGEST_PATH} letters, digits, hyphens and slashes, outside nomad/, \
+             such as nomad:truehz/sheet"
         );
         Ok(Self(path.into()))
     }

@@ -77,16 +77,21 @@ pub enum Doubt {
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-Self::FaultyCounter => "the timer that truehz measures with stalled, jumped or ran backwards",
-Self::CoarseCounter => "the timer that truehz measures with is too coarse",
-Self::TooShort => "the run was too short",
-Self::Disturbed => "almost every sample was interrupted",
-Self::UnevenRatio => "the timed instructions did not take a whole number of cycles, as happens under an emulator or when another VM keeps the same core very busy",
-Self::StillRising => "the clock was still rising at the end",
-Self::Unsteady => "the clock jumps between levels over 15% apart, so another run may differ",
-Self::UnverifiedCore => "by its maker's model this type of core would be misread, and that has not been checked on hardware",
-Self::Implausible => "the reading is beyond what the processor can do, and is not used",
-})
+            Self::FaultyCounter => "the timer that truehz measures with stalled, jumped or ran backwards",
+            Self::CoarseCounter => "the timer that truehz measures with is too coarse",
+            Self::TooShort => "the run was too short",
+            Self::Disturbed => "almost every sample was interrupted",
+            Self::UnevenRatio => {
+                "the timed instructions did not take a whole number of cycles, as happens under an emulator or when \
+                 another VM keeps the same core very busy"
+            }
+            Self::StillRising => "the clock was still rising at the end",
+            Self::Unsteady => "the clock jumps between levels over 15% apart, so another run may differ",
+            Self::UnverifiedCore => {
+                "by its maker's model this type of core would be misread, and that has not been checked on hardware"
+            }
+            Self::Implausible => "the reading is beyond what the processor can do, and is not used",
+        })
     }
 }
 

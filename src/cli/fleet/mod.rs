@@ -34,9 +34,8 @@ enum Command {
     /// Measure the nodes, by running truehz there as a temporary Nomad job
     Survey(survey::Arguments),
     /// Show what new CPU totals would do to running jobs. It only reads
-    #[command(
-        after_help = "Its verdict is safe (exit 0), harm (exit 3), or review (exit 3) where truehz cannot prove either."
-    )]
+    #[command(after_help = "Its verdict is safe (exit 0), harm (exit 3), or review (exit 3) where truehz cannot \
+                            prove either.")]
     Plan(plan::Arguments),
 }
 

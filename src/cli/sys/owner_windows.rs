@@ -53,7 +53,8 @@ pub(crate) fn check_trusted(file: &Path) -> io::Result<()> {
         if path.symlink_metadata()?.is_symlink() || !is_owned_by_administrators(path)? {
             let shown = path.display();
             let message = format!(
-                "{shown} is a link, or administrators do not own it. Check what it holds, and then run: takeown /a /f {shown}"
+                "{shown} is a link, or administrators do not own it. Check what it holds, and then run: takeown /a /f \
+                 {shown}"
             );
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
         }

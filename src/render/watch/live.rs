@@ -62,7 +62,10 @@ fn view(reading: &Reading, past: &VecDeque<Conditions>, per_cell: usize, height:
         quota.unwrap_or_default()
     ));
     history(&mut page, past, &reading.conditions);
-    legend.paragraph("Shared: the part of the core that its other thread took. Busy: the time of this machine's own processes. Steal: the time that the hypervisor took.");
+    legend.paragraph(
+        "Shared: the part of the core that its other thread took. Busy: the time of this machine's own processes. \
+         Steal: the time that the hypervisor took.",
+    );
     if reading.cpus.iter().any(|cpu| cpu.idle) {
         legend.paragraph("* An idle CPU, which shows its idle clock.");
     }

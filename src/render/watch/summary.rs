@@ -128,19 +128,23 @@ fn notes(report: &WatchReport) -> Vec<String> {
             "A verdict needs 0.2 s or more. Watch for longer, or run the command several times in a loop."
         }
         Note::NoClock => {
-            "The timings show no real clock, as under an emulator, or when almost every sample is disturbed. Do not rely on these numbers."
+            "The timings show no real clock, as under an emulator, or when almost every sample is disturbed. Do not \
+             rely on these numbers."
         }
         Note::IdleCommand => {
-            "The command wanted under 10% of a CPU, so these numbers are for all CPUs, and other processes are not counted as lost time."
+            "The command wanted under 10% of a CPU, so these numbers are for all CPUs, and other processes are not \
+             counted as lost time."
         }
         Note::IdleCpus => {
-            "An idle CPU shows its idle clock, which may be far from its clock under load. `truehz` alone measures that."
+            "An idle CPU shows its idle clock, which may be far from its clock under load. `truehz` alone measures \
+             that."
         }
         Note::NoSystemTimes => {
             "This system does not tell truehz how much time was lost, or where a command ran. All CPUs count alike."
         }
         Note::Unpinned => {
-            "This system cannot keep a thread on one CPU, so the samples are from whichever cores it chose, and give no verdict."
+            "This system cannot keep a thread on one CPU, so the samples are from whichever cores it chose, and give \
+             no verdict."
         }
         Note::OtherCpus => "The command ran mostly on CPUs that truehz did not sample. Name them with --cpus.",
         Note::NoSteal => "This hypervisor reports no steal, so the time that it took is not part of the time lost.",
@@ -153,7 +157,12 @@ fn notes(report: &WatchReport) -> Vec<String> {
     if report.observed.verdict == Some(WatchVerdict::OtherKind)
         && let Some(baseline) = &report.baseline
     {
-        notes.push(format!("The baseline has {} of: {}. To rank two machines, run `truehz capture` on each, and then `truehz compare`.", counted(baseline.cpus, "CPU"), baseline.kind_name));
+        notes.push(format!(
+            "The baseline has {} of: {}. To rank two machines, run `truehz capture` on each, and then `truehz \
+             compare`.",
+            counted(baseline.cpus, "CPU"),
+            baseline.kind_name
+        ));
     }
     let is_judged_alone = !report.observed.notes.iter().any(|note| note.rules_out_verdict());
     if report.baseline.is_some() && report.observed.verdict.is_none() && is_judged_alone {
@@ -167,7 +176,9 @@ fn notes(report: &WatchReport) -> Vec<String> {
     notes
 }
 
-const LEGEND: &str = "Core shared is the part of a core that its other hardware thread took, which in a VM can belong to another VM. Time lost is time spent waiting for a CPU. The speed score joins clock, sharing and lost time; compare it only between identical machines.";
+const LEGEND: &str = "Core shared is the part of a core that its other hardware thread took, which in a VM can belong \
+                      to another VM. Time lost is time spent waiting for a CPU. The speed score joins clock, sharing \
+                      and lost time; compare it only between identical machines.";
 
 /// The CPUs that count most, and of those that count alike, the slowest.
 fn print_cpus(report: &WatchReport, page: &mut Page) {

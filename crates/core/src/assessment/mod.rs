@@ -10,19 +10,13 @@ use serde_with::{As, DefaultOnError, Same, VecSkipError};
 use truehz_probe::units::{Mhz, Share, tidy};
 
 use crate::VERSION;
-use crate::judge::{
-    Expected, Finding, {self},
-};
+use crate::judge::{self, Expected, Finding};
 use crate::limit::Limit;
 use crate::machine::Evidence;
-use crate::rating::{
-    Basis, Claim, Confidence, Policy, Scale, Totals, {self},
-};
+use crate::rating::{self, Basis, Claim, Confidence, Policy, Scale, Totals};
 use crate::sheet::Standing;
 use crate::sheet::consult::Lookup;
-use crate::text::{
-    printable, {self},
-};
+use crate::text::{self, printable};
 use crate::warning::Warning;
 
 /// All that truehz concludes about one machine. Unknown is null, never 0.
@@ -127,7 +121,8 @@ impl Assessment {
     pub fn usable_total(&self, is_strict: bool) -> Result<Mhz> {
         let Some(total) = self.total_compute_mhz else {
             bail!(
-                "no CPU total: nothing was measured, and the machine reports no credible clock. Give --mhz-per-cpu or --total-mhz"
+                "no CPU total: nothing was measured, and the machine reports no credible clock. Give --mhz-per-cpu or \
+                 --total-mhz"
             );
         };
         ensure!(!is_strict || self.is_confident(), "the confidence is low. With --strict that is a failure");

@@ -184,7 +184,8 @@ impl Bench {
         let mut warnings = Vec::new();
         if let Some(Disagreement { cpu, probe, counter }) = self.disagreement {
             warnings.push(Code::WitnessDisagrees.warning(format!(
-                "On CPU {cpu} the hardware cycle counter gives {counter} MHz and the probe {probe} MHz. One of them misreads this processor: check with a vendor's tool, and set --mhz-per-cpu."
+                "On CPU {cpu} the hardware cycle counter gives {counter} MHz and the probe {probe} MHz. One of them \
+                 misreads this processor: check with a vendor's tool, and set --mhz-per-cpu."
             )));
         }
         if let Some(cpu) = self.lost_cpu {
@@ -194,12 +195,14 @@ impl Bench {
         }
         if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
             warnings.push(Code::Droop.warning(format!(
-                "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run misses that, so give `truehz apply` the same --load and a --duration of three times that."
+                "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run \
+                 misses that, so give `truehz apply` the same --load and a --duration of three times that."
             )));
         }
         if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {
             warnings.push(Code::Droop.warning(format!(
-                "The CPU time received fell from {from_share} to {to_share} after {began_seconds:.1} s, and stayed there."
+                "The CPU time received fell from {from_share} to {to_share} after {began_seconds:.1} s, and stayed \
+                 there."
             )));
         }
         warnings

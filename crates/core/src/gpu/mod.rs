@@ -131,10 +131,13 @@ impl Inventory {
                     "The driver has lost its card {index}: {}. Look for Xid errors in the kernel's log.",
                     printable(&cause)
                 )),
-                Answer::NoLibrary => failure = Some(
-                    "NVIDIA's library (libnvidia-ml.so.1) cannot be loaded. Install the driver, or give --nvml-library"
-                        .into(),
-                ),
+                Answer::NoLibrary => {
+                    failure = Some(
+                        "NVIDIA's library (libnvidia-ml.so.1) cannot be loaded. Install the driver, or give \
+                         --nvml-library"
+                            .into(),
+                    )
+                }
                 Answer::Failed(cause) => failure = Some(printable(&cause)),
                 Answer::End => {
                     let unseen: Vec<&mut Gpu> = gpus.iter_mut().filter(|gpu| gpu.is_unanswered()).collect();

@@ -24,7 +24,9 @@ impl Query {
     pub(super) fn run(&self) -> Vec<Answer> {
         if cfg!(all(target_os = "linux", target_feature = "crt-static")) {
             return vec![Answer::Failed(
-                "this is a static build, which cannot load NVIDIA's library. Use the .deb or the RPM, or `cargo install`".into(),
+                "this is a static build, which cannot load NVIDIA's library. Use the .deb or the RPM, or `cargo \
+                 install`"
+                    .into(),
             )];
         }
         self.ask_child()

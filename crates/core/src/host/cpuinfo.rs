@@ -193,7 +193,14 @@ mod tests {
     use super::*;
 
     fn clean() -> String {
-        (0..4).map(|id| format!("processor\t: {id}\nmodel\t: 85\nmodel name\t: Example Processor\ncpu MHz\t\t: 2000.000\nflags\t: fpu hypervisor\n\n")).collect()
+        (0..4)
+            .map(|id| {
+                format!(
+                    "processor\t: {id}\nmodel\t: 85\nmodel name\t: Example Processor\ncpu MHz\t\t: 2000.000\nflags\t: \
+                     fpu hypervisor\n\n"
+                )
+            })
+            .collect()
     }
 
     #[test]

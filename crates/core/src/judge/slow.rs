@@ -271,12 +271,18 @@ impl Shortfall {
         let Self { found, wanted, .. } = self;
         let distance = above_or_below(found / wanted - 1.0);
         let fault = match self.standard {
-Standard::ExpectedClock | Standard::MaxSteal | Standard::Sheet => return None,
-Standard::BaseClock => return Some(Code::BelowBase.warning(format!("The clock of {} is {found:.0} MHz, {distance} the base clock of {wanted:.0} MHz. A CPU total that is measured now will be too low once the cause is gone.", self.cpus.named()))),
-Standard::PeersClock => format!("at {found:.0} MHz, {distance} the other CPUs' {wanted:.0} MHz"),
-Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(found / wanted)),
-Standard::PeersSteal => format!("losing {} of the time to the hypervisor", Share::from(1.0 - found)),
-};
+            Standard::ExpectedClock | Standard::MaxSteal | Standard::Sheet => return None,
+            Standard::BaseClock => {
+                return Some(Code::BelowBase.warning(format!(
+                    "The clock of {} is {found:.0} MHz, {distance} the base clock of {wanted:.0} MHz. A CPU total \
+                     that is measured now will be too low once the cause is gone.",
+                    self.cpus.named()
+                )));
+            }
+            Standard::PeersClock => format!("at {found:.0} MHz, {distance} the other CPUs' {wanted:.0} MHz"),
+            Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(found / wanted)),
+            Standard::PeersSteal => format!("losing {} of the time to the hypervisor", Share::from(1.0 - found)),
+        };
         let cpus = self.cpus.named();
         let subject = match self.socket {
             Some(socket) => format!("Socket {socket} ({cpus}) is"),

@@ -41,7 +41,8 @@ fn starvation(cpus: &[CpuClock]) -> Option<String> {
     ];
     let (_, taker) = takers.into_iter().max_by(|a, b| a.0.get().total_cmp(&b.0.get()))?;
     Some(format!(
-        "truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free, or with a longer --duration"
+        "truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free, or with a \
+         longer --duration"
     ))
 }
 
@@ -111,38 +112,46 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
     }
     let lacks_claim = rating.groups.iter().any(|group| group.nominal_source.is_none());
     if rating.policy.basis == Basis::Nominal && rating.policy.fixed.is_none() && rating.total.is_some() && lacks_claim {
-        warnings.push(Code::NotNominal.warning("The machine states no clock that its CPUs sustain, so the CPU total rests on a measurement. For a total that does not move, set --mhz-per-cpu."));
+        warnings.push(Code::NotNominal.warning(
+            "The machine states no clock that its CPUs sustain, so the CPU total rests on a measurement. For a total \
+             that does not move, set --mhz-per-cpu.",
+        ));
     }
     if measurement.assumed {
         warnings.push(Code::Assumed.note("The clock was assumed, not measured."));
     }
     if rating.basis == Basis::Work && rating.total.is_none() {
         warnings.push(Code::NotMeasured.warning(
-            "The work basis needs a measurement of work, and there is none that this release can use. Run truehz on the machine itself, for half a second or more.",
+            "The work basis needs a measurement of work, and there is none that this release can use. Run truehz on \
+             the machine itself, for half a second or more.",
         ));
     }
     let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
     let delivered = Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.delivered)));
     if let Some(share) = delivered.filter(|share| evidence.is_long_run && share.get() < 1.0 - CONTENDED) {
         warnings.push(Code::Contended.warning(format!(
-"truehz got only {share} of the CPU time, and a workload would get as little. Look for other processes, a cgroup quota, steal, or a pause of the whole machine."
-)));
+            "truehz got only {share} of the CPU time, and a workload would get as little. Look for other processes, a \
+             cgroup quota, steal, or a pause of the whole machine."
+        )));
     } else if others.get() >= CONTENDED {
         warnings.push(Code::Contended.note(format!(
-            "Other processes and interrupts used {others} of the CPU time. That does not affect the measured clock or the CPU total."
+            "Other processes and interrupts used {others} of the CPU time. That does not affect the measured clock or \
+             the CPU total."
         )));
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
     if steal.get() >= STEAL || steal.get() > slow::max_steal(evidence.host) {
         warnings.push(Code::Steal.warning(format!(
-            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests. --basis delivered lowers the CPU total by that much."
+            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests. \
+             --basis delivered lowers the CPU total by that much."
         )));
     }
     let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_confident()).filter_map(|cpu| cpu.spread))
         .unwrap_or_default();
     if spread.get() > FLOATING && follows_clock(rating) {
         warnings.push(Code::Floating.note(format!(
-            "The clock varies by {spread:.1} over time, as is usual with turbo or on a shared host, so another run can give a different total."
+            "The clock varies by {spread:.1} over time, as is usual with turbo or on a shared host, so another run \
+             can give a different total."
         )));
     }
     if evidence.host.platform.hypervisor.is_some() {
@@ -155,7 +164,10 @@ fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
     let counted = cpus.len();
     let online = host.topology.online.len();
     if let Some(quota) = evidence.binding_quota().map(tidy) {
-        warnings.push(Code::CpuQuota.warning(format!("A cgroup quota allows {quota} of {counted} CPUs, and the CPU total is lowered to match. If your jobs do not have that quota, run truehz outside it.")));
+        warnings.push(Code::CpuQuota.warning(format!(
+            "A cgroup quota allows {quota} of {counted} CPUs, and the CPU total is lowered to match. If your jobs do \
+             not have that quota, run truehz outside it."
+        )));
     }
     if counted < online {
         let remedy = if counted < host.topology.allowed.len() {
@@ -163,10 +175,10 @@ fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
         } else {
             "This process's cpuset allows no more"
         };
-        warnings.push(
-            Code::PartialMachine
-                .warning(format!("Only {counted} of {online} online CPUs are measured ({cpus}), so the CPU total is for only a part of the machine. {remedy}.")),
-        );
+        warnings.push(Code::PartialMachine.warning(format!(
+            "Only {counted} of {online} online CPUs are measured ({cpus}), so the CPU total is for only a part of the \
+             machine. {remedy}."
+        )));
     }
     if let Some(isolated) = host.topology.isolated.as_ref().and_then(|isolated| isolated.within(cpus)) {
         let remedy = cpus
@@ -197,33 +209,48 @@ fn about_total(rating: &Rating, warnings: &mut Vec<Warning>) {
         && !given.is_within(OVERRIDE_FAR, measured)
     {
         warnings.push(Code::OverrideFar.warning(format!(
-            "Your total of {given} MHz is {} the measured {measured} MHz. truehz uses yours, so check that it was meant for this machine.", above_or_below(given.distance_from(measured))
+            "Your total of {given} MHz is {} the measured {measured} MHz. truehz uses yours, so check that it was \
+             meant for this machine.",
+            above_or_below(given.distance_from(measured))
         )));
     }
 }
 
 fn about_credits(instance_type: &str) -> Warning {
     let when = if instance::is_unlimited_by_default(instance_type) {
-        "In unlimited mode, which is its default, it keeps its speed, and steady load costs extra. In standard mode it is slowed when its CPU credits run out"
+        "In unlimited mode, which is its default, it keeps its speed, and steady load costs extra. In standard mode it \
+         is slowed when its CPU credits run out"
     } else {
         "It is slowed when its CPU credits run out"
     };
-    Code::Burstable.warning(format!("{instance_type} is a burstable type. {when}. For steady load on credits, set --total-mhz to its baseline share."))
+    Code::Burstable.warning(format!(
+        "{instance_type} is a burstable type. {when}. For steady load on credits, set --total-mhz to its baseline \
+         share."
+    ))
 }
 
 fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
-        warnings.push(Code::Emulated.warning(format!("truehz is running under {name}, so its timings do not show a real clock. Run a native build, or set --mhz-per-cpu.")));
+        warnings.push(Code::Emulated.warning(format!(
+            "truehz is running under {name}, so its timings do not show a real clock. Run a native build, or set \
+             --mhz-per-cpu."
+        )));
     }
     if let Some(name) = &host.platform.burstable {
         warnings.push(about_credits(name));
     }
 
     if host.is_linux && !host.topology.has_sysfs {
-        warnings.push(Code::NoSysfs.warning("/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. To have them checked, run truehz on the machine itself, with /sys mounted."));
+        warnings.push(Code::NoSysfs.warning(
+            "/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. To have them checked, run \
+             truehz on the machine itself, with /sys mounted.",
+        ));
     }
     if host.smbios.as_ref().is_ok_and(|table| table.is_truncated) {
-        warnings.push(Code::SmbiosTruncated.warning("The SMBIOS table is truncated or damaged, and only the records before the break were read. If it is a copy, save it again."));
+        warnings.push(Code::SmbiosTruncated.warning(
+            "The SMBIOS table is truncated or damaged, and only the records before the break were read. If it is a \
+             copy, save it again.",
+        ));
     }
 }
 

@@ -23,7 +23,8 @@ fn resolve(sheet: &Sheet, prefix: &str) -> Result<Option<String>> {
 
 fn no_such_kind(prefix: &str) -> anyhow::Error {
     anyhow!(
-        "the sheet has no kind that begins with {prefix}. `truehz sheet show` lists the kinds, and `truehz` prints a machine's own"
+        "the sheet has no kind that begins with {prefix}. `truehz sheet show` lists the kinds, and `truehz` prints a \
+         machine's own"
     )
 }
 

@@ -45,7 +45,8 @@ impl SheetFile {
     fn save(&self, target: &Path, content: &str) -> Result<(), SheetError> {
         atomic::replace_shared(target, content.as_bytes()).map_err(|error| match error.kind() {
             io::ErrorKind::ResourceBusy | io::ErrorKind::CrossesDevices => SheetError::Store(format!(
-                "the sheet {self} is a mount point, so it can be neither locked nor replaced safely. Mount its folder instead"
+                "the sheet {self} is a mount point, so it can be neither locked nor replaced safely. Mount its folder \
+                 instead"
             )),
             _ => self.failed_to("write", &error),
         })

@@ -157,7 +157,13 @@ impl Standing {
     fn off_sheet(&self) -> Option<Warning> {
         if let Some(lag) = self.lag {
             let kept = if self.outcome == Outcome::Slower { ", so it keeps its own rating" } else { "" };
-            return Some(Code::OffSheet.warning(format!("This machine measures {} MHz per CPU, {} the {} MHz of identical machines in the sheet{kept}. Find what slows it.", lag.reading, above_or_below(lag.distance()), lag.usual)));
+            return Some(Code::OffSheet.warning(format!(
+                "This machine measures {} MHz per CPU, {} the {} MHz of identical machines in the sheet{kept}. Find \
+                 what slows it.",
+                lag.reading,
+                above_or_below(lag.distance()),
+                lag.usual
+            )));
         }
         let entry = self.mhz_per_cpu?;
         let authority = self.entry.as_ref()?.authority();
@@ -169,18 +175,21 @@ impl Standing {
         let (consequence, is_note) = match (&self.outcome, authority) {
             (Outcome::AdoptedThoughFaster, Authority::Chosen) => (", which a person chose.", true),
             (Outcome::AdoptedThoughFaster, _) => (
-                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, rebuild the entry with `truehz sheet build --force`.",
+                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, \
+                 rebuild the entry with `truehz sheet build --force`.",
                 false,
             ),
             (Outcome::Slower, _) => {
                 (", so it keeps its own rating. If the entry is too high, correct it with `truehz sheet set`.", false)
             }
             (Outcome::NotBack, _) => (
-                ". It was slower before, and keeps its own rating until it is within half the tolerance. `truehz apply --force` puts it back now.",
+                ". It was slower before, and keeps its own rating until it is within half the tolerance. `truehz \
+                 apply --force` puts it back now.",
                 false,
             ),
             (Outcome::FasterThanProvisional, _) => (
-                ". That entry has fewer than three readings, so this machine keeps its own rating. Publish from more nodes, or run `truehz sheet build`.",
+                ". That entry has fewer than three readings, so this machine keeps its own rating. Publish from more \
+                 nodes, or run `truehz sheet build`.",
                 false,
             ),
             (Outcome::Mistyped, _) => (
@@ -207,7 +216,8 @@ impl Standing {
                 "{source} has no entry for {key}, so this machine keeps its own rating. It cannot add one: {why}."
             ))),
             (Outcome::NoEntry, _) => Some(Code::NotOnSheet.warning(format!(
-                "{source} has no entry for {key}, so this machine keeps its own rating. Add one with `truehz sheet build` or `truehz apply --publish`."
+                "{source} has no entry for {key}, so this machine keeps its own rating. Add one with `truehz sheet \
+                 build` or `truehz apply --publish`."
             ))),
             _ => self.off_sheet(),
         }

@@ -64,7 +64,8 @@ struct ClientStats {
 /// The error for an agent that cannot say which node this is.
 fn other_agent(what: &str) -> anyhow::Error {
     anyhow!(
-        "the agent at NOMAD_ADDR is {what}, and this node's id cannot be read from client-id in Nomad's data_dir. Run as root, or give this node's own address"
+        "the agent at NOMAD_ADDR is {what}, and this node's id cannot be read from client-id in Nomad's data_dir. Run \
+         as root, or give this node's own address"
     )
 }
 

@@ -293,7 +293,8 @@ impl Options {
         let allowed = &machine.host.topology.allowed;
         if !self.has_chosen_cpus && machine.cpus != *allowed {
             bail!(
-                "this process may run only on CPU {} of {allowed}, so the CPU total would be too low. Give --cpus all, or the CPUs that you mean",
+                "this process may run only on CPU {} of {allowed}, so the CPU total would be too low. Give --cpus \
+                 all, or the CPUs that you mean",
                 machine.cpus
             );
         }
@@ -306,16 +307,19 @@ impl Options {
         let asks_for_change = *force || found.whole().is_some_and(|old| old.stored.policy != *policy);
         match decision.reason {
             _ if decision.stored.is_none() => Some(anyhow!(
-                "the confidence is low, and the total is lower than Nomad's own, so it was not stored. Run again when the machine is quieter, or give --total-mhz"
+                "the confidence is low, and the total is lower than Nomad's own, so it was not stored. Run again when \
+                 the machine is quieter, or give --total-mhz"
             )),
             Reason::SheetUnreachable if asks_for_change => Some(anyhow!(
-                "the sheet cannot be read, so the node keeps the total that it took from there. Run again when it can be read"
+                "the sheet cannot be read, so the node keeps the total that it took from there. Run again when it can \
+                 be read"
             )),
             Reason::Untrusted if asks_for_change => Some(anyhow!(
                 "the confidence is low, so the stored total was not replaced. Run again, or give --total-mhz"
             )),
             Reason::OtherLimits if asks_for_change => Some(anyhow!(
-                "this process has other limits than the stored total was made under, so that was not replaced. Run it outside this cgroup, or give --force"
+                "this process has other limits than the stored total was made under, so that was not replaced. Run it \
+                 outside this cgroup, or give --force"
             )),
             _ => None,
         }

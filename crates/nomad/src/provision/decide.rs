@@ -1,34 +1,5 @@
 //! Whether the stored CPU total stays. A pure function.
 
-/// `first` is `None` after a run that gave no total. Where a measurement alone would change the stored total, the reason
-/// is `Unconfirmed` until a `second` one says the same.
-pub(crate) fn decide(
-    found: &Found,
-    fit: &Fit,
-    first: Option<&Candidate>,
-    second: Option<&Candidate>,
-    rules: Rules,
-) -> Decision {
-    let decision = by_readings(found, fit, first, second, rules);
-    let Some(doubted) = decision.stored.as_ref().filter(|new| new.confidence == Confidence::Low) else {
-        return decision;
-    };
-
-    // A total of low confidence lowers nothing: neither the stored one, nor Nomad's own.
-    match found.whole() {
-        Some(old) if decision.reason != Reason::OtherHardware => {
-            if doubted.total < old.stored.total {
-                return Decision { stored: Some(old.stored.clone()), reason: Reason::Untrusted };
-            }
-        }
-        _ if rules.fallback_mhz.is_some_and(|fallback| doubted.total.whole() < fallback) => {
-            return Decision { stored: None, ..decision };
-        }
-        _ => {}
-    }
-    decision
-}
-
 #[cfg(test)]
 mod tests;
 
@@ -199,4 +170,31 @@ fn by_readings(
         Some(_) => Decision { stored: Some(new.clone()), reason: verdict },
         None => keep(Reason::Unconfirmed),
     }
+}
+
+/// `first` is `None` after a run that gave no total. Where a measurement alone would change the stored total, the reason
+/// is `Unconfirmed` until a `second` one says the same.
+pub(crate) fn decide(
+    found: &Found,
+    fit: &Fit,
+    first: Option<&Candidate>,
+    second: Option<&Candidate>,
+    rules: Rules,
+) -> Decision {
+    let decision = by_readings(found, fit, first, second, rules);
+    let Some(doubted) = decision.stored.as_ref().filter(|new| new.confidence == Confidence::Low) else {
+        return decision;
+    };
+
+    // A total of low confidence lowers nothing: neither the stored one, nor Nomad's own.
+    if let Some(old) = found.whole()
+        && decision.reason != Reason::OtherHardware
+    {
+        if doubted.total < old.stored.total {
+            return Decision { stored: Some(old.stored.clone()), reason: Reason::Untrusted };
+        }
+    } else if rules.fallback_mhz.is_some_and(|fallback| doubted.total.whole() < fallback) {
+        return Decision { stored: None, ..decision };
+    }
+    decision
 }

@@ -80,7 +80,9 @@ fn by_jobs(after_mhz: Option<u64>, capacity: &Capacity, allocated_mhz: u64, hidd
         return Verdict::Refused {
             after_mhz,
             why: format!(
-                "Running jobs hold {allocated_mhz} MHz{reservation}, so they could not be updated or rescheduled here. Keep a total of {needed_mhz} MHz or more, or make the jobs smaller. `truehz fleet plan` finds a --scale that fits"
+                "Running jobs hold {allocated_mhz} MHz{reservation}, so they could not be updated or rescheduled \
+                 here. Keep a total of {needed_mhz} MHz or more, or make the jobs smaller. `truehz fleet plan` finds \
+                 a --scale that fits"
             ),
         };
     }
@@ -88,7 +90,8 @@ fn by_jobs(after_mhz: Option<u64>, capacity: &Capacity, allocated_mhz: u64, hidd
         Some(cause) => Verdict::Refused {
             after_mhz,
             why: format!(
-                "Running jobs hold at least {allocated_mhz} MHz, and some may be hidden: {cause}. Run it again with a token that has the rights of node-policy.hcl"
+                "Running jobs hold at least {allocated_mhz} MHz, and some may be hidden: {cause}. Run it again with a \
+                 token that has the rights of node-policy.hcl"
             ),
         },
         None => Verdict::Fits { allocated_mhz },
@@ -107,7 +110,8 @@ pub(super) fn judge(change: Change, ask: impl FnOnce() -> Occupancy) -> Verdict 
         Occupancy::Unknown(cause) => Verdict::Refused {
             after_mhz: change.after_mhz,
             why: format!(
-                "truehz cannot tell whether the running jobs would fit: {cause}. Run it again when a server answers; at boot, NOMAD_ADDR must name one"
+                "truehz cannot tell whether the running jobs would fit: {cause}. Run it again when a server answers; \
+                 at boot, NOMAD_ADDR must name one"
             ),
         },
         Occupancy::Seen { capacity, detected_mhz, allocated_mhz, hidden } => {
@@ -123,14 +127,18 @@ impl Verdict {
         let in_words = change_in_mhz(change.before_mhz, change.after_mhz);
         match self {
             Self::Refused { after_mhz, why } => Some(Code::WouldOverAllocate.warning(format!(
-                "truehz refused this change of Nomad's total: {}. {why}. --allow-over-allocation makes the change regardless.", change_in_mhz(change.before_mhz, *after_mhz)
+                "truehz refused this change of Nomad's total: {}. {why}. --allow-over-allocation makes the change \
+                 regardless.",
+                change_in_mhz(change.before_mhz, *after_mhz)
             ))),
             _ if change.lowers_total() != Some(true) => None,
             Self::Fits { allocated_mhz } => Some(Code::LowersTotal.warning(format!(
-                "This lowers Nomad's total: {in_words}. Running jobs hold {allocated_mhz} MHz, which fits. Restart Nomad soon, since it places jobs by the old total until then."
+                "This lowers Nomad's total: {in_words}. Running jobs hold {allocated_mhz} MHz, which fits. Restart \
+                 Nomad soon, since it places jobs by the old total until then."
             ))),
             Self::Passed => Some(Code::LowersTotal.warning(format!(
-                "This lowers Nomad's total: {in_words}. truehz has not counted any jobs on this node. If it runs some, `truehz status` says whether they fit."
+                "This lowers Nomad's total: {in_words}. truehz has not counted any jobs on this node. If it runs \
+                 some, `truehz status` says whether they fit."
             ))),
         }
     }

@@ -135,13 +135,22 @@ impl OtherConfigs {
         let mut warnings = Vec::new();
         for Rival { name, total, loads_later } in &self.rivals {
             warnings.push(if *loads_later {
-                Code::Overridden.warning(format!("{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's total. Remove that setting, or rename the file."))
+                Code::Overridden.warning(format!(
+                    "{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's total. Remove \
+                     that setting, or rename the file."
+                ))
             } else {
-                Code::Overrides.warning(format!("{name} sets cpu_total_compute = {total}, and truehz's total overrides it. Remove that setting, or to keep it give it as --total-mhz."))
+                Code::Overrides.warning(format!(
+                    "{name} sets cpu_total_compute = {total}, and truehz's total overrides it. Remove that setting, \
+                     or to keep it give it as --total-mhz."
+                ))
             });
         }
         for (name, problem) in &self.unread {
-            warnings.push(Code::UnreadConfig.warning(format!("{name} could not be checked for a cpu_total_compute of its own ({problem}). Check it with `nomad config validate`.")));
+            warnings.push(Code::UnreadConfig.warning(format!(
+                "{name} could not be checked for a cpu_total_compute of its own ({problem}). Check it with `nomad \
+                 config validate`."
+            )));
         }
         warnings
     }

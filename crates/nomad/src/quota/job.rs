@@ -1,9 +1,7 @@
 //! The resources that a job would hold, from `nomad job run -output`. Where an amount is uncertain, the larger counts.
 
 use anyhow::{Result, anyhow, bail};
-use truehz_core::text::{
-    printable, {self},
-};
+use truehz_core::text::{self, printable};
 
 use crate::Version;
 use crate::fleet::Node;

@@ -83,7 +83,8 @@ impl Budget {
         let Self { total, unit, .. } = *self;
         ensure!(
             total >= each,
-            "{total} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it. To mean that, give --device '{model}=0'"
+            "{total} {unit} is less than the {each} of one {model}, and a count of 0 would forbid it. To mean that, \
+             give --device '{model}=0'"
         );
         Ok(total / each)
     }
@@ -104,7 +105,8 @@ pub struct LimitRequest {
 fn amount(given: Option<i64>, shared: Option<i64>, name: &'static str) -> Result<Option<i64>> {
     if given.is_none() && shared == Some(0) {
         bail!(
-            "that share of the open nodes' {name} comes to 0, which Nomad would read as unlimited. Give a larger share, or --{name}"
+            "that share of the open nodes' {name} comes to 0, which Nomad would read as unlimited. Give a larger \
+             share, or --{name}"
         );
     }
     Ok(given.or(shared))

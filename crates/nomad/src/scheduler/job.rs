@@ -8,9 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::cost::{
-    Phase, {self},
-};
+use super::cost::{self, Phase};
 use super::{Demand, DeviceLabel, GroupId};
 use crate::Version;
 use crate::api::types::{Lifecycle, NullAsEmpty};

@@ -39,7 +39,8 @@ impl Fit {
     pub(crate) fn warning(&self) -> Option<Warning> {
         let Self::OtherLimits(differences) = self else { return None };
         Some(Code::OtherLimits.warning(format!(
-            "This process has other limits than the stored total was made under ({}), so it stands. If Nomad's jobs have these limits too, give --force.",
+            "This process has other limits than the stored total was made under ({}), so it stands. If Nomad's jobs \
+             have these limits too, give --force.",
             differences.join("; ")
         )))
     }

@@ -6,9 +6,7 @@ use truehz_core::rating::{Basis, Confidence, Policy, Scale};
 use truehz_core::sheet::Held;
 use truehz_probe::units::Mhz;
 
-use super::meta::{
-    Key, Meta, {self},
-};
+use super::meta::{self, Key, Meta};
 use super::{hardware, policy};
 use crate::detect::Shimmed;
 

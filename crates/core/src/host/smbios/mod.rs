@@ -29,7 +29,8 @@ pub enum SmbiosError {
     #[error("dmidecode was run without root, and printed only its refusal. Run it again with sudo")]
     RunWithoutRoot,
     #[error(
-        "it is not dmidecode's output: it has no \"Current Speed\" or \"Max Speed\" line in MHz. Save `sudo dmidecode -t 4`"
+        "it is not dmidecode's output: it has no \"Current Speed\" or \"Max Speed\" line in MHz. Save `sudo dmidecode \
+         -t 4`"
     )]
     NotDmidecode,
     #[error("it is neither dmidecode's text, nor a --dump-bin file, nor an SMBIOS table")]

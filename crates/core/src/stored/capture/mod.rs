@@ -108,7 +108,8 @@ pub fn from_archive(mut source: impl BufRead) -> Result<Replay> {
     let start = source.fill_buf().map_err(files::plain)?;
     ensure!(
         is_archive(start),
-        "it is neither a folder nor a .tar.gz or .tar from `truehz capture`. A copy of /proc/cpuinfo or a saved report goes to `truehz compare`"
+        "it is neither a folder nor a .tar.gz or .tar from `truehz capture`. A copy of /proc/cpuinfo or a saved \
+         report goes to `truehz compare`"
     );
     let mut tree = if start.starts_with(&GZIP) { unpack(GzDecoder::new(source)) } else { unpack(source) }?;
     let Some(Ok(manifest)) = tree.files.remove(MANIFEST) else {

@@ -68,7 +68,8 @@ mod tests {
             ("mhz_per_cpu = { big = 2250, little = 180 }\nreadings = 3", "big=2250, little=180 chosen 3"),
         ] {
             let source = format!(
-                "format = 1 # ours\nbasis = 'measured'\n[kinds.a]\nlowest_mhz = 2000 # at night\nhighest_mhz = 2100\n{lines}\n"
+                "format = 1 # ours\nbasis = 'measured'\n[kinds.a]\nlowest_mhz = 2000 # at night\nhighest_mhz = \
+                 2100\n{lines}\n"
             );
             let sheet = Sheet::parse(&source).unwrap();
             let entry = &sheet.entries["a"];

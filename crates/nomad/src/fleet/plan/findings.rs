@@ -103,11 +103,13 @@ fn loss_in_words(placed: &Placed, kind: LossKind, planned: &PlannedNode) -> Stri
         LossKind::System => format!("this system job would no longer fit the node, which goes {change}"),
         LossKind::Possible if placed.job.runs_on_every_node() => {
             format!(
-                "this system job would no longer fit the node, which goes {change}. Check whether it is meant to run there"
+                "this system job would no longer fit the node, which goes {change}. Check whether it is meant to run \
+                 there"
             )
         }
         LossKind::Possible => format!(
-            "it would lose room on the node, which goes {change}, and no other is known to take it{canaries}. Check that its constraints, volumes, devices and ports allow another"
+            "it would lose room on the node, which goes {change}, and no other is known to take it{canaries}. Check \
+             that its constraints, volumes, devices and ports allow another"
         ),
     }
 }
@@ -137,7 +139,8 @@ impl Effects {
         for cut in hard_limits::cuts(placed, nodes) {
             let CutLimit { task, cores, planned_cores, .. } = &cut;
             let reason = format!(
-                "cpu_hard_limit would cap task {task} at {planned_cores:.2} cores instead of {cores:.2} when it next starts. Raise its cpu to match"
+                "cpu_hard_limit would cap task {task} at {planned_cores:.2} cores instead of {cores:.2} when it next \
+                 starts. Raise its cpu to match"
             );
             self.add(Cause::HardLimit, Some(id), Some(&cut.node), reason);
             self.hard_limits.push(cut);
@@ -150,7 +153,8 @@ impl Effects {
         let known: BTreeSet<_> = self.findings.iter().map(key).collect();
         for finding in without_hand_set.findings.into_iter().filter(|finding| !known.contains(&key(finding))) {
             let reason = format!(
-                "a cpu_total_compute that was set by hand may have been deleted since Nomad started. If so, {}. `truehz apply --remove --check` on the node tells",
+                "a cpu_total_compute that was set by hand may have been deleted since Nomad started. If so, {}. \
+                 `truehz apply --remove --check` on the node tells",
                 finding.reason
             );
             self.findings.push(Finding { verdict: PlanVerdict::Review, reason, ..finding });

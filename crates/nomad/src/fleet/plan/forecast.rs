@@ -164,7 +164,10 @@ impl Rerating<'_> {
         }
         let mut outcome = Outcome::NoEntry;
         if let Some(entry) = node.entry_in(sheet) {
-            let value = value_of(entry, node).context("its entry has several types of core, and Nomad does not say how many of each the node has. Give --survey")?;
+            let value = value_of(entry, node).context(
+                "its entry has several types of core, and Nomad does not say how many of each the node has. Give \
+                 --survey",
+            )?;
             let tolerance = self.tolerance.on(basis);
             outcome =
                 Comparison { entry, value, reading: Some(reading), is_confident: true, held: held.as_ref(), tolerance }

@@ -202,7 +202,8 @@ fn assumptions(nodes: &[&PlannedNode]) -> Vec<String> {
     match nodes.iter().filter(measures_again).count() {
         0 => Vec::new(),
         count => vec![format!(
-            "For {} without an entry in a sheet, the plan uses the last reading. `apply` measures again, and can differ by a few percent.",
+            "For {} without an entry in a sheet, the plan uses the last reading. `apply` measures again, and can \
+             differ by a few percent.",
             counted(count, "node")
         )],
     }

@@ -54,7 +54,8 @@ impl JobFit {
             return None;
         };
         Some(Code::OverAllocated.warning(format!(
-            "{problem}. They go on running, but an update or a reschedule cannot be placed here. Raise the total with --scale, or make the jobs smaller. `truehz fleet plan` finds a scale that fits."
+            "{problem}. They go on running, but an update or a reschedule cannot be placed here. Raise the total with \
+             --scale, or make the jobs smaller. `truehz fleet plan` finds a scale that fits."
         )))
     }
 }

@@ -137,7 +137,10 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
 
     let mut warnings = Vec::from_iter(jobs.as_ref().and_then(JobFit::warning));
     if answer.is_some_and(|agent| !agent.is_eligible) {
-        warnings.push(Code::Ineligible.warning("This node is ineligible, so Nomad places no new job here. If nobody meant that, run `nomad node eligibility -enable` with its id."));
+        warnings.push(Code::Ineligible.warning(
+            "This node is ineligible, so Nomad places no new job here. If nobody meant that, run `nomad node \
+             eligibility -enable` with its id.",
+        ));
     }
     warnings.extend(others.warnings());
     warnings.extend(review.fit.warning());
@@ -150,7 +153,8 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     }
     if given != reviewer.policy && (options.has_settings_file || given != Policy::default()) {
         warnings.push(Code::DiffersFromSettings.warning(format!(
-            "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them agree.",
+            "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them \
+             agree.",
             policy::to_text(&reviewer.policy),
             policy::to_text(&given)
         )));
