@@ -62,6 +62,12 @@ impl Arguments {
                 });
             }
         };
+        if WatchReport::parse(&bytes).is_ok() {
+            return Err(Stop::Usage(format!(
+                "{} is a summary of truehz watch. Give one or two of those as files, and no other kind",
+                file.display()
+            )));
+        }
         let Saved { mut assessment, bench } = Saved::parse(&bytes, measuring.expect).with_context(unusable)?;
         if let Some(flag) = settings.typed_flags().find(|flag| !FLAGS_FOR_REPORTS.contains(flag)) {
             return Err(Stop::Usage(format!(

@@ -99,6 +99,7 @@ fn compare_shows_saved_summaries_and_another_number_of_cpus_is_another_machine()
     let (before, after) = (fixture("stored/watch-1.json"), fixture("watch-slower.json"));
     truehz(&["compare", &before]).exits(0).shows("Speed score");
     truehz(&["compare", &before, &after]).exits(0).shows("slower than in the baseline");
+    truehz(&["compare", &before, &fixture("stored/report-1.json")]).fails(2, "is a summary of truehz watch");
 
     let scratch = Machine::empty();
     let mut smaller: serde_json::Value = serde_json::from_slice(&fs::read(&after).unwrap()).unwrap();
