@@ -136,9 +136,9 @@ impl Rerating<'_> {
     fn rate(&self, node: &Node, basis: Basis) -> Result<Rated> {
         let held = node.held_on(basis);
         let surveyed = node.survey.as_ref().and_then(|survey| survey.confident.on(basis));
-        let reading = surveyed
-            .or(held.as_ref().map(|held| held.mhz_per_cpu))
-            .with_context(|| format!("truehz has no confident reading of it on the {basis} basis. Give --survey"))?;
+        let reading = surveyed.or(held.as_ref().map(|held| held.mhz_per_cpu)).with_context(|| {
+            format!("truehz has no confident reading of it on the {basis} basis. Give a --survey that has one")
+        })?;
         let origin = if surveyed.is_some() { Origin::Survey } else { Origin::Stored };
         let own = |sheet| Rated { mhz_per_cpu: reading, origin, sheet, entry: None };
         let held_entry = held.as_ref().and_then(|held| held.entry.clone());
