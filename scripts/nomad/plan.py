@@ -118,6 +118,23 @@ def submit(nomad: Nomad, job: Job) -> None:
         wait_for("the job's evaluation", lambda: nomad.api(f"/v1/evaluation/{evaluation}")["Status"] != "pending")
 
 
+def start(nomad: Nomad, jobs: list[Job]) -> list[Job]:
+    """Submits the jobs that can be placed, and returns those."""
+    started = []
+    for job in jobs:
+        if placements(nomad, job):
+            submit(nomad, job)
+            started.append(job)
+    return started
+
+
+def stop(nomad: Nomad, jobs: list[Job]) -> None:
+    names = {job["ID"] for job in jobs}
+    for name in names:
+        nomad.api(f"/v1/job/{name}", method="DELETE")
+    wait_for("the allocations to end", lambda: all(row["JobID"] not in names for row in live(nomad)))
+
+
 def is_over_allocated(nomad: Nomad) -> bool:
     held: Counter[str] = Counter()
     for row in live(nomad):
@@ -132,22 +149,18 @@ def has_lost(before: list[int], after: list[int]) -> bool:
 
 def trial(nomad: Nomad, clients: list[Client], rng: random.Random, number: int, counts: Counter[str]) -> None:
     jobs = [random_job(rng, f"job-{number}-{index}") for index in range(rng.randint(3, 8))]
-    scale = rng.randint(40, 120) / 100
+    scale = rng.randint(30, 115) / 100
     chosen = clients if rng.random() < 0.5 else rng.sample(clients, rng.randint(1, 2))
 
-    # A batch job waits for a dispatch. It needs only a node that is large enough, so it is tried on the empty cluster.
-    idle = [job for job in jobs if job["Type"] == "batch"]
-    dispatches = [job | {"ID": f"{job['ID']}-dispatch"} for job in idle]
+    # A batch job waits for a dispatch, which can wait for other jobs to end. So it is tried beside the system jobs alone.
+    system = start(nomad, [job for job in jobs if job["Type"] == "system"])
+    idle = [job | {"ParameterizedJob": {}} for job in jobs if job["Type"] == "batch"]
+    dispatches = [job | {"ID": f"{job['ID']}-dispatch"} for job in jobs if job["Type"] == "batch"]
     idle_before = [placements(nomad, job) for job in dispatches]
-    submitted = [job | {"ParameterizedJob": {}} for job in idle]
-    for job in submitted:
+    for job in idle:
         submit(nomad, job)
-    updates = []
-    for job in jobs:
-        if job["Type"] != "batch" and placements(nomad, job):
-            submit(nomad, job)
-            submitted.append(job)
-            updates += updates_of(job)
+    services = start(nomad, [job for job in jobs if job["Type"] == "service"])
+    updates = [update for job in system + services for update in updates_of(job)]
     before = [placements(nomad, job) for job in updates]
     at_once_before = [placements(nomad, job) for job in dispatches]
 
@@ -160,10 +173,9 @@ def trial(nomad: Nomad, clients: list[Client], rng: random.Random, number: int, 
 
     is_harmful = is_over_allocated(nomad) or has_lost(before, [placements(nomad, job) for job in updates])
     must_wait = has_lost(at_once_before, [placements(nomad, job) for job in dispatches])
-    for job in submitted:
-        nomad.api(f"/v1/job/{job['ID']}", method="DELETE")
-    wait_for("the allocations to end", lambda: not live(nomad))
+    stop(nomad, idle + services)
     is_harmful |= has_lost(idle_before, [placements(nomad, job) for job in dispatches])
+    stop(nomad, system)
 
     outcome = f"{'harmful' if is_harmful else 'harmless'}, {plan['verdict']}"
     counts[outcome] += 1
@@ -171,7 +183,7 @@ def trial(nomad: Nomad, clients: list[Client], rng: random.Random, number: int, 
     if is_harmful == plan["is_safe"]:
         print(f"trial {number}: {outcome}: {[(finding['cause'], finding['group'], finding['node']) for finding in plan['findings']]}", flush=True)
     if is_harmful and plan["is_safe"]:
-        print(scale, [client.name for client in chosen], json.dumps(submitted), flush=True)
+        print(scale, [client.name for client in chosen], json.dumps(idle + system + services), flush=True)
 
 
 def main() -> None:
