@@ -73,6 +73,7 @@ fn a_usable_baseline_is_never_lost() {
     assert_eq!(fs::read(&saved).unwrap(), fs::read(fixture("stored/watch-1.json")).unwrap());
 
     fs::remove_file(&saved).unwrap();
+    watch(&["--baseline", &saved], &SLEEP).fails(1, "end its name with a slash");
     watch(&save, &["--", "sh", "-c", "sleep 0.3; exit 101"]).exits(101);
     watch(&["--baseline", &saved], &SLEEP).fails(1, "the command failed");
 }

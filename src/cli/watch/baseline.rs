@@ -34,6 +34,12 @@ impl Baselines {
             input::read(path, SUMMARY_LIMIT, "a baseline", |bytes| WatchReport::parse_baseline(bytes, has_command))
         };
         if !given.is_dir() && !given.to_string_lossy().ends_with(is_separator) {
+            if !given.exists() && given != Path::new("-") {
+                return Err(Stop::Failed(format!(
+                    "the baseline {} does not exist. For a new folder of baselines, end its name with a slash",
+                    given.display()
+                )));
+            }
             return Ok(Self { saved: Some(read(given)?), slot: None });
         }
         std::fs::create_dir_all(given).map_err(output::cannot_write(given))?;
