@@ -30,11 +30,12 @@ pub(super) fn differences(assessment: &Assessment, detection: &Detection) -> Vec
     if (nomads as f64 / ours.get() - 1.0).abs() <= SAME_WITHIN {
         return causes;
     }
+    // This comes first, since it speaks of the claim as "that".
+    causes.extend(fault_of_claim(assessment, detection));
     if assessment.basis == Basis::Override {
         causes.push("you set the total yourself".into());
     }
     causes.extend(assessment.scale.map(|scale| format!("you scale the rating by {scale}")));
-    causes.extend(fault_of_claim(assessment, detection));
     if detection.cpus != assessment.cpus.len() {
         causes.push(format!("Nomad counts {}, not {}", counted(detection.cpus, "CPU"), assessment.cpus.len()));
     }
