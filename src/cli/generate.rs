@@ -15,10 +15,8 @@ use crate::{render, report};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum Document {
-    /// Of truehz, compare and capture
     #[default]
     Report,
-    /// Of compare with several files
     Comparison,
     Check,
     Apply,
@@ -37,7 +35,7 @@ pub(super) enum Document {
 pub(super) enum Command {
     /// Print the JSON schema of a command's --format json
     Schema {
-        /// Whose output to describe
+        /// Whose output to describe. truehz, compare and capture print a report; compare with several files, a comparison
         #[arg(value_enum, default_value_t)]
         document: Document,
     },
