@@ -7,7 +7,7 @@ use serde::Serialize;
 use truehz_core::words::{counted, listed};
 
 use super::hard_limits::{self, CutLimit};
-use super::placement::{Layout, Loss, LossKind, Placed, Trial};
+use super::placement::{Layout, Loss, LossKind, Placed, losses};
 use super::{Cluster, PlannedNode, attributes};
 use crate::scheduler::GroupId;
 
@@ -121,9 +121,9 @@ impl Effects {
         self.findings.push(Finding { verdict, cause, group: group.cloned(), node: node.map(str::to_owned), reason });
     }
 
-    fn add_of_group(&mut self, placed: &Placed, nodes: &[PlannedNode], layout: &Layout) {
+    fn add_of_group(&mut self, placed: &Placed, loss: Option<Loss>, nodes: &[PlannedNode]) {
         let id = &placed.id;
-        if let Some(Loss { node, kind }) = (Trial { placed, layout, nodes }).loss() {
+        if let Some(Loss { node, kind }) = loss {
             let cause = if kind == LossKind::Possible { Cause::LostPlace } else { Cause::Unplaceable };
             self.add(cause, Some(id), Some(&nodes[node].node.name), loss_in_words(placed, kind, &nodes[node]));
             if cause == Cause::Unplaceable {
@@ -176,8 +176,8 @@ pub(super) fn effects(nodes: &[PlannedNode], layout: &Layout, cluster: &Cluster)
             effects.add(Cause::OverAllocated, None, name, over_allocation(planned, cluster));
         }
     }
-    for placed in &layout.groups {
-        effects.add_of_group(placed, nodes, layout);
+    for (placed, loss) in layout.groups.iter().zip(losses(nodes, layout)) {
+        effects.add_of_group(placed, loss, nodes);
     }
     if let Some(why) = &cluster.allocations.hidden {
         effects.add(Cause::Unseen, None, None, format!("some allocations, so the allocated MHz may be too low: {why}"));
@@ -195,8 +195,6 @@ pub(super) fn effects(nodes: &[PlannedNode], layout: &Layout, cluster: &Cluster)
 
 /// Whether the change harms a job by taking capacity from it.
 pub(super) fn lacks_capacity(nodes: &[PlannedNode], layout: &Layout) -> bool {
-    let is_harmed =
-        |placed| (Trial { placed, layout, nodes }).loss().is_some_and(|loss| loss.kind != LossKind::Possible);
     nodes.iter().any(|planned| planned.is_affected() && planned.is_over_allocated())
-        || layout.groups.iter().any(is_harmed)
+        || losses(nodes, layout).flatten().any(|loss| loss.kind != LossKind::Possible)
 }

@@ -51,6 +51,11 @@ impl PlannedNode<'_> {
         self.known_after().unwrap_or(&self.now)
     }
 
+    /// The MHz that its jobs would leave free.
+    fn free_mhz(&self) -> u64 {
+        self.after().usable_mhz().saturating_sub(self.held.cpu_mhz)
+    }
+
     /// Whether the plan is about it: it is selected, or the change reaches it all the same.
     fn is_affected(&self) -> bool {
         self.is_selected || self.known_after() != Some(&self.now)

@@ -4,6 +4,7 @@
 //! volumes and ports can only lower that number, and do so alike before and after. So a group is sure to keep its place if
 //! the nodes that are known to take it have enough slots, or if no node loses a slot that it could need.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -102,11 +103,29 @@ pub(super) enum LossKind {
     Possible,
 }
 
+/// What each of the layout's groups loses in this forecast of the nodes, in their order.
+pub(super) fn losses<'a>(nodes: &'a [PlannedNode], layout: &'a Layout) -> impl Iterator<Item = Option<Loss>> {
+    let mut roomiest = Vec::from_iter(0..nodes.len());
+    roomiest.sort_by_key(|index| Reverse(nodes[*index].free_mhz()));
+    layout.groups.iter().map(move |placed| Trial { placed, layout, nodes, roomiest: &roomiest }.loss())
+}
+
 /// One group against one forecast of the nodes.
-pub(super) struct Trial<'a> {
-    pub placed: &'a Placed<'a>,
-    pub layout: &'a Layout<'a>,
-    pub nodes: &'a [PlannedNode<'a>],
+struct Trial<'a> {
+    placed: &'a Placed<'a>,
+    layout: &'a Layout<'a>,
+    nodes: &'a [PlannedNode<'a>],
+    /// The indices of all nodes, by falling free MHz.
+    roomiest: &'a [usize],
+}
+
+/// Whether these slots are enough. It reads no further than it must.
+fn add_up_to(needed: u64, mut slots: impl Iterator<Item = u64>) -> bool {
+    let mut found: u64 = 0;
+    slots.any(|more| {
+        found = found.saturating_add(more);
+        found >= needed
+    })
 }
 
 impl Trial<'_> {
@@ -195,29 +214,30 @@ impl Trial<'_> {
         self.placed.siblings_canaries.iter().map(slots).fold(0, u64::saturating_add)
     }
 
+    /// The possible nodes that can have a slot after the change, its own first. Full nodes are never visited, so a plan
+    /// for a full cluster does not take time for every pair of a group and a node.
+    fn candidates(&self) -> impl Iterator<Item = usize> {
+        let Placed { holdings, possible, demand, .. } = self.placed;
+        // A group that does not run can wait for room.
+        let least_mhz = if holdings.is_empty() { 0 } else { demand.cpu_mhz };
+        let with_room = self.roomiest.iter().take_while(move |index| self.nodes[**index].free_mhz() >= least_mhz);
+        let others = with_room.filter(|index| !holdings.contains_key(index));
+        holdings.keys().chain(others).copied().filter(|index| possible.binary_search(index).is_ok())
+    }
+
     /// How many of the needed slots no known place offers.
     fn shortfall(&self, needed: u64) -> u64 {
-        let Placed { holdings, possible, .. } = self.placed;
-        let own = holdings.keys().filter(|index| possible.binary_search(index).is_ok());
-        let alike =
-            possible.iter().filter(|index| self.is_like_its_own_nodes(**index) && !holdings.contains_key(index));
+        if self.placed.holdings.is_empty() {
+            return needed;
+        }
         let mut missing = needed;
-        for index in own.chain(alike) {
-            missing = missing.saturating_sub(self.known_slots(*index));
+        for index in self.candidates() {
+            missing = missing.saturating_sub(self.known_slots(index));
             if missing == 0 {
                 break;
             }
         }
         missing
-    }
-
-    /// Whether all possible nodes together have this many slots.
-    fn has_slots(&self, needed: u64, slots: impl Fn(usize) -> u64) -> bool {
-        let mut found: u64 = 0;
-        self.placed.possible.iter().any(|index| {
-            found = found.saturating_add(slots(*index));
-            found >= needed
-        })
     }
 
     /// The loss of a group that needs some places, wherever they are.
@@ -234,11 +254,12 @@ impl Trial<'_> {
         };
         let node = self.placed.holdings.keys().chain(self.placed.possible.iter()).copied().find(loses_slot)?;
 
-        let kind = if !self.has_slots(1, |index| self.slots_after(index, Held::default())) {
+        let possible = || self.placed.possible.iter().copied();
+        let after = self.candidates().map(|index| self.slots_after(index, self.obstacles_on(index)));
+        let today = possible().map(|index| self.slots_today(index, self.obstacles_on(index)));
+        let kind = if possible().all(|index| self.slots_after(index, Held::default()) == 0) {
             LossKind::TooLarge
-        } else if !self.has_slots(needed, |index| self.slots_after(index, self.obstacles_on(index)))
-            && self.has_slots(needed, |index| self.slots_today(index, self.obstacles_on(index)))
-        {
+        } else if !add_up_to(needed, after) && add_up_to(needed, today) {
             LossKind::NoRoom
         } else {
             LossKind::Possible
@@ -266,7 +287,7 @@ impl Trial<'_> {
     }
 
     /// The group's worst loss, on the first node that has it.
-    pub(super) fn loss(&self) -> Option<Loss> {
+    fn loss(&self) -> Option<Loss> {
         if !self.placed.job.runs_on_every_node() {
             let needed = self.needed_slots();
             // Where the other groups' canaries go is not known, so what they may take is a matter for review.
