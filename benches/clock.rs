@@ -25,7 +25,7 @@ fn calls(condition: &str, cpu: CoreId, targets: &mut Targets) {
     let mut own_errors = Vec::new();
     let mut milliseconds = Vec::new();
     let mut cpu_milliseconds = Vec::new();
-    let latency = median((0..50).map(|_| reference::latency())).round();
+    let latency = reference::latency();
     for _ in 0..CALLS {
         // A harness calls it between runs. In a tight loop beside three processes, any code waits three times its length.
         std::thread::sleep(Duration::from_millis(3));
@@ -88,7 +88,7 @@ fn known_loop() {
 }
 
 fn cycles(condition: &str, targets: &mut Targets) {
-    let known = f64::from(ROUNDS) * f64::from(MULTIPLIES) * median((0..50).map(|_| reference::latency())).round();
+    let known = f64::from(ROUNDS) * f64::from(MULTIPLIES) * reference::latency();
     // In a process of its own, since this one's children would count as its workload.
     let own = std::env::current_exe().unwrap();
     let estimate = |_| run(&[own.to_str().unwrap(), "--known-loop"]).stdout.trim().parse::<f64>().unwrap();

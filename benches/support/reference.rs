@@ -50,22 +50,27 @@ fn one_cycle_rate() -> f64 {
     (0..3).map(|_| rate_of!("xor {0}, {1}", "eor {0}, {0}, {1}")).fold(0.0, f64::max)
 }
 
-/// The cycles that a multiply takes, before rounding.
+/// The cycles that a multiply takes, from ratios of the two rates. A busy sibling thread can slow the one-cycle chain
+/// by over a sixth, and never makes it faster. So this rounds up, apart from a little noise.
+fn whole_cycles(ratios: Vec<f64>) -> f64 {
+    (median(ratios) - 0.1).ceil()
+}
+
 pub fn latency() -> f64 {
-    one_cycle_rate() / burst()
+    whole_cycles((0..50).map(|_| one_cycle_rate() / burst()).collect())
 }
 
 /// One CPU's clock in MHz until `stop`, from a burst every two milliseconds. The result is the mean over time.
 pub fn clock(cpu: CoreId, stop: &AtomicBool) -> f64 {
     core_affinity::set_for_current(cpu);
-    let (mut bursts, mut latency, mut last) = (Vec::new(), Vec::new(), Instant::now());
+    let (mut bursts, mut ratios, mut last) = (Vec::new(), Vec::new(), Instant::now());
     while !stop.load(Relaxed) {
         let rate = burst();
-        latency.push(one_cycle_rate() / rate);
+        ratios.push(one_cycle_rate() / rate);
         let weight = std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
         bursts.push((rate, weight));
         std::thread::sleep(Duration::from_millis(2));
     }
     let time: f64 = bursts.iter().map(|(_, weight)| weight).sum();
-    median(latency).round() * bursts.iter().map(|(rate, weight)| rate * weight).sum::<f64>() / time
+    whole_cycles(ratios) * bursts.iter().map(|(rate, weight)| rate * weight).sum::<f64>() / time
 }
