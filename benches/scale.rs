@@ -103,7 +103,7 @@ fn main() {
     show("`fleet`: 5,000 nodes of 64 CPUs, 100,000 allocations", &["fleet", "--address", &mock.address], "nodes", 5000);
     let small = cluster(500);
     let mut targets = Vec::new();
-    // At 0.85 every node is over-allocated. At 0.88 the jobs fit but no canary does, so each such group is tried on every node.
+    // At 0.85 every node is over-allocated. At 0.88 the jobs fit but no node has room for a canary.
     for scale in ["0.85", "0.88"] {
         let command = |mock: &Mock| ["fleet", "plan", "--scale", scale, "--address", &mock.address].map(String::from);
         let cost_of = |mock: &Mock, nodes: usize| {

@@ -30,6 +30,13 @@ pub(super) struct Placed<'a> {
     pub possible: Rc<[usize]>,
 }
 
+/// A pool and datacenters. Jobs of one scope have the same possible nodes.
+type Scope<'a> = (&'a str, &'a [String]);
+
+fn scope_of(job: &Job) -> Scope<'_> {
+    (&job.node_pool, &job.datacenters)
+}
+
 /// An update of a job starts the canaries of all its groups together.
 fn canaries_beside(job: &Job, own: &Group, cluster: &Cluster) -> Vec<(Demand, u64)> {
     let others = job.groups.iter().filter(|group| job.id_of(group) != job.id_of(own) && group.canaries() > 0);
@@ -56,14 +63,13 @@ impl<'a> Layout<'a> {
             }
         }
 
-        let mut scopes: BTreeMap<(&String, &Vec<String>), Rc<[usize]>> = BTreeMap::new();
+        let mut scopes: BTreeMap<Scope, Rc<[usize]>> = BTreeMap::new();
         let mut groups = Vec::new();
         let mut permanent = vec![Held::default(); nodes.len()];
         for (job, group) in cluster.jobs.groups() {
             let is_possible = |index: &usize| nodes[*index].node.is_in(&job.datacenters, &job.node_pool);
-            let possible = scopes
-                .entry((&job.node_pool, &job.datacenters))
-                .or_insert_with(|| (0..nodes.len()).filter(is_possible).collect());
+            let possible =
+                scopes.entry(scope_of(job)).or_insert_with(|| (0..nodes.len()).filter(is_possible).collect());
             let id = job.id_of(group);
             let holdings = by_group.remove(&id).unwrap_or_default();
             if job.kind == "system" {
@@ -105,9 +111,15 @@ pub(super) enum LossKind {
 
 /// What each of the layout's groups loses in this forecast of the nodes, in their order.
 pub(super) fn losses<'a>(nodes: &'a [PlannedNode], layout: &'a Layout) -> impl Iterator<Item = Option<Loss>> {
-    let mut roomiest = Vec::from_iter(0..nodes.len());
-    roomiest.sort_by_key(|index| Reverse(nodes[*index].free_mhz()));
-    layout.groups.iter().map(move |placed| Trial { placed, layout, nodes, roomiest: &roomiest }.loss())
+    let mut by_scope: BTreeMap<Scope, Vec<usize>> = BTreeMap::new();
+    layout.groups.iter().map(move |placed| {
+        let roomiest = by_scope.entry(scope_of(placed.job)).or_insert_with(|| {
+            let mut possible = placed.possible.to_vec();
+            possible.sort_by_key(|index| Reverse(nodes[*index].free_mhz()));
+            possible
+        });
+        Trial { placed, layout, nodes, roomiest }.loss()
+    })
 }
 
 /// One group against one forecast of the nodes.
@@ -115,7 +127,7 @@ struct Trial<'a> {
     placed: &'a Placed<'a>,
     layout: &'a Layout<'a>,
     nodes: &'a [PlannedNode<'a>],
-    /// The indices of all nodes, by falling free MHz.
+    /// The group's possible nodes, by falling free MHz.
     roomiest: &'a [usize],
 }
 
@@ -214,24 +226,26 @@ impl Trial<'_> {
         self.placed.siblings_canaries.iter().map(slots).fold(0, u64::saturating_add)
     }
 
-    /// The possible nodes that can have a slot after the change, its own first. Full nodes are never visited, so a plan
-    /// for a full cluster does not take time for every pair of a group and a node.
-    fn candidates(&self) -> impl Iterator<Item = usize> {
-        let Placed { holdings, possible, demand, .. } = self.placed;
+    /// The possible nodes that it runs on.
+    fn own_nodes(&self) -> impl Iterator<Item = usize> {
+        self.placed.holdings.keys().copied().filter(|index| self.placed.possible.binary_search(index).is_ok())
+    }
+
+    /// The other possible nodes that have the MHz for it after the change. Those that lack it are never visited, which
+    /// keeps a plan quick when it leaves a large cluster without free MHz.
+    fn others_with_room(&self) -> impl Iterator<Item = usize> {
+        let Placed { holdings, demand, .. } = self.placed;
         // A group that does not run can wait for room.
         let least_mhz = if holdings.is_empty() { 0 } else { demand.cpu_mhz };
         let with_room = self.roomiest.iter().take_while(move |index| self.nodes[**index].free_mhz() >= least_mhz);
-        let others = with_room.filter(|index| !holdings.contains_key(index));
-        holdings.keys().chain(others).copied().filter(|index| possible.binary_search(index).is_ok())
+        with_room.copied().filter(|index| !holdings.contains_key(index))
     }
 
     /// How many of the needed slots no known place offers.
     fn shortfall(&self, needed: u64) -> u64 {
-        if self.placed.holdings.is_empty() {
-            return needed;
-        }
+        let alike = self.others_with_room().filter(|index| self.is_like_its_own_nodes(*index));
         let mut missing = needed;
-        for index in self.candidates() {
+        for index in self.own_nodes().chain(alike) {
             missing = missing.saturating_sub(self.known_slots(index));
             if missing == 0 {
                 break;
@@ -255,7 +269,8 @@ impl Trial<'_> {
         let node = self.placed.holdings.keys().chain(self.placed.possible.iter()).copied().find(loses_slot)?;
 
         let possible = || self.placed.possible.iter().copied();
-        let after = self.candidates().map(|index| self.slots_after(index, self.obstacles_on(index)));
+        let with_room = self.own_nodes().chain(self.others_with_room());
+        let after = with_room.map(|index| self.slots_after(index, self.obstacles_on(index)));
         let today = possible().map(|index| self.slots_today(index, self.obstacles_on(index)));
         let kind = if possible().all(|index| self.slots_after(index, Held::default()) == 0) {
             LossKind::TooLarge
