@@ -77,7 +77,7 @@ pub fn thread_time() -> Duration {
 pub(crate) fn move_threads_here(_: &str) {}
 
 /// The answer of `GetLogicalProcessorInformationEx`.
-pub fn processor_records() -> Vec<u8> {
+pub fn read_processor_records() -> Vec<u8> {
     let mut length = 0;
     // SAFETY: with no buffer, it only tells the length that it needs.
     unsafe { GetLogicalProcessorInformationEx(RelationAll, null_mut(), &raw mut length) };
@@ -101,6 +101,6 @@ pub fn affinity() -> Option<CpuSet> {
     if is_narrowed {
         processor_records::cpus_of(0, own as u64).collect::<CpuSet>().non_empty()
     } else {
-        processor_records::online(&processor_records())
+        processor_records::online(&read_processor_records())
     }
 }

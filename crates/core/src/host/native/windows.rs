@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::ptr::{null, null_mut};
 
-use truehz_probe::sys::processor_records;
 use truehz_probe::sys::processor_records::GROUP_SIZE;
+use truehz_probe::sys::{processor_records, read_processor_records};
 use windows_sys::Win32::System::JobObjects::{JobObjectCpuRateControlInformation, QueryInformationJobObject};
 use windows_sys::Win32::System::Power::{CallNtPowerInformation, PROCESSOR_POWER_INFORMATION, ProcessorInformation};
 use windows_sys::Win32::System::SystemInformation::{GetSystemFirmwareTable, RSMB};
@@ -38,12 +38,13 @@ fn job_rate() -> [u32; 2] {
 }
 
 pub fn facts() -> Facts {
-    Facts { processor_records: processor_records(), smbios: smbios(), job_rate: job_rate() }
+    Facts { processor_records: read_processor_records(), smbios: smbios(), job_rate: job_rate() }
 }
 
 /// The first processor's rated clock, which is what WMI calls `MaxClockSpeed`.
 pub fn sysctl() -> BTreeMap<String, String> {
-    let count = processor_records::online(&processor_records()).map_or(0, |cpus| cpus.len()).max(GROUP_SIZE.into());
+    let count =
+        processor_records::online(&read_processor_records()).map_or(0, |cpus| cpus.len()).max(GROUP_SIZE.into());
     let mut all = vec![PROCESSOR_POWER_INFORMATION::default(); count];
     let length = u32::try_from(size_of_val(&all[..])).unwrap_or(0);
     // SAFETY: it takes no input, and writes at most the length given.
