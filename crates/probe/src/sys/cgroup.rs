@@ -1,7 +1,6 @@
 //! Finds a process's cgroups, versions 1 and 2, and follows how long their CPU quotas throttle it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::time::Duration;
 
 use procfs_core::process::MountInfo;
@@ -76,7 +75,7 @@ pub fn parse_throttled(stat: &str) -> Option<Duration> {
 }
 
 fn read(folder: &str, file: &str) -> String {
-    fs::read_to_string(format!("/{folder}/{file}")).unwrap_or_default()
+    super::linux_file(&format!("/{folder}/{file}"))
 }
 
 fn has_quota(folder: &str) -> bool {

@@ -8,7 +8,7 @@ pub fn is_unverified_arm_core(implementer: u64, part: u64) -> bool {
 
 /// The first CPU's MIDR register, on 64-bit Arm Linux.
 pub(super) fn midr() -> Option<u64> {
-    let text = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1").ok()?;
+    let text = super::linux_file("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
     u64::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
 }
 

@@ -33,7 +33,7 @@ pub fn parse_cpu_times(stat: &str) -> BTreeMap<CpuId, CpuTimes> {
 
 /// Each CPU's times. It is empty on a system that is not Linux.
 pub fn cpu_times() -> BTreeMap<CpuId, CpuTimes> {
-    parse_cpu_times(&std::fs::read_to_string("/proc/stat").unwrap_or_default())
+    parse_cpu_times(&super::linux_file("/proc/stat"))
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! Whether this process runs under an emulator that can be named. Its timings would look steady, and mean nothing.
 
-use std::fs;
 use std::sync::LazyLock;
 
 /// What x86 emulators put in the processor's name: QEMU, Rosetta, Box64, FEX and Windows on Arm.
@@ -18,7 +17,7 @@ fn has_emulated_processor() -> bool {
 /// QEMU's own Arm processor, and its own mainframe.
 #[cfg(not(target_arch = "x86_64"))]
 fn has_emulated_processor() -> bool {
-    let sysinfo = fs::read_to_string("/proc/sysinfo").unwrap_or_default();
+    let sysinfo = super::linux_file("/proc/sysinfo");
     super::core_model::midr() == Some(0x000f_0510)
         || sysinfo.lines().any(|line| line.starts_with("Manufacturer:") && line.contains("QEMU"))
 }
@@ -35,9 +34,8 @@ fn runs_natively(kernel: &str, ours: &str) -> bool {
 
 pub fn is_emulated() -> bool {
     static ANSWER: LazyLock<bool> = LazyLock::new(|| {
-        let kernel = fs::read_to_string("/proc/sys/kernel/arch");
-        has_emulated_processor()
-            || (cfg!(target_os = "linux") && kernel.is_ok_and(|kernel| !runs_natively(&kernel, std::env::consts::ARCH)))
+        let kernel = super::linux_file("/proc/sys/kernel/arch");
+        has_emulated_processor() || (!kernel.is_empty() && !runs_natively(&kernel, std::env::consts::ARCH))
     });
     *ANSWER
 }

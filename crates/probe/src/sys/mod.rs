@@ -24,6 +24,12 @@ pub use native::*;
 
 use crate::cpuset::{CpuSet, MAX_CPUS};
 
+/// A file of Linux's kernel. It is empty if it cannot be read, and on other systems: on Windows the path would be in the
+/// current drive, where any user may make such a file.
+fn linux_file(path: &str) -> String {
+    if cfg!(target_os = "linux") { std::fs::read_to_string(path).unwrap_or_default() } else { String::new() }
+}
+
 /// The CPU ids 0 to N-1, for systems that have no stable CPU ids.
 #[cfg_attr(any(target_os = "linux", windows), allow(dead_code))]
 fn numbered_from_zero() -> Option<CpuSet> {
