@@ -65,7 +65,8 @@ faults() {
 
   run bench-offline truehz bench --duration 1h --mhz-per-cpu 1000 --format json &
   until is_measuring; do sleep 0.1; done
-  sleep 1
+  # The long run starts after two short ones, which take 1.25 s in all.
+  sleep 5
   echo 0 >/sys/devices/system/cpu/cpu1/online
   wait
   echo 1 >/sys/devices/system/cpu/cpu1/online
