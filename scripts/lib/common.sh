@@ -4,8 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 tools=${TRUEHZ_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/truehz-ci}
 
-# No check depends on this machine's own settings.
-export TRUEHZ_SETTINGS=none
+# No check depends on this machine's own settings, or reaches an agent that it did not start.
+export TRUEHZ_SETTINGS=none NOMAD_ADDR=unix:///nonexistent/nomad.sock
 
 say() { printf '\n== %s\n' "$*" >&2; }
 

@@ -24,7 +24,7 @@ cross_names() {
 cross_prepare() {
   local target=$1 qemu variable
   read -r gnu debian_arch qemu < <(cross_names "$target")
-  need_packages qemu-user
+  need_packages qemu-user binutils
   emulator=("qemu-$qemu")
   if [ "$debian_arch" != "$(dpkg --print-architecture)" ]; then
     need_packages "gcc-${gnu//_/-}" "libc6-dev-$debian_arch-cross"
@@ -91,6 +91,7 @@ need_kernel() {
   [ ! -s "$kernel" ] || return 0
   local folder
   folder=$(mktemp -d)
+  need_packages xz-utils
   as_root apt-get update -qq
   (
     cd "$folder" || exit

@@ -36,6 +36,7 @@ stage() {
 # make_deb BINARY ARCHITECTURE FOLDER
 make_deb() {
   local to
+  need_packages binutils
   to=$(mktemp -d)
   stage "$to" "$1" lib/systemd usr/share/zsh/vendor-completions
   install -Dm755 -t "$to/DEBIAN" "$root"/packaging/debian/{postinst,prerm,postrm}
