@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::os::unix::net::UnixListener;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::sheet::{node_with_sheet, stored_sheet};
 use crate::support::machine::{KIND, Machine};
-use crate::support::mock::{Mock, refusal};
+use crate::support::mock::{Mock, hang_up, ok, refusal};
 use crate::support::node::Node;
 use crate::support::{feed, report, truehz};
 
@@ -189,4 +190,32 @@ fn health_is_judged_by_an_entrys_readings_and_not_by_its_value() {
     assert!(is_slow("mhz_per_cpu = 2400\nchosen = true\nreadings = [3000, 3000, 3000]"));
     assert!(!is_slow("mhz_per_cpu = 3400\nchosen = true\nreadings = [2500, 2500, 2500]"));
     assert!(!is_slow("mhz_per_cpu = 3400\nreadings = [3400]"));
+}
+
+#[test]
+fn a_write_whose_answer_is_lost_is_one_vote() {
+    for lost_answer in [refusal(500, "leadership lost while committing log"), hang_up()] {
+        let stored = Arc::new(Mutex::new(Vec::<Value>::new()));
+        let versions = Arc::clone(&stored);
+        let nomad = Mock::start(move |request| {
+            let mut versions = versions.lock().unwrap();
+            if request.method == "GET" {
+                let latest = versions.last().map(|items| json!({"ModifyIndex": versions.len(), "Items": items}));
+                return latest.as_ref().map_or(refusal(404, "variable not found"), ok);
+            }
+            if request.parameter("cas") != Some(&versions.len().to_string()) {
+                return refusal(409, "{}");
+            }
+            versions.push(serde_json::from_str::<Value>(&request.body).unwrap()["Items"].clone());
+            lost_answer.clone()
+        });
+        for node in [Node::new(), Node::new()] {
+            for _ in 0..2 {
+                let machine = Machine::sure(2900.0);
+                let mut apply = node.command("", &machine, "--sheet nomad:s --publish");
+                feed(apply.env("NOMAD_ADDR", &nomad.address), b"").exits(0);
+            }
+        }
+        assert_eq!(stored.lock().unwrap().last().unwrap()["readings"], "[2900, 2900]");
+    }
 }

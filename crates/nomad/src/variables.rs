@@ -13,7 +13,7 @@ use truehz_core::sheet::{Sheet, SheetError, Store};
 use truehz_core::stored::sheet::{LONGEST_KEY, is_key};
 
 use super::api::types::{NullAsEmpty, Row};
-use super::api::{ApiError, Client};
+use super::api::{ApiError, Client, Written};
 use crate::api::Connection;
 
 /// The items that a file has once, at its top.
@@ -164,23 +164,15 @@ impl Variables {
     }
 
     /// Writes a Variable, or with no items deletes it, if it is still at `index`. Index 0 means that it is absent.
-    /// Returns whether it was.
     fn put(
         &self,
         client: &Client,
         kind: &str,
         items: Option<BTreeMap<String, String>>,
         index: u64,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<Written, ApiError> {
         let query = [("namespace", self.nomad.settings.own_namespace()), ("cas", &index.to_string())];
-        let written = match items {
-            Some(items) => client.put(&self.url(kind), &query, &json!({ "Items": items })),
-            None => client.delete(&self.url(kind), &query),
-        };
-        match written {
-            Err(ApiError::Status { status: 409, .. }) => Ok(false),
-            written => written.map(|()| true),
-        }
+        client.check_and_set(&self.url(kind), &query, items.map(|items| json!({ "Items": items })).as_ref())
     }
 
     fn list(&self, client: &Client) -> Result<Vec<String>, ApiError> {
@@ -231,7 +223,19 @@ impl Variables {
             return Ok(true);
         }
         let items = items_of(&new, &keys[0], basis).map_err(|error| SheetError::in_content(self, error))?;
-        Ok(self.put(client, &keys[0], items, index)?)
+        let key = &keys[0];
+        let cause = match self.put(client, key, items, index)? {
+            Written::Stored => return Ok(true),
+            Written::Conflict => return Ok(false),
+            Written::Unknown(cause) => cause,
+        };
+        let unanswered = || SheetError::Unanswered(cause.to_string());
+        let latest = self.get(client, key).map_err(|_| unanswered())?;
+        if latest.as_ref().map_or(0, |variable| variable.modify_index) == index {
+            return Err(unanswered());
+        }
+        let latest = latest.map(|variable| sheet_of(key, &variable.items)).unwrap_or_default();
+        Ok(latest.has_change(key, &old, &new))
     }
 }
 
@@ -277,8 +281,11 @@ impl Store for Variables {
     fn check_writable(&self) -> Result<(), SheetError> {
         self.with_client(|client| {
             self.check_namespace(client)?;
-            self.put(client, NO_KIND, Some([("format".into(), "1".into())].into()), u64::from(u32::MAX) << 8)?;
-            Ok(())
+            let query = [("namespace", self.nomad.settings.own_namespace()), ("cas", &(1u64 << 40).to_string())];
+            match client.put(&self.url(NO_KIND), &query, &json!({ "Items": { "format": "1" } })) {
+                Ok(()) | Err(ApiError::Status { status: 409, .. }) => Ok(()),
+                Err(error) => Err(error.into()),
+            }
         })
     }
 

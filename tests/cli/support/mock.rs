@@ -32,6 +32,11 @@ pub fn refusal(status: u16, body: &str) -> Reply {
     (status, String::new(), body.into())
 }
 
+/// Closes the connection in place of an answer.
+pub fn hang_up() -> Reply {
+    refusal(0, "")
+}
+
 /// One page of `count` rows.
 pub fn page(request: &Request, count: usize, largest: usize, row: impl Fn(usize) -> Value) -> Reply {
     let from: usize = request.parameter("next_token").map_or(0, |token| token.parse().unwrap());
@@ -71,6 +76,9 @@ impl Mock {
                     while let Some(request) = read_request(&mut reader) {
                         shared.1.lock().unwrap().push(request.clone());
                         let (status, headers, body) = shared.0(&request);
+                        if status == 0 {
+                            return;
+                        }
                         (&stream)
                             .write_all(
                                 format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())

@@ -20,6 +20,7 @@ pub use file::SheetFile;
 pub use reading::{Reading, entry_keys};
 pub use standing::{Comparison, Held, Lag, Outcome, Publication, Standing};
 pub use store::{SheetError, Store};
+use truehz_probe::units::Mhz;
 
 use crate::rating::Basis;
 
@@ -42,6 +43,22 @@ impl Sheet {
     /// What is wrong with the entry that would serve a machine, if that cannot be read.
     pub fn fault(&self, keys: &[String]) -> Option<&String> {
         keys.iter().take_while(|key| !self.entries.contains_key(*key)).find_map(|key| self.faults.get(key))
+    }
+
+    /// Whether it has no entry at all, not even one that cannot be read.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.faults.is_empty()
+    }
+
+    /// Whether it holds the change of one entry from `old` to `new`, even if other nodes have voted since.
+    pub fn has_change(&self, key: &str, old: &Self, new: &Self) -> bool {
+        let readings = |sheet: &Self| sheet.entries.get(key).map(|entry| entry.readings.clone()).unwrap_or_default();
+        let has_all = |sheet: &Self| {
+            let count = |all: &[Mhz], wanted: &Mhz| all.iter().filter(|reading| *reading == wanted).count();
+            let wanted = readings(new);
+            wanted.iter().all(|reading| count(&readings(sheet), reading) >= count(&wanted, reading))
+        };
+        self.entries.get(key) == new.entries.get(key) || (has_all(self) && !has_all(old))
     }
 
     pub fn check_basis(&self, wanted: Basis) -> Result<()> {

@@ -46,6 +46,9 @@ pub enum SheetError {
     /// The store could not be read or written. The message says why, and what to do.
     #[error("{0}")]
     Store(String),
+    /// The answer to a write was lost, so it may or may not have been stored.
+    #[error("{0}")]
+    Unanswered(String),
     /// The sheet itself is wrong, so trying again will not help.
     #[error("{0}")]
     Content(String),

@@ -6,6 +6,8 @@ pub enum ApiError {
     Unreachable { address: String, cause: String },
     #[error("cannot reach Nomad at {address}: it did not answer in time. Check NOMAD_ADDR")]
     Timeout { address: String },
+    #[error("Nomad at {address} closed the connection without an answer, as it does past its limit on connections")]
+    Closed { address: String },
     #[error("no secure connection to Nomad at {address}: {cause}")]
     Tls { address: String, cause: String },
     #[error("Nomad refused {path} (403): {hint}")]
@@ -34,8 +36,13 @@ impl ApiError {
         SIGNS.iter().any(|sign| body.to_ascii_lowercase().contains(sign))
     }
 
+    /// Whether a write may have been stored in spite of the error.
+    pub(super) fn may_hide_success(&self) -> bool {
+        matches!(self, Self::Status { status: 500.., .. } | Self::Timeout { .. } | Self::Closed { .. })
+    }
+
     /// Whether any other request would fail as well.
     pub(crate) fn affects_all_requests(&self) -> bool {
-        self.is_retryable() || matches!(self, Self::Unreachable { .. } | Self::Timeout { .. })
+        self.is_retryable() || matches!(self, Self::Unreachable { .. } | Self::Timeout { .. } | Self::Closed { .. })
     }
 }

@@ -48,6 +48,15 @@ struct Reply {
     next_token: Option<String>,
 }
 
+/// What became of a check-and-set write.
+pub(crate) enum Written {
+    Stored,
+    /// Another writer came first.
+    Conflict,
+    /// An answer was lost, for this cause, so only a read can tell.
+    Unknown(ApiError),
+}
+
 #[derive(Clone)]
 pub struct Client {
     http: Arc<http::Http>,
@@ -174,6 +183,18 @@ impl Client {
     }
 
     fn send(&self, method: &'static str, path: &str, query: Query, body: &[u8]) -> Result<Reply, ApiError> {
+        self.send_noting(method, path, query, body, &mut |_| {})
+    }
+
+    /// Sends a request, and again while its error is temporary. `on_error` sees the error of each try.
+    fn send_noting(
+        &self,
+        method: &'static str,
+        path: &str,
+        query: Query,
+        body: &[u8],
+        on_error: &mut dyn FnMut(&ApiError),
+    ) -> Result<Reply, ApiError> {
         let region = self.region.as_deref().map(|region| ("region", region));
         let query: Vec<String> =
             query.iter().copied().chain(region).map(|(key, value)| format!("{key}={}", encoded(value))).collect();
@@ -188,11 +209,19 @@ impl Client {
                 timeout: self.timeout.min(self.time_left()),
                 body_limit: self.body_limit,
             };
-            let reply = self.exchange(call)?;
-            log::debug!("Nomad: {method} {path}: {}", reply.status);
-            match (self.accepted(path, reply), pauses.next()) {
-                (Err(error), Some(pause)) if error.is_retryable() && pause < self.time_left() => self.pause(pause)?,
-                (result, _) => return result,
+            let reply = self.exchange(call).inspect(|reply| log::debug!("Nomad: {method} {path}: {}", reply.status));
+            let error = match reply.and_then(|reply| self.accepted(path, reply)) {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            on_error(&error);
+            // Nomad sends a 429 only at a limited rate, and closes the other connections. Only a read is safe to repeat.
+            let is_closed_read = method == "GET" && matches!(error, ApiError::Closed { .. });
+            match pauses.next() {
+                Some(pause) if (error.is_retryable() || is_closed_read) && pause < self.time_left() => {
+                    self.pause(pause)?
+                }
+                _ => return Err(error),
             }
         }
     }
@@ -225,6 +254,29 @@ impl Client {
 
     pub fn put(&self, path: &str, query: Query, body: &serde_json::Value) -> Result<(), ApiError> {
         self.send("PUT", path, query, body.to_string().as_bytes()).map(drop)
+    }
+
+    /// Sends a write whose query has a check-and-set index. Without a body it is a deletion.
+    pub(crate) fn check_and_set(
+        &self,
+        path: &str,
+        query: Query,
+        body: Option<&serde_json::Value>,
+    ) -> Result<Written, ApiError> {
+        let method = if body.is_some() { "PUT" } else { "DELETE" };
+        let body = body.map(ToString::to_string).unwrap_or_default();
+        let mut lost_answer = None;
+        let reply = self.send_noting(method, path, query, body.as_bytes(), &mut |error| {
+            if error.may_hide_success() {
+                lost_answer = Some(error.clone());
+            }
+        });
+        match (reply, lost_answer) {
+            (Ok(_), _) => Ok(Written::Stored),
+            (Err(_), Some(cause)) => Ok(Written::Unknown(cause)),
+            (Err(ApiError::Status { status: 409, .. }), None) => Ok(Written::Conflict),
+            (Err(error), None) => Err(error),
+        }
     }
 
     pub(crate) fn delete(&self, path: &str, query: Query) -> Result<(), ApiError> {

@@ -57,6 +57,12 @@ impl Settings {
         }))
     }
 
+    /// Whether the address is a socket or a loopback port.
+    pub(crate) fn is_loopback(&self) -> bool {
+        let (scheme, host) = self.address.trim().split_once("://").unwrap_or_default();
+        scheme == "unix" || ["127.", "[::1]", "localhost:"].iter().any(|start| host.starts_with(start))
+    }
+
     /// The namespace to write to. It is "default" if the setting is absent or `*`, which means all namespaces.
     pub fn own_namespace(&self) -> &str {
         self.namespace.as_deref().filter(|name| *name != "*").unwrap_or("default")

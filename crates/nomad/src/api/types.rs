@@ -39,6 +39,8 @@ pub struct Node {
     pub meta: BTreeMap<String, String>,
     pub node_resources: Option<Resources>,
     pub reserved_resources: Resources,
+    /// 0 for no limit.
+    pub node_max_allocs: u64,
 }
 
 #[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]

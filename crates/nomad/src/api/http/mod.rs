@@ -4,7 +4,7 @@
 mod socket;
 mod tls;
 
-use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
 
 use anyhow::{Result, anyhow, ensure};
 use truehz_core::sys::files;
@@ -98,12 +98,10 @@ impl Http {
         }
         let cause = match error {
             ureq::Error::Timeout(_) => return ApiError::Timeout { address },
-            // A server that wants a client certificate may hang up before its alert is read.
             ureq::Error::Io(io)
-                if self.base.starts_with("https")
-                    && matches!(io.kind(), ConnectionReset | BrokenPipe | UnexpectedEof) =>
+                if matches!(io.kind(), ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof) =>
             {
-                "it closed the connection. Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY".into()
+                return ApiError::Closed { address };
             }
             ureq::Error::Io(io) => format!("{}. Check NOMAD_ADDR", printable(&files::cause(&io))),
             other => format!("{}. Check NOMAD_ADDR", printable(&other.to_string())),
