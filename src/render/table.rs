@@ -226,6 +226,7 @@ pub(super) fn sheet(page: &mut Page, assessment: &Assessment) {
     let Some(standing) = &assessment.sheet else { return };
     let entry = match (standing.mhz_per_cpu, &standing.authority) {
         (Some(mhz), Some(authority)) => format!("{mhz} MHz per CPU ({authority})"),
+        _ if standing.unread => return page.field("Sheet", &format!("{} could not be used", standing.source)),
         _ => "no entry".into(),
     };
     let own = standing.deviation.map(|deviation| format!("; this machine measures {} that", above_or_below(deviation)));

@@ -52,7 +52,7 @@ impl Arguments {
         let Some(place) = &self.sheet.sheet else { return Ok(None) };
         let store = place.open(nomad.clone());
         let sheet = store.read(None, false)?;
-        if sheet.entries.is_empty() && sheet.faults.is_empty() {
+        if sheet.is_empty() {
             return Err(Stop::Failed(format!(
                 "the sheet {place} is empty or does not exist. `truehz fleet survey --save-sheet` makes one"
             )));

@@ -174,6 +174,12 @@ impl Assessment {
         rating::stated_clock(&self.claims.iter().filter(|claim| claim.kind == group).collect::<Vec<_>>())
     }
 
+    /// The base clock that the machine states, as a mean over the CPUs.
+    pub fn base_mhz(&self) -> Option<Mhz> {
+        let of_group = |index| rating::lowest_base(self.claims.iter().filter(|claim| claim.kind == index));
+        Mhz::mean_over_cpus(self.groups.iter().enumerate().map(|(index, group)| (of_group(index), group.count)))
+    }
+
     /// How far the measured clocks together are above (positive) or below the stated ones, as a fraction.
     pub fn distance_from_stated(&self) -> Option<f64> {
         let stated = self.groups.iter().enumerate().map(|(index, group)| (self.stated_mhz(index), group.count));

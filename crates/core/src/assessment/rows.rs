@@ -28,6 +28,9 @@ pub struct SheetRow {
     /// Whether this run added the machine's reading to the entry, or with `--check` would have.
     #[serde(default)]
     pub published: bool,
+    /// Whether the sheet could not be read or has vanished, so that it is not known to lack the entry.
+    #[serde(default)]
+    pub unread: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -223,6 +226,7 @@ impl SheetRow {
             deviation: standing.deviation,
             adopted: standing.outcome.is_adopted(),
             published: matches!(standing.publication, Publication::Added(_)),
+            unread: standing.outcome.is_unread(),
         }
     }
 }

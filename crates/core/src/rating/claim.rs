@@ -138,7 +138,7 @@ fn stated_by<'a>(claims: impl IntoIterator<Item = &'a Claim>, sources: &[Source]
 }
 
 /// The lowest base clock of one group's claims.
-pub(crate) fn lowest_base(claims: &[Claim]) -> Option<Mhz> {
+pub(crate) fn lowest_base<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> Option<Mhz> {
     stated_by(claims, &BASES).into_iter().min()
 }
 

@@ -25,9 +25,13 @@ pub struct Lookup<'a> {
     publication: Publication,
     vote: Option<Vote>,
     /// The rating that the node has stored, if any.
-    pub held: Option<Held>,
-    /// Whether a node that left its entry returns as soon as it is within the tolerance.
-    pub force: bool,
+    held: Option<Held>,
+    /// Whether a node that left its entry returns as soon as it is within the tolerance, and one whose entry is gone
+    /// lets go of it.
+    force: bool,
+    /// Whether the node's stored total is from an entry that it holds on to.
+    is_on_entry: bool,
+    has_vanished: bool,
 }
 
 /// What the entry under `key` gives each CPU of a group.
@@ -69,7 +73,23 @@ impl<'a> Lookup<'a> {
             vote: None,
             held: None,
             force: false,
+            is_on_entry: false,
+            has_vanished: false,
         }
+    }
+
+    /// For a node that has a stored total. `is_on_entry` tells whether that is from a sheet, on whatever basis.
+    pub fn for_stored(mut self, held: Option<Held>, is_on_entry: bool, force: bool) -> Self {
+        self.held = held;
+        self.force = force;
+        self.is_on_entry = is_on_entry && !force;
+        // Only a sheet that has other entries is known to lack this one.
+        self.has_vanished = self.has_lost_entry() && self.store.read(None, true).unwrap_or_default().is_empty();
+        self
+    }
+
+    fn has_lost_entry(&self) -> bool {
+        self.is_on_entry && self.sheet.as_ref().is_ok_and(|sheet| sheet.find(&self.keys).is_none())
     }
 
     /// Adds the machine's reading to a part of the sheet, if it has one to add.
@@ -91,6 +111,11 @@ impl<'a> Lookup<'a> {
     /// if it had, and nothing is written.
     pub fn publish(&mut self, assessment: &Assessment, earlier_vote: Option<Mhz>, is_dry_run: bool) {
         let Ok(mut sheet) = self.sheet.as_ref().cloned() else { return };
+        if self.has_lost_entry() {
+            let why =
+                "its stored total is from an entry that is gone, and only `truehz apply --force` starts a new one";
+            return self.publication = Publication::Refused(why.into());
+        }
         let (own, reading) = match Reading::of(assessment).and_then(|reading| Ok((reading.entry(self.basis)?, reading)))
         {
             Ok(both) => both,
@@ -103,8 +128,12 @@ impl<'a> Lookup<'a> {
                 vote = self.vote_on(latest, &reading, &own, earlier_vote);
                 sheet.clone_from(latest);
             });
-            if let Err(error) = written {
-                return self.publication = Publication::Failed(error.to_string());
+            match (written, own.readings.first()) {
+                (Ok(()), _) => {}
+                (Err(SheetError::Unanswered(cause)), Some(&reading)) => {
+                    return self.publication = Publication::Unanswered { reading, cause };
+                }
+                (Err(error), _) => return self.publication = Publication::Failed(error.to_string()),
             }
         }
         if vote.is_some()
@@ -128,9 +157,12 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    /// The reading that this run added to the sheet.
+    /// The reading that this run added to the sheet, or may have.
     pub fn published(&self) -> Option<Mhz> {
-        if let Publication::Added(reading) = self.publication { Some(reading) } else { None }
+        match self.publication {
+            Publication::Added(reading) | Publication::Unanswered { reading, .. } => Some(reading),
+            _ => None,
+        }
     }
 
     /// What is wrong with the sheet itself. A run that meets such a sheet fails.
@@ -149,8 +181,9 @@ impl<'a> Lookup<'a> {
         let reading = rating.exact_mean_of(|group| group.unrounded(self.basis));
         let outcome = match (&self.sheet, entry.zip(value)) {
             (Err(SheetError::Content(cause)), _) => Outcome::Faulty(cause.clone()),
-            (Err(SheetError::Store(cause)), _) => Outcome::Unreachable(cause.clone()),
+            (Err(SheetError::Store(cause) | SheetError::Unanswered(cause)), _) => Outcome::Unreachable(cause.clone()),
             _ if rating.basis == Basis::Override => Outcome::Overridden,
+            (Ok(_), None) if self.has_vanished => Outcome::Vanished,
             (Ok(_), None) => Outcome::NoEntry,
             (Ok(_), Some((entry, value))) => {
                 let is_confident = rating.is_confident();

@@ -26,6 +26,8 @@ pub enum Outcome {
     Unreachable(String),
     /// The sheet itself is wrong, for this cause.
     Faulty(String),
+    /// The node is on an entry, and the whole sheet is empty or gone. That is taken for an accident.
+    Vanished,
     NoEntry,
     /// The operator's own value wins.
     Overridden,
@@ -52,6 +54,11 @@ pub enum Publication {
     Added(Mhz),
     Refused(String),
     Failed(String),
+    /// The write of this reading got no answer. The node records it, and adds it again only if the entry lacks it.
+    Unanswered {
+        reading: Mhz,
+        cause: String,
+    },
 }
 
 /// Where a machine stands with a sheet.
@@ -148,6 +155,11 @@ impl Comparison<'_> {
 }
 
 impl Outcome {
+    /// Whether the sheet told nothing, so that it is not known to lack the entry.
+    pub fn is_unread(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Faulty(_) | Self::Vanished)
+    }
+
     pub fn is_adopted(&self) -> bool {
         matches!(self, Self::Adopted | Self::AdoptedThoughFaster)
     }
@@ -212,6 +224,10 @@ impl Standing {
             (Outcome::Unreachable(cause) | Outcome::Faulty(cause), _) => {
                 Some(Code::SheetUnreachable.warning(format!("The sheet is not used: {cause}.")))
             }
+            (Outcome::Vanished, _) => Some(Code::SheetUnreachable.warning(format!(
+                "{source} is empty or gone, so this node keeps the total that it took from there, and publishes \
+                 nothing. Restore the sheet. If it was emptied on purpose, run `truehz apply --force` once."
+            ))),
             (Outcome::NoEntry, Publication::Refused(why)) => Some(Code::NotOnSheet.warning(format!(
                 "{source} has no entry for {key}, so this machine keeps its own rating. It cannot add one: {why}."
             ))),
@@ -225,7 +241,7 @@ impl Standing {
 
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::from_iter(self.about_outcome());
-        if let Publication::Failed(cause) = &self.publication {
+        if let Publication::Failed(cause) | Publication::Unanswered { cause, .. } = &self.publication {
             let message = format!("This machine could not add its reading to the sheet: {cause}.");
             warnings.push(Code::SheetUnreachable.warning(message));
         }

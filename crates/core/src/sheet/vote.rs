@@ -25,6 +25,23 @@ fn takes_votes(entry: &Entry) -> bool {
     !entry.is_chosen && entry.unlisted_readings == 0 && entry.readings.len() < MOST_READINGS
 }
 
+/// The rating of the majority, if the entry is established and most of its readings disagree with `value`.
+fn overruling(entry: &Entry, value: Mhz, margin: f64) -> Option<Mhz> {
+    let disagreeing = entry.readings.iter().filter(|reading| !reading.is_within(margin, value)).count();
+    let is_overruled = entry.authority() == Authority::Established && disagreeing * 2 > entry.readings.len();
+    if is_overruled { agreed(entry.readings.iter().copied(), margin) } else { None }
+}
+
+/// Whether the readings cannot have given the entry's value, so that a person must have typed it.
+fn is_edited(entry: &Entry, value: Mhz, margin: f64) -> bool {
+    if entry.mhz_per_cpu.single().is_some() {
+        return !entry.readings.contains(&value) || overruling(entry, value, margin).is_some_and(|most| most != value);
+    }
+    // A hybrid's readings are means over its types of core, so its value need only lie among them.
+    let is_all = |is_beyond: fn(f64) -> bool| entry.readings.iter().all(|mhz| is_beyond(value.distance_from(*mhz)));
+    is_all(|distance| distance > 0.01) || is_all(|distance| distance < -0.01)
+}
+
 /// The entry with this node's reading added, or `None` if the node has nothing to add.
 ///
 /// `own` is the entry that the node would make alone, and `earlier_vote` the reading that it added at an earlier boot.
@@ -46,13 +63,15 @@ pub(super) fn with_vote(
         return Some(Entry { mhz_per_cpu: Ratings(ratings.collect()), ..own.clone() });
     };
 
+    if is_edited(entry, value, margin) {
+        return None;
+    }
+
     let reading = *own.readings.first()?;
     let mut entry = entry.clone();
     entry.readings.push(reading);
     entry.readings.sort_unstable();
-    let disagreeing = entry.readings.iter().filter(|reading| !reading.is_within(margin, value)).count();
-    if entry.authority() == Authority::Established && disagreeing * 2 > entry.readings.len() {
-        let majority = agreed(entry.readings.iter().copied(), margin)?;
+    if let Some(majority) = overruling(&entry, value, margin) {
         entry.mhz_per_cpu = scaled(&own.mhz_per_cpu, majority.get() / reading.get())?;
         entry.clock_mhz = own.clock_mhz;
         entry.work_mhz = own.work_mhz;
@@ -87,6 +106,15 @@ mod tests {
         ] {
             let entry = after(readings);
             assert_eq!(format!("{} {}", entry.mhz_per_cpu, entry.authority()), wanted, "{readings:?}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_the_readings_did_not_give_takes_no_vote() {
+        let own = after(&[2900]);
+        for (readings, typed) in [(&[2900][..], 2300), (&[2900; 3], 2300), (&[1700, 2900, 2900], 1700)] {
+            let entry = Entry { mhz_per_cpu: Ratings::for_all(Mhz::from_whole(typed).unwrap()), ..after(readings) };
+            assert_eq!(with_vote(Some(&entry), &own, None, Ratings::single, 0.15), None, "{readings:?}");
         }
     }
 
