@@ -51,6 +51,7 @@ fn nodes(page: &mut Page, plan: &PlanReport, lists_all: bool) {
         let origin = match node.origin {
             Some(Origin::Sheet) => "the sheet",
             Some(Origin::Survey) => "the survey",
+            Some(Origin::Kind) => "others of its kind",
             Some(Origin::Stored) => "its stored rating",
             Some(Origin::Operator) => "a value set by hand",
             Some(Origin::Detected) => "Nomad's detection",

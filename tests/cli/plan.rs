@@ -424,3 +424,26 @@ fn room_is_needed_for_all_of_a_jobs_canaries_and_beside_system_jobs() {
         "harm"
     );
 }
+
+#[test]
+fn a_node_without_a_reading_is_planned_from_its_kind_and_is_never_safe_unseen() {
+    let with_held = |mhz| {
+        let nodes = vec![node("full", "Guest", 2, [0, 0, 4000], 8000), node("idle", "Guest", 2, [0, 0, 4000], 8000)];
+        let mock = cluster(nodes, vec![job("web", json!({"CPU": mhz}))], vec![allocation("web", "full", mhz)]);
+        plan(&mock, &["--survey", "-"], &survey(&[("idle", 2500)]))
+    };
+    assert_eq!(findings(&with_held(7950))[0], "harm over-allocated - full");
+    let fitting = with_held(100);
+    assert_eq!(findings(&fitting), ["review unknown-node - full"]);
+    assert_eq!(column(&fitting["nodes"], "planned_mhz"), json!([5000, 5000]));
+}
+
+#[test]
+fn a_node_at_its_most_allocations_has_no_room() {
+    let with_limit = |most: u64| {
+        let web = with(job("web", json!({"CPU": 2900})), json!({"/TaskGroups/0/Update": {"Canary": 1}}));
+        let allocations = vec![allocation("web", "a", 2900), allocation("small", "b", 100)];
+        lowering_a(json!({"/NodeMaxAllocs": most}), vec![web, job("small", json!({"CPU": 100}))], allocations)
+    };
+    assert_eq!([with_limit(0), with_limit(2), with_limit(1)].map(|found| found.len()), [0, 0, 1]);
+}

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use truehz_core::host::instance;
-use truehz_core::rating::is_key_for_processor;
-use truehz_core::sheet::{Entry, Sheet};
+use truehz_core::rating::{Tolerance, Totals, is_key_for_processor};
+use truehz_core::sheet::{Entry, Sheet, agreed};
 
 use super::Node;
 
@@ -26,6 +26,23 @@ pub(super) fn fill_in(nodes: &mut [Node]) {
     for node in nodes.iter_mut().filter(|node| node.kind_key.is_none()) {
         let keys = node.kind.as_ref().and_then(|name| keys_by_name.get(name));
         node.kind_key = keys.filter(|keys| keys.len() == 1).and_then(|keys| keys.first().cloned());
+    }
+}
+
+/// Tells each node what the surveyed nodes of its kind read. A node that is too full to run the survey has only that.
+pub(super) fn share_readings(nodes: &mut [Node]) {
+    let mut by_kind: BTreeMap<String, Vec<Totals>> = BTreeMap::new();
+    for node in nodes.iter() {
+        if let (Some(key), Some(survey)) = (&node.kind_key, &node.survey) {
+            by_kind.entry(key.clone()).or_default().push(survey.confident);
+        }
+    }
+    let agreed_on = |all: &[Totals]| {
+        Totals::by(|basis| agreed(all.iter().filter_map(|one| one.on(basis)), Tolerance::default().on(basis)))
+    };
+    let by_kind: BTreeMap<&String, Totals> = by_kind.iter().map(|(key, all)| (key, agreed_on(all))).collect();
+    for node in nodes {
+        node.kinds_reading = node.kind_key.as_ref().and_then(|key| by_kind.get(key)).copied().unwrap_or_default();
     }
 }
 

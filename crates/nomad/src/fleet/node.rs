@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use truehz_core::rating::{Basis, Policy};
+use truehz_core::rating::{Basis, Policy, Totals};
 use truehz_core::sheet::{Entry, Held, Sheet};
 use truehz_core::{sheet, text};
 use truehz_probe::units::{Mhz, nearest};
@@ -71,6 +71,12 @@ pub struct Node {
     pub(super) computed_class: Option<String>,
     #[serde(skip)]
     pub(super) reservable_cpus: u64,
+    /// The most allocations that it takes, if its agent sets `node_max_allocs`.
+    #[serde(skip)]
+    pub(super) most_allocations: Option<u64>,
+    /// What the surveyed nodes of its kind agree on, per CPU.
+    #[serde(skip)]
+    pub(super) kinds_reading: Totals,
     /// Nomad's `cpu.usablecompute`.
     #[serde(skip)]
     pub(super) usable_compute_mhz: Option<u64>,
@@ -210,6 +216,8 @@ impl Node {
             model: model.and_then(text::name),
             computed_class: text::name(&node.computed_class),
             reservable_cpus: number(node, "cpu.reservablecores").or(cpus).unwrap_or(0),
+            most_allocations: Some(node.node_max_allocs).filter(|most| *most > 0),
+            kinds_reading: Totals::default(),
             usable_compute_mhz: number(node, "cpu.usablecompute"),
             memory_mb: resources.map(|resources| resources.memory.megabytes),
             detected_mhz: detected.map(|(mhz, _)| mhz),
@@ -263,7 +271,7 @@ impl Node {
 
     /// The per-CPU rating that `truehz apply` stored, without any `--scale`.
     pub(crate) fn stored_rating(&self) -> Option<Mhz> {
-        self.record.as_ref()?.unscaled_rating()
+        self.stored()?.unscaled_rating()
     }
 
     /// The keys under which `truehz apply` would look for its entry.

@@ -8,8 +8,11 @@ use truehz_core::words::{counted, listed};
 
 use super::hard_limits::{self, CutLimit};
 use super::placement::{Layout, Loss, LossKind, Placed, losses};
-use super::{Cluster, PlannedNode, attributes};
+use super::{Cluster, Origin, PlannedNode, attributes};
 use crate::scheduler::GroupId;
+
+const PLANNED_FROM_KIND: &str = "it has no reading of its own, so it is planned from its kind, and may be slower. \
+                                 Give a --survey that has it, or run `truehz apply --check` on the node";
 
 /// Each is worse than those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -174,6 +177,8 @@ pub(super) fn effects(nodes: &[PlannedNode], layout: &Layout, cluster: &Cluster)
             effects.add(Cause::UnknownNode, None, name, why.to_string());
         } else if planned.is_over_allocated() {
             effects.add(Cause::OverAllocated, None, name, over_allocation(planned, cluster));
+        } else if planned.forecast.as_ref().is_ok_and(|forecast| forecast.origin == Origin::Kind) {
+            effects.add(Cause::UnknownNode, None, name, PLANNED_FROM_KIND.into());
         }
     }
     for (placed, loss) in layout.groups.iter().zip(losses(nodes, layout)) {

@@ -41,6 +41,8 @@ pub enum Origin {
     Sheet,
     /// Its own reading in the survey.
     Survey,
+    /// What others of its kind read, in the sheet or the survey. It has no reading of its own.
+    Kind,
     /// The rating that it has stored.
     Stored,
     /// A value that an operator set by hand.
@@ -99,7 +101,8 @@ fn counted_cpus(node: &Node, held: Held) -> Result<f64> {
     if let Some(record) = &node.record {
         return record.counted_cpus(node.cpus).context(NO_CPUS);
     }
-    let (online, survey) = node.cpus.zip(node.survey.as_ref()).context(NO_CPUS)?;
+    let online = node.cpus.context(NO_CPUS)?;
+    let Some(survey) = &node.survey else { return Ok(online as f64) };
     let seen = survey.cpus_by_label.values().fold(0, |sum: u64, cpus| sum.saturating_add(*cpus as u64));
     // Nomad keeps the survey's task off the cores that the agent and other jobs reserve. `apply` counts those too.
     let withheld = held.cores.saturating_add(online.saturating_sub(node.reservable_cpus));
@@ -132,13 +135,24 @@ impl Rerating<'_> {
         Ok(Policy { basis, scale: self.scale.unwrap_or(old.scale), ..old })
     }
 
+    /// What a node that has no reading of its own would get, if it is as fast as its kind.
+    fn rate_by_kind(&self, node: &Node, basis: Basis) -> Result<Rated> {
+        let entry = self.sheet.and_then(|sheet| node.entry_in(sheet));
+        let of_entry = entry.and_then(|entry| value_of(entry, node));
+        let mhz_per_cpu = of_entry.or(node.kinds_reading.on(basis)).with_context(|| {
+            format!("truehz has no confident reading of it on the {basis} basis. Give a --survey that has one")
+        })?;
+        let entry = if of_entry.is_some() { entry.map(|entry| entry.mhz_per_cpu.to_string()) } else { None };
+        Ok(Rated { mhz_per_cpu, origin: Origin::Kind, sheet: entry.as_ref().map(|_| Outcome::Adopted), entry })
+    }
+
     /// Without a survey, a node is taken to read what it has stored.
     fn rate(&self, node: &Node, basis: Basis) -> Result<Rated> {
         let held = node.held_on(basis);
         let surveyed = node.survey.as_ref().and_then(|survey| survey.confident.on(basis));
-        let reading = surveyed.or(held.as_ref().map(|held| held.mhz_per_cpu)).with_context(|| {
-            format!("truehz has no confident reading of it on the {basis} basis. Give a --survey that has one")
-        })?;
+        let Some(reading) = surveyed.or(held.as_ref().map(|held| held.mhz_per_cpu)) else {
+            return self.rate_by_kind(node, basis);
+        };
         let origin = if surveyed.is_some() { Origin::Survey } else { Origin::Stored };
         let own = |sheet| Rated { mhz_per_cpu: reading, origin, sheet, entry: None };
         let held_entry = held.as_ref().and_then(|held| held.entry.clone());
@@ -203,7 +217,7 @@ impl Rerating<'_> {
                 .and_then(Mhz::truncated)
                 .context(NO_CPUS)?,
         };
-        let rules = Rules { tolerance: self.tolerance.on(policy.basis), force: false, fallback_mhz: None };
+        let rules = Rules { tolerance: self.tolerance.on(policy.basis), ..Rules::default() };
         let stored = StoredTotal {
             total,
             per_cpu: per_cpu.truncated(),

@@ -115,6 +115,7 @@ impl Cluster {
     /// Works out the change for the selected nodes. The others can still take jobs.
     pub fn plan(mut self, change: &Change, selection: &Selection) -> PlanReport {
         kinds::fill_in(&mut self.nodes);
+        kinds::share_readings(&mut self.nodes);
         let planned = self.forecast(change, selection);
         let layout = Layout::new(&planned, &self);
         let mut effects = findings::effects(&planned, &layout, &self);

@@ -164,6 +164,7 @@ impl Trial<'_> {
         let memory_mb = node.memory_mb.map_or(u64::MAX, |all| all.saturating_sub(node.reserved_memory_mb));
         times(capacity.usable_mhz(), others.cpu_mhz, demand.cpu_mhz.saturating_add(cores_mhz))
             .min(times(memory_mb, others.memory_mb, demand.memory_mb))
+            .min(times(node.most_allocations.unwrap_or(u64::MAX), others.count, 1))
             .min(times(capacity.reservable_cpus, others.cores, demand.cores))
     }
 
