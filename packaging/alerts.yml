@@ -18,6 +18,11 @@ groups:
         for: 30m
         annotations:
           summary: "The CPU total is {{ $labels.state }}. Run truehz status on the node."
+      - alert: TruehzApplyPending
+        expr: truehz_state{state="apply-pending"} == 1
+        for: 30m
+        annotations:
+          summary: "The settings ask for a lower CPU total, which no boot has stored. Run sudo truehz apply on the node."
       - alert: TruehzDrifted
         expr: truehz_state{state=~"drifted|unconfirmed"} == 1
         for: 45m

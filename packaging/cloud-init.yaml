@@ -12,7 +12,7 @@ runcmd:
       dpkg --force-confold -i /tmp/truehz.deb
     fi
     systemctl daemon-reload
-    systemctl enable truehz
-    systemctl restart truehz
+    truehz apply
+    systemctl enable --now truehz
     # If Nomad has started and has jobs that a lower total would not fit, truehz has failed above, and this does not run.
     systemctl try-restart nomad

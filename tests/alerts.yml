@@ -7,6 +7,7 @@ tests:
       - {series: 'truehz_state{instance="sound", state="overridden"}', values: '0x120'}
       - {series: 'truehz_state{instance="brief", state="drifted"}', values: '1x20 0x100'}
       - {series: 'truehz_state{instance="a", state="restart-pending"}', values: '1x120'}
+      - {series: 'truehz_state{instance="p", state="apply-pending"}', values: '1x120'}
       - {series: 'truehz_state{instance="b", state="drifted"}', values: '1x120'}
       - {series: 'truehz_state{instance="c", state="agent-unreachable"}', values: '1x120'}
       - {series: 'truehz_status_timestamp_seconds{instance="sound"}', values: '0+60x120'}
@@ -48,6 +49,11 @@ tests:
             exp_annotations: {summary: "truehz check has given no verdict for an hour. Run it on the machine to see why."}
           - exp_labels: {instance: o}
             exp_annotations: {summary: "truehz check has given no verdict for an hour. Run it on the machine to see why."}
+      - alertname: TruehzApplyPending
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {instance: p, state: apply-pending}
+            exp_annotations: {summary: "The settings ask for a lower CPU total, which no boot has stored. Run sudo truehz apply on the node."}
       - alertname: TruehzOverAllocated
         eval_time: 100m
         exp_alerts:

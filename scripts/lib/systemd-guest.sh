@@ -117,12 +117,13 @@ ansible_role() {
   pid=$(nomad_pid)
   play "$lower" >/dev/null 2>&1 || true
   same "a total that the job does not fit" "$(grep -c would-over-allocate /check/play.log) $(stored_total) $(nomad_pid)" "1 2600 $pid"
-  # Those settings have stayed, and at a boot no server answers.
+  # Those settings have stayed. They name no NOMAD_ADDR, and at a boot a lone server has nobody to ask.
   as_at_boot
-  same "a refused boot" "$(systemctl is-active truehz nomad | xargs || true) $(stored_total)" "failed active 2600"
-  same "what systemd shows of it" "$(systemctl --failed --no-legend | grep -c truehz.service)" 1
+  same "a refused boot" "$(systemctl is-active truehz nomad | xargs || true) $(stored_total)" "active active 2600"
   same "what the journal says of it" "$(($(journalctl -b -u truehz | grep -c would-over-allocate) >= 1))" 1
   reports 2600 2000
+  same "the job after that boot" "$(api allocations | jq -c 'map(.ClientStatus)')" '["running"]'
+  same "what status says to do" "$({ truehz status || true; } | grep -cE '^apply-pending|^Next.*sudo truehz apply')" 2
   play "$lower, truehz_allow_over_allocation: true" >/dev/null
   reports 1800 2000
   same "when it is allowed" "$(state)" over-allocated
@@ -143,6 +144,7 @@ second_boot() {
 
   settings MHZ_PER_CPU=1250 DURATION=100ms
   systemctl set-property --runtime system.slice AllowedCPUs=0 CPUQuota=90%
+  truehz apply >/dev/null
   systemctl restart truehz
   same "the total under limits on system.slice" "$(stored_total)" 2500
   systemctl set-property --runtime system.slice AllowedCPUs= CPUQuota=

@@ -1,6 +1,7 @@
 """The guard in `apply`, and `status` around a restart, on a real server and client: plain, then with ACLs."""
 
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -25,10 +26,10 @@ class Node:
         self.agent.close()
         self.agent.enter_context(self.nomad.agent(self.home, self.config))
 
-    def apply(self, *arguments: object, **env: str) -> tuple[str, int | None]:
+    def apply(self, *arguments: object, code: int | None = None, **env: str) -> tuple[str, int | None]:
         """The reason, and the total that is stored afterwards."""
         places = ["--config-dir", self.config, "--unit-dir", self.home / "unit", "--duration", "50ms"]
-        found = truehz_json("apply", *places, *arguments, env=self.env | env, code=None)
+        found = truehz_json("apply", *places, *arguments, env=self.env | env, code=code)
         return found["reason"], found["total_compute_mhz"]
 
     def status(self, **env: str) -> Any:
@@ -59,7 +60,7 @@ def exercise(node: Node, nomad: Nomad, folder: Path) -> None:
         check_rights(node, nomad)
 
     node.agent.close()
-    check("at a boot, with the agent down", node.apply("--total-mhz", 5000), refused)
+    check("with the agent stopped, and the node still ready", node.apply("--total-mhz", 5000), refused)
     node.restart()
     check("a total that just fits", node.apply("--total-mhz", HELD + RESERVED), ("policy-changed", HELD + RESERVED))
     check("with the override", node.apply("--total-mhz", 5000, "--allow-over-allocation"), ("policy-changed", 5000))
@@ -78,12 +79,34 @@ def exercise(node: Node, nomad: Nomad, folder: Path) -> None:
     check("status afterwards", node.status()["state"], "over-allocated")
 
 
-def on_a_cluster(acl: str) -> None:
+def reboot(node: Node, nomad: Nomad, folder: Path) -> None:
+    """The node is away for long enough to be marked down, and boots with a lower setting."""
+    def job_states() -> list[str]:
+        return [row["ClientStatus"] for row in nomad.api("/v1/job/web/allocations")]
+
+    nomad("job", "run", "-detach", job_file(folder, "web", f"cpu = {HELD}", "exec sleep 600", kind="service"))
+    wait_for("the job to run", lambda: job_states() == ["running"])
+    node.agent.close()
+    wait_for("the node to be down, and its job lost", lambda: nomad.api("/v1/nodes")[0]["Status"] == "down" and job_states() == ["lost"])
+    check("a lower total for a node that is down", node.apply("--total-mhz", 5000), ("would-over-allocate", TOTAL))
+    check("the same at a boot", node.apply("--boot", "--total-mhz", 5000, code=0), ("would-over-allocate", TOTAL))
+    node.restart()
+    wait_for("the job to come back", lambda: "running" in job_states())
+    print("ok: the job has come back")
+    check("status with that setting", node.status(TRUEHZ_TOTAL_MHZ="5000")["state"], "apply-pending")
+
+    base = node.config / "base.hcl"
+    base.write_text(base.read_text().replace(f"{node.home}/data", f"{node.home}/other"))
+    own_agent = "http://127.0.0.1:14656"
+    check("with a data_dir that is not the agent's", node.apply("--total-mhz", 5000, NOMAD_ADDR=own_agent), ("would-over-allocate", TOTAL))
+
+
+def on_a_cluster(scene: Callable[[Node, Nomad, Path], None], grace: str, acl: str = "") -> None:
+    """`grace` is how long the server believes in a silent client."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         folder, nomad = Path(scratch), Nomad()
         server, own = folder / "server", folder / "server.hcl"
-        # The server has to believe in the client while that is down.
-        own.write_text(acl + 'server { heartbeat_grace = "10m" }\n')
+        own.write_text(f'{acl}server {{ heartbeat_grace = "{grace}" }}\n')
         stack.enter_context(nomad.agent(server, base_config(server, without="client"), own))
         wait_for("the server's key", lambda: "initialized keyring" in (server / "agent.log").read_text())
         node = Node(nomad, folder / "client", acl)
@@ -94,15 +117,17 @@ def on_a_cluster(acl: str) -> None:
         stack.enter_context(node.agent)
         node.restart()
         node.wait_for_total(TOTAL)
-        exercise(node, nomad, folder)
+        scene(node, nomad, folder)
         nomad.purge_jobs()
 
 
 def main() -> None:
     print("Plain:", flush=True)
-    on_a_cluster("")
+    on_a_cluster(exercise, "10m")
     print("With ACLs:", flush=True)
-    on_a_cluster("acl { enabled = true }\n")
+    on_a_cluster(exercise, "10m", "acl { enabled = true }\n")
+    print("A reboot:", flush=True)
+    on_a_cluster(reboot, "10s")
 
 
 if __name__ == "__main__":

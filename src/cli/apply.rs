@@ -24,13 +24,17 @@ const SPAN: Span = Span { least: Duration::from_secs(2), most: Duration::from_se
 #[derive(Args)]
 #[group(skip)]
 #[command(
-    after_help = "It refuses a lower total that the node's running jobs may not fit, changes nothing, and exits 3."
+    after_help = "It lowers a total only if Nomad has the node as ready, and shows that its jobs fit. Otherwise it \
+                  changes nothing, and exits 3."
 )]
 #[command(mut_arg("duration", |arg| arg.help("How long to measure [default: 2s to 10s]")))]
 pub(super) struct Arguments {
     /// Nomad's configuration folder, where zz-truehz.json goes
     #[arg(long, env = "TRUEHZ_CONFIG_DIR", value_name = "DIR", default_value_os_t = places::config_dir())]
     config_dir: PathBuf,
+    /// For a run before Nomad starts: keep the total where a lower one is refused, and exit 0
+    #[arg(long, conflicts_with = "remove")]
+    boot: bool,
     /// Replace the stored total even if this reading is close to it
     #[arg(long)]
     force: bool,
@@ -82,6 +86,7 @@ impl Arguments {
                     .map(|place| SheetOptions { store: place.open_on(nomad.clone()), publish: self.publish }),
                 tolerance: sheet.tolerance.get(),
                 force: self.force,
+                is_boot: self.boot,
                 is_dry_run: self.check,
             },
             has_chosen_cpus: measuring.cpus.is_some(),
@@ -117,7 +122,8 @@ impl Arguments {
             ),
             Some(flags) if flags.is_empty() => return None,
             Some(flags) => format!(
-                "This run differs from {path} in {}, so the next boot will undo that. To keep it, put it in that file.",
+                "This run differs from {path} in {}, so a later run or boot will undo that. To keep it, put it in that \
+                 file.",
                 flags.join(", ")
             ),
         };
@@ -136,7 +142,7 @@ impl Arguments {
         }
         match applied.failure {
             Some(failure) => Err(failure.into()),
-            None if applied.outcome.reason == Reason::WouldOverAllocate => Err(Stop::Difference),
+            None if applied.outcome.reason == Reason::WouldOverAllocate && !self.boot => Err(Stop::Difference),
             None if self.check && is_change => Err(Stop::Difference),
             None => Ok(()),
         }
@@ -161,8 +167,8 @@ impl Arguments {
             Format::Env => outcome
                 .report
                 .as_ref()
-                .zip(total)
-                .map(|(report, total)| render::env::render_stored(&report.assessment, total)),
+                .zip(outcome.record.as_ref())
+                .map(|(report, record)| render::env::render_stored(&report.assessment, record)),
             Format::Prometheus => Some(render::apply::prometheus(outcome)),
         };
         tell(&render::apply::summary(outcome));
@@ -178,6 +184,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         nomad: rate.sheet.cluster.for_node(settings),
         allows_over_allocation: arguments.allow_over_allocation,
         is_local: rate.replay.root.is_none(),
+        is_boot: arguments.boot,
     };
     let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check, guard };
     if arguments.remove {
@@ -189,6 +196,8 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let options = arguments.options(&places.guard.nomad)?;
     let machine = rate.measuring.machine(&rate.replay, false)?;
     let mut applied = Interrupt::during(|on_progress| apply::apply(machine, &places, &options, on_progress))??;
-    applied.outcome.warnings.extend(arguments.differs_from_settings(settings));
+    if applied.outcome.reason != Reason::WouldOverAllocate {
+        applied.outcome.warnings.extend(arguments.differs_from_settings(settings));
+    }
     arguments.finish(applied)
 }

@@ -64,6 +64,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
             sheet: sheet.open_for_node(settings).map(|store| SheetOptions { store, publish: false }),
             tolerance: sheet.tolerance.get(),
             force: false,
+            is_boot: false,
             is_dry_run: true,
         },
         has_settings_file: settings.file().is_some(),

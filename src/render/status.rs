@@ -16,6 +16,7 @@ fn next(status: &StatusReport) -> Option<&'static str> {
     Some(match status.state {
         State::InForce => return None,
         State::NotApplied | State::Drifted => "sudo truehz apply --check, to see what apply would change",
+        State::ApplyPending => "sudo truehz apply, with the same options, while Nomad is up",
         State::Registering => "sudo truehz status, in a minute. If it says the same, read Nomad's log",
         State::Unconfirmed => "truehz bench, to see the clock over time",
         State::OverAllocated => FIND_SCALE,
@@ -24,7 +25,9 @@ fn next(status: &StatusReport) -> Option<&'static str> {
         State::RestartPending => {
             "sudo truehz status with the rights of node-policy.hcl, to see whether a restart is safe"
         }
-        State::Overridden => "remove the other cpu_total_compute, and run truehz status again before you restart Nomad",
+        State::Overridden => {
+            "move the other cpu_total_compute out of the way, and run truehz status again before you restart Nomad"
+        }
         State::NotLoaded => "give truehz the agent's folder with --config-dir, and run truehz apply --check",
         State::AgentUnreachable if status.lacks_right => {
             "set TRUEHZ_TOKEN_FILE to a token with the rights of node-policy.hcl"

@@ -1,6 +1,9 @@
 //! The guard in `apply`, against a mock cluster whose state the tests change.
 
 use std::fs;
+use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -20,7 +23,14 @@ enum Server {
     Down,
     /// The token's policy denies the namespace of the jobs.
     HidesJobs,
-    HasForgottenNode,
+    /// It is of another cluster, or has collected the node.
+    LacksNode,
+    /// It has marked the node down, and its allocations lost.
+    HasNodeDown,
+    /// It is not Nomad, and answers 200 to everything.
+    SaysOk,
+    /// It is the node's own agent, whose `data_dir` is `data`.
+    OwnAgent,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,14 +48,22 @@ struct Member {
     mock: Mock,
 }
 
-fn answer(request: &mock::Request, state: State) -> mock::Reply {
+fn answer(request: &mock::Request, state: State, data_dir: &Path) -> mock::Reply {
     let hides_jobs = state.server == Server::HidesJobs;
     match request.path.as_str() {
         _ if state.server == Server::Down => refusal(502, "bad gateway"),
-        "/v1/node/id-a" if state.server == Server::HasForgottenNode => refusal(404, "node not found"),
+        _ if state.server == Server::SaysOk => ok(&json!({"status": "ok"})),
+        "/v1/node/id-a/allocations" if state.server == Server::HasNodeDown => ok(&json!([])),
+        "/v1/agent/self" if state.server == Server::OwnAgent => {
+            ok(&json!({"config": {"DataDir": data_dir}, "stats": {"client": {"node_id": "id-a"}}}))
+        }
+        "/v1/node/id-a" if state.server == Server::LacksNode => refusal(404, "node not found"),
         "/v1/node/id-a" => {
             let mut node = mock::node("a", "Guest", 2, [0, 0, 2000], state.total);
             node["ReservedResources"]["Cpu"]["CpuShares"] = state.reserved.into();
+            if state.server == Server::HasNodeDown {
+                node["Status"] = "down".into();
+            }
             ok(&node)
         }
         "/v1/node/id-a/allocations" if !hides_jobs => ok(&json!([mock::allocation("web", "a", state.held)])),
@@ -67,7 +85,8 @@ impl Member {
         node.write("nomad.d/nomad.hcl", format!("data_dir = {:?}\nclient {{ state_dir = \"\" }}", node.path("data")));
         let state = Arc::new(Mutex::new(State { total: DETECTED_MHZ, ..State::default() }));
         let shared = Arc::clone(&state);
-        let mock = Mock::start(move |request| answer(request, *shared.lock().unwrap()));
+        let data_dir = node.path("data");
+        let mock = Mock::start(move |request| answer(request, *shared.lock().unwrap(), &data_dir));
         Self { node, state, mock }
     }
 
@@ -85,6 +104,12 @@ impl Member {
 
     fn apply(&self, machine: &Machine, arguments: &str) -> Ran {
         feed(self.node.command("", machine, arguments).env("NOMAD_ADDR", &self.mock.address), b"")
+    }
+
+    fn status(&self, machine: &Machine, arguments: &str) -> Ran {
+        let folder = self.node.path("nomad.d");
+        let line = format!("status --config-dir {} --root {} {arguments}", folder.display(), machine.root());
+        crate::fleet::against(&self.mock, &line.split_whitespace().collect::<Vec<_>>(), "")
     }
 
     /// The total that Nomad gets when it next starts.
@@ -134,22 +159,88 @@ fn the_reservation_counts_and_so_does_a_total_that_only_nomad_knows_of() {
 }
 
 #[test]
-fn a_lower_total_needs_a_server_that_shows_every_job_and_nothing_else_does() {
-    for (server, cause) in [(Server::Down, "502"), (Server::HidesJobs, "lacks read-job in namespace \"secret\"")] {
+fn a_lower_total_needs_a_ready_node_whose_jobs_all_show_and_nothing_else_does() {
+    for (server, cause) in [
+        (Server::Down, "502"),
+        (Server::HidesJobs, "lacks read-job in namespace \"secret\""),
+        (Server::LacksNode, "node not found"),
+        (Server::HasNodeDown, "has this node as down"),
+        (Server::SaysOk, "does not describe this node"),
+    ] {
         let member = Member::holding(0);
         member.set(|state| state.server = server);
         member.apply(&Machine::sure(2100.0), "").exits(3).shows(cause);
+        member.apply(&renamed(Machine::sure(2100.0)), "").exits(3);
+        member.apply(&Machine::sure(2100.0), "--boot").exits(0).shows("would-over-allocate");
+        assert_eq!(member.next_total(), 6000);
 
         let asked = member.mock.requests.lock().unwrap().len();
         member.apply(&Machine::sure(4000.0), "").exits(0);
         member.apply(&Machine::qemu(1), "--assume-mhz 3000").exits(0);
-        fs::remove_file(member.node.path("data/client/client-id")).unwrap();
-        member.apply(&Machine::qemu(1), "--assume-mhz 2000").exits(0);
-        assert_eq!((member.next_total(), member.mock.requests.lock().unwrap().len()), (2000, asked));
+        assert_eq!((member.next_total(), member.mock.requests.lock().unwrap().len()), (3000, asked));
     }
-    let member = Member::holding(0);
-    member.set(|state| state.server = Server::HasForgottenNode);
-    member.apply(&Machine::sure(2100.0), "").exits(0);
+}
+
+fn renamed(machine: Machine) -> Machine {
+    machine.file("sys/class/dmi/id/product_name", "renamed");
+    machine
+}
+
+#[test]
+fn a_node_is_new_only_if_it_has_no_id_and_no_agent_answers_as_it() {
+    let code_with = |server, arguments: &str| {
+        let member = Member::holding(5500);
+        member.node.write("nomad.d/nomad.hcl", format!("data_dir = {:?}", member.node.path("not-the-agents")));
+        member.set(|state| state.server = server);
+        (member.apply(&Machine::sure(2100.0), arguments).code.unwrap(), member.next_total())
+    };
+    assert_eq!(code_with(Server::Down, ""), (0, 4200));
+    assert_eq!(code_with(Server::OwnAgent, ""), (3, 6000));
+    // This one refuses the token, on a loopback port.
+    assert_eq!(code_with(Server::Up, ""), (3, 6000));
+    assert_eq!(code_with(Server::Down, "--boot"), (0, 6000));
+}
+
+#[test]
+fn a_shells_quota_does_not_make_a_renamed_machine_smaller() {
+    let member = Member::holding(5500);
+    let machine = renamed(Machine::sure(3000.0));
+    machine.file("proc/self/cgroup", "0::/user.slice").file("sys/fs/cgroup/user.slice/cpu.max", "100000 100000");
+    member.apply(&machine, "").exits(3);
+}
+
+#[test]
+fn a_lower_setting_waits_for_an_apply_that_can_ask_nomad() {
+    let (member, machine) = (Member::holding(100), Machine::sure(3000.0));
+    for lower in ["--scale 0.95", "--basis nominal", "--total-mhz 5000"] {
+        member.set(|state| state.server = Server::Down);
+        member.apply(&machine, &format!("--boot {lower}")).exits(0).shows("sudo truehz apply");
+        member.set(|state| state.server = Server::Up);
+        member.status(&machine, lower).exits(3).shows("apply-pending").shows("sudo truehz apply");
+    }
+    member.status(&machine, "--scale 0.95 -f prometheus").shows("truehz_state{state=\"apply-pending\"} 1");
+    member.status(&machine, "--scale 1.1").exits(0).shows("differs-from-settings");
+    member.apply(&Machine::sure(3600.0), "--boot").exits(0).shows("a boot does not raise the total");
+    assert_eq!(member.next_total(), 6000);
+}
+
+#[test]
+fn nothing_advises_removing_a_total_that_no_stored_one_replaces() {
+    let (member, machine) = (Member::new(), Machine::sure(3000.0));
+    member.node.write("nomad.d/client.hcl", "client { cpu_total_compute = 8000 }");
+    member.set(|state| *state = State { total: 8000, held: 7000, ..*state });
+    for ran in [member.apply(&machine, ""), member.apply(&machine, "--scale 2 --check"), member.status(&machine, "")] {
+        assert!(!ran.exits(3).stdout.contains("Remove"));
+    }
+    member.node.write("nomad.d/zzz.hcl", "client { cpu_total_compute = 8000 }");
+    member.apply(&machine, "").exits(0).shows("That total is lower, and the jobs may not fit it");
+}
+
+#[test]
+fn a_connection_that_is_closed_is_tried_again_for_a_read() {
+    let tries = AtomicUsize::new(0);
+    let nomad = Mock::start(move |_| if tries.fetch_add(1, Relaxed) < 2 { mock::hang_up() } else { ok(&json!([])) });
+    crate::fleet::against(&nomad, &["quota", "usage"], "").exits(0);
 }
 
 #[test]
@@ -179,6 +270,27 @@ fn a_reading_of_low_confidence_lowers_no_total() {
 }
 
 #[test]
+fn a_sheet_that_is_empty_or_gone_moves_no_node_and_is_not_founded_again() {
+    let node = crate::sheet::node_with_sheet();
+    let whole = node.read("sheet.toml");
+    node.apply(&Machine::sure(2900.0), "--sheet sheet.toml").exits(0);
+    let faster = Machine::sure(3600.0);
+    for content in ["", "format = 2\nbasis = 'measured'"] {
+        node.write("sheet.toml", content);
+        let said = node.apply(&faster, "--sheet sheet.toml --publish").exits(0).shows("is empty or gone").stdout;
+        assert!(!said.contains("no entry"), "{said}");
+        assert_eq!((node.total(), node.read("sheet.toml")), (Some(5800), content.into()));
+    }
+    node.write("sheet.toml", whole.replace(KIND, "another-0123abcd"));
+    node.apply(&Machine::sure(2900.0), "--sheet sheet.toml --publish").shows("apply --force` starts a new one");
+    assert!(!node.read("sheet.toml").contains(KIND));
+    fs::remove_file(node.path("sheet.toml")).unwrap();
+    assert_eq!(node.step(&faster, "--sheet sheet.toml --publish"), "5800 sheet-unreachable");
+    assert_eq!(node.step(&faster, "--sheet sheet.toml --publish --force"), "7200 forced");
+    assert!(node.read("sheet.toml").contains(KIND));
+}
+
+#[test]
 fn a_run_that_cannot_read_its_sheet_leaves_the_node_on_its_entry() {
     let node = crate::sheet::node_with_sheet();
     node.apply(&Machine::sure(2550.0), "--sheet sheet.toml").exits(0);
@@ -199,7 +311,7 @@ fn any_options(rng: &mut fastrand::Rng, node: &Node) -> String {
     }
     let sheet = rng.choice(["", "--sheet s.toml", "--sheet s.toml --publish"]).unwrap();
     let policy = ["", "", "--scale 0.6", "--scale 1.2", "--basis nominal", "--mhz-per-cpu 1800", "--cpus 0"];
-    let verb = rng.choice(["", "", "", "--force", "--remove"]).unwrap();
+    let verb = rng.choice(["", "", "--boot", "--boot", "--force", "--remove"]).unwrap();
     format!("{sheet} {} {verb}", rng.choice(policy).unwrap())
 }
 
@@ -218,11 +330,13 @@ fn no_sequence_of_runs_leaves_a_node_with_less_than_its_jobs_hold() {
             let room = state.total.min(before).saturating_sub(reserved);
             state.held = room * rng.choice([0, 50, 80, 100]).unwrap() / 100;
             state.reserved = reserved;
-            state.server = rng.choice([Server::Up, Server::Up, Server::Down, Server::HidesJobs]).unwrap();
+            let doubtful = [Server::Down, Server::HidesJobs, Server::LacksNode, Server::HasNodeDown, Server::SaysOk];
+            state.server = if rng.bool() { Server::Up } else { rng.choice(doubtful).unwrap() };
             member.set(|old| *old = state);
 
             let clocks = [(); 2].map(|()| rng.choice([800.0, 2100.0, 2150.0, 3000.0, 3050.0]).unwrap());
             let machine = if rng.u8(..4) == 0 { Machine::disturbed(clocks[0]) } else { Machine::reading(&clocks, "") };
+            let machine = if rng.u8(..4) == 0 { renamed(machine) } else { machine };
             let options = any_options(&mut rng, &member.node);
             let ran = member.apply(&machine, &options);
 
@@ -234,6 +348,12 @@ fn no_sequence_of_runs_leaves_a_node_with_less_than_its_jobs_hold() {
                 member.set(|state| state.total = after);
             }
         }
+
+        let machine = Machine::sure(3000.0);
+        member.set(|state| *state = State { server: Server::Up, held: 100, ..*state });
+        member.apply(&machine, "").exits(0);
+        member.set(|state| state.total = member.next_total());
+        member.status(&machine, "").exits(0).shows("in-force");
     }
     assert!(refusals >= 20 && lowerings >= 10, "{refusals} refusals, {lowerings} lower totals");
 }

@@ -176,3 +176,16 @@ fn when_nothing_can_be_written_only_a_total_that_must_not_stay_is_removed() {
     with_no_room(&Machine::qemu(4), "--assume-mhz 3000").fails(1, "The stored total was removed");
     assert_eq!(node.total(), None);
 }
+
+#[test]
+fn a_stored_total_has_one_rating_whether_it_was_written_or_kept() {
+    let node = Node::new();
+    let lines = |mhz| {
+        let machine = Machine::sure(mhz);
+        machine.file("proc/self/cgroup", "0::/").file("sys/fs/cgroup/cpu.max", "100000 100000");
+        node.apply(&machine, "--format env").exits(0).stdout
+    };
+    let written = lines(3000.0);
+    assert!(written.starts_with("truehz_total_mhz=3000\ntruehz_mhz_per_cpu=3000\ntruehz_cpus=2\n"), "{written}");
+    assert_eq!(lines(3100.0), written);
+}

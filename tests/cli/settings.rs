@@ -39,7 +39,8 @@ fn an_error_names_the_variable_or_the_line() {
 #[test]
 fn a_run_by_hand_that_the_next_boot_will_undo_says_so() {
     let node = Node::new();
-    apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis measured").shows("in --basis, so the next boot will undo that");
+    apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis measured")
+        .shows("in --basis, so a later run or boot will undo that");
     assert!(!apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis nominal --force").stdout.contains("next boot"));
 }
 

@@ -1,20 +1,20 @@
 //! Asks Nomad about this node: its total, its allocations, and the files that its agent has loaded.
 
+use std::io;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use truehz_core::sys::files;
 use truehz_core::sys::files::MIB;
 use truehz_core::text;
-use truehz_core::text::printable;
 
 use crate::api::types::{Node, NullAsEmpty};
 use crate::api::{ApiError, Client, encoded, types};
-use crate::provision::other_configs::OtherConfigs;
+use crate::provision::other_configs::{OtherConfigs, id_file};
 use crate::scheduler::{Allocations, Capacity};
 use crate::stored::record::Record;
 use crate::{DetectedFrom, fleet};
@@ -46,6 +46,8 @@ pub(super) struct ClientConfig {
     /// The `cpu_total_compute` that the agent has loaded, or 0.
     #[serde(rename = "CpuCompute")]
     pub total_mhz: u64,
+    #[serde(rename = "StateDir")]
+    state_dir: Option<PathBuf>,
 }
 
 #[serde_with::apply(_ => #[serde(with = "NullAsEmpty")])]
@@ -101,34 +103,59 @@ pub(super) struct Agent {
     pub allocations: Allocations,
 }
 
-/// Whether the agent that answered runs on this machine, with this configuration folder. It is asked only where the
-/// node's id cannot be read.
-fn is_this_nodes(node: &Node, config: &Config, folder: &Path, local: &OtherConfigs) -> bool {
-    let is_other_host = node.attributes.get("unique.hostname").is_some_and(|name| **name != gethostname::gethostname());
-    let is_absent = |path: &Path| path.metadata().is_err_and(|error| error.kind() == NotFound);
-    let loads_folder = config.files.iter().any(|file| file.parent() == Some(folder));
-    let has_other_data_dir = match (&config.data_dir, &local.data_dir) {
-        (Some(its), Some(own)) if its == own => local.id_file().is_some_and(|file| is_absent(&file)),
-        (Some(its), own) => is_absent(its) || (own.is_some() && !loads_folder),
-        (None, _) => local.id_file().is_some_and(|file| is_absent(&file)),
-    };
-    !is_other_host && !has_other_data_dir
+/// Which node this is.
+pub(super) struct Identity {
+    id: String,
+    /// Empty unless the node's own agent is the one that answers.
+    config: Config,
 }
 
-/// If the node's id can be read, any agent of the cluster can answer, such as the server that keeps the sheet.
-pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Result<Agent> {
-    let own_id = local.id_file().and_then(|file| text::name(&text::decode(&files::read_named(&file, MIB).ok()?)));
-    let itself: Itself = match read(client, "/v1/agent/self", "agent:read") {
-        Err(error) if own_id.is_some() && error.is::<MissingRight>() => Itself::default(),
+fn id_in(file: &Path) -> io::Result<Option<String>> {
+    Ok(text::name(&text::decode(&files::read_named(file, MIB)?)))
+}
+
+/// Fails if the answer is not about that node, as from a server that is not Nomad.
+fn read_node(client: &Client, id: &str) -> Result<Node> {
+    let node: Node = read(client, &format!("/v1/node/{}", encoded(id)), "node:read")?;
+    ensure!(node.id == id && node.node_resources.is_some(), "the answer from NOMAD_ADDR does not describe this node");
+    Ok(node)
+}
+
+/// Whether the client agent with this id and configuration runs on this machine. Its `client-id` tells, or else its host name.
+fn runs_here(client: &Client, id: &str, config: &Config) -> Result<bool> {
+    match id_file(config.data_dir.as_deref(), config.client.state_dir.as_deref()).map(|file| id_in(&file)) {
+        Some(Ok(found)) => Ok(found.as_deref() == Some(id)),
+        Some(Err(error)) if error.kind() == NotFound => Ok(false),
+        _ => {
+            let node = read_node(client, id)?;
+            Ok(node.attributes.get("unique.hostname").is_none_or(|name| **name == gethostname::gethostname()))
+        }
+    }
+}
+
+/// Finds this node's id. Nomad's command line can override the folder's `data_dir`, so an agent on this machine is believed
+/// before that. With a `client-id`, any agent of the cluster can answer, such as the server that keeps the sheet.
+pub(super) fn identify(client: &Client, folder: &Path, local: &OtherConfigs) -> Result<Identity> {
+    let folders_id = local.id_file().and_then(|file| id_in(&file).ok()?);
+    let Itself { config, stats } = match read(client, "/v1/agent/self", "agent:read") {
+        Err(error) if folders_id.is_some() && error.is::<MissingRight>() => Itself::default(),
         answer => answer?,
     };
-    let answering = itself.stats.client.node_id;
-    let id = own_id.clone().or(answering.clone()).ok_or_else(|| other_agent("no client"))?;
-    let node: Node = read(client, &format!("/v1/node/{}", encoded(&id)), "node:read")?;
-    if own_id.is_none() && !is_this_nodes(&node, &itself.config, folder, local) {
-        return Err(other_agent(&format!("that of another node, {}", printable(&node.name))));
+    let has_client = stats.client.node_id.is_some();
+    if let Some(id) = stats.client.node_id {
+        let is_folder = |path: &Path| path.canonicalize().is_ok_and(|path| folder.canonicalize().ok() == Some(path));
+        let loads_folder = config.files.iter().filter_map(|file| file.parent()).any(is_folder);
+        let may_be_own = folders_id.is_none() || loads_folder;
+        if folders_id.as_ref() == Some(&id) || (may_be_own && runs_here(client, &id, &config)?) {
+            return Ok(Identity { id, config });
+        }
     }
+    let id = folders_id.ok_or_else(|| other_agent(if has_client { "that of another node" } else { "no client" }))?;
+    Ok(Identity { id, config: Config::default() })
+}
 
+pub(super) fn ask(client: &Client, Identity { id, config }: Identity) -> Result<Agent> {
+    let node = read_node(client, &id)?;
     let seen = fleet::Node::new(&node);
     let resources = node.node_resources.unwrap_or_default();
     Ok(Agent {
@@ -140,6 +167,6 @@ pub(super) fn ask(client: &Client, folder: &Path, local: &OtherConfigs) -> Resul
         record: seen.record,
         started_at: node.drivers.values().filter_map(|driver| types::time(&driver.update_time)).min(),
         allocations: Allocations::of_node(client, &id).unwrap_or_else(Allocations::unread),
-        config: if answering == Some(id) { itself.config } else { Config::default() },
+        config,
     })
 }

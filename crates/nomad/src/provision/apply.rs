@@ -26,11 +26,12 @@ use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
 use super::review::Reviewer;
 use super::{failed_to, folder};
-use crate::provision::guard::{Change, Guard, Verdict};
+use crate::provision::guard::{Occupancy, TotalChange, Verdict};
+use crate::provision::occupancy::{Guard, Past};
 use crate::provision::{guard, systemd};
 use crate::stored::drop_in;
 use crate::stored::drop_in::Found;
-use crate::stored::hardware::Fit;
+use crate::stored::hardware::{Fit, Hardware};
 use crate::stored::record::{Extras, Labels, Record};
 use crate::{Report, Version};
 
@@ -75,6 +76,8 @@ pub struct ApplyReport {
     pub previous_mhz: Option<Mhz>,
     /// The CPU total stored now. This run's own is in `report`.
     pub total_compute_mhz: Option<Mhz>,
+    /// What each CPU counts for in it.
+    pub mhz_per_cpu: Option<Mhz>,
     /// The total that Nomad takes from its folder when it starts, before and after this run: truehz's, one set by hand, or
     /// what it detects. Null if that is unknown. It can be 0.
     pub nomad_before_mhz: Option<u64>,
@@ -83,6 +86,9 @@ pub struct ApplyReport {
     pub warnings: Vec<Warning>,
     /// Null after `--remove`, and when the run was refused.
     pub report: Option<Report>,
+    /// All that is stored now, or with `--check` would be.
+    #[serde(skip)]
+    pub record: Option<Record>,
     /// The total on disk after this run, unless another file overrides it.
     #[serde(skip)]
     pub applied_mhz: Option<Mhz>,
@@ -131,6 +137,7 @@ struct Site<'a> {
     others: OtherConfigs,
     /// The total that Nomad detects by itself, if that is known.
     detected_mhz: Option<u64>,
+    hardware: Option<Hardware>,
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {
@@ -157,6 +164,7 @@ impl<'a> Site<'a> {
             shim,
             others,
             detected_mhz,
+            hardware: host.map(Hardware::of),
         })
     }
 
@@ -168,7 +176,8 @@ impl<'a> Site<'a> {
     /// Removes a drop-in that must not stay, when a full disk kept it from being replaced. Returns the run's error.
     fn salvage(&self, reason: Reason, error: anyhow::Error) -> anyhow::Error {
         let must_go = reason == Reason::OtherHardware || (reason == Reason::Damaged && self.file.is_cut_short());
-        if must_go && execute(&[Step::Remove { path: self.file.path.clone(), tidies: false }]).is_ok() {
+        let may_go = || !self.judge(self.change_to(None)).is_refusal();
+        if must_go && may_go() && execute(&[Step::Remove { path: self.file.path.clone(), tidies: false }]).is_ok() {
             return anyhow!("{error:#}. The stored total was removed, since it was not for this machine");
         }
         error
@@ -179,41 +188,54 @@ impl<'a> Site<'a> {
         self.others.total_with(stored, self.detected_mhz)
     }
 
-    fn change(&self, plan: &Plan) -> Change {
+    /// The change to a drop-in of this total, or to none.
+    fn change_to(&self, total: Option<Mhz>) -> TotalChange {
         let loadable = drop_in::loadable_total(&self.file.content);
-        let before_mhz = self.total_with(loadable);
-        Change {
-            before_mhz,
-            after_mhz: if plan.steps.is_empty() {
-                before_mhz
-            } else {
-                self.total_with(plan.drop_in.as_ref().map(|new| new.stored.total))
-            },
+        TotalChange {
+            before_mhz: self.total_with(loadable),
+            after_mhz: self.total_with(total),
             is_predicted: loadable.is_none(),
-            returns_to_detection: plan.drop_in.is_none() && self.others.total_set().is_none(),
+            returns_to_detection: total.is_none() && self.others.total_set().is_none(),
         }
     }
 
-    fn judge(&self, plan: &Plan, change: Change) -> Verdict {
-        // Nomad does not start beside a file that it cannot load, so keeping that would not keep a job.
-        let is_unloadable = matches!(self.file.found, Found::Damaged(_)) && change.is_predicted;
-        let is_without_effect = plan.steps.is_empty() || self.others.winner().is_some();
-        if self.guard.allows_over_allocation
-            || plan.reason == Reason::OtherHardware
-            || is_unloadable
-            || is_without_effect
-        {
+    fn change(&self, plan: &Plan) -> TotalChange {
+        let change = self.change_to(plan.drop_in.as_ref().map(|new| new.stored.total));
+        if plan.steps.is_empty() { TotalChange { after_mhz: change.before_mhz, ..change } } else { change }
+    }
+
+    fn occupancy(&self) -> Occupancy {
+        let past = match (&self.file.found, &self.hardware) {
+            (Found::Absent, _) => Past::NoDropIn,
+            // Nomad does not start beside a file that it cannot load.
+            (Found::Damaged(_), _) if drop_in::loadable_total(&self.file.content).is_none() => {
+                return Occupancy::NothingToKeep;
+            }
+            (Found::Whole(old), Some(now)) if matches!(old.fit(now), Fit::OtherHardware(_)) => {
+                if old.counts_more_cpus_than(now) {
+                    return Occupancy::NothingToKeep;
+                }
+                Past::OtherHardware
+            }
+            _ => Past::OwnTotal,
+        };
+        self.guard.ask(&self.config_dir, &self.others, past)
+    }
+
+    fn judge(&self, change: TotalChange) -> Verdict {
+        // Beside a file that loads later, the drop-in has no effect.
+        if self.guard.allows_over_allocation || self.others.winner().is_some() {
             return Verdict::Passed;
         }
-        guard::judge(change, || self.guard.ask(&self.config_dir, &self.others, self.file.found != Found::Absent))
+        guard::judge(change, || self.occupancy())
     }
 
     /// Carries the plan out, unless the guard refuses it.
     fn carry_out<'l>(self, mut plan: Plan, mut lookup: Option<Lookup<'l>>) -> Result<Applied<'l>> {
-        let verdict = self.judge(&plan, self.change(&plan));
+        let verdict = if plan.steps.is_empty() { Verdict::Passed } else { self.judge(self.change(&plan)) };
         log::debug!("guard: {verdict:?}");
-        let warning = verdict.warning(self.change(&plan));
-        if matches!(verdict, Verdict::Refused { .. }) {
+        let warning = verdict.warning(self.change(&plan), self.guard.is_boot);
+        if verdict.is_refusal() {
             plan = Plan::nothing(&self.file.found, Reason::WouldOverAllocate);
             retract(lookup.take().as_ref());
         }
@@ -232,16 +254,15 @@ impl<'a> Site<'a> {
         }
         let changed = plan.action != Action::Unchanged;
         let on_disk = if self.check { self.file.found.whole() } else { plan.drop_in.as_ref() };
+        let on_disk_mhz = on_disk.map(|drop_in| drop_in.stored.total);
+        let of_other_files =
+            if plan.reason == Reason::Removed { Vec::new() } else { self.others.warnings(on_disk_mhz) };
 
         let outcome = ApplyReport {
             nomad_before_mhz: change.before_mhz,
             nomad_after_mhz: change.after_mhz,
             is_unchecked_lowering: verdict == Verdict::Passed && change.lowers_total() == Some(true),
-            applied_mhz: if self.others.winner().is_none() {
-                on_disk.map(|drop_in| drop_in.stored.total)
-            } else {
-                None
-            },
+            applied_mhz: if self.others.winner().is_none() { on_disk_mhz } else { None },
             schema: SCHEMA,
             path: self.file.path.display().to_string(),
             check: self.check,
@@ -255,8 +276,10 @@ impl<'a> Site<'a> {
             damage: if let Found::Damaged(cause) = &self.file.found { Some(cause.clone()) } else { None },
             previous_mhz: self.file.found.whole().map(|old| old.stored.total),
             total_compute_mhz: plan.drop_in.as_ref().map(|new| new.stored.total),
-            per_core: plan.drop_in.is_some_and(|new| new.extras.per_core),
-            warnings: warning.into_iter().collect(),
+            mhz_per_cpu: plan.drop_in.as_ref().and_then(|new| new.stored.per_cpu),
+            per_core: plan.drop_in.as_ref().is_some_and(|new| new.extras.per_core),
+            record: plan.drop_in,
+            warnings: warning.into_iter().chain(of_other_files).collect(),
             report: None,
         };
         Ok(Applied { outcome, failure: None, journal, lookup, has_reloaded, _lock: self.lock })
@@ -311,8 +334,8 @@ impl Options {
                  the machine is quieter, or give --total-mhz"
             )),
             Reason::SheetUnreachable if asks_for_change => Some(anyhow!(
-                "the sheet cannot be read, so the node keeps the total that it took from there. Run again when it can \
-                 be read"
+                "the sheet cannot be read or is empty, so the node keeps the total that it took from there. Run again \
+                 when it is back"
             )),
             Reason::Untrusted if asks_for_change => Some(anyhow!(
                 "the confidence is low, so the stored total was not replaced. Run again, or give --total-mhz"
@@ -335,7 +358,7 @@ pub fn apply<'a>(
     let reviewer = &options.reviewer;
     let site = Site::open(places, Some(&machine.host), reviewer.version, false)?;
     let found = &site.file.found;
-    let mut warnings = site.others.warnings();
+    let mut warnings = Vec::new();
     // One settings file serves a mixed fleet, so a machine that needs no shim still gets its total.
     let no_effect = if options.per_core { why_needless(&machine.host, reviewer.version, &site.others) } else { None };
     let per_core = options.per_core && no_effect.is_none();
@@ -349,8 +372,8 @@ pub fn apply<'a>(
     if let Err(refusal) = options.vet(&machine, per_core.then_some(&site.shim)) {
         let plan = Plan::nothing(found, Reason::Untrusted);
         let mut applied = site.carry_out(plan, None)?;
-        (applied.outcome.warnings, applied.failure) = (warnings, Some(refusal));
-        return Ok(applied);
+        applied.outcome.warnings.extend(warnings);
+        return Ok(Applied { failure: Some(refusal), ..applied });
     }
 
     let mut review = reviewer.review(&machine, found, site.total_with(None), !site.has_room(), on_progress)?;

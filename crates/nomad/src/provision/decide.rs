@@ -9,19 +9,27 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::Confidence;
 use truehz_core::sheet::Outcome;
+use truehz_probe::units::Mhz;
 
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
 use crate::stored::record::StoredTotal;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Rules {
     /// How far a new total may be from the stored one, as a fraction of it, without replacing it.
     pub tolerance: f64,
     pub force: bool,
     /// The total that Nomad has without a drop-in, if that is known.
     pub fallback_mhz: Option<u64>,
+    /// Whether this is a boot, which could never take a higher total back.
+    pub is_boot: bool,
+    /// The base clock that the machine states, per CPU.
+    pub base_mhz: Option<Mhz>,
 }
+
+/// A stored rating that is further below the base clock than this was measured while the machine was held down.
+const THROTTLED_BELOW: f64 = -0.05;
 
 /// The total that one measurement would store.
 #[derive(Clone, Debug)]
@@ -46,6 +54,7 @@ pub enum Reason {
     NowTrusted,
     BeyondTolerance,
     WithinTolerance,
+    NotRaisedAtBoot,
     Sheet,
     SheetUnreachable,
     WouldOverAllocate,
@@ -56,7 +65,16 @@ impl Reason {
     /// Whether the stored total stays for this reason.
     pub(crate) fn keeps_stored(self) -> bool {
         use Reason::*;
-        matches!(self, OtherLimits | OtherWorkload | Untrusted | Unconfirmed | WithinTolerance | SheetUnreachable)
+        matches!(
+            self,
+            OtherLimits
+                | OtherWorkload
+                | Untrusted
+                | Unconfirmed
+                | WithinTolerance
+                | NotRaisedAtBoot
+                | SheetUnreachable
+        )
     }
 }
 
@@ -77,6 +95,9 @@ impl fmt::Display for Reason {
             Self::NowTrusted => "the stored total had low confidence or was assumed, and this one has high confidence",
             Self::BeyondTolerance => "two measurements are beyond the tolerance",
             Self::WithinTolerance => "the hardware and the options are the same, and this run is within the tolerance",
+            Self::NotRaisedAtBoot => {
+                "this reading is higher, but a boot does not raise the total on a reading alone. `truehz apply` does"
+            }
             Self::Sheet => "the sheet has this rating for this kind of machine",
             Self::SheetUnreachable => "the sheet cannot be used, so the stored total stays",
             Self::WouldOverAllocate => "the running jobs may not fit a lower total, so nothing was changed",
@@ -92,10 +113,16 @@ pub(crate) struct Decision {
     pub reason: Reason,
 }
 
+/// Whether a reading alone may raise the stored total.
+fn may_raise(stored: &StoredTotal, rules: Rules) -> bool {
+    let from_base = stored.unscaled_rating().zip(rules.base_mhz).map(|(rating, base)| rating.distance_from(base));
+    !rules.is_boot || from_base.is_some_and(|distance| distance < THROTTLED_BELOW)
+}
+
 /// The reason when the hardware and the options are the same, so that only the measurement can change the total.
-fn by_measurement(stored: &StoredTotal, new: &Candidate, tolerance: f64) -> Reason {
+fn by_measurement(stored: &StoredTotal, new: &Candidate, rules: Rules) -> Reason {
     let change = new.stored.total.distance_from(stored.total);
-    let is_near = change.abs() <= tolerance;
+    let is_near = change.abs() <= rules.tolerance;
     if new.stored.confidence == Confidence::Low {
         return if is_near { Reason::WithinTolerance } else { Reason::Untrusted };
     }
@@ -110,6 +137,9 @@ fn by_measurement(stored: &StoredTotal, new: &Candidate, tolerance: f64) -> Reas
 
         _ if new.stored.confidence > stored.confidence => Reason::NowTrusted,
         _ if is_near => Reason::WithinTolerance,
+        _ if change > 0.0 && stored.confidence == Confidence::High && !may_raise(stored, rules) => {
+            Reason::NotRaisedAtBoot
+        }
         _ => Reason::BeyondTolerance,
     }
 }
@@ -122,7 +152,7 @@ fn reason(stored: &StoredTotal, fit: &Fit, new: Option<&Candidate>, rules: Rules
     }
     let Some(new) = new else { return Reason::Untrusted };
     // Without its sheet, a node cannot tell whether it should leave its entry.
-    let misses_entry = matches!(new.sheet, Some(Outcome::Unreachable(_)))
+    let misses_entry = matches!(new.sheet, Some(Outcome::Unreachable(_) | Outcome::Vanished))
         && stored.sheet.is_some()
         && new.stored.policy.fixed.is_none();
     if misses_entry || matches!(new.sheet, Some(Outcome::Faulty(_))) {
@@ -134,7 +164,7 @@ fn reason(stored: &StoredTotal, fit: &Fit, new: Option<&Candidate>, rules: Rules
     } else if new.stored.policy != stored.policy {
         Reason::PolicyChanged
     } else {
-        by_measurement(stored, new, rules.tolerance)
+        by_measurement(stored, new, rules)
     }
 }
 

@@ -7,6 +7,7 @@ mod dmidecode_shim;
 mod execute;
 mod folder;
 mod guard;
+mod occupancy;
 mod other_configs;
 mod plan;
 mod review;
@@ -19,7 +20,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 pub use decide::Reason;
-pub use guard::Guard;
+pub use occupancy::Guard;
 pub use plan::Action;
 pub use review::{Reviewer, SheetOptions};
 use truehz_core::sys::files;

@@ -30,12 +30,48 @@ pub(super) struct OtherConfigs {
     pub disables_dmidecode: Option<String>,
     /// The names of all the files.
     pub names: Vec<String>,
-    pub data_dir: Option<PathBuf>,
+    data_dir: Option<PathBuf>,
     state_dir: Option<PathBuf>,
 }
 
 fn is_loaded(name: &str) -> bool {
     (name.ends_with(".hcl") || name.ends_with(".json")) && !name.starts_with(".#") && name != NAME
+}
+
+/// The file in which an agent with these settings keeps its id. To Nomad an empty path is none.
+pub(super) fn id_file(data_dir: Option<&Path>, state_dir: Option<&Path>) -> Option<PathBuf> {
+    let is_set = |folder: &&Path| !folder.as_os_str().is_empty();
+    match state_dir.filter(is_set) {
+        Some(folder) => Some(folder.join("client-id")),
+        None => Some(data_dir.filter(is_set)?.join("client/client-id")),
+    }
+}
+
+impl Rival {
+    /// `stored` is the total in a drop-in that Nomad will load. Without one, this file may hold the node's only total.
+    fn warning(&self, stored: Option<Mhz>) -> Option<Warning> {
+        let Self { name, total, loads_later } = self;
+        if !loads_later {
+            return stored.map(|_| {
+                Code::Overrides.warning(format!(
+                    "{name} sets cpu_total_compute = {total}, and truehz's total overrides it. Remove that setting, \
+                     or to keep it give it as --total-mhz."
+                ))
+            });
+        }
+        let is_no_lower = |stored: Mhz| total.parse().is_ok_and(|total: u64| stored.whole() >= total);
+        let advice = match stored {
+            Some(stored) if is_no_lower(stored) => "Remove that setting, or rename the file.".into(),
+            Some(_) => format!(
+                "That total is lower, and the jobs may not fit it. Run `truehz apply --remove`, rename the file to \
+                 sort before {NAME}, and apply again."
+            ),
+            None => format!("Rename the file to sort before {NAME}."),
+        };
+        Some(Code::Overridden.warning(format!(
+            "{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's total. {advice}"
+        )))
+    }
 }
 
 impl OtherConfigs {
@@ -119,7 +155,7 @@ impl OtherConfigs {
 
     /// The file in which this node's agent keeps its id.
     pub(super) fn id_file(&self) -> Option<PathBuf> {
-        Some(self.state_dir.clone().or_else(|| Some(self.data_dir.as_ref()?.join("client")))?.join("client-id"))
+        id_file(self.data_dir.as_deref(), self.state_dir.as_deref())
     }
 
     /// When the agent that runs now with these files started. It holds a lock on its database.
@@ -131,21 +167,9 @@ impl OtherConfigs {
         !self.unread.is_empty()
     }
 
-    pub(super) fn warnings(&self) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        for Rival { name, total, loads_later } in &self.rivals {
-            warnings.push(if *loads_later {
-                Code::Overridden.warning(format!(
-                    "{name} loads later and sets cpu_total_compute = {total}, so Nomad ignores truehz's total. Remove \
-                     that setting, or rename the file."
-                ))
-            } else {
-                Code::Overrides.warning(format!(
-                    "{name} sets cpu_total_compute = {total}, and truehz's total overrides it. Remove that setting, \
-                     or to keep it give it as --total-mhz."
-                ))
-            });
-        }
+    /// `stored` is the total in the drop-in as the run leaves it.
+    pub(super) fn warnings(&self, stored: Option<Mhz>) -> Vec<Warning> {
+        let mut warnings: Vec<Warning> = self.rivals.iter().filter_map(|rival| rival.warning(stored)).collect();
         for (name, problem) in &self.unread {
             warnings.push(Code::UnreadConfig.warning(format!(
                 "{name} could not be checked for a cpu_total_compute of its own ({problem}). Check it with `nomad \

@@ -33,6 +33,8 @@ pub struct Reviewer {
     pub sheet: Option<SheetOptions>,
     pub tolerance: Tolerance,
     pub force: bool,
+    /// Whether Nomad's agent has yet to start, as for the boot unit.
+    pub is_boot: bool,
     /// Go on as if a reading had been published, and write nothing.
     pub is_dry_run: bool,
 }
@@ -74,9 +76,13 @@ impl Reviewer {
     /// Reads this machine's entry, and publishes to it if that is asked for and the run will be able to record it.
     fn look_up(&self, evidence: Evidence, stored: Option<&Record>, will_write: bool) -> Option<Lookup<'_>> {
         let sheet = self.sheet.as_ref()?;
-        let mut lookup = Lookup::new(&*sheet.store, evidence, &self.policy, self.tolerance, sheet.publish);
-        lookup.held = stored.and_then(|stored| stored.held_on(self.policy.basis));
-        lookup.force = self.force;
+        let held = stored.and_then(|stored| stored.held_on(self.policy.basis));
+        let is_on_entry = stored.is_some_and(|record| record.stored.sheet.is_some());
+        let mut lookup = Lookup::new(&*sheet.store, evidence, &self.policy, self.tolerance, sheet.publish).for_stored(
+            held,
+            is_on_entry,
+            self.force,
+        );
         if sheet.publish && self.policy.fixed.is_none() && will_write {
             let own = assess(evidence, &self.policy, None).assessment;
             lookup.publish(&own, stored.and_then(|stored| stored.labels.vote), self.is_dry_run);
@@ -111,11 +117,15 @@ impl Reviewer {
         is_read_only: bool,
         on_progress: OnProgress,
     ) -> Result<Review<'_>> {
-        let rules = Rules { tolerance: self.tolerance.on(self.policy.basis), force: self.force, fallback_mhz };
+        let rules = Rules {
+            tolerance: self.tolerance.on(self.policy.basis),
+            force: self.force,
+            fallback_mhz,
+            is_boot: self.is_boot,
+            base_mhz: None,
+        };
         let hardware = Hardware::of(&machine.host);
-        let fit = found
-            .whole()
-            .map_or(Fit::Same, |old| hardware.fit(&old.stored.fingerprint, old.labels.hardware.as_deref()));
+        let fit = found.whole().map_or(Fit::Same, |old| old.fit(&hardware));
         let stored = if matches!(fit, Fit::OtherHardware(_)) { None } else { found.whole() };
         log::debug!("stored total: {}; hardware: {fit:?}", in_mhz(found.whole().map(|old| old.stored.total)));
         let request = self.policy.request(self.span, self.with_work);
@@ -138,6 +148,7 @@ impl Reviewer {
         let will_write = !is_read_only && (self.force || !matches!(fit, Fit::OtherLimits(_)));
         let lookup = self.look_up(machine.with(&measured), stored, will_write);
         let judged = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        let rules = Rules { base_mhz: judged.assessment.base_mhz(), ..rules };
         let first = self.candidate(&judged, &hardware);
         let mut decision = decide(found, &fit, first.as_ref().ok(), None, rules);
 

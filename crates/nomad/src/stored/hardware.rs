@@ -51,6 +51,8 @@ pub(crate) struct Hardware {
     pub fingerprint: String,
     /// What it would be outside this process's own cgroup.
     unconfined_fingerprint: String,
+    /// How many CPUs the node has, after its cpuset and quota. The limits of a shell are not the node's.
+    pub nodes_cpus: f64,
     facts: Vec<(&'static str, String)>,
     is_boot_unit: bool,
     is_in_root_slice: bool,
@@ -69,9 +71,17 @@ fn fingerprint(host: &Host, cpus: &CpuSet, quota: Option<f64>) -> String {
 
 /// How many CPUs a stored total counts, from its description of the hardware and any `--cpus`. A quota makes it a fraction.
 pub(crate) fn counted_cpus(description: &str, listed: Option<&CpuSet>) -> Option<f64> {
-    let facts = facts_in(description);
-    let count = listed.cloned().or_else(|| facts.get(CPUSET)?.parse().ok())?.len() as f64;
-    Some(facts.get(QUOTA).and_then(|quota| quota.parse().ok()).map_or(count, |quota| count.min(quota)))
+    let quota = facts_in(description).get(QUOTA).and_then(|quota| quota.parse().ok());
+    Some(within_quota(cpu_count(description, listed)?, quota))
+}
+
+/// The same before the quota.
+pub(crate) fn cpu_count(description: &str, listed: Option<&CpuSet>) -> Option<usize> {
+    Some(listed.cloned().or_else(|| facts_in(description).get(CPUSET)?.parse().ok())?.len())
+}
+
+fn within_quota(cpus: usize, quota: Option<f64>) -> f64 {
+    quota.map_or(cpus as f64, |quota| tidy(quota).min(cpus as f64))
 }
 
 fn facts_in(description: &str) -> BTreeMap<&str, &str> {
@@ -111,12 +121,18 @@ impl Hardware {
             (CPUSET, plain(Some(&topology.allowed))),
             (QUOTA, plain(cgroup.quota.map(tidy))),
         ];
+        let is_boot_unit = cgroup.names.iter().any(|name| BOOT_UNITS.contains(&name.as_str()));
         Self {
+            nodes_cpus: if is_boot_unit {
+                within_quota(topology.allowed.len(), cgroup.quota)
+            } else {
+                within_quota(outer.len(), cgroup.outer_quota)
+            },
             fingerprint: fingerprint(host, &topology.allowed, cgroup.quota),
             unconfined_fingerprint: fingerprint(host, &outer, cgroup.outer_quota),
             facts,
             is_in_root_slice: cgroup.is_in_root_slice,
-            is_boot_unit: cgroup.names.iter().any(|name| BOOT_UNITS.contains(&name.as_str())),
+            is_boot_unit,
         }
     }
 

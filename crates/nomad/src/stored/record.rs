@@ -6,6 +6,7 @@ use truehz_core::rating::{Basis, Confidence, Policy, Scale};
 use truehz_core::sheet::Held;
 use truehz_probe::units::Mhz;
 
+use super::hardware::{Fit, Hardware};
 use super::meta::{self, Key, Meta};
 use super::{hardware, policy};
 use crate::detect::Shimmed;
@@ -26,6 +27,13 @@ pub struct StoredTotal {
     pub sheet: Option<String>,
     /// Only on the work basis.
     pub work_version: Option<u32>,
+}
+
+impl StoredTotal {
+    /// The per-CPU rating without any `--scale`, so that it can be compared with a reading.
+    pub(crate) fn unscaled_rating(&self) -> Option<Mhz> {
+        self.policy.scale.undo(self.per_cpu?)
+    }
 }
 
 /// The part of the record that follows each run's options, without changing the total.
@@ -119,6 +127,22 @@ impl Record {
         self.stored.total.whole() == nomads_total
     }
 
+    /// How many CPUs the total is for, before any quota.
+    pub fn cpu_count(&self) -> Option<usize> {
+        hardware::cpu_count(self.labels.hardware.as_ref()?, self.stored.policy.cpus.as_ref())
+    }
+
+    pub(crate) fn fit(&self, now: &Hardware) -> Fit {
+        now.fit(&self.stored.fingerprint, self.labels.hardware.as_deref())
+    }
+
+    /// Whether the machine now has fewer CPUs than the total counts, after its cpuset and quota.
+    pub(crate) fn counts_more_cpus_than(&self, now: &Hardware) -> bool {
+        // The first release did not describe the hardware. Its rating per CPU is cut to whole MHz.
+        let at_least = self.stored.per_cpu.map(|per_cpu| self.stored.total.get() / (per_cpu.get() + 1.0));
+        self.counted_cpus(None).or(at_least).is_some_and(|before| now.nodes_cpus < before)
+    }
+
     /// How many CPUs the total counts. A quota makes it a fraction. `nodes_cpus` serves where the record does not say.
     pub(crate) fn counted_cpus(&self, nodes_cpus: Option<u64>) -> Option<f64> {
         let described = self
@@ -129,12 +153,7 @@ impl Record {
         described.or(nodes_cpus.map(|cpus| cpus as f64))
     }
 
-    /// The per-CPU rating without any `--scale`, so that it can be compared with a reading.
-    pub(crate) fn unscaled_rating(&self) -> Option<Mhz> {
-        self.stored.policy.scale.undo(self.stored.per_cpu?)
-    }
-
-    /// That rating, if it is one of high confidence on this basis.
+    /// The unscaled rating, if it is one of high confidence on this basis.
     pub(crate) fn held_on(&self, basis: Basis) -> Option<Held> {
         if self.stored.confidence != Confidence::High
             || self.stored.policy.basis != basis
@@ -142,7 +161,7 @@ impl Record {
         {
             return None;
         }
-        Some(Held { mhz_per_cpu: self.unscaled_rating()?, entry: self.stored.sheet.clone() })
+        Some(Held { mhz_per_cpu: self.stored.unscaled_rating()?, entry: self.stored.sheet.clone() })
     }
 
     /// What the dmidecode shim tells Nomad, if the record asks for the shim.

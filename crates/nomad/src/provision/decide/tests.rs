@@ -9,7 +9,7 @@ fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
     truehz_probe::units::Mhz::new(value.into()).unwrap()
 }
 
-const RULES: Rules = Rules { tolerance: 0.15, force: false, fallback_mhz: None };
+const RULES: Rules = Rules { tolerance: 0.15, force: false, fallback_mhz: None, is_boot: false, base_mhz: None };
 
 fn own(total: u32, confidence: Confidence) -> Candidate {
     let stored = StoredTotal {
@@ -76,6 +76,21 @@ fn worked_cases() {
         let decision = decide(&stored(&held), &Fit::Same, Some(&first), Some(&second), RULES);
         assert_eq!((decision.stored.unwrap().total, decision.reason), (mhz(total), why), "{held:?} {first:?}");
     }
+}
+
+#[test]
+fn a_boot_raises_a_total_only_on_more_than_a_reading() {
+    let at_boot = |rating: u32, fit: Fit, new: Candidate| {
+        let held = sure(2 * rating);
+        let held = Candidate { stored: StoredTotal { per_cpu: Some(mhz(rating)), ..held.stored }, ..held };
+        let rules = Rules { is_boot: true, base_mhz: Some(mhz(2000)), ..RULES };
+        decide(&stored(&held), &fit, Some(&new), Some(&new), rules).reason
+    };
+    assert_eq!(at_boot(1910, Fit::Same, sure(6000)), Reason::NotRaisedAtBoot);
+    assert_eq!(at_boot(1890, Fit::Same, sure(6000)), Reason::BeyondTolerance);
+    assert_eq!(at_boot(2400, Fit::Same, sure(3000)), Reason::BeyondTolerance);
+    assert_eq!(at_boot(2400, Fit::Same, agreed(6000)), Reason::Sheet);
+    assert_eq!(at_boot(2400, Fit::OtherHardware(Vec::new()), sure(6000)), Reason::OtherHardware);
 }
 
 fn any(rng: &mut fastrand::Rng) -> Candidate {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::VariantArray;
-use truehz_core::rating::Basis;
+use truehz_core::rating::{Basis, Policy};
 use truehz_core::words::above_or_below;
 use truehz_probe::units::Mhz;
 
@@ -15,6 +15,7 @@ use crate::provision::decide::{Decision, Reason};
 use crate::provision::other_configs::Rival;
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
+use crate::stored::policy;
 use crate::stored::record::{Record, StoredTotal};
 
 /// The first that holds is the state.
@@ -30,6 +31,7 @@ pub enum State {
     Drifted,
     Unconfirmed,
     AgentUnreachable,
+    ApplyPending,
     InForce,
 }
 
@@ -43,6 +45,8 @@ pub(super) struct Findings<'a> {
     pub is_registering: bool,
     /// How it shows that the agent does not read the drop-in.
     pub not_loaded: Option<String>,
+    /// The options that `status` was given, if they ask for a lower total. No boot can store that.
+    pub lower_options: Option<&'a Policy>,
     pub jobs: Option<&'a JobFit>,
     pub fit: &'a Fit,
     /// What `apply` would decide now, with the stored total's options.
@@ -130,7 +134,7 @@ fn by_reading(findings: &Findings, record: &Record) -> (State, String) {
     if record.stored.basis == Basis::Override {
         return (State::InForce, "the total is your own value, so no measurement is held against it".into());
     }
-    let Some((reading, rating)) = findings.reading.zip(record.unscaled_rating()) else {
+    let Some((reading, rating)) = findings.reading.zip(record.stored.unscaled_rating()) else {
         return (State::Unconfirmed, "nothing was measured, so the stored total could not be checked".into());
     };
     let compared = Compared { reading, rating };
@@ -194,10 +198,19 @@ pub(super) fn judge(findings: &Findings) -> (State, String) {
         return (State::Drifted, drift);
     }
     let (state, why) = by_reading(findings, stored);
-    match findings.agent {
+    match (findings.agent, findings.lower_options) {
         _ if state != State::InForce => (state, why),
-        Some(Err(error)) => (State::AgentUnreachable, format!("{error:#}")),
-        Some(Ok(_)) => (state, format!("the agent has the stored total, and {why}")),
-        None => (state, format!("no other file overrides the stored total, and {why}")),
+        (Some(Err(error)), _) => (State::AgentUnreachable, format!("{error:#}")),
+        (_, Some(given)) => (
+            State::ApplyPending,
+            format!(
+                "the options ({}) ask for a lower total than the stored one ({}). truehz lowers a total only while \
+                 Nomad can show that the jobs fit",
+                policy::to_text(given),
+                policy::to_text(&stored.stored.policy)
+            ),
+        ),
+        (Some(Ok(_)), None) => (state, format!("the agent has the stored total, and {why}")),
+        (None, None) => (state, format!("no other file overrides the stored total, and {why}")),
     }
 }

@@ -26,6 +26,7 @@ use crate::Report;
 use crate::api::{Client, Settings};
 use crate::provision::agent;
 use crate::provision::agent::{Agent, MissingRight};
+use crate::stored::drop_in::Found;
 use crate::stored::policy;
 use crate::stored::record::Record;
 
@@ -93,18 +94,46 @@ fn unchecked_sheet(record: Option<&Record>, report: Option<&Report>) -> Option<S
     Some(format!("whether the sheet still gives this total, since {why}"))
 }
 
+/// Whether the reviewer's options, which are not those of the stored total, give a lower one.
+fn asks_for_less(
+    machine: &mut Machine,
+    reviewer: &Reviewer,
+    found: &Found,
+    held: &Record,
+    on_progress: OnProgress,
+) -> Result<bool> {
+    let given = &reviewer.policy;
+    let stored = &held.stored;
+    // A scale needs no reading, which on a busy node would blur the answer.
+    if (Policy { scale: stored.policy.scale, ..given.clone() }) == stored.policy {
+        return Ok(given.scale < stored.policy.scale);
+    }
+    select(machine, given)?;
+    let assessment = reviewer.review(machine, found, None, true, on_progress)?.assessment;
+    Ok(assessment.and_then(|assessment| assessment.total_compute_mhz).is_some_and(|total| total < stored.total))
+}
+
 pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -> Result<StatusReport> {
     let folder = std::path::absolute(&options.config_dir).map_err(failed_to("open", &options.config_dir))?;
     let file = DropInFile::read(&folder)?;
     let held = file.found.whole();
     let given = options.reviewer.policy.clone();
     let policy = held.map_or(given.clone(), |held| held.stored.policy.clone());
+    let mut reviewer = Reviewer { policy: given.clone(), ..options.reviewer };
+    let has_other_options = given != policy && (options.has_settings_file || given != Policy::default());
+    let asks_for_less = match held {
+        Some(held) if has_other_options => asks_for_less(&mut machine, &reviewer, &file.found, held, on_progress)?,
+        _ => false,
+    };
     select(&mut machine, &policy)?;
-    let reviewer = Reviewer { policy, ..options.reviewer };
+    reviewer.policy = policy;
     let review = reviewer.review(&machine, &file.found, None, true, on_progress)?;
 
     let others = OtherConfigs::read(&folder);
-    let agent = options.nomad.as_ref().map(|settings| agent::ask(&Client::new(settings)?, &folder, &others));
+    let agent = options.nomad.as_ref().map(|settings| {
+        let client = Client::new(settings)?;
+        agent::ask(&client, agent::identify(&client, &folder, &others)?)
+    });
     let answer = agent.as_ref().and_then(|agent| agent.as_ref().ok());
     let later = OtherConfigs::loaded_later(answer.and_then(loading::loaded_after_drop_in).unwrap_or_default());
     let not_loaded = answer.and_then(|agent| loading::why_not_loaded(agent, &file.path, &others));
@@ -122,10 +151,12 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         && !lacks_right
         && stored_mhz
             .is_some_and(|stored| loading::is_registering(answer, others.agent_started_at(), &file.path, stored));
+    let loaded_mhz = if not_loaded.is_none() { stored_mhz } else { None };
     let (state, why) = judge::judge(&judge::Findings {
         found: &file.found,
         winner: others.winner().or(later.winner()),
         is_registering,
+        lower_options: asks_for_less.then_some(&given),
         not_loaded,
         jobs: jobs.as_ref(),
         agent: agent.as_ref(),
@@ -142,7 +173,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
              eligibility -enable` with its id.",
         ));
     }
-    warnings.extend(others.warnings());
+    warnings.extend(others.warnings(loaded_mhz));
     warnings.extend(review.fit.warning());
     let report = review.report(&machine, reviewer.version, held);
     let unchecked_sheet = unchecked_sheet(held, report.as_ref());
@@ -151,17 +182,20 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
         (None, Some(error)) => warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {error}."))),
         (None, None) => {}
     }
-    if given != reviewer.policy && (options.has_settings_file || given != Policy::default()) {
+    if has_other_options && state != State::ApplyPending {
         warnings.push(Code::DiffersFromSettings.warning(format!(
-            "The stored total was made with {}, and the settings say {}, so the next boot will replace it. Make them \
-             agree.",
+            "The stored total was made with {}, and the settings say {}, so the next apply will replace it. Make \
+             them agree.",
             policy::to_text(&reviewer.policy),
             policy::to_text(&given)
         )));
     }
     let is_applied = match answer {
         Some(agent) => held.is_some_and(|held| held.is_in_force(agent.capacity.total_mhz)),
-        None => matches!(state, State::InForce | State::Drifted | State::Unconfirmed) && agent.is_none(),
+        None => {
+            matches!(state, State::InForce | State::ApplyPending | State::Drifted | State::Unconfirmed)
+                && agent.is_none()
+        }
     };
     Ok(StatusReport {
         schema: SCHEMA,
