@@ -91,7 +91,8 @@ def reboot(node: Node, nomad: Nomad, folder: Path) -> None:
     check("a lower total for a node that is down", node.apply("--total-mhz", 5000), ("would-over-allocate", TOTAL))
     check("the same at a boot", node.apply("--boot", "--total-mhz", 5000, code=0), ("would-over-allocate", TOTAL))
     node.restart()
-    wait_for("the job to come back", lambda: "running" in job_states())
+    # The client restores the lost allocation too, and then stops it.
+    wait_for("the job to come back", lambda: sorted(job_states()) == ["complete", "running"])
     print("ok: the job has come back")
     check("status with that setting", node.status(TRUEHZ_TOTAL_MHZ="5000")["state"], "apply-pending")
 
