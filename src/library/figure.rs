@@ -111,17 +111,10 @@ impl Figure {
     pub fn core_groups(&self) -> impl Iterator<Item = CoreGroup> + '_ {
         self.report.assessment.groups.iter().enumerate().map(|(index, group)| CoreGroup {
             name: group.name.clone(),
-            cpus: self
-                .report
-                .assessment
-                .cpus
-                .iter()
-                .filter(|cpu| cpu.group == index)
-                .map(|cpu| cpu.id.into())
-                .collect(),
+            cpus: group.cpus.iter().map(usize::from).collect(),
             measured: group.measured_mhz,
             rated: group.rated_mhz,
-            claims: self.report.assessment.claims.iter().filter(|claim| claim.kind == index).cloned().collect(),
+            claims: self.report.assessment.claims_of(index).to_vec(),
         })
     }
 

@@ -58,7 +58,7 @@ pub fn render(report: &Report, view: &table::View) -> String {
             ));
         }
         let (present, missing): (Vec<&Claim>, Vec<&Claim>) =
-            assessment.claims.iter().filter(|claim| claim.kind == index).partition(|claim| claim.mhz.is_some());
+            assessment.claims_of(index).iter().partition(|claim| claim.mhz.is_some());
         let mut grid = Grid::new(&["Source", ">MHz", ">Vs. measured", "What it is"]);
         present.iter().for_each(|claim| row(&mut grid, claim));
         if !present.is_empty() {

@@ -45,6 +45,7 @@ pub mod check;
 pub mod gpu;
 pub mod host;
 pub mod input;
+pub mod json;
 pub mod judge;
 pub mod limit;
 pub mod machine;

@@ -3,7 +3,7 @@
 //! The HCL crates read version 2, which refuses everyday agent files: `meta { "rack.id" = 1 }`, or `a { b = 1, c = 2 }`.
 
 use anyhow::{Context, Result, anyhow, bail};
-use truehz_core::text;
+use truehz_core::{json, text};
 
 const MAX_DEPTH: usize = 32;
 
@@ -20,7 +20,7 @@ impl Value {
     /// Parses a quota specification: HCL, or standard JSON.
     pub fn parse(source: &str) -> Result<Self> {
         if source.trim_start().starts_with('{') {
-            return serde_json::from_str(source).map(Self::from_json).map_err(|error| anyhow!("bad JSON: {error}"));
+            return json::parse(source).map(Self::from_json).map_err(|error| anyhow!("bad JSON: {error}"));
         }
         Self::parse_config(source)
     }

@@ -2,6 +2,8 @@
 
 mod rows;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 pub use rows::{CpuRow, GroupRow, MachineRow, Method, SheetRow};
 use schemars::JsonSchema;
@@ -57,6 +59,7 @@ pub struct Assessment {
     pub groups: Vec<GroupRow>,
     /// The CPUs that are counted.
     pub cpus: Vec<CpuRow>,
+    /// In the order of the groups.
     #[serde(deserialize_with = "As::<VecSkipError<Same>>::deserialize")]
     pub claims: Vec<Claim>,
     /// What holds these CPUs down. The confirmed ones come first.
@@ -155,6 +158,7 @@ impl Assessment {
     /// The names of its processors, each once.
     pub fn processor(&self) -> String {
         let mut names: Vec<&str> = Vec::new();
+        let mut seen = BTreeSet::new();
         for group in &self.groups {
             // A hybrid's groups have one processor's name, and then their type of core.
             let name = group
@@ -162,21 +166,27 @@ impl Assessment {
                 .rsplit_once(", ")
                 .filter(|(_, class)| class.ends_with(" cores"))
                 .map_or(&*group.name, |(name, _)| name);
-            if !names.contains(&name) {
+            if seen.insert(name) {
                 names.push(name);
             }
         }
         printable(&names.join(" + "))
     }
 
+    /// The claims about the group with this index.
+    pub fn claims_of(&self, group: usize) -> &[Claim] {
+        let start_of = |group| self.claims.partition_point(|claim| claim.kind < group);
+        &self.claims[start_of(group)..start_of(group + 1)]
+    }
+
     /// The clock that the machine states for the group with this index.
     pub fn stated_mhz(&self, group: usize) -> Option<Mhz> {
-        rating::stated_clock(&self.claims.iter().filter(|claim| claim.kind == group).collect::<Vec<_>>())
+        rating::stated_clock(self.claims_of(group))
     }
 
     /// The base clock that the machine states, as a mean over the CPUs.
     pub fn base_mhz(&self) -> Option<Mhz> {
-        let of_group = |index| rating::lowest_base(self.claims.iter().filter(|claim| claim.kind == index));
+        let of_group = |index| rating::lowest_base(self.claims_of(index));
         Mhz::mean_over_cpus(self.groups.iter().enumerate().map(|(index, group)| (of_group(index), group.count)))
     }
 

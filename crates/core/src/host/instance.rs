@@ -10,7 +10,7 @@ pub const CLOUD_INIT: &str = "run/cloud-init/instance-data.json";
 const PLACES: [&str; 3] = ["/instance-type", "/instance/instance-type", "/imds/compute/vmSize"];
 
 pub fn in_cloud_init(content: &str) -> Option<String> {
-    let data: Value = serde_json::from_str(content).ok()?;
+    let data: Value = crate::json::parse(content).ok()?;
     // Keys have a hyphen or an underscore, depending on cloud-init's version and data source.
     let metadata = ["/ds/meta_data", "/ds/meta-data"].into_iter().filter_map(|place| data.pointer(place));
     let spellings = PLACES.into_iter().flat_map(|place| [place.to_owned(), place.replace('-', "_")]);

@@ -71,7 +71,7 @@ impl Inquiry<'_> {
         let is_cooled = |cpu| events.alarms.get(&Sensor::Cooling).is_some_and(|alarm| alarm.cpus.contains(cpu));
         let mut found: BTreeMap<(Setting, bool), Held> = BTreeMap::new();
         for group in &rating.groups {
-            let base = slow::base_clock(host, group);
+            let base = group.base;
             for cpu in group.cpus.iter() {
                 let Some(clock) = self.clock_of(cpu) else { continue };
                 for ceiling in ceilings::of(host, self.controls, cpu, base, clock) {

@@ -126,7 +126,7 @@ impl Case<'_> {
             Some(Outcome::NoEntry) => return Some("the sheet has no entry for this kind of machine".into()),
             _ => {}
         }
-        let has_base = self.rating.groups.iter().all(|group| slow::base_clock(self.evidence.host, group).is_some());
+        let has_base = self.rating.groups.iter().all(|group| group.base.is_some());
         let is_compared =
             has_base || self.expected.is_some() || self.standing.is_some_and(|standing| standing.has_readings);
         (!is_compared).then(|| format!("{}, and no base clock is stated. Give --expect", self.clocks_in_words()))

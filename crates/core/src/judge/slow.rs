@@ -9,8 +9,7 @@ use truehz_probe::units::{Mhz, Share};
 
 use crate::host::Host;
 use crate::rating::core_groups::alike;
-use crate::rating::review::PLAUSIBLE_MHZ;
-use crate::rating::{CoreGroup, Rating, Source, lowest_base, stated_clocks};
+use crate::rating::{CoreGroup, Rating, Source};
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
 
@@ -151,12 +150,6 @@ impl Peers<'_> {
     }
 }
 
-/// The group's base clock: the lowest that any source gives, since in a guest some may describe another machine.
-pub(super) fn base_clock(host: &Host, group: &CoreGroup) -> Option<Mhz> {
-    let stated = group.cpus.iter().next().and_then(stated_clocks(host));
-    lowest_base(&group.claims).into_iter().chain(stated).filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min()
-}
-
 fn named_clock(group: &CoreGroup) -> Option<Mhz> {
     group.claims.iter().find(|claim| claim.source == Source::Brand)?.mhz
 }
@@ -201,8 +194,8 @@ impl Trust {
 }
 
 /// The part of its stated clocks that a machine should reach. An expected clock below them means that it is held low on purpose.
-fn intended_part(host: &Host, rating: &Rating, expected: Option<Mhz>) -> f64 {
-    let highest = rating.groups.iter().flat_map(|group| [base_clock(host, group), named_clock(group)]).flatten().max();
+fn intended_part(rating: &Rating, expected: Option<Mhz>) -> f64 {
+    let highest = rating.groups.iter().flat_map(|group| [group.base, named_clock(group)]).flatten().max();
     expected.zip(highest).map_or(1.0, |(expected, highest)| (expected.get() / highest.get()).min(1.0))
 }
 
@@ -214,14 +207,14 @@ pub(super) fn below_base(
     trust: Trust,
     expected: Option<Mhz>,
 ) -> Vec<Shortfall> {
-    let intended = intended_part(host, rating, expected);
+    let intended = intended_part(rating, expected);
     let floor = if measurement.load == Load::Heavy { FAR_BELOW_WHEN_HEAVY } else { FAR_BELOW };
     let of_group = |group: &CoreGroup| {
         let peers = Peers { host, readings: group.cpus.iter().filter_map(|cpu| measurement.of(cpu)).collect() };
         let under = |clock: Option<Mhz>, part: f64| {
             peers.under(clock?.get() * part * intended, trust.clock_of(), Standard::BaseClock, clock?.get())
         };
-        let found = [under(named_clock(group), FAR_BELOW_NAME), under(base_clock(host, group), floor)];
+        let found = [under(named_clock(group), FAR_BELOW_NAME), under(group.base, floor)];
         found.into_iter().flatten().max_by_key(|shortfall| shortfall.cpus.len())
     };
     rating.groups.iter().filter_map(of_group).collect()

@@ -125,12 +125,12 @@ impl Claim {
 }
 
 /// The clocks that these sources state, without placeholders, momentary readings and nonsense.
-fn stated_by<'a>(claims: impl IntoIterator<Item = &'a Claim>, sources: &[Source]) -> Vec<Mhz> {
+fn stated_by(claims: &[Claim], sources: &[Source]) -> Vec<Mhz> {
     let is_stated = |claim: &&Claim| {
         sources.contains(&claim.source) && !matches!(claim.verdict, Some(Verdict::Momentary | Verdict::Placeholder))
     };
     claims
-        .into_iter()
+        .iter()
         .filter(is_stated)
         .filter_map(|claim| claim.mhz)
         .filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole()))
@@ -138,15 +138,15 @@ fn stated_by<'a>(claims: impl IntoIterator<Item = &'a Claim>, sources: &[Source]
 }
 
 /// The lowest base clock of one group's claims.
-pub(crate) fn lowest_base<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> Option<Mhz> {
+pub(crate) fn lowest_base(claims: &[Claim]) -> Option<Mhz> {
     stated_by(claims, &BASES).into_iter().min()
 }
 
 /// The one clock that a group is said to have, whether it reaches that or not: its lowest base clock, or else its
 /// maximum, or else the firmware's value. Of values that agree, it is that of the best source.
-pub(crate) fn stated_clock(claims: &[&Claim]) -> Option<Mhz> {
+pub(crate) fn stated_clock(claims: &[Claim]) -> Option<Mhz> {
     let first_of = |sources: &[Source]| {
-        let clocks = stated_by(claims.iter().copied(), sources);
+        let clocks = stated_by(claims, sources);
         let lowest = *clocks.iter().min()?;
         clocks.into_iter().find(|mhz| mhz.is_within(MATCHES_WITHIN, lowest))
     };

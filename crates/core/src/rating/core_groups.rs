@@ -8,7 +8,8 @@ use truehz_probe::measurement::{CpuClock, Doubt, Measurement};
 use truehz_probe::stats;
 use truehz_probe::units::{Mhz, Share};
 
-use super::{Basis, Claim, Kind, Policy, Source, Totals, Verdict, raw_claims};
+use super::review::PLAUSIBLE_MHZ;
+use super::{Basis, Claim, Kind, Policy, Source, Totals, Verdict, lowest_base, raw_claims, stated_clocks};
 use crate::host::{Arch, CoreType, Host};
 
 /// Favoured x86 cores, and a guest's CPUs on a busy host, differ by up to this much.
@@ -34,6 +35,8 @@ pub(crate) struct CoreGroup {
     pub is_clock_confident: bool,
     pub is_work_confident: bool,
     pub claims: Vec<Claim>,
+    /// Its base clock: the lowest that any source gives, since in a guest some may describe another machine.
+    pub base: Option<Mhz>,
     /// Its own rating on each basis.
     pub own: Totals,
     /// The claims that its measured and its nominal rating were taken from, if any.
@@ -90,7 +93,14 @@ pub(super) fn rate(
         members.extend(by_peak.map(|cpus| Members { name: name.clone(), label, cpus: cpus.into_iter().collect() }));
     }
     members.sort_by_key(|members| members.cpus.iter().next());
-    members.into_iter().enumerate().map(|(index, members)| members.rate(index, host, measurement, policy)).collect()
+    let stated_clock = stated_clocks(host);
+    let rate = |(index, members): (usize, Members)| {
+        let mut group = members.rate(index, host, measurement, policy);
+        let bases = lowest_base(&group.claims).into_iter().chain(group.cpus.iter().next().and_then(&stated_clock));
+        group.base = bases.filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min();
+        group
+    };
+    members.into_iter().enumerate().map(rate).collect()
 }
 
 /// A group before it is rated.
@@ -143,6 +153,7 @@ impl Members<'_> {
             },
             measured_source: matching.map(|claim| claim.source),
             nominal_source: nominal.map(|claim| claim.source),
+            base: None,
             rated: None,
             claims,
             cpus,

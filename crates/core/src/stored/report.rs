@@ -9,7 +9,7 @@ use crate::assessment::Assessment;
 use crate::bench::Bench;
 use crate::judge::Expected;
 use crate::warning::Code;
-use crate::{SCHEMA, text};
+use crate::{SCHEMA, json, text};
 
 fn not_report(cause: impl ToString) -> anyhow::Error {
     anyhow!("it is not a report in JSON from truehz: {}", text::printable(&cause.to_string()))
@@ -22,9 +22,9 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         schema: u64,
     }
     let content = text::decode(bytes);
-    let Versioned { schema } = serde_json::from_str(&content).map_err(not_report)?;
+    let Versioned { schema } = json::parse(&content).map_err(not_report)?;
     ensure!(schema <= SCHEMA.into(), "it has schema {schema}, and this truehz reads up to {SCHEMA}. Upgrade truehz");
-    serde_json::from_str(&content).map_err(not_report)
+    json::parse(&content).map_err(not_report)
 }
 
 /// Parses some keys of a report on a machine. In the output of `apply`, `status` and `check` it is under `report`.
@@ -73,6 +73,7 @@ impl Saved {
     /// Fills in what earlier releases did not write.
     fn migrate(&mut self) {
         let assessment = &mut self.assessment;
+        assessment.claims.sort_by_key(|claim| claim.kind);
         // Before 0.4, a warning was the only record of throttling.
         assessment.is_throttled |=
             assessment.warnings.iter().any(|warning| matches!(warning.code, Code::BelowBase | Code::Powersave));

@@ -1,6 +1,7 @@
 //! The resources that a job would hold, from `nomad job run -output`. Where an amount is uncertain, the larger counts.
 
 use anyhow::{Result, anyhow, bail};
+use truehz_core::json;
 use truehz_core::text::{self, printable};
 
 use crate::Version;
@@ -39,7 +40,8 @@ fn count_of(group: &Group, region: Option<&Region>) -> u64 {
 impl Job {
     /// Reads a job that has not been submitted. Fails if truehz cannot count all of it.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let mut job = serde_json::from_str(&text::decode(bytes)).and_then(Self::from_json).map_err(not_job)?;
+        let document = json::parse(&text::decode(bytes)).map_err(not_job)?;
+        let mut job = Self::from_json(document).map_err(|error| not_job(json::error_of(&error)))?;
         job.complete();
         if job.id.is_empty() || job.groups.is_empty() {
             return Err(not_job("it has no ID or no TaskGroups"));

@@ -157,7 +157,13 @@ impl Spec {
     /// Parses HCL or JSON. An unknown key is an error, since a misspelt limit would otherwise mean unlimited.
     pub fn parse(source: &str) -> Result<Self> {
         let mut spec = Self { name: String::new(), description: None, limits: Vec::new() };
-        for (key, value) in Value::parse(source)?.entries() {
+        let document = Value::parse(source)?;
+        // No error may quote a key of a file that is something else.
+        ensure!(
+            document.entries().any(|(key, _)| matches!(plain(key).as_str(), "name" | "limit")),
+            "it has no limit block"
+        );
+        for (key, value) in document.entries() {
             match plain(key).as_str() {
                 "name" => spec.name = value.text().unwrap_or_default().to_owned(),
                 "description" => spec.description = value.text().map(str::to_owned),

@@ -23,8 +23,9 @@ struct Track {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 /// Every timed slice of a run.
 pub struct Recording {
-    #[cfg_attr(feature = "serde", serde(flatten))]
-    known: KnownCycles,
+    // `serde(flatten)` would buffer every unknown key's value, at many times its size in the file.
+    add_cycles: u32,
+    least_multiply_cycles: Option<u32>,
     cpus: Vec<Track>,
 }
 
@@ -68,7 +69,12 @@ impl Recording {
             samples: rows(&outcome.samples),
             samples_alone: rows(&outcome.samples_alone),
         };
-        Ok(Self { known: arch::known_cycles(), cpus: sampled.outcomes.iter().map(track).collect() })
+        let KnownCycles { add, least_multiply } = arch::known_cycles();
+        Ok(Self {
+            add_cycles: add,
+            least_multiply_cycles: least_multiply,
+            cpus: sampled.outcomes.iter().map(track).collect(),
+        })
     }
 
     /// Whether a recording that was read from a file is one that a run could have made.
@@ -79,7 +85,10 @@ impl Recording {
     /// Runs the estimator over all the samples, and returns each CPU's result.
     pub fn replay(&self) -> Result<Vec<CpuClock>, ProbeError> {
         let read = |track: &Track| {
-            let mut estimator = Estimator::new(track.counter, self.known);
+            let mut estimator = Estimator::new(
+                track.counter,
+                KnownCycles { add: self.add_cycles, least_multiply: self.least_multiply_cycles },
+            );
             samples(&track.samples_alone).for_each(|sample| estimator.push_alone(sample));
             samples(&track.samples).for_each(|sample| _ = estimator.push(sample));
             summary::reading(track.id, &estimator)

@@ -21,7 +21,7 @@ use crate::host::{Live, ReadError, Root, Tree};
 use crate::monitor::Events;
 use crate::sys::files;
 use crate::sys::files::MIB;
-use crate::text;
+use crate::{json, text};
 
 const FORMAT: u64 = 1;
 pub const MANIFEST: &str = "truehz-capture.json";
@@ -140,9 +140,10 @@ fn manifest_from(bytes: &[u8]) -> Result<Manifest> {
     struct Versioned {
         format: u64,
     }
-    let Versioned { format } = serde_json::from_slice(bytes).map_err(bad_manifest)?;
+    let content = text::decode(bytes);
+    let Versioned { format } = json::parse(&content).map_err(bad_manifest)?;
     ensure!(format <= FORMAT, "it has capture format {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");
-    let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(bad_manifest)?;
+    let mut manifest: Manifest = json::parse(&content).map_err(bad_manifest)?;
     for measurement in manifest.measurement.iter_mut().chain(&mut manifest.later_measurements) {
         measurement.cpus.sort_by_key(|cpu| cpu.id);
     }

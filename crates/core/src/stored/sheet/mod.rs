@@ -125,8 +125,11 @@ fn document(source: &str) -> Result<DocumentMut> {
     source.parse().map_err(|error: toml_edit::TomlError| {
         let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
         let index = before.matches('\n').count();
-        let text = source.lines().nth(index).and_then(text::name).unwrap_or_default();
-        anyhow!("line {} ({text}): {}", index + 1, printable(error.message()))
+        // The file may be something else, such as a token. Only a sheet is quoted.
+        let is_sheet = source.contains("mhz_per_cpu");
+        let line = if is_sheet { source.lines().nth(index).and_then(text::name) } else { None };
+        let quoted = line.map(|line| format!(" ({line})")).unwrap_or_default();
+        anyhow!("line {}{quoted}: {}", index + 1, printable(error.message()))
     })
 }
 
@@ -143,6 +146,7 @@ impl Sheet {
         if top.is_empty() {
             return Ok(Self::default());
         }
+        ensure!(["format", "basis", "kinds"].iter().any(|key| top.contains_key(key)), "format is missing");
         // A newer format may have other keys, so it is told of first.
         if let Some(format) = top.get("format").and_then(Item::as_integer).filter(|format| *format > FORMAT) {
             bail!("format is {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");

@@ -8,12 +8,9 @@ use crate::stats;
 
 /// What is known of a processor's latencies before any is measured, in cycles.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(in crate::engine) struct KnownCycles {
-    #[cfg_attr(feature = "serde", serde(rename = "add_cycles"))]
     pub add: u32,
     /// No core of this processor's family multiplies faster.
-    #[cfg_attr(feature = "serde", serde(rename = "least_multiply_cycles"))]
     pub least_multiply: Option<u32>,
 }
 
