@@ -122,3 +122,16 @@ fn a_bad_archive_is_named_for_what_it_is() {
         truehz(&["--root", scratch.bytes("capture", &bytes).path("capture").to_str().unwrap()]).fails(1, message);
     }
 }
+
+#[test]
+fn a_capture_of_a_pasted_cpuinfo_holds_no_prompt() {
+    let machine = Machine::sure(3000.0);
+    let cpuinfo = std::fs::read_to_string(machine.path("proc/cpuinfo")).unwrap();
+    machine.file("proc/cpuinfo", format!("root@db-7:~# cat /proc/cpuinfo\n{cpuinfo}[admin@db-7 ~]$ exit"));
+    let capture = machine.beside("c.tar.gz");
+    truehz(&["capture", &capture, "--root", machine.root()]).exits(0);
+    let mut unpacked = Vec::new();
+    std::io::copy(&mut flate2::read::GzDecoder::new(std::fs::File::open(capture).unwrap()), &mut unpacked).unwrap();
+    let unpacked = String::from_utf8_lossy(&unpacked);
+    assert!(unpacked.contains("Example Processor") && !unpacked.contains("db-7"));
+}

@@ -1,6 +1,5 @@
 //! Parses `/proc/cpuinfo`, whose format differs by architecture.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use truehz_probe::cpuset::{CpuId, CpuListError, parse_id};
@@ -27,9 +26,52 @@ pub enum Flaw {
     Repeated,
 }
 
-/// Strips the prefix that an email or a log has put before each line.
-pub(crate) fn without_line_prefixes(content: &str) -> Result<Cow<'_, str>, SeveralSources> {
-    pasted::without_line_prefixes(content, &LANDMARKS)
+/// Whether the parser reads a key, which is in lower case. It sees no other lines, and a capture keeps no others.
+fn is_read(key: &str) -> bool {
+    const KEYS: [&str; 27] = [
+        "processor",
+        "cpu number",
+        "hart",
+        "vendor_id",
+        "model name",
+        "cpu",
+        "cpu model",
+        "uarch",
+        "cpu implementer",
+        "cpu part",
+        "clock",
+        "cpu mhz",
+        "cpu mhz dynamic",
+        "cpu mhz static",
+        "cpu family",
+        "model",
+        "physical id",
+        "core id",
+        "flags",
+        "bogomips",
+        "platform",
+        "timebase",
+        "isa",
+        "ncpus probed",
+        "cpu(s)",
+        "on-line cpu(s) list",
+        "thread(s) per core",
+    ];
+    let is_numbered = |start: &str, end: &str| {
+        let number = key.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+        number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    KEYS.contains(&key) || is_numbered("processor ", "") || is_numbered("cpu", "clktck")
+}
+
+/// The lines that the parser reads, and the blank ones, without any prefix that an email or a log has put before them.
+pub(crate) fn read_lines(content: &str) -> Result<String, SeveralSources> {
+    let is_kept = |line: &&str| match line.split_once(':') {
+        Some((key, _)) => is_read(&key.trim().to_ascii_lowercase()),
+        None => line.is_empty(),
+    };
+    let content = pasted::without_line_prefixes(content, &LANDMARKS)?;
+    Ok(content.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect())
 }
 
 #[derive(Clone, Debug, Default)]
@@ -112,7 +154,7 @@ impl Entry {
 impl CpuInfo {
     /// Parses the file. Fails only if a CPU id is beyond `MAX_CPUS`.
     pub fn parse(content: &str) -> Result<Self, CpuListError> {
-        let content = match without_line_prefixes(content) {
+        let content = match read_lines(content) {
             Ok(content) => content,
             Err(sources) => return Ok(Self { flaw: Some(Flaw::SeveralSources(sources)), ..Self::default() }),
         };

@@ -38,10 +38,6 @@ fn rewrite(tree: &mut Tree, path: &str, line: impl FnMut(&str) -> Option<String>
 }
 
 fn cpuinfo_line(line: &str) -> Option<String> {
-    let key = line.split(':').next()?.trim().to_ascii_lowercase();
-    if key.contains("serial") || key == "identification" {
-        return None;
-    }
     // On s390x this field is part of the machine's serial number.
     let blank = |field: &str| {
         field.split_once("identification =").map_or(field.into(), |(key, _)| format!("{key}identification = 0"))
@@ -52,8 +48,8 @@ fn cpuinfo_line(line: &str) -> Option<String> {
 pub(super) fn scrub(tree: &mut Tree) {
     let starting_with =
         |keys: &'static [&str]| move |line: &str| keys.iter().any(|key| line.starts_with(key)).then(|| line.to_owned());
-    // Strip the line prefixes of pasted text, which may hold a host name.
-    replace(tree, "proc/cpuinfo", |content| cpuinfo::without_line_prefixes(content).unwrap_or_default().into_owned());
+    // The prompts and line prefixes of pasted text may hold a host name, and other lines a serial number.
+    replace(tree, "proc/cpuinfo", |content| cpuinfo::read_lines(content).unwrap_or_default());
     replace(tree, instance::CLOUD_INIT, instance::only_type);
     rewrite(tree, "proc/cpuinfo", cpuinfo_line);
     rewrite(tree, "proc/self/status", starting_with(&["Cpus_allowed_list:"]));
