@@ -114,8 +114,8 @@ fn windows_records(bytes: &[u8]) {
 }
 
 fn settings(bytes: &[u8]) {
-    for backslash in [env_file::Backslash::Escapes, env_file::Backslash::Plain] {
-        env_file::parse(&text::decode(bytes), backslash).ok();
+    for dialect in [env_file::Dialect::Systemd, env_file::Dialect::Settings, env_file::Dialect::WindowsSettings] {
+        env_file::parse(&text::decode(bytes), dialect).ok();
     }
 
     unit_path::directives(&text::decode(bytes));

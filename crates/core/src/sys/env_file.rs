@@ -1,4 +1,4 @@
-//! Parses files of environment variables the way systemd reads an `EnvironmentFile`.
+//! Parses files of environment variables, such as systemd's `EnvironmentFile` and truehz's settings.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -13,17 +13,18 @@ pub struct Assignment {
     pub value: String,
 }
 
-/// What a backslash means.
+/// Whose rules to read a file by.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Backslash {
-    /// As systemd reads it.
-    Escapes,
-    /// As in a Windows path.
-    Plain,
+pub enum Dialect {
+    Systemd,
+    /// As systemd's, but a `#` after a blank starts a comment, as in a shell.
+    Settings,
+    /// The same where a backslash is plain text, as in a Windows path.
+    WindowsSettings,
 }
 
 struct Reader<'a> {
-    backslash: Backslash,
+    dialect: Dialect,
     rest: Peekable<Chars<'a>>,
     line: usize,
 }
@@ -43,8 +44,9 @@ impl Reader<'_> {
         taken
     }
 
-    fn skip_blanks(&mut self) {
-        self.take_while(|c| c == ' ' || c == '\t');
+    /// Returns whether there were any.
+    fn skip_blanks(&mut self) -> bool {
+        !self.take_while(|c| c == ' ' || c == '\t').is_empty()
     }
 
     /// Appends a quoted string to `value`. `None` if the quote is never closed.
@@ -52,7 +54,7 @@ impl Reader<'_> {
         loop {
             match self.next()? {
                 c if c == quote => return Some(()),
-                '\\' if quote == '"' && self.backslash == Backslash::Escapes => match self.next()? {
+                '\\' if quote == '"' && self.dialect != Dialect::WindowsSettings => match self.next()? {
                     '\n' => {}
                     c @ ('"' | '\\' | '`' | '$') => value.push(c),
                     c => value.extend(['\\', c]),
@@ -62,17 +64,22 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads a value. Quotes are special only at its start, and `#` does not start a comment.
+    /// Reads a value. Quotes are special only at its start.
     fn value(&mut self) -> Option<String> {
         let mut value = String::new();
-        self.skip_blanks();
+        let mut is_after_blank = self.skip_blanks();
         while let Some(quote) = self.rest.next_if(|c| matches!(c, '"' | '\'')) {
             self.quoted(quote, &mut value)?;
-            self.skip_blanks();
+            is_after_blank = self.skip_blanks();
         }
         let mut bare = String::new();
         while let Some(c) = self.next().filter(|c| *c != '\n') {
-            bare.extend(if c == '\\' && self.backslash == Backslash::Escapes {
+            if c == '#' && is_after_blank && self.dialect != Dialect::Systemd {
+                self.take_while(|c| c != '\n');
+                break;
+            }
+            is_after_blank = c == ' ' || c == '\t';
+            bare.extend(if c == '\\' && self.dialect != Dialect::WindowsSettings {
                 self.next().filter(|escaped| *escaped != '\n')
             } else {
                 Some(c)
@@ -83,9 +90,9 @@ impl Reader<'_> {
 }
 
 /// The assignments in file order. If a name repeats, the later one takes effect.
-pub fn parse(content: &str, backslash: Backslash) -> Result<Vec<Assignment>> {
+pub fn parse(content: &str, dialect: Dialect) -> Result<Vec<Assignment>> {
     let content = content.replace("\r\n", "\n").replace('\r', "\n");
-    let mut reader = Reader { backslash, rest: content.chars().peekable(), line: 1 };
+    let mut reader = Reader { dialect, rest: content.chars().peekable(), line: 1 };
     let mut assignments = Vec::new();
     loop {
         reader.take_while(char::is_whitespace);
@@ -112,7 +119,7 @@ mod tests {
     fn values_are_read_as_systemd_reads_them() {
         let content =
             "# A=0\n; B=0\n A = one two  \r\nB=\"x \\\"y\\\" \\n\"\nC='a\nb'\nD=long\\\nline # kept\nE=\nexport F=1";
-        let found: Vec<String> = parse(content, Backslash::Escapes)
+        let found: Vec<String> = parse(content, Dialect::Systemd)
             .unwrap()
             .iter()
             .map(|one| format!("{} {}={}", one.line, one.name, one.value))
@@ -122,14 +129,21 @@ mod tests {
             ["3 A=one two", "4 B=x \"y\" \\n", "5 C=a\nb", "7 D=longline # kept", "9 E=", "10 export F=1"]
         );
         assert_eq!(
-            parse("A=1\nB=\"2\nC=3", Backslash::Escapes).unwrap_err().to_string(),
+            parse("A=1\nB=\"2\nC=3", Dialect::Systemd).unwrap_err().to_string(),
             "line 2 has a quote that is never closed"
         );
     }
 
     #[test]
+    fn a_setting_loses_the_comment_after_it() {
+        let content = "A=s.toml  # it's shared\nB=\"x # y\" # z\nC= # unset\nD=a#b\nE=#1";
+        let values: Vec<String> = parse(content, Dialect::Settings).unwrap().into_iter().map(|one| one.value).collect();
+        assert_eq!(values, ["s.toml", "x # y", "", "a#b", "#1"]);
+    }
+
+    #[test]
     fn windows_paths_keep_their_backslashes() {
-        let found = parse("A=C:\\ProgramData\\\r\nB=\"\\\\host\\a b\\\"\r\n", Backslash::Plain).unwrap();
+        let found = parse("A=C:\\ProgramData\\\r\nB=\"\\\\host\\a b\\\"\r\n", Dialect::WindowsSettings).unwrap();
         assert_eq!([&found[0].value, &found[1].value], [r"C:\ProgramData\", r"\\host\a b\"]);
     }
 }

@@ -105,7 +105,7 @@ fn unit_files(unit_dir: &Path) -> (Option<PathBuf>, BTreeMap<String, PathBuf>) {
 }
 
 fn path_in(file: &Path) -> Option<String> {
-    let assignments = env_file::parse(&content_of(file)?, env_file::Backslash::Escapes).ok()?;
+    let assignments = env_file::parse(&content_of(file)?, env_file::Dialect::Systemd).ok()?;
     assignments.into_iter().rfind(|assignment| assignment.name == "PATH").map(|assignment| assignment.value)
 }
 
