@@ -82,6 +82,18 @@ timer() {
   same "the check's verdict" "$(grep '^truehz_check_verdict.* 1$' "$metrics")" 'truehz_check_verdict{verdict="unknown"} 1'
 }
 
+secrets() {
+  local token=5ec2e7aa-1111-2222-3333-444455556666
+  cp /etc/default/truehz /check/settings
+  printf 'export NOMAD_TOKEN=%s\nTRUEHZ_METRICS_DIR=/var/lib/metrics # ours\n' $token >>/etc/default/truehz
+  systemctl daemon-reload
+  systemctl restart truehz truehz-status
+  systemctl restart truehz-check || true
+  same "the metrics in another folder" "$(echo /var/lib/metrics/*)" "/var/lib/metrics/truehz-check.prom /var/lib/metrics/truehz.prom"
+  same "the token in the journal" "$(journalctl -b | grep -c $token || true)" 0
+  cp /check/settings /etc/default/truehz
+}
+
 first_boot() {
   reports 4200 2100
   same "Nomad's PATH" "$(tr '\0' '\n' <"/proc/$(nomad_pid)/environ" | grep -c '^PATH=/etc/systemd/system/nomad.service.d/truehz-bin:.*:/snap/bin$')" 1
@@ -89,6 +101,7 @@ first_boot() {
   same "measuring and SMBIOS, from within the unit" "$(journalctl -b -u truehz | grep -cE 'not-measured|needs root' || true)" 0
   same "what Nomad detects, by the unit" "$(journalctl -b -o cat -u truehz | tr -s ' \n' ' ' | grep -c 'Nomad detects 4000 MHz from dmidecode')" 1
   timer
+  secrets
   same "a flag by hand is warned of" "$({ truehz apply --check --total-mhz 5 --format json || true; } | jq 'any(.warnings[]; .code == "differs-from-settings")')" true
   stat -c %i.%Y $drop_in >/check/drop-in-stamp
 }
@@ -116,7 +129,7 @@ ansible_role() {
   until [ "$(api allocations | jq length)" = 1 ]; do sleep 1; done
   pid=$(nomad_pid)
   play "$lower" >/dev/null 2>&1 || true
-  same "a total that the job does not fit" "$(grep -c would-over-allocate /check/play.log) $(stored_total) $(nomad_pid)" "1 2600 $pid"
+  same "a total that the job does not fit" "$(grep -c '"msg": "truehz refused.*Running jobs hold 2400 MHz' /check/play.log) $(stored_total) $(nomad_pid)" "1 2600 $pid"
   # Those settings have stayed. They name no NOMAD_ADDR, and at a boot a lone server has nobody to ask.
   as_at_boot
   same "a refused boot" "$(systemctl is-active truehz nomad | xargs || true) $(stored_total)" "active active 2600"
@@ -129,6 +142,21 @@ ansible_role() {
   same "when it is allowed" "$(state)" over-allocated
   curl -fsS -X DELETE 'http://127.0.0.1:4646/v1/job/big?purge=true' -o /dev/null
   play "$wanted" >/dev/null
+  ansible_role_beside_a_stopped_nomad "$wanted"
+}
+
+ansible_role_beside_a_stopped_nomad() {
+  local token=6ec2e7aa-1111-2222-3333-444455556666 by_url=${1/\/check\/new.deb/\"http://127.0.0.1:18500/new.deb?signature=a.b\"}
+  cp /check/new.deb /srv
+  reports 2600 2000
+  systemctl stop nomad
+  play "${1/1300/1350}, truehz_enable_only: true" >/dev/null
+  same "with only the units enabled" "$(stored_total) $(systemctl is-enabled truehz)" "2600 enabled"
+  play "${by_url/1300/1350, NOMAD_TOKEN: $token}" >/dev/null
+  same "a stopped Nomad, after a new total" "$(stored_total) $(systemctl is-active nomad || true)" "2700 inactive"
+  same "settings with a token" "$(stat -c %a /etc/default/truehz) $({ journalctl -b && cat /check/play.log; } | grep -c $token || true)" "600 0"
+  same "check, for another user" "$({ runuser -u nomad -- truehz check || true; } | cut -d : -f 1,2)" "unknown: cannot use /etc/default/truehz as settings"
+  truehz apply --mhz-per-cpu 1300 --allow-over-allocation >/dev/null
 }
 
 second_boot() {
@@ -184,6 +212,28 @@ upgrade() {
   reports 3600 1200
 }
 
+# user_data SED_SCRIPT: a part of the user's own, then the recipe with that edit, then a failing step and a last one.
+user_data() {
+  local boundary=$'--part\nContent-Type: text/cloud-config\n'
+  rm -f /check/user-*
+  cat >/var/lib/cloud/seed/nocloud/user-data <<END
+Content-Type: multipart/mixed; boundary="part"
+MIME-Version: 1.0
+
+$boundary
+#cloud-config
+write_files: [{path: /check/user-file}]
+runcmd: [touch /check/user-first-step]
+$boundary
+$(sed "$1" /check/cloud-init.yaml)
+  - "false"
+  - touch /check/user-last-step
+--part--
+END
+}
+
+users_steps() { same "the user's steps" "$(echo /check/user-*)" "/check/user-file /check/user-first-step /check/user-last-step"; }
+
 resized() {
   reports 6300 2100
   same "the cause" "$(journalctl -b -o cat -u truehz | xargs -0 | tr -s ' \n' ' ' | grep -c 'CPUs: 0-1, now 0-2')" 1
@@ -195,7 +245,7 @@ resized() {
   rm -r /var/lib/nomad/data
   cloud-init schema --config-file /check/cloud-init.yaml
   echo 'instance-id: new' >/var/lib/cloud/seed/nocloud/meta-data
-  sed 's/TRUEHZ_BASIS=nominal/TRUEHZ_MHZ_PER_CPU=1500/' /check/cloud-init.yaml >/var/lib/cloud/seed/nocloud/user-data
+  user_data 's/TRUEHZ_BASIS=measured/TRUEHZ_MHZ_PER_CPU=1500/'
   rm /etc/cloud/cloud-init.disabled
 }
 
@@ -203,6 +253,34 @@ with_cloud_init() {
   same "cloud-init" "$(cloud-init status --wait --long | grep -E '^status|Error')" "status: done"
   reports 3000 2000
   same "status" "$(state)" in-force
+  users_steps
+
+  # The next instance has neither truehz nor Nomad yet, and its download fails.
+  systemctl stop nomad
+  truehz apply --remove --allow-over-allocation >/dev/null
+  dpkg --purge truehz >/dev/null
+  rm -r /var/lib/nomad/data
+  mv /etc/nomad.d /lib/systemd/system/nomad.service /check
+  echo 'instance-id: bare' >/var/lib/cloud/seed/nocloud/meta-data
+  user_data 's|https://files.example.com/truehz|http://127.0.0.1:1/truehz|'
+}
+
+before_nomad() {
+  cloud-init status --wait >/dev/null
+  same "a failed download" "$(grep -c 'curl: (7)' /var/log/cloud-init-output.log) $(command -v truehz || true)" "4 "
+  users_steps
+
+  systemctl start consul-stand-in
+  sed -i 's|http://127.0.0.1:1/truehz[^"]*|http://127.0.0.1:18500/new.deb|' /var/lib/cloud/instance/scripts/runcmd
+  settings MHZ_PER_CPU=1600 DURATION=100ms
+  sh /var/lib/cloud/instance/scripts/runcmd >/check/runcmd.log 2>&1
+  same "the recipe before Nomad is installed" "$(stored_total) $(grep -ci 'not found' /check/runcmd.log || true)" "3200 0"
+  cp /check/nomad.d/nomad.hcl /etc/nomad.d
+  cp /check/nomad.service /lib/systemd/system
+  systemctl daemon-reload
+  systemctl start nomad
+  reports 3200 2000
+  same "the unit, with Nomad's first start" "$(systemctl is-active truehz)" active
 }
 
 part=$(sed 's/.*part=//' /proc/cmdline)
