@@ -8,7 +8,7 @@ use truehz_core::warning::{Code, Warning};
 use truehz_nomad::api::Connection;
 use truehz_nomad::provision::apply::{Applied, ApplyReport, Options, Places};
 use truehz_nomad::provision::{Guard, Reason, Reviewer, SheetOptions, apply};
-use truehz_probe::Span;
+use truehz_probe::{Flow, Span};
 
 use super::gpu::Driver;
 use super::interrupt::Interrupt;
@@ -180,7 +180,10 @@ impl Arguments {
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     arguments.rate.destination.check()?;
     let Arguments { config_dir, unit_dir, rate, .. } = arguments;
+    rate.destination.check_outside_config(config_dir)?;
+    let interrupt = Interrupt::catch()?;
     let guard = Guard {
+        interruption: interrupt.clone(),
         nomad: rate.sheet.cluster.for_node(settings),
         allows_over_allocation: arguments.allow_over_allocation,
         is_local: rate.replay.root.is_none(),
@@ -195,7 +198,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     }
     let options = arguments.options(&places.guard.nomad)?;
     let machine = rate.measuring.machine(&rate.replay, false)?;
-    let mut applied = Interrupt::during(|on_progress| apply::apply(machine, &places, &options, on_progress))??;
+    let mut applied = apply::apply(machine, &places, &options, &mut |_| Flow::stop_if(interrupt.has_come()))?;
     if applied.outcome.reason != Reason::WouldOverAllocate {
         applied.outcome.warnings.extend(arguments.differs_from_settings(settings));
     }

@@ -14,7 +14,7 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{Destination, StatusLine};
 use super::series::SeriesArgs;
-use super::{Outcome, Stop, output};
+use super::{Outcome, Stop, output, saved_run, series};
 use crate::cli::options::StrictFlag;
 use crate::render;
 use crate::report::bench::BenchReport;
@@ -68,7 +68,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     arguments.destination.check()?;
     arguments.series.check(&arguments.destination, matches!(arguments.format, Format::Json))?;
     let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
-    let saved = arguments.series.baseline.as_deref().map(load).transpose()?;
+    let saved = arguments.series.baseline().map(load).transpose()?;
     let earlier = saved.map(|saved| Earlier::of(&saved, policy.basis)).transpose()?;
     if arguments.series.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
         return Err(Stop::Failed(
@@ -78,7 +78,8 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
     let duration = measuring.duration.unwrap_or(DURATION);
 
-    let interrupt = Interrupt::catch()?;
+    let interrupt = Interrupt::catch()?.and_hangup()?;
+    interrupt.defer()?;
     let mut status = StatusLine::default();
     let mut shown_second = None;
     let request = Request { span: Span::exactly(duration), load: measuring.load, ..Request::default() };
@@ -103,8 +104,15 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         Format::Csv => Some(render::csv::render(&whole.bench.timeline.series())),
         Format::Mhz => total.as_ref().ok().map(|total| format!("{total}\n")),
     };
-    let delivered = result.map_or(Ok(()), |result| arguments.destination.deliver(&result));
-    arguments.series.draw_after(delivered, || render::bench::svg(&whole))?;
-    total?;
-    arguments.series.pass(|max_drop| whole.bench.gate(policy.basis, max_drop))
+    let gate = arguments.series.gate(|max_drop| whole.bench.gate(policy.basis, max_drop));
+    let flaw = if whole.bench.is_cut_short() {
+        Some("this one was cut short")
+    } else if total.is_err() {
+        Some("this one failed")
+    } else {
+        series::flaw_of(&gate)
+    };
+    let delivered = result.map_or(Ok(()), |result| saved_run::deliver(&arguments.destination, &result, flaw));
+    let delivered = arguments.series.draw_after(delivered, || render::bench::svg(&whole));
+    saved_run::conclude(total.map_err(Stop::from).and_then(|_| series::pass(gate)), delivered)
 }

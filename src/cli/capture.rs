@@ -1,11 +1,10 @@
 //! `truehz capture`.
 
-use std::path::{Path, PathBuf};
-
 use clap::Args;
 use truehz_core::gpu;
 use truehz_core::stored::capture;
 
+use super::output::OutputFile;
 use super::{Outcome, Settings, output, rate};
 use crate::cli::Stop;
 use crate::cli::options::PerCpuFlag;
@@ -13,7 +12,7 @@ use crate::cli::options::PerCpuFlag;
 #[derive(Args)]
 pub(super) struct Arguments {
     /// The .tar.gz to write; - is standard output. It holds no serial number, UUID, asset tag or host name
-    file: PathBuf,
+    file: OutputFile,
     #[command(flatten)]
     rate: rate::Common,
     #[command(flatten)]
@@ -22,24 +21,21 @@ pub(super) struct Arguments {
 
 /// A machine with no CPU total is worth capturing, so that is no failure here.
 pub(super) fn run(Arguments { file, rate, per_cpu }: &Arguments, settings: &Settings) -> Outcome {
-    let is_piped = file == Path::new("-");
+    let is_piped = file.path().is_none();
     if is_piped && let Some(flag) = settings.typed_flags().find(|flag| ["format", "output", "per-cpu"].contains(flag)) {
         return Err(Stop::Usage(format!(
             "--{flag} shapes the report, and there is none when the capture goes to standard output"
         )));
     }
-    if !is_piped {
-        output::check_writable(file)?;
-    }
+    file.check_writable()?;
+    rate.destination.check()?;
     let machine = rate.measuring.machine(&rate.replay, true)?;
     let measured = rate.measure(&machine, true)?;
     // Read only so that the root records it, for `truehz gpu --root`.
     gpu::pci::scan(&machine.root);
     let archive = capture::pack(&machine.root, &machine.host, &machine.cpus, &measured)?;
-    if is_piped {
-        return output::write_all(std::io::stdout(), &archive);
-    }
-    output::save(file, &archive)?;
+    file.save(&archive)?;
+    let Some(file) = file.path() else { return Ok(()) };
     output::tell(&format!("saved {0}. Replay it with `truehz compare --root {0}`", file.display()));
     rate.deliver(&rate.rate(&machine, &measured, settings), rate::Page::Total, per_cpu.is_set)
 }

@@ -8,6 +8,7 @@ use truehz_nomad::api::Connection;
 use truehz_nomad::{Report, Version};
 
 use super::interrupt::Interrupt;
+use super::metrics::Textfile;
 use super::options::{Measuring, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::Destination;
 use super::{Outcome, Settings, Stop};
@@ -68,6 +69,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
+    textfile: Textfile,
+    #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
     measuring: Measuring,
@@ -84,6 +87,9 @@ pub(super) struct Arguments {
 
 fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop> {
     let Arguments { measuring, sheet, basis, .. } = arguments;
+    if let Some(fault) = &settings.fault {
+        return Err(Stop::Failed(fault.message.clone()));
+    }
     let machine = measuring.machine(&arguments.replay, false)?;
     let store = sheet
         .sheet
@@ -115,7 +121,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         Format::Json => render::json(&report),
         Format::Prometheus => render::check::prometheus(&report),
     });
-    match delivered {
+    match arguments.textfile.save("truehz-check.prom", || render::check::prometheus(&report)).and(delivered) {
         Err(Stop::ClosedPipe) => Err(Stop::Exit(codes.of(Health::Unknown), None)),
         Err(Stop::Failed(why)) => Err(Stop::Exit(codes.of(Health::Unknown), Some(why))),
         _ => Err(Stop::Exit(codes.of(report.verdict), None)),

@@ -13,6 +13,7 @@ use truehz_core::stored::summary::WatchReport;
 use truehz_core::sys::files;
 use truehz_nomad::Report;
 
+use super::output::OutputFile;
 use super::rate::{Format, Page, Rated};
 use super::watch::SUMMARY_LIMIT;
 use super::{Outcome, Settings, Stop, output, rate};
@@ -31,7 +32,7 @@ pub(super) struct Arguments {
     files: Vec<PathBuf>,
     /// Also draw the files, as an SVG picture
     #[arg(long, value_name = "FILE.svg", requires = "files")]
-    plot: Option<PathBuf>,
+    plot: Option<OutputFile>,
     #[command(flatten)]
     rate: rate::Arguments,
 }
@@ -91,7 +92,7 @@ impl Arguments {
     }
 
     fn draw(&self, picture: impl FnOnce() -> String) -> Outcome {
-        output::save_plot(self.plot.as_deref(), picture)
+        output::save_plot(self.plot.as_ref(), picture)
     }
 
     fn show_one(&self, file: &Path, settings: &Settings) -> Outcome {
@@ -164,7 +165,7 @@ pub(super) fn run(mut arguments: Arguments, settings: &Settings) -> Outcome {
         return Err(Stop::Usage(format!("compare takes at most {MOST_MACHINES} files")));
     }
     arguments.rate.common.destination.check()?;
-    output::check_plot(arguments.plot.as_deref())?;
+    output::check_plot(arguments.plot.as_ref())?;
     if let Some(summaries) = arguments.summaries() {
         return arguments.show_summaries(&summaries, settings);
     }

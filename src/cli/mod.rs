@@ -13,12 +13,15 @@ mod help;
 mod input;
 mod interrupt;
 mod logger;
+mod metrics;
 mod options;
 mod output;
+mod overlap;
 mod places;
 mod quota;
 mod rate;
 mod samples;
+mod saved_run;
 mod series;
 mod settings;
 mod sheet;
@@ -26,6 +29,7 @@ mod sheet_place;
 mod status;
 mod stop;
 mod sys;
+mod unit;
 mod values;
 mod watch;
 
@@ -83,6 +87,9 @@ enum Command {
     /// Print the JSON schema or shell completions, or write the man pages
     #[command(subcommand)]
     Generate(generate::Command),
+    /// For systemd's generator: make the boot unit wait for the network, if the settings need that
+    #[command(hide = true)]
+    SystemdGenerator(unit::Arguments),
     #[command(name = truehz_core::gpu::CHILD_COMMAND, hide = true)]
     NvmlQuery { library: Option<std::ffi::OsString> },
 }
@@ -106,6 +113,16 @@ fn run() -> Outcome {
     let arguments = Arguments::from_arg_matches(&matches).map_err(Stop::Arguments)?;
     logger::start(arguments.verbose);
     settings.log();
+    match (&arguments.command, &settings.fault) {
+        // `check` gives the fault as its verdict.
+        (_, None) | (Some(Command::Check(_)), _) => {}
+        // Anyone may measure. Only `apply` could do harm without the file.
+        (command, Some(fault)) if fault.is_private && !matches!(command, Some(Command::Apply(_))) => {
+            output::tell(&format!("{}; going on without", fault.message));
+        }
+        (_, Some(fault)) => return Err(Stop::Failed(fault.message.clone())),
+    }
+    overlap::check(&matches, &settings)?;
     match arguments.command {
         None => rate::run(&arguments.rate, &settings, rate::Page::Total),
         Some(Command::Compare(arguments)) => compare::run(arguments, &settings),
@@ -121,6 +138,7 @@ fn run() -> Outcome {
         Some(Command::Quota(command)) => quota::run(&command, &settings),
         Some(Command::Samples(command)) => samples::run(&command),
         Some(Command::Generate(command)) => generate::run(&command),
+        Some(Command::SystemdGenerator(arguments)) => unit::run(&arguments, &settings),
         Some(Command::NvmlQuery { library }) => gpu::answer_query(library.as_deref()),
     }
 }

@@ -1,7 +1,9 @@
 //! Results go to standard output or a file; everything else goes to standard error.
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io;
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -10,7 +12,7 @@ use truehz_core::sys::{atomic, files};
 use truehz_core::text;
 use truehz_core::warning::{Severity, Warning};
 
-use super::Outcome;
+use super::{Outcome, Stop};
 use crate::render;
 
 /// A message. If it cannot be written there is nowhere to say so.
@@ -49,8 +51,8 @@ impl Drop for StatusLine {
     }
 }
 
-pub(super) fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> super::Stop {
-    move |error| super::Stop::Failed(format!("cannot write {}: {}", path.display(), files::cause(&error)))
+pub(super) fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> Stop {
+    move |error| Stop::Failed(format!("cannot write {}: {}", path.display(), files::cause(&error)))
 }
 
 pub(super) fn save(path: &Path, bytes: &[u8]) -> Outcome {
@@ -61,9 +63,52 @@ pub(super) fn check_writable(path: &Path) -> Outcome {
     atomic::check_writable(path).map_err(cannot_write(path))
 }
 
+/// A file that a run will write. [`overlap`](super::overlap) holds these against all other paths.
+#[derive(Clone)]
+pub(super) struct OutputFile(PathBuf);
+
+impl From<OsString> for OutputFile {
+    fn from(path: OsString) -> Self {
+        Self(path.into())
+    }
+}
+
+impl OutputFile {
+    /// `None` for `-`, which is standard output.
+    pub(super) fn path(&self) -> Option<&Path> {
+        (self.0 != Path::new("-")).then_some(&self.0)
+    }
+
+    pub(super) fn save(&self, bytes: &[u8]) -> Outcome {
+        match self.path() {
+            Some(path) => save(path, bytes),
+            None => write_all(io::stdout(), bytes),
+        }
+    }
+
+    pub(super) fn check_writable(&self) -> Outcome {
+        self.path().map_or(Ok(()), check_writable)
+    }
+}
+
+/// Whether a file starts as SVG does, or is empty.
+fn is_svg(path: &Path) -> bool {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start)).ok();
+    let start = text::decode(&start);
+    let start = start.trim_start();
+    start.is_empty() || start.starts_with("<svg") || (start.starts_with("<?xml") && start.contains("<svg"))
+}
+
 /// Checks a plot's path before the run that it shows.
-pub(super) fn check_plot(path: Option<&Path>) -> Outcome {
-    let Some(path) = path else { return Ok(()) };
+pub(super) fn check_plot(plot: Option<&OutputFile>) -> Outcome {
+    let Some(path) = plot.and_then(OutputFile::path) else { return Ok(()) };
+    if atomic::is_replaced(path) && !is_svg(path) {
+        return Err(Stop::Usage(format!(
+            "{} is not an SVG picture, so --plot does not replace it. Give --plot a name of its own, such as plot.svg",
+            path.display()
+        )));
+    }
     if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
         tell(&format!(
             "{} will hold SVG, the only format that --plot writes. Name it .svg, or convert it",
@@ -73,8 +118,8 @@ pub(super) fn check_plot(path: Option<&Path>) -> Outcome {
     check_writable(path)
 }
 
-pub(super) fn save_plot(path: Option<&Path>, picture: impl FnOnce() -> String) -> Outcome {
-    path.map_or(Ok(()), |path| save(path, picture().as_bytes()))
+pub(super) fn save_plot(plot: Option<&OutputFile>, picture: impl FnOnce() -> String) -> Outcome {
+    plot.map_or(Ok(()), |plot| plot.save(picture().as_bytes()))
 }
 
 /// The columns of the terminal that a stream goes to. `COLUMNS` overrides them.
@@ -85,7 +130,7 @@ pub(super) fn columns_of(size: Option<(Width, Height)>) -> Option<usize> {
 
 pub(super) fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Outcome {
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(super::Stop::ClosedPipe),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Stop::ClosedPipe),
         written => written.map_err(cannot_write(Path::new("to standard output"))),
     }
 }
@@ -94,7 +139,7 @@ pub(super) fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Outcome {
 pub(super) struct Destination {
     /// Write the result to this file instead of printing it
     #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
+    output: Option<OutputFile>,
 }
 
 impl Destination {
@@ -103,7 +148,7 @@ impl Destination {
     }
 
     pub(super) fn file(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| *path != Path::new("-"))
+        self.output.as_ref()?.path()
     }
 
     /// Checks that the file can be written. A result for a file is laid out for 80 columns, whatever the terminal's width.
@@ -112,6 +157,19 @@ impl Destination {
             render::layout::set_width(None);
         }
         self.file().map_or(Ok(()), check_writable)
+    }
+
+    /// Refuses a file that Nomad would load as configuration. The run reads those too.
+    pub(super) fn check_outside_config(&self, folder: &Path) -> Outcome {
+        let Some(file) = self.file().map(atomic::real_path) else { return Ok(()) };
+        let is_loaded = file.extension().is_some_and(|extension| extension == "json" || extension == "hcl");
+        if is_loaded && file.parent() == Some(&atomic::real_path(folder)) {
+            return Err(Stop::Usage(format!(
+                "Nomad would load {} as configuration. Name a file outside its folder",
+                file.display()
+            )));
+        }
+        Ok(())
     }
 
     /// Colour reaches only a terminal, and not under `NO_COLOR`.

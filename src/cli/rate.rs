@@ -15,7 +15,7 @@ use super::interrupt::Interrupt;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, tell_warnings};
 use super::sheet_place::SheetPlace;
-use super::{Outcome, Settings, Stop, places};
+use super::{Outcome, Settings, Stop, places, saved_run};
 use crate::cli::options::{PerCpuFlag, StrictFlag, WorkFlag};
 use crate::render;
 use crate::render::table::View;
@@ -171,7 +171,8 @@ impl Common {
                 usable().map(|total| render::hcl::render(total, &render::hcl::origin(&report.assessment)))
             }
         };
-        result.map_or(Ok(()), |result| self.destination.deliver(&result))
+        let flaw = self.usable_total(rated).is_err().then_some("this one failed");
+        result.map_or(Ok(()), |result| saved_run::deliver(&self.destination, &result, flaw))
     }
 }
 
@@ -179,6 +180,6 @@ pub(super) fn run(Arguments { common, per_cpu, work }: &Arguments, settings: &Se
     common.destination.check()?;
     let machine = common.measuring.machine(&common.replay, false)?;
     let rated = common.measure_and_rate(&machine, work.is_set, settings)?;
-    common.deliver(&rated, page, per_cpu.is_set)?;
-    common.usable_total(&rated).map(drop)
+    let delivered = common.deliver(&rated, page, per_cpu.is_set);
+    saved_run::conclude(common.usable_total(&rated).map(drop), delivered)
 }

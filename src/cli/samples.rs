@@ -11,8 +11,8 @@ use truehz_probe::measurement::Load;
 use truehz_probe::{Recording, Request, Span};
 
 use super::interrupt::Interrupt;
-use super::output::Destination;
-use super::{Outcome, Stop, input, output, values};
+use super::output::{Destination, OutputFile};
+use super::{Outcome, Stop, input, values};
 use crate::render;
 
 const LONGEST: Duration = Duration::from_secs(10);
@@ -31,7 +31,7 @@ pub(super) enum Command {
 #[derive(Args)]
 pub(super) struct RecordArguments {
     /// The .json.gz to write
-    file: PathBuf,
+    file: OutputFile,
     /// How long to measure, up to 10s
     #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = values::duration)]
     duration: Duration,
@@ -47,13 +47,13 @@ fn record(arguments: &RecordArguments) -> Result<Recording, Stop> {
     if arguments.duration > LONGEST {
         return Err(Stop::Usage("--duration: a recording lasts at most 10s".into()));
     }
-    output::check_writable(&arguments.file)?;
+    arguments.file.check_writable()?;
     let cpus = Machine::local(None, false)?.cpus.iter().take(Recording::MOST_CPUS).collect();
     let kept_slice = Some(Duration::from_micros(arguments.slice));
     let request =
         Request { span: Span::exactly(arguments.duration), load: arguments.load, kept_slice, ..Request::default() };
     let recording = Interrupt::during(|on_progress| Recording::make(cpus, request, on_progress))??;
-    output::save(&arguments.file, &samples::pack(&recording)?)?;
+    arguments.file.save(&samples::pack(&recording)?)?;
     Ok(recording)
 }
 

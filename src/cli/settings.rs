@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
-use truehz_core::sys::env_file::{Assignment, Backslash};
+use truehz_core::sys::env_file::{Assignment, Dialect};
 use truehz_core::sys::files::MIB;
 use truehz_core::sys::{env_file, files};
 use truehz_core::text;
@@ -22,7 +22,7 @@ use super::output::tell;
 use super::{Arguments, Stop, help};
 use crate::cli::sys::owner;
 
-const BACKSLASH: Backslash = if cfg!(windows) { Backslash::Plain } else { Backslash::Escapes };
+const DIALECT: Dialect = if cfg!(windows) { Dialect::WindowsSettings } else { Dialect::Settings };
 
 /// The weakest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -37,10 +37,18 @@ pub(super) struct Settings {
     /// Only if there is such a file.
     path: Option<PathBuf>,
     assignments: BTreeMap<String, Assignment>,
+    /// Why the file could not be used. Each command decides whether it can go on.
+    pub fault: Option<SettingsFault>,
     /// Each setting that counts and where it is from, for the log.
     origins: Vec<String>,
     /// The long names of the flags on the command line itself.
     typed_flags: Vec<String>,
+}
+
+pub(super) struct SettingsFault {
+    pub message: String,
+    /// Whether it is only that the default file cannot be opened, as when it holds a token and the user is not root.
+    pub is_private: bool,
 }
 
 struct Setting {
@@ -167,30 +175,28 @@ impl Settings {
         Ok(())
     }
 
-    fn read(path: PathBuf, is_default: bool, command: &Command) -> Result<Self, Stop> {
-        let unusable = |cause: String| format!("cannot use {} as settings: {cause}", path.display());
+    fn read(path: PathBuf, is_default: bool) -> Self {
+        let unusable = |cause: String, is_private| {
+            let message = format!("cannot use {} as settings: {cause}", path.display());
+            Self { fault: Some(SettingsFault { message, is_private }), ..Self::default() }
+        };
         let trusted = if is_default { owner::check_trusted(&path) } else { Ok(()) };
         let bytes = match trusted.and_then(|()| files::read_named(&path, MIB)) {
             Ok(bytes) => bytes,
-            Err(error) if is_default && error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            // It may hold a token, and anyone may measure. Only `apply` could do harm without it.
-            Err(error) if is_default && command.get_name() != "apply" => {
-                tell(&format!("{}; going on without", unusable(files::cause(&error))));
-                return Ok(Self::default());
-            }
-            Err(error) => return Err(Stop::Failed(unusable(files::cause(&error)))),
+            Err(error) if is_default && error.kind() == ErrorKind::NotFound => return Self::default(),
+            Err(error) => return unusable(files::cause(&error), is_default),
         };
-        let mut assignments = env_file::parse(&text::decode(&bytes), BACKSLASH)
-            .map_err(|error| Stop::Failed(unusable(error.to_string())))?;
+        let mut assignments = match env_file::parse(&text::decode(&bytes), DIALECT) {
+            Ok(assignments) => assignments,
+            Err(error) => return unusable(error.to_string(), false),
+        };
         for assignment in &mut assignments {
-            // systemd passes over such a line, but a shell reads it, and truehz reads the file itself.
             if let Some(("export", name)) = assignment.name.split_once(char::is_whitespace) {
                 assignment.name = name.trim_start().to_owned();
             }
         }
         let whole = Arguments::command();
-        // The timer's unit reads that one.
-        let known = [variables_in(&whole), vec!["TRUEHZ_METRICS_DIR"]].concat();
+        let known = variables_in(&whole);
         for Assignment { line, name, .. } in &assignments {
             let is_odd = name.contains(char::is_whitespace)
                 || name.to_ascii_uppercase().starts_with("TRUEHZ_") && !known.contains(&name.as_str());
@@ -204,23 +210,23 @@ impl Settings {
                 ));
             }
         }
-        Ok(Self {
+        Self {
             assignments: assignments.into_iter().map(|one| (one.name.clone(), one)).collect(),
             path: Some(path),
             ..Self::default()
-        })
+        }
     }
 
-    fn load(command: &Command, matches: &ArgMatches) -> Result<Self, Stop> {
+    fn load(command: &Command, matches: &ArgMatches) -> Self {
         if !command.get_arguments().any(|arg| arg.get_id() == "settings") {
-            return Ok(Self::default());
+            return Self::default();
         }
         match given(matches, "settings").or_else(|| Self::default().get("TRUEHZ_SETTINGS")) {
-            Some(none) if none == "none" => Ok(Self::default()),
-            Some(path) => Self::read(path.into(), false, command),
+            Some(none) if none == "none" => Self::default(),
+            Some(path) => Self::read(path.into(), false),
             // This machine's settings are not another's.
-            None if given(matches, "root").or(given(matches, "files")).is_some() => Ok(Self::default()),
-            None => Self::read(super::places::settings(), true, command),
+            None if given(matches, "root").or(given(matches, "files")).is_some() => Self::default(),
+            None => Self::read(super::places::settings(), true),
         }
     }
 
@@ -296,7 +302,7 @@ pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     whole.build();
     let first = parser.clone().try_get_matches_from(&words).map_err(Stop::Arguments)?;
     let (command, matches) = leaf(&whole, &first);
-    let mut settings = Settings::load(command, matches)?;
+    let mut settings = Settings::load(command, matches);
     let reaches_nomad = command.get_arguments().any(|arg| arg.get_id() == "address");
     let mut names: Vec<&str> = command.get_arguments().filter_map(variable_of).collect();
     if reaches_nomad {

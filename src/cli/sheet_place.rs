@@ -1,10 +1,11 @@
 //! A sheet as the command line names it: a file, or `nomad:PATH`.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use truehz_core::sheet::{SheetFile, Store};
+use truehz_core::sys::atomic;
 use truehz_nomad::api;
 use truehz_nomad::api::Connection;
 use truehz_nomad::variables::{SheetPath, Variables};
@@ -16,6 +17,10 @@ pub(super) enum SheetPlace {
 }
 
 impl SheetPlace {
+    pub(super) fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
     pub(super) fn open_on(&self, nomad: Connection) -> Box<dyn Store> {
         match self {
             Self::File(path) => Box::new(SheetFile(path.clone())),
@@ -32,9 +37,8 @@ impl SheetPlace {
 /// One file is one place, however its path is spelled.
 impl PartialEq for SheetPlace {
     fn eq(&self, other: &Self) -> bool {
-        let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         match (self, other) {
-            (Self::File(own), Self::File(other)) => real(own) == real(other),
+            (Self::File(own), Self::File(other)) => atomic::real_path(own) == atomic::real_path(other),
             (Self::Nomad(own), Self::Nomad(other)) => own == other,
             _ => false,
         }

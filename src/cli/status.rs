@@ -9,6 +9,7 @@ use truehz_nomad::provision::{Reviewer, SheetOptions, status};
 use truehz_probe::Span;
 
 use super::interrupt::Interrupt;
+use super::metrics::Textfile;
 use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
 use super::{Outcome, Settings, Stop, places};
@@ -37,6 +38,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
+    textfile: Textfile,
+    #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
     measuring: Measuring,
@@ -53,6 +56,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let Arguments { measuring, policy, sheet, .. } = arguments;
     arguments.destination.check()?;
+    arguments.destination.check_outside_config(&arguments.config_dir)?;
     let options = Options {
         config_dir: arguments.config_dir.clone(),
         reviewer: Reviewer {
@@ -72,6 +76,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     };
     let machine = measuring.machine(&arguments.replay, false)?;
     let report = Interrupt::during(|on_progress| status::status(machine, options, on_progress))??;
+    arguments.textfile.save("truehz.prom", || render::status::prometheus(&report))?;
     arguments.destination.deliver(&match arguments.format {
         MonitorFormat::Table => render::status::table(&report),
         MonitorFormat::Json => render::json(&report),

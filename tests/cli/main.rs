@@ -15,6 +15,7 @@ mod health;
 mod holding;
 mod hosts;
 mod judging;
+mod keeping;
 mod kinds;
 mod live;
 mod nomad_rules;

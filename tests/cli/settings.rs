@@ -41,7 +41,9 @@ fn a_run_by_hand_that_the_next_boot_will_undo_says_so() {
     let node = Node::new();
     apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis measured")
         .shows("in --basis, so a later run or boot will undo that");
-    assert!(!apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis nominal --force").stdout.contains("next boot"));
+    assert!(
+        !apply(&node, "TRUEHZ_BASIS=nominal", "", "--basis nominal --force").stdout.contains("differs-from-settings")
+    );
 }
 
 #[test]

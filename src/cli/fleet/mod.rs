@@ -15,7 +15,7 @@ use truehz_nomad::{api, fleet};
 
 use super::options::{SettingsArgs, SheetArgs};
 use super::output::{Destination, MonitorFormat};
-use super::{Outcome, Settings, Stop};
+use super::{Outcome, Settings, Stop, saved_run};
 use crate::cli::values;
 use crate::render;
 
@@ -110,18 +110,21 @@ impl Common {
         Ok(self.report(&client, self.nodes(&client)?, sheet.as_ref()))
     }
 
-    fn deliver(&self, report: &FleetReport) -> Outcome {
-        self.destination.deliver(&match self.format {
+    /// `flaw` says why the report must not replace a good survey.
+    fn deliver(&self, report: &FleetReport, flaw: Option<&str>) -> Outcome {
+        let result = match self.format {
             MonitorFormat::Table => render::fleet::table(report, self.nodes.all),
             MonitorFormat::Json => render::json(report),
             MonitorFormat::Prometheus => render::fleet::prometheus(report, SystemTime::now()),
-        })
+        };
+        saved_run::deliver(&self.destination, &result, flaw)
     }
 
     /// The last run's metrics must not stay in their file, looking healthy, after a run that has no report.
     fn deliver_failure(&self) {
         if matches!(self.format, MonitorFormat::Prometheus) {
-            self.destination.deliver(&render::fleet::prometheus_of_failure(SystemTime::now())).ok();
+            let metrics = render::fleet::prometheus_of_failure(SystemTime::now());
+            saved_run::deliver_or(&self.destination, &metrics, Some("this one failed"), || ()).ok();
         }
     }
 
@@ -142,6 +145,6 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     };
     common.destination.check()?;
     let report = common.read_cluster(settings).inspect_err(|_| common.deliver_failure())?;
-    common.deliver(&report)?;
+    common.deliver(&report, report.failure().as_deref())?;
     common.verdict(&report)
 }

@@ -18,9 +18,12 @@ use super::Common;
 use crate::cli::interrupt::Interrupt;
 use crate::cli::output::{StatusLine, tell};
 use crate::cli::sheet_place::SheetPlace;
-use crate::cli::{Outcome, Settings, Stop, values};
+use crate::cli::{Outcome, Settings, Stop, saved_run, values};
 use crate::render;
 use crate::report::sheet::SheetReport;
+
+/// After a signal: the time for the retries of a request, and for removing the job.
+const REMOVAL_TIME: Duration = Duration::from_secs(25);
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -108,7 +111,13 @@ impl Arguments {
         }
     }
 
-    fn measure(&self, survey: &Survey, client: &Client, nodes: &mut [Node]) -> Result<Ending, Stop> {
+    fn measure(
+        &self,
+        survey: &Survey,
+        client: &Client,
+        nodes: &mut [Node],
+        nomad_timeout: Duration,
+    ) -> Result<Ending, Stop> {
         if nodes.is_empty() {
             return Err(Stop::Failed("the cluster has no node to survey".into()));
         }
@@ -116,7 +125,9 @@ impl Arguments {
         if !self.yes {
             confirm(survey, nodes, &batches)?;
         }
-        let interrupt = Interrupt::catch()?.and_hangup()?;
+        // A job that is being registered cannot be given up, or it could arrive after its removal.
+        let interrupt = Interrupt::with_grace(nomad_timeout + REMOVAL_TIME)?.and_hangup()?;
+        interrupt.defer()?;
         let mut status = StatusLine::default();
         let all: usize = batches.iter().map(Vec::len).sum();
         Ok(survey.run(client, nodes, interrupt.flag(), &mut |done| {
@@ -134,7 +145,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let basis = store.as_deref().map(|store| store.prepare_to_write(arguments.basis)).transpose()?.unwrap_or_default();
     let mut sheet = common.sheet(&nomad, store.is_some())?;
     let mut nodes = common.nodes(&client).inspect_err(|_| common.deliver_failure())?;
-    let ending = arguments.measure(&arguments.survey(&nomad), &client, &mut nodes)?;
+    let ending = arguments.measure(&arguments.survey(&nomad), &client, &mut nodes, nomad.timeout)?;
 
     let tolerance = common.sheet.tolerance.get();
     let rebuild = Rebuild::new(basis, tolerance.on(basis), arguments.force);
@@ -144,10 +155,11 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         write!(anstream::stderr(), "{}", render::sheet::table(&SheetReport::new(store, saved))).ok();
     }
     let report = common.report(&client, nodes, sheet.as_ref());
-    let delivered = common.deliver(&report);
+    let delivered =
+        common.deliver(&report, conclusion.failure.is_some().then_some("this survey failed or was cut short"));
     if let Some(left_behind) = &ending.left_behind {
         tell(left_behind);
     }
-    conclusion.failure.map_or(delivered, |failure| Err(failure.into()))?;
+    saved_run::conclude(conclusion.failure.map_or(Ok(()), |failure| Err(failure.into())), delivered)?;
     common.verdict(&report)
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf, is_separator};
 
 use truehz_core::machine::Machine;
 use truehz_core::stored::summary::WatchReport;
-use truehz_core::sys::files::{self, MIB};
+use truehz_core::sys::files::MIB;
 use truehz_core::watch::baselines;
 
 use crate::cli::stop::{Outcome, Stop};
@@ -14,16 +14,9 @@ use crate::render;
 /// A summary of 8192 CPUs takes 3 MiB.
 pub(in crate::cli) const SUMMARY_LIMIT: u64 = 16 * MIB;
 
-/// Whether a file holds a summary that can be a baseline.
-pub(super) fn is_usable(path: &Path) -> bool {
-    let read = || WatchReport::parse(&files::read_named(path, SUMMARY_LIMIT)?)?.check_usable();
-    path.is_file() && read().is_ok()
-}
-
 #[derive(Default)]
 pub(super) struct Baselines {
     saved: Option<WatchReport>,
-    /// This machine's file, if a folder was given.
     slot: Option<PathBuf>,
 }
 
@@ -49,6 +42,11 @@ impl Baselines {
         }
         output::check_writable(&slot)?;
         Ok(Self { saved: None, slot: Some(slot) })
+    }
+
+    /// This machine's file, if a folder was given.
+    pub(super) fn slot(&self) -> Option<&Path> {
+        self.slot.as_deref()
     }
 
     pub(super) fn compare(&self, own: &WatchReport, max_drop: Option<f64>) -> WatchReport {

@@ -16,7 +16,7 @@ use terminal_size::terminal_size_of;
 use truehz_core::machine::Machine;
 use truehz_core::series::Gate;
 use truehz_core::stored::summary::{CommandRun, WatchReport};
-use truehz_core::sys::files;
+use truehz_core::sys::{atomic, files};
 use truehz_core::text;
 use truehz_core::watch::{Observer, Subject};
 use truehz_probe::units::tidy;
@@ -24,7 +24,7 @@ use truehz_probe::units::tidy;
 use super::output::Destination;
 use super::series::SeriesArgs;
 use super::values::Cpus;
-use super::{Outcome, Stop, output, values};
+use super::{Outcome, Stop, output, overlap, saved_run, series, values};
 use crate::cli::sys::child;
 use crate::render;
 use crate::render::layout;
@@ -124,7 +124,7 @@ fn show(report: &WatchReport, format: Format) {
     output::write_all(anstream::stderr(), rendered(report, format).as_bytes()).ok();
 }
 
-fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
+fn deliver(arguments: &Arguments, report: &WatchReport, gate: &Gate) -> Outcome {
     let format = arguments.format.unwrap_or(Format::Table);
     if Stream::of(arguments).is_log() {
         show(report, Format::Table);
@@ -134,18 +134,16 @@ fn deliver(arguments: &Arguments, report: &WatchReport) -> Outcome {
         show(report, format);
         return Ok(());
     }
-    if let (Some(file), Err(why)) = (arguments.destination.file(), report.check_usable())
-        && baseline::is_usable(file)
-    {
-        show(report, Format::Table);
-        return Err(Stop::Failed(format!(
-            "{} keeps its earlier run, because this one is no baseline: {why}",
-            file.display()
-        )));
-    }
-    match arguments.destination.deliver(&rendered(report, format)) {
+    let unusable = report.check_usable().err().map(|why| format!("this one is no baseline: {why}"));
+    let flaw = unusable.as_deref().or(series::flaw_of(gate));
+    let result = rendered(report, format);
+    match saved_run::deliver_or(&arguments.destination, &result, flaw, || show(report, Format::Table)) {
         Err(Stop::ClosedPipe) => Ok(()),
-        delivered => delivered.inspect_err(|_| show(report, Format::Table)),
+        Err(stop) if arguments.destination.file().is_none() => {
+            show(report, Format::Table);
+            Err(stop)
+        }
+        delivered => delivered,
     }
 }
 
@@ -154,7 +152,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     arguments.series.check(&arguments.destination, arguments.format == Some(Format::Json))?;
     if let Some(file) = arguments.destination.file()
         && Stream::of(arguments).is_log()
-        && baseline::is_usable(file)
+        && saved_run::is_good(file)
     {
         return Err(Stop::Usage(format!(
             "{} holds a baseline, which the log would overwrite. Name another file",
@@ -162,14 +160,20 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         )));
     }
     let machine = arguments.machine()?;
-    let baselines = Baselines::open(arguments.series.baseline.as_deref(), &machine, !arguments.command.is_empty())?;
+    let baselines = Baselines::open(arguments.series.baseline(), &machine, !arguments.command.is_empty())?;
+    if let Some((file, slot)) = arguments.destination.file().zip(baselines.slot())
+        && atomic::is_same_file(file, slot)
+    {
+        return Err(overlap::refusal(file));
+    }
     let (own, ended) = match arguments.command.split_first() {
         Some((program, rest)) => watch_command(machine, program, rest).map(|(report, ended)| (report, Some(ended)))?,
         None => (stream::watch_machine(arguments, machine)?, None),
     };
     let report = baselines.compare(&own, arguments.series.max_drop);
-    let delivered = arguments.series.draw_after(deliver(arguments, &report), || render::watch::svg(&report));
-    let is_first = baselines.is_first(&own);
+    let gate =
+        arguments.series.gate(|max_drop| if baselines.is_first(&own) { Gate::Passed } else { report.gate(max_drop) });
+    let delivered = arguments.series.draw_after(deliver(arguments, &report, &gate), || render::watch::svg(&report));
     let finished = delivered.and(baselines.keep(&own, &report));
     if let Some(ended) = ended.filter(|ended| ended.exit_code != 0) {
         if let Err(Stop::Failed(message)) = finished {
@@ -177,6 +181,5 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         }
         ended.repeat();
     }
-    finished?;
-    arguments.series.pass(|max_drop| if is_first { Gate::Passed } else { report.gate(max_drop) })
+    saved_run::conclude(series::pass(gate), finished)
 }

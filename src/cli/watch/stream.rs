@@ -1,6 +1,5 @@
 //! A watch without a command, which shows or logs each reading as it comes.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -8,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use terminal_size::{Height, Width, terminal_size_of};
 use truehz_core::machine::Machine;
 use truehz_core::stored::summary::WatchReport;
+use truehz_core::sys::atomic;
 use truehz_core::watch::{self, Mark, Observer, Reading, Subject};
 
 use super::{Arguments, Format};
@@ -105,7 +105,7 @@ struct Output {
 impl Output {
     fn open(stream: Stream, file: Option<&Path>) -> io::Result<Self> {
         let log: Box<dyn Write> = match file {
-            Some(path) if stream.is_log() => Box::new(File::create(path)?),
+            Some(path) if stream.is_log() => Box::new(atomic::create_log(path)?),
             _ => Box::new(io::stdout()),
         };
         let screen = (stream == Stream::Live).then(Screen::open).transpose()?;
@@ -134,6 +134,7 @@ impl Output {
 /// Watches until the duration is over, the user ends the run, or the output takes no more.
 pub(super) fn watch_machine(arguments: &Arguments, machine: Machine) -> Result<WatchReport, Stop> {
     let interrupt = Interrupt::catch()?.and_hangup()?;
+    interrupt.defer()?;
     let file = arguments.destination.file();
     let failure = || output::cannot_write(file.unwrap_or(Path::new("to standard output")));
     let (mut observer, mut watcher) = Observer::start(machine, Subject::Machine)?;

@@ -208,6 +208,10 @@ impl Bench {
         warnings
     }
 
+    pub fn is_cut_short(&self) -> bool {
+        self.interrupted || self.lost_cpu.is_some()
+    }
+
     /// Judges the run against its baseline.
     pub fn gate(&self, basis: Basis, max_drop: f64) -> Gate {
         if self.lost_cpu.is_some() {

@@ -115,6 +115,31 @@ pub(crate) fn link_target(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
+/// A path without links or dots, even if nothing is there yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    let target = link_target(path).unwrap_or_else(|_| path.into());
+    let in_real_folder = || Some(folder_of(&target).canonicalize().ok()?.join(target.file_name()?));
+    target.canonicalize().ok().or_else(in_real_folder).unwrap_or(target.clone())
+}
+
+/// Whether writing to `output` would replace the file at `other`, under any name. A device or a stream is never replaced.
+pub fn is_same_file(output: &Path, other: &Path) -> bool {
+    if !output.exists() {
+        return real_path(output) == real_path(other);
+    }
+    is_replaced(output) && other.is_file() && same_file::is_same_file(output, other).unwrap_or(false)
+}
+
+/// Whether a write to this path would take the place of an existing file's content.
+pub fn is_replaced(path: &Path) -> bool {
+    !is_descriptor(path) && path.is_file()
+}
+
+/// Opens a file that is written as a run goes on. A stream such as `/dev/stdout` is appended to.
+pub fn create_log(path: &Path) -> io::Result<File> {
+    if is_descriptor(path) { File::options().append(true).open(path) } else { File::create(path) }
+}
+
 /// Replaces a file that several users may write. It keeps its mode, and its group and owner as far as this user may set
 /// them. Unlike [`write_named`], this never writes in place.
 pub(crate) fn replace_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {

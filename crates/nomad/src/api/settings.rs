@@ -58,7 +58,7 @@ impl Settings {
     }
 
     /// Whether the address is a socket or a loopback port.
-    pub(crate) fn is_loopback(&self) -> bool {
+    pub fn is_loopback(&self) -> bool {
         let (scheme, host) = self.address.trim().split_once("://").unwrap_or_default();
         scheme == "unix" || ["127.", "[::1]", "localhost:"].iter().any(|start| host.starts_with(start))
     }

@@ -234,6 +234,7 @@ impl<'a> Site<'a> {
     fn carry_out<'l>(self, mut plan: Plan, mut lookup: Option<Lookup<'l>>) -> Result<Applied<'l>> {
         let verdict = if plan.steps.is_empty() { Verdict::Passed } else { self.judge(self.change(&plan)) };
         log::debug!("guard: {verdict:?}");
+        self.guard.interruption.defer().inspect_err(|_| retract(lookup.as_ref()))?;
         let warning = verdict.warning(self.change(&plan), self.guard.is_boot);
         if verdict.is_refusal() {
             plan = Plan::nothing(&self.file.found, Reason::WouldOverAllocate);
@@ -376,7 +377,8 @@ pub fn apply<'a>(
         return Ok(Applied { failure: Some(refusal), ..applied });
     }
 
-    let mut review = reviewer.review(&machine, found, site.total_with(None), !site.has_room(), on_progress)?;
+    let may_publish = || site.has_room() && places.guard.interruption.defer().is_ok();
+    let mut review = reviewer.review(&machine, found, site.total_with(None), &may_publish, on_progress)?;
     let reason = review.decision.reason;
     let failure = review.failure.take().or_else(|| options.unmet_request(found, &review.decision));
     let plan = if reason == Reason::OtherLimits || (failure.is_some() && reason.keeps_stored()) {

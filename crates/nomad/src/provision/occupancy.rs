@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use truehz_core::sys::interruption::Interruption;
+
 use super::agent::{self, MissingRight};
 use super::guard::{Occupancy, SeenNode};
 use super::other_configs::OtherConfigs;
@@ -17,6 +19,7 @@ pub struct Guard {
     pub is_local: bool,
     /// Whether the agent has yet to start.
     pub is_boot: bool,
+    pub interruption: Interruption,
 }
 
 /// What the node's drop-in shows of its past.
@@ -52,7 +55,8 @@ impl Guard {
         if may_be_new && !self.is_local && others.id_file().is_none() {
             return Occupancy::NothingToKeep;
         }
-        let identity = match self.nomad.with_client(|client| agent::identify(client, folder, others)).flatten() {
+        let nomad = self.nomad.cancelled_by(self.interruption.flag());
+        let identity = match nomad.with_client(|client| agent::identify(client, folder, others)).flatten() {
             Ok(identity) => identity,
             Err(error) => {
                 // An agent on this machine that refuses the token may well be this node's.
@@ -61,7 +65,7 @@ impl Guard {
                 return if is_new { Occupancy::NothingToKeep } else { Occupancy::Unknown(format!("{error:#}")) };
             }
         };
-        match self.nomad.with_client(|client| agent::ask(client, identity)).flatten() {
+        match nomad.with_client(|client| agent::ask(client, identity)).flatten() {
             Ok(agent) => Occupancy::Seen(SeenNode {
                 status: agent.status,
                 capacity: agent.capacity,

@@ -74,7 +74,12 @@ impl Review<'_> {
 
 impl Reviewer {
     /// Reads this machine's entry, and publishes to it if that is asked for and the run will be able to record it.
-    fn look_up(&self, evidence: Evidence, stored: Option<&Record>, will_write: bool) -> Option<Lookup<'_>> {
+    fn look_up(
+        &self,
+        evidence: Evidence,
+        stored: Option<&Record>,
+        may_publish: &dyn Fn() -> bool,
+    ) -> Option<Lookup<'_>> {
         let sheet = self.sheet.as_ref()?;
         let held = stored.and_then(|stored| stored.held_on(self.policy.basis));
         let is_on_entry = stored.is_some_and(|record| record.stored.sheet.is_some());
@@ -83,7 +88,7 @@ impl Reviewer {
             is_on_entry,
             self.force,
         );
-        if sheet.publish && self.policy.fixed.is_none() && will_write {
+        if sheet.publish && self.policy.fixed.is_none() && may_publish() {
             let own = assess(evidence, &self.policy, None).assessment;
             lookup.publish(&own, stored.and_then(|stored| stored.labels.vote), self.is_dry_run);
         }
@@ -108,13 +113,14 @@ impl Reviewer {
         Ok(Candidate { stored, sheet: standing.as_ref().map(|standing| standing.outcome.clone()) })
     }
 
-    /// Fails only if it is cancelled. `fallback_mhz` is the total that Nomad has without a drop-in. With `is_read_only`, the drop-in cannot be written, so nothing is published.
+    /// Fails only if it is cancelled. `fallback_mhz` is the total that Nomad has without a drop-in. `may_publish` is asked
+    /// just before a reading would go into the sheet.
     pub(super) fn review(
         &self,
         machine: &Machine,
         found: &Found,
         fallback_mhz: Option<u64>,
-        is_read_only: bool,
+        may_publish: &dyn Fn() -> bool,
         on_progress: OnProgress,
     ) -> Result<Review<'_>> {
         let rules = Rules {
@@ -145,8 +151,8 @@ impl Reviewer {
                 });
             }
         };
-        let will_write = !is_read_only && (self.force || !matches!(fit, Fit::OtherLimits(_)));
-        let lookup = self.look_up(machine.with(&measured), stored, will_write);
+        let will_write = self.force || !matches!(fit, Fit::OtherLimits(_));
+        let lookup = self.look_up(machine.with(&measured), stored, &|| will_write && may_publish());
         let judged = assess(machine.with(&measured), &self.policy, lookup.as_ref());
         let rules = Rules { base_mhz: judged.assessment.base_mhz(), ..rules };
         let first = self.candidate(&judged, &hardware);

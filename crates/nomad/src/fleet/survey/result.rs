@@ -31,6 +31,7 @@ pub struct Surveyed {
     pub kind_key: Option<String>,
     pub former_kind_key: Option<String>,
     /// The codes of its warnings.
+    #[serde(default)]
     pub warnings: Vec<String>,
     pub error: Option<String>,
     #[serde(skip)]

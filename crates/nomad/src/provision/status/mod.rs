@@ -109,7 +109,7 @@ fn asks_for_less(
         return Ok(given.scale < stored.policy.scale);
     }
     select(machine, given)?;
-    let assessment = reviewer.review(machine, found, None, true, on_progress)?.assessment;
+    let assessment = reviewer.review(machine, found, None, &|| false, on_progress)?.assessment;
     Ok(assessment.and_then(|assessment| assessment.total_compute_mhz).is_some_and(|total| total < stored.total))
 }
 
@@ -127,7 +127,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
     };
     select(&mut machine, &policy)?;
     reviewer.policy = policy;
-    let review = reviewer.review(&machine, &file.found, None, true, on_progress)?;
+    let review = reviewer.review(&machine, &file.found, None, &|| false, on_progress)?;
 
     let others = OtherConfigs::read(&folder);
     let agent = options.nomad.as_ref().map(|settings| {
