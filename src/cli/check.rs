@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use truehz_core::check::{Check, Checked, SHEET_TIME_LIMIT};
-use truehz_core::judge::{Finding, Health};
+use truehz_core::judge::{Health, HealthFinding};
 use truehz_core::rating::{Basis, Policy};
 use truehz_nomad::api::Connection;
 use truehz_nomad::{Report, Version};
@@ -112,8 +112,8 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let codes = arguments.exit_codes;
     let report = match check(arguments, settings) {
         Ok(report) => report,
-        Err(Stop::Failed(why)) => CheckReport::new(Finding::unknown(why), None),
-        Err(Stop::Usage(why)) if codes != ExitCodes::Truehz => CheckReport::new(Finding::unknown(why), None),
+        Err(Stop::Failed(why)) => CheckReport::new(HealthFinding::unknown(why), None),
+        Err(Stop::Usage(why)) if codes != ExitCodes::Truehz => CheckReport::new(HealthFinding::unknown(why), None),
         Err(stop) => return Err(stop),
     };
     let delivered = arguments.destination.deliver(&match arguments.format {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use truehz_core::words::{change_in_mhz, counted, listed};
-use truehz_nomad::fleet::plan::{Cause, Finding, NodePlan, Origin, PlanReport, PlanVerdict, Step, Sums};
+use truehz_nomad::fleet::plan::{Cause, NodePlan, Origin, PlanFinding, PlanReport, PlanVerdict, Step, Sums};
 
 use super::fleet::LISTED_IN_FULL;
 use super::layout::{BAD, BOLD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash, paint};
@@ -102,7 +102,8 @@ fn list(page: &mut Page, heading: &str, lines: Vec<String>, most: usize) {
 fn lines_of(plan: &PlanReport, verdict: PlanVerdict, most: usize) -> Vec<String> {
     let mut lines = Vec::new();
     let mut unknown: BTreeMap<&String, Vec<&String>> = BTreeMap::new();
-    for Finding { cause, group, node, reason, .. } in plan.findings.iter().filter(|finding| finding.verdict == verdict)
+    for PlanFinding { cause, group, node, reason, .. } in
+        plan.findings.iter().filter(|finding| finding.verdict == verdict)
     {
         match (group, node) {
             (Some(group), Some(node)) => lines.push(format!("Task group {group}, node {node}: {reason}.")),
@@ -128,7 +129,8 @@ fn findings(page: &mut Page, plan: &PlanReport, most: usize) {
 }
 
 fn remedy(page: &mut Page, plan: &PlanReport) {
-    let lacks_capacity = |finding: &Finding| finding.verdict == PlanVerdict::Harm && finding.cause != Cause::HardLimit;
+    let lacks_capacity =
+        |finding: &PlanFinding| finding.verdict == PlanVerdict::Harm && finding.cause != Cause::HardLimit;
     if !plan.findings.iter().any(lacks_capacity) {
         return;
     }

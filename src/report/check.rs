@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use truehz_core::judge::{Finding, Health};
+use truehz_core::judge::{Health, HealthFinding};
 use truehz_core::{SCHEMA, text};
 use truehz_nomad::Report;
 use truehz_probe::cpuset::CpuId;
@@ -18,7 +18,7 @@ pub struct CheckReport {
 }
 
 impl CheckReport {
-    pub fn new(finding: Finding, report: Option<Report>) -> Self {
+    pub fn new(finding: HealthFinding, report: Option<Report>) -> Self {
         let slow_cpus = finding.slow_cpus.iter().collect();
         Self { schema: SCHEMA, verdict: finding.health, why: text::printable(&finding.why), slow_cpus, report }
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::SCHEMA;
 use truehz_core::rating::Basis;
-use truehz_core::sheet::rebuild::{Action, Change, Edited};
+use truehz_core::sheet::rebuild::{Action, Edited, EntryChange};
 use truehz_core::sheet::{Authority, Entry, Ratings, Store};
 use truehz_probe::units::Mhz;
 
@@ -68,7 +68,7 @@ pub struct Skipped {
 }
 
 impl KindEntry {
-    fn new(kind: String, entry: Entry, change: Option<&Change>) -> Self {
+    fn new(kind: String, entry: Entry, change: Option<&EntryChange>) -> Self {
         Self {
             kind,
             authority: entry.authority(),

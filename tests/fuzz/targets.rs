@@ -167,10 +167,10 @@ fn node(bytes: &[u8]) {
 
 /// One JSON object serves as the node, the job, its allocation and the saved survey.
 fn plan(bytes: &[u8]) {
-    use fleet::plan::{Change, Cluster, Jobs, Rerating};
+    use fleet::plan::{Cluster, Jobs, PlannedChange, Rerating};
     for change in [
-        Change::Remove,
-        Change::Apply(Rerating { scale: rating::Scale::new(0.5), per_core: true, ..Rerating::default() }),
+        PlannedChange::Remove,
+        PlannedChange::Apply(Rerating { scale: rating::Scale::new(0.5), per_core: true, ..Rerating::default() }),
     ] {
         let all = serde_json::from_slice(bytes).and_then(Job::from_json).into_iter().collect();
         let jobs = Jobs { all, scheduler: Version::CURRENT, unread: None };

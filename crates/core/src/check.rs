@@ -5,7 +5,7 @@ use std::time::Duration;
 use truehz_probe::{Aim, OnProgress, ProbeError, Request, Span};
 
 use crate::assessment::{Assessment, assess};
-use crate::judge::{Finding, Health};
+use crate::judge::{Health, HealthFinding};
 use crate::machine::Machine;
 use crate::rating::{Policy, Tolerance};
 use crate::sheet::Store;
@@ -19,15 +19,15 @@ const THREAD_TIMEOUT: Duration = Duration::from_millis(350);
 pub const SHEET_TIME_LIMIT: Duration = Duration::from_millis(600);
 /// The verdict of a check, with the assessment of its last reading.
 pub struct Checked {
-    pub finding: Finding,
+    pub finding: HealthFinding,
     pub assessment: Assessment,
 }
 
 /// The verdict of two readings, of which the first was not healthy. Only the same CPUs twice count as slow.
-fn confirmed(first: &Finding, second: Finding) -> Finding {
+fn confirmed(first: &HealthFinding, second: HealthFinding) -> HealthFinding {
     let is_either_slow = first.health == Health::Slow || second.health == Health::Slow;
     if is_either_slow && second.health != Health::Unknown && first.slow_cpus.within(&second.slow_cpus).is_none() {
-        return Finding::unknown("two readings disagree on which CPUs are slow");
+        return HealthFinding::unknown("two readings disagree on which CPUs are slow");
     }
     second
 }

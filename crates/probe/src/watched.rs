@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::units::{Mhz, Share};
-use crate::watch::verdict::Change;
+use crate::watch::verdict::SpeedChange;
 use crate::watch::{Conditions, Setup, Subject, WatchVerdict, Watcher};
 use crate::{ProbeError, engine, sys};
 
@@ -121,6 +121,6 @@ impl Watched {
     /// How the machine's speed changed: -0.1 is 10% slower. `None` if either run has no verdict.
     pub fn speed_change_since(&self, earlier: &Self) -> Option<f64> {
         self.verdict.and(earlier.verdict)?;
-        Change::between(&earlier.conditions, &self.conditions).map(|change| change.speed)
+        SpeedChange::between(&earlier.conditions, &self.conditions).map(|change| change.speed)
     }
 }

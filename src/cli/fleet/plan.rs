@@ -7,7 +7,7 @@ use truehz_core::rating::{Basis, Scale};
 use truehz_core::sheet::{Sheet, SheetError};
 use truehz_core::sys::files::MIB;
 use truehz_nomad::api::Client;
-use truehz_nomad::fleet::plan::{Change, Cluster, Rerating};
+use truehz_nomad::fleet::plan::{Cluster, PlannedChange, Rerating};
 use truehz_nomad::fleet::survey::SavedSurvey;
 use truehz_nomad::{api, fleet};
 
@@ -63,12 +63,12 @@ impl Arguments {
         Ok(Some(sheet))
     }
 
-    fn change<'a>(&self, sheet: Option<&'a Sheet>) -> Change<'a> {
+    fn change<'a>(&self, sheet: Option<&'a Sheet>) -> PlannedChange<'a> {
         if self.remove {
-            return Change::Remove;
+            return PlannedChange::Remove;
         }
         let Self { basis, scale, per_core, .. } = *self;
-        Change::Apply(Rerating { sheet, basis, scale, per_core, tolerance: self.sheet.tolerance.get() })
+        PlannedChange::Apply(Rerating { sheet, basis, scale, per_core, tolerance: self.sheet.tolerance.get() })
     }
 }
 

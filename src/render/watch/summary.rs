@@ -2,7 +2,7 @@
 
 use truehz_core::stored::summary::{CommandRun, WatchReport};
 use truehz_core::text::printable;
-use truehz_core::watch::verdict::{Change, THRESHOLD, disturbance};
+use truehz_core::watch::verdict::{SpeedChange, THRESHOLD, disturbance};
 use truehz_core::watch::{Conditions, CpuConditions, Note, WatchVerdict};
 use truehz_core::words::{counted, in_ghz, signed_percent};
 use truehz_probe::units::Share;
@@ -28,7 +28,7 @@ pub(super) fn lost_time(conditions: &Conditions) -> String {
 }
 
 /// The cause that moved the speed furthest in the direction in which it went.
-fn main_cause(change: Change) -> &'static str {
+fn main_cause(change: SpeedChange) -> &'static str {
     let is_slower = change.speed < 0.0;
     let causes = [
         (change.through_clock, "its clock was lower", "its clock was higher"),
@@ -42,7 +42,7 @@ fn main_cause(change: Change) -> &'static str {
 pub(super) fn headline(report: &WatchReport) -> String {
     let taken = Share::from(disturbance(&report.observed.whole.conditions));
     let change = report.baseline.as_ref().and_then(|baseline| baseline.change);
-    let by = |change: Change, word| {
+    let by = |change: SpeedChange, word| {
         format!(
             "The machine was {:.0}% {word} than in the baseline, mostly because {}.",
             change.speed.abs() * 100.0,

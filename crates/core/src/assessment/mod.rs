@@ -12,7 +12,7 @@ use serde_with::{As, DefaultOnError, Same, VecSkipError};
 use truehz_probe::units::{Mhz, Share, tidy};
 
 use crate::VERSION;
-use crate::judge::{self, Expected, Finding};
+use crate::judge::{self, Expected, HealthFinding};
 use crate::limit::Limit;
 use crate::machine::Evidence;
 use crate::rating::{self, Basis, Claim, Confidence, Policy, Scale, Totals};
@@ -73,7 +73,7 @@ pub struct Assessment {
 pub struct Judged {
     pub assessment: Assessment,
     /// Whether the machine is as fast as it should be.
-    pub finding: Finding,
+    pub finding: HealthFinding,
     /// `None` unless a sheet was given.
     pub standing: Option<Standing>,
 }

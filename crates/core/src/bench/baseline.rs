@@ -8,7 +8,7 @@ use truehz_probe::units::{Mhz, Share, tidy};
 
 use super::{Bench, mean};
 use crate::rating::Basis;
-use crate::series::Change;
+use crate::series::GatedChange;
 use crate::series::trend::Difference;
 use crate::stored::report::Saved;
 
@@ -74,16 +74,18 @@ impl Baseline {
     }
 
     /// What `--max-drop` judges on a basis. `None` if this run lacks the reading for it.
-    pub(super) fn gated(&self, basis: Basis) -> Option<Vec<Change>> {
+    pub(super) fn gated(&self, basis: Basis) -> Option<Vec<GatedChange>> {
         let clock = self.difference.difference;
         let cpu_time = self.cpu_time_difference.unwrap_or(0.0);
         let with_cpu_time = |speed: f64| (1.0 + speed) * (1.0 + cpu_time) - 1.0;
         Some(match basis {
-            Basis::Work => vec![Change { what: "work times CPU time", fraction: with_cpu_time(self.work_difference?) }],
-            Basis::Delivered => vec![Change { what: "the clock times CPU time", fraction: with_cpu_time(clock) }],
+            Basis::Work => {
+                vec![GatedChange { what: "work times CPU time", fraction: with_cpu_time(self.work_difference?) }]
+            }
+            Basis::Delivered => vec![GatedChange { what: "the clock times CPU time", fraction: with_cpu_time(clock) }],
             _ => vec![
-                Change { what: "the clock", fraction: clock },
-                Change { what: "the CPU time received", fraction: cpu_time },
+                GatedChange { what: "the clock", fraction: clock },
+                GatedChange { what: "the CPU time received", fraction: cpu_time },
             ],
         })
     }

@@ -37,7 +37,7 @@ struct Inquiry<'a> {
 
 /// The CPUs that one setting holds down, or may.
 #[derive(Default)]
-struct Held {
+struct CappedCpus {
     cpus: Vec<CpuId>,
     ceilings: Vec<Mhz>,
     is_new: bool,
@@ -69,7 +69,7 @@ impl Inquiry<'_> {
         let Evidence { host, events, .. } = self.evidence;
         // A cooling device works through scaling_max_freq, and raising that would not help.
         let is_cooled = |cpu| events.alarms.get(&Sensor::Cooling).is_some_and(|alarm| alarm.cpus.contains(cpu));
-        let mut found: BTreeMap<(Setting, bool), Held> = BTreeMap::new();
+        let mut found: BTreeMap<(Setting, bool), CappedCpus> = BTreeMap::new();
         for group in &rating.groups {
             let base = group.base;
             for cpu in group.cpus.iter() {

@@ -42,13 +42,13 @@ pub enum Health {
 
 /// A verdict with its reason.
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct HealthFinding {
     pub health: Health,
     pub why: String,
     pub slow_cpus: CpuSet,
 }
 
-impl Finding {
+impl HealthFinding {
     pub fn unknown(why: impl Into<String>) -> Self {
         Self { health: Health::Unknown, why: why.into(), slow_cpus: CpuSet::default() }
     }
@@ -56,7 +56,7 @@ impl Finding {
 
 /// All that the judge concludes from one reading.
 pub(crate) struct Judgement {
-    pub finding: Finding,
+    pub finding: HealthFinding,
     pub is_throttled: bool,
     pub limits: Vec<Limit>,
     pub warnings: Vec<Warning>,
@@ -137,15 +137,15 @@ impl Case<'_> {
         format!("{} at {} MHz", counted(self.evidence.cpus.len(), "CPU"), range(clocks))
     }
 
-    fn finding(&self, shortfalls: &[Shortfall], limits: &[Limit]) -> Finding {
+    fn finding(&self, shortfalls: &[Shortfall], limits: &[Limit]) -> HealthFinding {
         if !shortfalls.is_empty() {
             return slow_finding(shortfalls, limits);
         }
         if let Some(why) = self.doubt().or_else(|| self.lack_of_standard()) {
-            return Finding::unknown(why);
+            return HealthFinding::unknown(why);
         }
         let why = with_evidence(self.clocks_in_words(), limits.first());
-        Finding { health: Health::Healthy, why, slow_cpus: CpuSet::default() }
+        HealthFinding { health: Health::Healthy, why, slow_cpus: CpuSet::default() }
     }
 
     pub(crate) fn judge(self) -> Judgement {
@@ -196,7 +196,7 @@ fn in_words(standard: Standard, shortfalls: &[&Shortfall]) -> String {
 }
 
 /// Names all the slow CPUs, how they fall short of the first standard, and the confirmed cause.
-fn slow_finding(shortfalls: &[Shortfall], limits: &[Limit]) -> Finding {
+fn slow_finding(shortfalls: &[Shortfall], limits: &[Limit]) -> HealthFinding {
     let slow_cpus: CpuSet = shortfalls.iter().flat_map(|shortfall| shortfall.cpus.iter()).collect();
     let listed = slow_cpus.named();
     let subject = if listed.len() <= LONGEST_LIST { listed } else { counted(slow_cpus.len(), "CPU") };
@@ -208,7 +208,7 @@ fn slow_finding(shortfalls: &[Shortfall], limits: &[Limit]) -> Finding {
         limit.is_confirmed && is_relevant && limit.cpus.within(&slow_cpus).is_some()
     };
     let cause = if standard.is_steal() { None } else { limits.iter().find(explains) };
-    Finding {
+    HealthFinding {
         health: Health::Slow,
         why: with_evidence(format!("{subject} {}", in_words(standard, &alike)), cause),
         slow_cpus,

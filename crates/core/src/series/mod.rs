@@ -5,7 +5,7 @@ mod gate;
 pub mod trend;
 
 pub use collapse::Collapse;
-pub use gate::{Change, Gate};
+pub use gate::{Gate, GatedChange};
 
 /// Some named quantities, at each of a run's times.
 pub struct Series {

@@ -3,7 +3,9 @@
 use truehz_probe::units::{Mhz, tidy};
 
 use super::standing::{Comparison, Publication};
-use super::{Entry, Held, Lag, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, entry_keys, vote};
+use super::{
+    Entry, Lag, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, StoredRating, entry_keys, vote,
+};
 use crate::assessment::Assessment;
 use crate::machine::Evidence;
 use crate::rating::{Basis, CoreGroup, Kind, Policy, Rating, Tolerance};
@@ -25,7 +27,7 @@ pub struct Lookup<'a> {
     publication: Publication,
     vote: Option<Vote>,
     /// The rating that the node has stored, if any.
-    held: Option<Held>,
+    held: Option<StoredRating>,
     /// Whether a node that left its entry returns as soon as it is within the tolerance, and one whose entry is gone
     /// lets go of it.
     force: bool,
@@ -79,7 +81,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// For a node that has a stored total. `is_on_entry` tells whether that is from a sheet, on whatever basis.
-    pub fn for_stored(mut self, held: Option<Held>, is_on_entry: bool, force: bool) -> Self {
+    pub fn for_stored(mut self, held: Option<StoredRating>, is_on_entry: bool, force: bool) -> Self {
         self.held = held;
         self.force = force;
         self.is_on_entry = is_on_entry && !force;

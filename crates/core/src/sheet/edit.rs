@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use truehz_probe::units::Mhz;
 
 use super::entry::MISTYPED_FACTOR;
-use super::rebuild::{Action, Change, Edited};
+use super::rebuild::{Action, Edited, EntryChange};
 use super::{Entry, Ratings, Sheet, Store, agreed};
 use crate::rating::{Basis, Tolerance};
 use crate::stored::sheet::is_key;
@@ -86,7 +86,7 @@ fn write(store: &dyn Store, basis: Basis, key: String, new: Option<Ratings>) -> 
         (None, Some(_)) => Action::Added,
         (Some(_), Some(_)) => Action::Replaced,
     };
-    let changes = [(key, Change { action, previous, proposed: new, safeguard: None })].into();
+    let changes = [(key, EntryChange { action, previous, proposed: new, safeguard: None })].into();
     Ok(Edited { changes, ..store.read(None, true)?.into() })
 }
 

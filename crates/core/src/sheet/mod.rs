@@ -18,7 +18,7 @@ pub use entry::{Authority, Entry, Ratings, agreed};
 pub(crate) use entry::{MISTYPED_FACTOR, SANE_MHZ};
 pub use file::SheetFile;
 pub use reading::{Reading, entry_keys};
-pub use standing::{Comparison, Held, Lag, Outcome, Publication, Standing};
+pub use standing::{Comparison, Lag, Outcome, Publication, Standing, StoredRating};
 pub use store::{SheetError, Store};
 use truehz_probe::units::Mhz;
 

@@ -33,7 +33,7 @@ pub enum Safeguard {
 
 /// One entry before and after a command.
 #[derive(Clone, Debug)]
-pub struct Change {
+pub struct EntryChange {
     pub action: Action,
     pub previous: Option<Ratings>,
     /// What the new readings give, whether or not the entry took it.
@@ -45,7 +45,7 @@ pub struct Change {
 pub struct Edited {
     pub sheet: Sheet,
     /// By the entries' keys.
-    pub changes: BTreeMap<String, Change>,
+    pub changes: BTreeMap<String, EntryChange>,
     /// The names of the inputs that were not used, by the reason.
     pub skipped: BTreeMap<String, Vec<String>>,
 }
@@ -87,12 +87,12 @@ impl Rebuild {
     }
 
     /// Changes one kind's entry. Returns the key of the entry that then serves the kind.
-    fn merge(&self, keys: &[String], sheet: &mut Sheet) -> (String, Change) {
+    fn merge(&self, keys: &[String], sheet: &mut Sheet) -> (String, EntryChange) {
         let new = Entry::combined(&self.readings[keys], self.tolerance);
         let found = sheet.find(keys).map(|(key, entry)| (key, entry.clone()));
         let previous = found.as_ref().map(|(_, old)| old.mhz_per_cpu.clone());
         let proposed = Some(new.mhz_per_cpu.clone());
-        let change = |action, safeguard| Change { action, previous, proposed, safeguard };
+        let change = |action, safeguard| EntryChange { action, previous, proposed, safeguard };
         let own_key = keys[0].clone();
         if sheet.fault(keys).is_some() && !self.force {
             return (own_key, change(Action::Kept, Some(Safeguard::Unreadable)));

@@ -13,7 +13,7 @@ const LOW_CONFIDENCE_FACTOR: f64 = 2.0;
 
 /// The confident per-CPU rating that a node has stored from an earlier run, on the same basis and hardware.
 #[derive(Clone, Debug)]
-pub struct Held {
+pub struct StoredRating {
     pub mhz_per_cpu: Mhz,
     /// The entry that it was taken from, as text. `None` for the node's own rating.
     pub entry: Option<String>,
@@ -99,7 +99,7 @@ pub struct Comparison<'a> {
     pub value: Mhz,
     pub reading: Option<Mhz>,
     pub is_confident: bool,
-    pub held: Option<&'a Held>,
+    pub held: Option<&'a StoredRating>,
     pub tolerance: f64,
 }
 

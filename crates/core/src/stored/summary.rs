@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::series::Gate;
 use crate::stored::report;
-use crate::watch::verdict::Change;
+use crate::watch::verdict::SpeedChange;
 use crate::watch::{Conditions, Note, Observed, WatchVerdict};
 use crate::{SCHEMA, VERSION, series};
 
@@ -34,7 +34,7 @@ pub struct Baseline {
     #[serde(flatten)]
     pub conditions: Conditions,
     /// Null if the two cannot be compared.
-    pub change: Option<Change>,
+    pub change: Option<SpeedChange>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +81,7 @@ impl WatchReport {
         ensure!(!self.observed.notes.contains(&Note::TooShort), "the run took under 0.2 s");
         ensure!(!self.interrupted, "the run was cut short");
         ensure!(
-            self.observed.verdict.is_some() && Change::between(conditions, conditions).is_some(),
+            self.observed.verdict.is_some() && SpeedChange::between(conditions, conditions).is_some(),
             "the run has no verdict"
         );
         Ok(())
@@ -114,7 +114,7 @@ impl WatchReport {
             // Other processes count as lost time in only one of the two.
             now.verdict = None;
         } else if now.verdict.is_some() {
-            change = Change::between(&whole.conditions, &now.whole.conditions);
+            change = SpeedChange::between(&whole.conditions, &now.whole.conditions);
             now.verdict = change.map(|change| change.verdict(max_drop));
         }
         self.baseline = Some(Baseline {
@@ -135,7 +135,7 @@ impl WatchReport {
         }
         let change = self.baseline.as_ref().and_then(|baseline| baseline.change);
         Gate::of(
-            change.map(|change| vec![series::Change { what: "the machine's speed", fraction: change.speed }]),
+            change.map(|change| vec![series::GatedChange { what: "the machine's speed", fraction: change.speed }]),
             max_drop,
         )
     }

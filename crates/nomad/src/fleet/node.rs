@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::{Basis, Policy, Totals};
-use truehz_core::sheet::{Entry, Held, Sheet};
+use truehz_core::sheet::{Entry, Sheet, StoredRating};
 use truehz_core::{sheet, text};
 use truehz_probe::units::{Mhz, nearest};
 use wildmatch::WildMatch;
@@ -255,7 +255,7 @@ impl Node {
     }
 
     /// Its stored rating, if that is one of high confidence on this basis.
-    pub(crate) fn held_on(&self, basis: Basis) -> Option<Held> {
+    pub(crate) fn held_on(&self, basis: Basis) -> Option<StoredRating> {
         self.record.as_ref()?.held_on(basis)
     }
 

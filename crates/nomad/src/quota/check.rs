@@ -7,7 +7,7 @@ use super::Limit;
 use crate::scheduler::Demand;
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Finding {
+pub struct QuotaFinding {
     pub region: String,
     /// Null for a limit on the whole region.
     pub node_pool: Option<String>,
@@ -22,8 +22,8 @@ pub struct Finding {
 }
 
 /// Compares usage with each limit. With a job only `with_job` counts, so an update that gets back under quota passes.
-pub fn check(limit: &Limit, used: &Demand, with_job: Option<&Demand>) -> Vec<Finding> {
-    let finding = |resource: String, allowed: Option<u64>, amount: &dyn Fn(&Demand) -> u64| Finding {
+pub fn check(limit: &Limit, used: &Demand, with_job: Option<&Demand>) -> Vec<QuotaFinding> {
+    let finding = |resource: String, allowed: Option<u64>, amount: &dyn Fn(&Demand) -> u64| QuotaFinding {
         region: limit.region.clone(),
         node_pool: None,
         resource,

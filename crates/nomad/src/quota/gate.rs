@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::{BadUsage, SCHEMA};
 
-use super::check::{Finding, check};
+use super::check::{QuotaFinding, check};
 use super::usage::demand_of;
 use super::{Limit, Spec};
 use crate::api::Client;
@@ -26,7 +26,7 @@ pub struct CheckReport {
     pub over: bool,
     /// Nothing that was counted is over, but the quota has a limit on jobs that truehz cannot count.
     pub undecided: bool,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<QuotaFinding>,
     pub notes: Vec<String>,
 }
 
@@ -86,7 +86,7 @@ struct Region<'a> {
 
 impl Region<'_> {
     /// Checks a limit on the whole region, or on one of its node pools.
-    fn check(&self, limit: &Limit, pool: Option<&str>) -> Result<Vec<Finding>> {
+    fn check(&self, limit: &Limit, pool: Option<&str>) -> Result<Vec<QuotaFinding>> {
         let nodes: Vec<&Node> =
             self.nodes.iter().filter(|node| pool.is_none_or(|pool| is_in_pool(node, pool))).collect();
         let ids: BTreeSet<&str> = nodes.iter().map(|node| node.id.as_str()).collect();

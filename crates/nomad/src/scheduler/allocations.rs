@@ -50,14 +50,14 @@ pub struct GroupId {
 
 /// What some allocations hold together.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Held {
+pub struct Holding {
     pub count: u64,
     pub cpu_mhz: u64,
     pub cores: u64,
     pub memory_mb: u64,
 }
 
-impl Held {
+impl Holding {
     pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             count: self.count.saturating_add(other.count),
@@ -81,7 +81,7 @@ impl Held {
 #[derive(Debug, Default)]
 pub struct Allocations {
     /// By the node's id and the task group.
-    by_node: BTreeMap<String, BTreeMap<GroupId, Held>>,
+    by_node: BTreeMap<String, BTreeMap<GroupId, Holding>>,
     /// Why some allocations may be missing, so that the sums are too low.
     pub hidden: Option<String>,
 }
@@ -95,7 +95,7 @@ impl Allocations {
         };
         let held = self.by_node.entry(allocation.node_id.clone()).or_default().entry(group).or_default();
         let Demand { cpu_mhz, cores, memory_mb, .. } = held_by(allocation, scheduler);
-        *held = held.plus(Held { count: 1, cpu_mhz, cores, memory_mb });
+        *held = held.plus(Holding { count: 1, cpu_mhz, cores, memory_mb });
     }
 
     pub fn of_cluster(client: &Client) -> Result<Self, ApiError> {
@@ -121,17 +121,17 @@ impl Allocations {
     }
 
     /// The task groups on a node, with what each holds there.
-    pub fn on(&self, node_id: &str) -> impl Iterator<Item = (&GroupId, Held)> {
+    pub fn on(&self, node_id: &str) -> impl Iterator<Item = (&GroupId, Holding)> {
         self.by_node.get(node_id).into_iter().flatten().map(|(group, held)| (group, *held))
     }
 
     /// What is known to be held on a node.
-    pub(crate) fn held_on(&self, node_id: &str) -> Held {
-        self.on(node_id).fold(Held::default(), |sum, (_, held)| sum.plus(held))
+    pub(crate) fn held_on(&self, node_id: &str) -> Holding {
+        self.on(node_id).fold(Holding::default(), |sum, (_, held)| sum.plus(held))
     }
 
     /// Each task group on each node.
-    pub(crate) fn groups(&self) -> impl Iterator<Item = (&GroupId, &Held)> {
+    pub(crate) fn groups(&self) -> impl Iterator<Item = (&GroupId, &Holding)> {
         self.by_node.values().flatten()
     }
 

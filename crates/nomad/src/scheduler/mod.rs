@@ -9,7 +9,7 @@ pub(crate) mod rights;
 mod version;
 
 pub use allocations::Allocations;
-pub(crate) use allocations::{GroupId, Held};
+pub(crate) use allocations::{GroupId, Holding};
 pub(crate) use capacity::Capacity;
 pub(crate) use cost::Demand;
 pub use device_label::DeviceLabel;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use truehz_core::rating::{Basis, Confidence, Policy, Scale};
-use truehz_core::sheet::Held;
+use truehz_core::sheet::StoredRating;
 use truehz_probe::units::Mhz;
 
 use super::hardware::{Fit, Hardware};
@@ -154,14 +154,14 @@ impl Record {
     }
 
     /// The unscaled rating, if it is one of high confidence on this basis.
-    pub(crate) fn held_on(&self, basis: Basis) -> Option<Held> {
+    pub(crate) fn held_on(&self, basis: Basis) -> Option<StoredRating> {
         if self.stored.confidence != Confidence::High
             || self.stored.policy.basis != basis
             || self.stored.basis == Basis::Override
         {
             return None;
         }
-        Some(Held { mhz_per_cpu: self.stored.unscaled_rating()?, entry: self.stored.sheet.clone() })
+        Some(StoredRating { mhz_per_cpu: self.stored.unscaled_rating()?, entry: self.stored.sheet.clone() })
     }
 
     /// What the dmidecode shim tells Nomad, if the record asks for the shim.

@@ -56,14 +56,14 @@ pub fn alone(conditions: &Conditions, clock_fall: Share) -> WatchVerdict {
 /// How the speed changed since a baseline, as a fraction: -0.1 is 10% slower. The three causes multiply to that.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema))]
-pub struct Change {
+pub struct SpeedChange {
     pub speed: f64,
     pub through_clock: f64,
     pub through_shared_core: f64,
     pub through_lost_time: f64,
 }
 
-impl Change {
+impl SpeedChange {
     /// `None` if either run has no speed.
     pub fn between(before: &Conditions, now: &Conditions) -> Option<Self> {
         let kept = |conditions: &Conditions| 1.0 - conditions.lost_share.map_or(0.0, Share::get);
@@ -105,17 +105,17 @@ mod tests {
 
     #[test]
     fn a_change_names_its_causes() {
-        let change = Change::between(&conditions(3000, 4.0, 0.0), &conditions(2700, 2.0, 0.5)).unwrap();
+        let change = SpeedChange::between(&conditions(3000, 4.0, 0.0), &conditions(2700, 2.0, 0.5)).unwrap();
         let expected =
-            Change { speed: -0.7031, through_clock: -0.1, through_shared_core: -0.3402, through_lost_time: -0.5 };
+            SpeedChange { speed: -0.7031, through_clock: -0.1, through_shared_core: -0.3402, through_lost_time: -0.5 };
         assert_eq!(change, expected);
-        assert_eq!(Change::between(&conditions(3000, 4.0, 1.0), &conditions(3000, 4.0, 0.0)), None);
+        assert_eq!(SpeedChange::between(&conditions(3000, 4.0, 1.0), &conditions(3000, 4.0, 0.0)), None);
     }
 
     #[test]
     fn six_percent_decides() {
         let verdict = |clock, max_drop| {
-            Change::between(&conditions(1000, 4.0, 0.0), &conditions(clock, 4.0, 0.0)).unwrap().verdict(max_drop)
+            SpeedChange::between(&conditions(1000, 4.0, 0.0), &conditions(clock, 4.0, 0.0)).unwrap().verdict(max_drop)
         };
         assert_eq!(
             [939, 941, 1059, 1061].map(|clock| verdict(clock, None)),

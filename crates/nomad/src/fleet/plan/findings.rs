@@ -44,7 +44,7 @@ pub enum Cause {
 
 /// One thing that keeps a change from being safe.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Finding {
+pub struct PlanFinding {
     pub verdict: PlanVerdict,
     pub cause: Cause,
     /// The task group that it is about, if it is about one.
@@ -67,7 +67,7 @@ pub struct Unplaceable {
 /// What the change does to the jobs.
 #[derive(Default)]
 pub(super) struct Effects {
-    pub findings: Vec<Finding>,
+    pub findings: Vec<PlanFinding>,
     pub unplaceable: Vec<Unplaceable>,
     pub hard_limits: Vec<CutLimit>,
 }
@@ -121,7 +121,13 @@ impl Effects {
     fn add(&mut self, cause: Cause, group: Option<&GroupId>, node: Option<&str>, reason: String) {
         let is_harm = matches!(cause, Cause::OverAllocated | Cause::Unplaceable | Cause::HardLimit);
         let verdict = if is_harm { PlanVerdict::Harm } else { PlanVerdict::Review };
-        self.findings.push(Finding { verdict, cause, group: group.cloned(), node: node.map(str::to_owned), reason });
+        self.findings.push(PlanFinding {
+            verdict,
+            cause,
+            group: group.cloned(),
+            node: node.map(str::to_owned),
+            reason,
+        });
     }
 
     fn add_of_group(&mut self, placed: &Placed, loss: Option<Loss>, nodes: &[PlannedNode]) {
@@ -152,7 +158,7 @@ impl Effects {
 
     /// Adds, for review, what would go wrong only if the totals that were set by hand are gone.
     pub(super) fn add_doubts(&mut self, without_hand_set: Self) {
-        let key = |finding: &Finding| (finding.cause, finding.group.clone(), finding.node.clone());
+        let key = |finding: &PlanFinding| (finding.cause, finding.group.clone(), finding.node.clone());
         let known: BTreeSet<_> = self.findings.iter().map(key).collect();
         for finding in without_hand_set.findings.into_iter().filter(|finding| !known.contains(&key(finding))) {
             let reason = format!(
@@ -160,7 +166,7 @@ impl Effects {
                  `truehz apply --remove --check` on the node tells",
                 finding.reason
             );
-            self.findings.push(Finding { verdict: PlanVerdict::Review, reason, ..finding });
+            self.findings.push(PlanFinding { verdict: PlanVerdict::Review, reason, ..finding });
         }
     }
 

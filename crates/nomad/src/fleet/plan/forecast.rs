@@ -10,13 +10,13 @@ use truehz_probe::units::Mhz;
 
 use crate::fleet::Node;
 use crate::provision::decide::{Candidate, Rules, decide};
-use crate::scheduler::{Capacity, Held};
+use crate::scheduler::{Capacity, Holding};
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
 use crate::stored::record::{Record, StoredTotal};
 
 /// What the operator means to run on the nodes.
-pub enum Change<'a> {
+pub enum PlannedChange<'a> {
     Apply(Rerating<'a>),
     Remove,
     /// The same on nodes where the total that someone had set by hand is gone too. No API tells whether it is.
@@ -97,7 +97,7 @@ fn value_of(entry: &Entry, node: &Node) -> Option<Mhz> {
 }
 
 /// How many CPUs `apply` will count, within the node's cpuset and quota. `held` is what its jobs hold.
-fn counted_cpus(node: &Node, held: Held) -> Result<f64> {
+fn counted_cpus(node: &Node, held: Holding) -> Result<f64> {
     if let Some(record) = &node.record {
         return record.counted_cpus(node.cpus).context(NO_CPUS);
     }
@@ -198,7 +198,7 @@ impl Rerating<'_> {
     }
 
     /// Gives `apply`'s own decision what a run on the node would give it.
-    fn rerated(&self, node: &Node, now: &Capacity, held: Held) -> Result<(Forecast, Option<Mhz>)> {
+    fn rerated(&self, node: &Node, now: &Capacity, held: Holding) -> Result<(Forecast, Option<Mhz>)> {
         if node.record.is_some() && !node.is_in_force() {
             bail!(NOT_IN_FORCE);
         }
@@ -248,7 +248,7 @@ impl Rerating<'_> {
         Ok((forecast, new.per_cpu))
     }
 
-    fn forecast(&self, node: &Node, now: &Capacity, held: Held) -> Result<Forecast> {
+    fn forecast(&self, node: &Node, now: &Capacity, held: Holding) -> Result<Forecast> {
         let (mut forecast, per_cpu) = match node.stored() {
             Some(stored) if stored.basis == Basis::Override => (Forecast::unchanged(node, now), stored.per_cpu),
             _ => self.rerated(node, now, held)?,
@@ -282,9 +282,9 @@ fn without_truehz(node: &Node, now: &Capacity, counts_hand_set: bool) -> Result<
     Ok(Forecast { capacity, origin, meta: MetaChange::Removed, unscaled_mhz: None })
 }
 
-impl Change<'_> {
+impl PlannedChange<'_> {
     /// `held` is what the node's jobs hold.
-    pub(super) fn forecast(&self, node: &Node, now: &Capacity, held: Held) -> Result<Forecast> {
+    pub(super) fn forecast(&self, node: &Node, now: &Capacity, held: Holding) -> Result<Forecast> {
         if let Some(error) = &node.error {
             bail!("it could not be read: {}", error.replace(&node.id, "ID"));
         }
@@ -297,7 +297,7 @@ impl Change<'_> {
 
     /// The forecast for a node that the operator will not touch. If it holds an entry, it reads the sheet at its next boot.
     /// That may be months away, so a higher total is not counted on.
-    pub(super) fn outside_selection(&self, node: &Node, now: &Capacity, held: Held) -> Result<Forecast> {
+    pub(super) fn outside_selection(&self, node: &Node, now: &Capacity, held: Holding) -> Result<Forecast> {
         if let Self::Apply(Rerating { sheet: Some(sheet), tolerance, .. }) = *self
             && node.stored().is_some_and(|stored| stored.sheet.is_some() && Some(stored.basis) == sheet.basis)
             && node.entry_in(sheet).is_some_and(|entry| !node.holds(entry))

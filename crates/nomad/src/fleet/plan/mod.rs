@@ -11,9 +11,9 @@ mod placement;
 mod report;
 
 use anyhow::Result;
-pub use findings::{Cause, Finding, PlanVerdict};
+pub use findings::{Cause, PlanFinding, PlanVerdict};
 use forecast::Forecast;
-pub use forecast::{Change, Origin, Rerating};
+pub use forecast::{Origin, PlannedChange, Rerating};
 pub use jobs::Jobs;
 use placement::Layout;
 pub use report::{NodePlan, PlanReport, Step, Sums};
@@ -22,7 +22,7 @@ use truehz_core::rating::Scale;
 use super::survey::SavedSurvey;
 use super::{Node, Selection, kinds};
 use crate::api::Client;
-use crate::scheduler::{Allocations, Capacity, Held};
+use crate::scheduler::{Allocations, Capacity, Holding};
 
 /// All that a plan needs to know of a cluster.
 pub struct Cluster {
@@ -37,7 +37,7 @@ struct PlannedNode<'a> {
     now: Capacity,
     /// An error says why the total after the change cannot be told.
     forecast: Result<Forecast>,
-    held: Held,
+    held: Holding,
     is_selected: bool,
 }
 
@@ -80,7 +80,7 @@ impl Cluster {
     }
 
     /// Each node that is not down. One that is disconnected keeps its jobs, and comes back with them.
-    fn forecast(&self, change: &Change, selection: &Selection) -> Vec<PlannedNode<'_>> {
+    fn forecast(&self, change: &PlannedChange, selection: &Selection) -> Vec<PlannedNode<'_>> {
         let mut planned = Vec::new();
         for node in self.nodes.iter().filter(|node| node.status != "down") {
             let Some(now) = node.capacity() else { continue };
@@ -99,7 +99,7 @@ impl Cluster {
     /// The smallest `--scale`, in hundredths, at which the change takes no capacity that a job needs.
     fn least_fitting_scale(&self, rerating: &Rerating, selection: &Selection, layout: &Layout) -> Option<Scale> {
         let scale_of = |hundredths: u32| Scale::new(f64::from(hundredths) / 100.0);
-        let nodes_at = |scale| self.forecast(&Change::Apply(Rerating { scale, ..*rerating }), selection);
+        let nodes_at = |scale| self.forecast(&PlannedChange::Apply(Rerating { scale, ..*rerating }), selection);
         if !nodes_at(Some(Scale::ONE))
             .iter()
             .any(|node| node.forecast.as_ref().is_ok_and(|found| found.unscaled_mhz.is_some()))
@@ -113,7 +113,7 @@ impl Cluster {
     }
 
     /// Works out the change for the selected nodes. The others can still take jobs.
-    pub fn plan(mut self, change: &Change, selection: &Selection) -> PlanReport {
+    pub fn plan(mut self, change: &PlannedChange, selection: &Selection) -> PlanReport {
         kinds::fill_in(&mut self.nodes);
         kinds::share_readings(&mut self.nodes);
         let planned = self.forecast(change, selection);
@@ -121,13 +121,13 @@ impl Cluster {
         let mut effects = findings::effects(&planned, &layout, &self);
 
         let least_fitting_scale = match change {
-            Change::Apply(rerating) => self.least_fitting_scale(rerating, selection, &layout),
-            Change::Remove => {
-                let without_hand_set = self.forecast(&Change::RemoveAll, selection);
+            PlannedChange::Apply(rerating) => self.least_fitting_scale(rerating, selection, &layout),
+            PlannedChange::Remove => {
+                let without_hand_set = self.forecast(&PlannedChange::RemoveAll, selection);
                 effects.add_doubts(findings::effects(&without_hand_set, &layout, &self));
                 None
             }
-            Change::RemoveAll => None,
+            PlannedChange::RemoveAll => None,
         };
         let is_left_out = |node: &&Node| selection.takes(node) && (node.status == "down" || node.capacity().is_none());
         let left_out = self.nodes.iter().filter(is_left_out).map(|node| node.name.clone()).collect();

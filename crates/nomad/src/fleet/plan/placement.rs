@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::{Cluster, PlannedNode};
 use crate::scheduler::job::{Group, Job, Reach};
-use crate::scheduler::{Capacity, Demand, GroupId, Held};
+use crate::scheduler::{Capacity, Demand, GroupId, Holding};
 
 /// A task group, and the nodes that matter to it, by their indices. A change of totals alters none of this.
 pub(super) struct Placed<'a> {
@@ -23,7 +23,7 @@ pub(super) struct Placed<'a> {
     /// What one canary holds, and how many there are, for each other group of its job.
     siblings_canaries: Vec<(Demand, u64)>,
     /// What it holds on each node where it runs.
-    pub holdings: BTreeMap<usize, Held>,
+    pub holdings: BTreeMap<usize, Holding>,
     /// The computed classes of those nodes.
     classes: BTreeSet<usize>,
     /// Every node of its pool and datacenters.
@@ -48,14 +48,14 @@ pub(super) struct Layout<'a> {
     pub groups: Vec<Placed<'a>>,
     class_of: Vec<Option<usize>>,
     /// What system jobs hold on each node. They never make room.
-    permanent: Vec<Held>,
+    permanent: Vec<Holding>,
 }
 
 impl<'a> Layout<'a> {
     pub(super) fn new(nodes: &[PlannedNode], cluster: &'a Cluster) -> Self {
         let mut numbers: BTreeMap<&String, usize> = BTreeMap::new();
         let mut class_of = Vec::new();
-        let mut by_group: BTreeMap<&GroupId, BTreeMap<usize, Held>> = BTreeMap::new();
+        let mut by_group: BTreeMap<&GroupId, BTreeMap<usize, Holding>> = BTreeMap::new();
         for (index, planned) in nodes.iter().enumerate() {
             class_of.push(planned.node.computed_class.as_ref().map(|class| *numbers.entry(class).or_insert(index)));
             for (group, held) in cluster.allocations.on(&planned.node.id) {
@@ -65,7 +65,7 @@ impl<'a> Layout<'a> {
 
         let mut scopes: BTreeMap<Scope, Rc<[usize]>> = BTreeMap::new();
         let mut groups = Vec::new();
-        let mut permanent = vec![Held::default(); nodes.len()];
+        let mut permanent = vec![Holding::default(); nodes.len()];
         for (job, group) in cluster.jobs.groups() {
             let is_possible = |index: &usize| nodes[*index].node.is_in(&job.datacenters, &job.node_pool);
             let possible =
@@ -141,22 +141,22 @@ fn add_up_to(needed: u64, mut slots: impl Iterator<Item = u64>) -> bool {
 }
 
 impl Trial<'_> {
-    fn held_on(&self, index: usize) -> Held {
+    fn held_on(&self, index: usize) -> Holding {
         self.placed.holdings.get(&index).copied().unwrap_or_default()
     }
 
     /// What other groups hold on a node.
-    fn others_on(&self, index: usize) -> Held {
+    fn others_on(&self, index: usize) -> Holding {
         self.nodes[index].held.minus(self.held_on(index))
     }
 
     /// What is in its way. A group that does not run can wait until only system jobs are left.
-    fn obstacles_on(&self, index: usize) -> Held {
+    fn obstacles_on(&self, index: usize) -> Holding {
         if self.placed.holdings.is_empty() { self.layout.permanent[index] } else { self.others_on(index) }
     }
 
     /// How many of its allocations fit beside `others`, where its cores cost `cores_mhz`.
-    fn slots_at(&self, index: usize, capacity: &Capacity, others: Held, cores_mhz: Option<u64>) -> u64 {
+    fn slots_at(&self, index: usize, capacity: &Capacity, others: Holding, cores_mhz: Option<u64>) -> u64 {
         let node = self.nodes[index].node;
         let demand = &self.placed.demand;
         let Some(cores_mhz) = (if demand.cores == 0 { Some(0) } else { cores_mhz }) else { return 0 };
@@ -169,13 +169,13 @@ impl Trial<'_> {
     }
 
     /// The slots that a node is sure to have after the change.
-    fn slots_after(&self, index: usize, others: Held) -> u64 {
+    fn slots_after(&self, index: usize, others: Holding) -> u64 {
         let capacity = self.nodes[index].after();
         self.slots_at(index, capacity, others, capacity.cost_of_cores(self.placed.demand.cores))
     }
 
     /// The slots that a node has today at best. One that gets no tighter counts as it will be, so that it shows no loss.
-    fn slots_today(&self, index: usize, others: Held) -> u64 {
+    fn slots_today(&self, index: usize, others: Holding) -> u64 {
         let planned = &self.nodes[index];
         if !planned.after().is_tighter_than(&planned.now) {
             return self.slots_after(index, others);
@@ -273,7 +273,7 @@ impl Trial<'_> {
         let with_room = self.own_nodes().chain(self.others_with_room());
         let after = with_room.map(|index| self.slots_after(index, self.obstacles_on(index)));
         let today = possible().map(|index| self.slots_today(index, self.obstacles_on(index)));
-        let kind = if possible().all(|index| self.slots_after(index, Held::default()) == 0) {
+        let kind = if possible().all(|index| self.slots_after(index, Holding::default()) == 0) {
             LossKind::TooLarge
         } else if !add_up_to(needed, after) && add_up_to(needed, today) {
             LossKind::NoRoom
@@ -287,7 +287,7 @@ impl Trial<'_> {
     fn system_loss_on(&self, index: usize) -> Option<LossKind> {
         let others = self.others_on(index);
         let stops_fitting = |others| self.slots_today(index, others) > 0 && self.slots_after(index, others) == 0;
-        if !stops_fitting(others) && !stops_fitting(Held::default()) {
+        if !stops_fitting(others) && !stops_fitting(Holding::default()) {
             return None;
         }
         if self.held_on(index).count > 0 {

@@ -9,7 +9,7 @@ use truehz_core::rating::Scale;
 use truehz_core::words::counted;
 use truehz_probe::units::tidy;
 
-use super::findings::{Cause, Effects, Finding, PlanVerdict, Unplaceable};
+use super::findings::{Cause, Effects, PlanFinding, PlanVerdict, Unplaceable};
 use super::hard_limits::CutLimit;
 use super::{Cluster, Origin, PlannedNode};
 use crate::scheduler::GroupId;
@@ -21,7 +21,7 @@ pub struct PlanReport {
     /// Whether the verdict is `safe`.
     pub is_safe: bool,
     /// All that keeps it from being so, harm first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<PlanFinding>,
     #[serde(flatten)]
     pub cluster: Sums,
     /// The `--scale` at which the nodes whose future is known keep the sum of their totals. Null if there is none.
