@@ -32,7 +32,7 @@ impl Error {
         let cause = cause.into();
         Self {
             kind,
-            message: crate::library::without_flags(&format!("{cause:#}")),
+            message: format!("{cause:#}"),
             source: Some(cause.reallocate_into_boxed_dyn_error_without_backtrace()),
         }
     }

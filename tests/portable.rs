@@ -107,7 +107,7 @@ fn a_program_is_told_of_no_flag_and_gets_an_errors_source() {
         Options::new().basis(Basis::Work).duration(Duration::from_millis(10)).measure(),
     ];
     for figure in figures.map(Result::unwrap) {
-        assert!(figure.warnings().count() > 1 && figure.to_json().contains(" --"));
+        assert!(figure.warnings().count() > 1 && !figure.to_json().contains(" --"));
         assert!(figure.warnings().all(|warning| !warning.contains("--")), "{:?}", figure.coded_warnings());
     }
     let error = truehz::replay(&scratch.path().join("absent")).unwrap_err();

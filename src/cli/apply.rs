@@ -76,6 +76,7 @@ impl Arguments {
         Ok(Options {
             reviewer: Reviewer {
                 policy: self.rate.policy(),
+                thresholds: measuring.thresholds(),
                 span: measuring.duration.map_or(SPAN, Span::exactly),
                 with_work: self.work.is_set,
                 version: policy.version(),
@@ -202,5 +203,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     if applied.outcome.reason != Reason::WouldOverAllocate {
         applied.outcome.warnings.extend(arguments.differs_from_settings(settings));
     }
+    let ApplyReport { warnings, report, .. } = &mut applied.outcome;
+    render::advice::spell_out_with(warnings, report.as_mut());
     arguments.finish(applied)
 }

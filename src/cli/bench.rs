@@ -69,7 +69,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     arguments.series.check(&arguments.destination, matches!(arguments.format, Format::Json))?;
     let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
     let saved = arguments.series.baseline().map(load).transpose()?;
-    let earlier = saved.map(|saved| Earlier::of(&saved, policy.basis)).transpose()?;
+    let earlier = saved.map(|saved| Earlier::of(&saved.assessment, saved.bench.as_ref(), policy.basis)).transpose()?;
     if arguments.series.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
         return Err(Stop::Failed(
             "the baseline has low confidence, so --max-drop cannot be judged against it. Make it again".into(),
@@ -92,7 +92,8 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     drop(status);
     let runs = ran.map_err(|error| if interrupt.has_come() { Stop::Interrupted } else { error.into() })?;
     let bench = Bench::new(&runs, earlier.as_ref());
-    let assessment = runs.assess(&machine.host, &machine.cpus, &policy.resolve(measuring), &bench);
+    let mut assessment = runs.assess(&machine, &policy.resolve(measuring), &measuring.thresholds(), &bench);
+    render::advice::spell_out(&mut assessment.warnings);
     let total = assessment.usable_total(arguments.strict.is_set);
     let whole = BenchReport { report: Report::new(assessment, &machine.host, policy.version(), None), bench };
     if matches!(arguments.format, Format::Csv | Format::Mhz) {

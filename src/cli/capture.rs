@@ -33,7 +33,7 @@ pub(super) fn run(Arguments { file, rate, per_cpu }: &Arguments, settings: &Sett
     let measured = rate.measure(&machine, true)?;
     // Read only so that the root records it, for `truehz gpu --root`.
     gpu::pci::scan(&machine.root);
-    let archive = capture::pack(&machine.root, &machine.host, &machine.cpus, &measured)?;
+    let archive = capture::pack(&machine, &measured)?;
     file.save(&archive)?;
     let Some(file) = file.path() else { return Ok(()) };
     output::tell(&format!("saved {0}. Replay it with `truehz compare --root {0}`", file.display()));

@@ -97,14 +97,17 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
         .map(|place| place.open_on(Connection::new(sheet.cluster.settings(settings), Some(SHEET_TIME_LIMIT))));
     let check = Check {
         policy: Policy { basis: *basis, load: measuring.load, ..Policy::default() },
+        thresholds: measuring.thresholds(),
         duration: measuring.duration,
         with_work: arguments.work.is_set,
         sheet: store.as_deref(),
         tolerance: sheet.tolerance.get(),
     };
-    let Checked { finding, assessment } = Interrupt::during(|on_progress| check.run(&machine, on_progress))??;
+    let Checked { finding, mut assessment } = Interrupt::during(|on_progress| check.run(&machine, on_progress))??;
+    render::advice::spell_out(&mut assessment.warnings);
     let report = Report::new(assessment, &machine.host, Version::CURRENT, None);
-    Ok(CheckReport::new(finding, Some(report)))
+    let remedy = finding.advice.as_ref().map(render::advice::in_words);
+    Ok(CheckReport::new(finding, remedy, Some(report)))
 }
 
 /// A monitor must never read a failure of the check itself as a slow machine, so every failure is "unknown".
@@ -112,10 +115,15 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let codes = arguments.exit_codes;
     let report = match check(arguments, settings) {
         Ok(report) => report,
-        Err(Stop::Failed(why)) => CheckReport::new(HealthFinding::unknown(why), None),
-        Err(Stop::Usage(why)) if codes != ExitCodes::Truehz => CheckReport::new(HealthFinding::unknown(why), None),
+        Err(Stop::Failed(why)) => CheckReport::new(HealthFinding::unknown(why), None, None),
+        Err(Stop::Usage(why)) if codes != ExitCodes::Truehz => {
+            CheckReport::new(HealthFinding::unknown(why), None, None)
+        }
         Err(stop) => return Err(stop),
     };
+    if matches!(arguments.format, Format::Line) && render::check::is_cut(&report) {
+        super::output::tell(&report.why);
+    }
     let delivered = arguments.destination.deliver(&match arguments.format {
         Format::Line => render::check::line(&report, codes == ExitCodes::Nagios),
         Format::Json => render::json(&report),

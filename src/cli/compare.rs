@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Args;
 use serde::Serialize;
+use truehz_core::assess::judge_promise;
 use truehz_core::bench::Bench;
 use truehz_core::input::Input;
 use truehz_core::machine::Machine;
 use truehz_core::stored::report::Saved;
-use truehz_core::stored::summary::WatchReport;
 use truehz_core::sys::files;
+use truehz_core::watch::WatchReport;
 use truehz_nomad::Report;
 
 use super::output::OutputFile;
@@ -69,7 +70,8 @@ impl Arguments {
                 file.display()
             )));
         }
-        let Saved { mut assessment, bench } = Saved::parse(&bytes, measuring.expect).with_context(unusable)?;
+        let Saved { mut assessment, bench } = Saved::parse(&bytes).with_context(unusable)?;
+        judge_promise(&mut assessment, measuring.expect);
         if let Some(flag) = settings.typed_flags().find(|flag| !FLAGS_FOR_REPORTS.contains(flag)) {
             return Err(Stop::Usage(format!(
                 "--{flag} cannot change {}, which is a finished report. Give a capture of that machine instead",

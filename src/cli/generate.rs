@@ -61,7 +61,7 @@ fn schema(document: Document) -> schemars::Schema {
         Document::Status => generator.into_root_schema_for::<status::StatusReport>(),
         Document::Sheet => generator.into_root_schema_for::<report::sheet::SheetReport>(),
         Document::Bench => generator.into_root_schema_for::<report::bench::BenchReport>(),
-        Document::Watch => generator.into_root_schema_for::<truehz_core::stored::summary::WatchReport>(),
+        Document::Watch => generator.into_root_schema_for::<truehz_core::watch::WatchReport>(),
         Document::Gpu => generator.into_root_schema_for::<gpu::GpuReport>(),
         Document::Fleet => generator.into_root_schema_for::<fleet::FleetReport>(),
         Document::FleetPlan => generator.into_root_schema_for::<fleet::plan::PlanReport>(),

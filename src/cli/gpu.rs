@@ -8,11 +8,12 @@ use std::time::Duration;
 use clap::Args;
 use truehz_core::gpu::{GpuReport, Inventory, Query, nvml};
 use truehz_core::host::Root;
-use truehz_core::stored::capture;
+use truehz_core::input;
 
 use super::options::SettingsArgs;
 use super::output::Plain;
 use super::{Outcome, Stop, values};
+use crate::render::advice;
 use crate::render::gpu::table;
 
 #[derive(Args)]
@@ -45,17 +46,18 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
-    let inventory = match &arguments.root {
+    let mut inventory = match &arguments.root {
         None => Inventory::take(&Root::local(), Some(&arguments.driver.query())),
         Some(path) => {
             let unusable = |cause: &str| Stop::Failed(format!("cannot use {} as a root: {cause}", path.display()));
-            let root = capture::open(path).map_err(|error| unusable(&error.to_string()))?.root;
+            let root = input::open_root(path).map_err(|error| unusable(&error.to_string()))?.root;
             if ["sys", "proc"].iter().all(|folder| root.list(folder, |_| true).is_empty()) && root.live.os.is_none() {
                 return Err(unusable("it has neither sys nor proc"));
             }
             Inventory::take(&root, None)
         }
     };
+    advice::spell_out(&mut inventory.warnings);
     arguments.output.deliver(&GpuReport::from(inventory), table)
 }
 

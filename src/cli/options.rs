@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use truehz_core::host::smbios::{FILE_LIMIT, Smbios, SmbiosError};
+use truehz_core::judge::Thresholds;
 use truehz_core::machine::{GivenSmbios, Machine};
 use truehz_core::rating::{Basis, Override, Policy, Scale, Source, Tolerance};
 use truehz_core::sheet::Store;
@@ -156,10 +157,14 @@ impl Measuring {
     /// Reads the machine, and counts the CPUs of `--cpus`, or else those of the affinity mask.
     pub(super) fn machine(&self, replay: &ReplayArgs, records: bool) -> Result<Machine, Stop> {
         let machine = match &replay.root {
-            Some(root) => Machine::replay(root, self.smbios()?, records)?,
+            Some(root) => truehz_core::input::machine_at(root, self.smbios()?, records)?,
             None => Machine::local(self.smbios()?, records)?,
         };
         self.prepare(machine, replay)
+    }
+
+    pub(super) fn thresholds(&self) -> Thresholds {
+        Thresholds { expected: self.expect, max_steal: self.max_steal.unwrap_or(Thresholds::DEFAULT.max_steal) }
     }
 
     pub(super) fn label(&self) -> Option<String> {
@@ -168,10 +173,7 @@ impl Measuring {
 
     /// Tells a machine that has been read what the flags say of it.
     pub(super) fn prepare(&self, mut machine: Machine, replay: &ReplayArgs) -> Result<Machine, Stop> {
-        let given = &mut machine.host.given;
-        given.expected = self.expect;
-        given.max_steal = self.max_steal;
-        given.label = self.label().or(given.label.take());
+        machine.label = self.label().or(machine.label);
         if let Some(clock) = replay.assume_mhz {
             machine.assume(clock);
         }

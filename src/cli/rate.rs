@@ -1,10 +1,10 @@
 //! `truehz` with no command, and the flags that `compare`, `capture` and `apply` share with it.
 
 use clap::{Args, ValueEnum};
-use truehz_core::assessment::assess;
+use truehz_core::advice::Problem;
+use truehz_core::assess::assess;
 use truehz_core::machine::{Machine, Measured};
 use truehz_core::rating::Policy;
-use truehz_core::sheet::SheetError;
 use truehz_core::sheet::consult::Lookup;
 use truehz_nomad::Report;
 use truehz_nomad::stored::policy;
@@ -80,7 +80,7 @@ pub(super) struct Arguments {
 /// What a run found.
 pub(super) struct Rated {
     pub report: Report,
-    pub sheet_fault: Option<SheetError>,
+    pub sheet_fault: Option<Problem>,
     pub is_local: bool,
 }
 
@@ -104,7 +104,8 @@ impl Common {
         let store = self.sheet.open_for_node(settings);
         let lookup =
             store.as_deref().map(|store| Lookup::new(store, evidence, &policy, self.sheet.tolerance.get(), false));
-        let assessment = assess(evidence, &policy, lookup.as_ref()).assessment;
+        let mut assessment = assess(evidence, &policy, &self.measuring.thresholds(), lookup.as_ref()).assessment;
+        render::advice::spell_out(&mut assessment.warnings);
         Rated {
             report: Report::new(assessment, &machine.host, self.policy.version(), None),
             sheet_fault: lookup.and_then(|lookup| lookup.fault()),

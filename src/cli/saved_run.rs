@@ -4,8 +4,8 @@ use std::path::Path;
 
 use truehz_core::input::Input;
 use truehz_core::stored::report::Saved;
-use truehz_core::stored::summary::WatchReport;
 use truehz_core::sys::atomic;
+use truehz_core::watch::WatchReport;
 use truehz_nomad::fleet::survey::SavedSurvey;
 
 use super::output::{Destination, tell};
@@ -20,7 +20,7 @@ pub(super) fn is_good(path: &Path) -> bool {
     match Input::open(path) {
         Ok(Input::Machine(replay)) => replay.measurements[0].is_ok(),
         Ok(Input::Report(bytes)) => {
-            Saved::parse(&bytes, None).is_ok_and(is_whole)
+            Saved::parse(&bytes).is_ok_and(is_whole)
                 || WatchReport::parse(&bytes).is_ok_and(|report| report.check_usable().is_ok())
                 || SavedSurvey::parse(&bytes).is_ok()
         }

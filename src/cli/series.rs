@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use truehz_core::series::Gate;
+use truehz_core::series::{Gate, GatedChange};
 use truehz_core::sys::atomic;
+use truehz_core::words::above_or_below;
 
 use super::output::{Destination, OutputFile};
 use super::{Outcome, Stop, output, overlap, values};
@@ -72,7 +73,10 @@ pub(super) fn flaw_of(gate: &Gate) -> Option<&'static str> {
 pub(super) fn pass(gate: Gate) -> Outcome {
     match gate {
         Gate::Passed => Ok(()),
-        Gate::Slower(why) => Err(Stop::Exit(3, Some(why))),
-        Gate::Undecided(why) => Err(Stop::Failed(why.into())),
+        Gate::Slower(GatedChange { what, fraction }) => Err(Stop::Exit(
+            3,
+            Some(format!("{what} is {} the baseline, which is beyond --max-drop", above_or_below(fraction))),
+        )),
+        Gate::Undecided(why) => Err(Stop::Failed(format!("{why}, so --max-drop cannot be judged"))),
     }
 }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use truehz_core::input::readings;
 use truehz_core::rating::Basis;
 use truehz_core::sheet::rebuild::{Edited, Rebuild};
-use truehz_core::sheet::{Ratings, Store, edit, inputs};
+use truehz_core::sheet::{Ratings, Store, edit};
 use truehz_core::words::counted;
 
 use super::cluster::Cluster;
@@ -113,7 +114,7 @@ pub(super) fn run(command: &Command, settings: &Settings) -> Outcome {
         Command::Build { inputs, output, basis, tolerance, force, common } => common.edit(output, settings, |store| {
             let basis = store.prepare_to_write(*basis)?;
             let mut rebuild = Rebuild::new(basis, tolerance.get().on(basis), *force);
-            inputs::add_all(inputs, &mut rebuild)?;
+            readings::add_all(inputs, &mut rebuild)?;
             Ok(rebuild.save(store)?)
         }),
         Command::Set { sheet, kind, mhz, basis, tolerance, force, common } => common

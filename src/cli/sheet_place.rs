@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use truehz_core::sheet::{SheetFile, Store};
+use truehz_core::input::SheetFile;
+use truehz_core::sheet::Store;
 use truehz_core::sys::atomic;
 use truehz_nomad::api;
 use truehz_nomad::api::Connection;

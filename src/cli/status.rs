@@ -61,6 +61,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         config_dir: arguments.config_dir.clone(),
         reviewer: Reviewer {
             policy: policy.resolve(measuring),
+            thresholds: measuring.thresholds(),
             span: measuring.duration.map_or(SPAN, Span::exactly),
             with_work: arguments.work.is_set,
             version: policy.version(),
@@ -75,7 +76,8 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         nomad: (!arguments.offline).then(|| sheet.cluster.settings(settings)),
     };
     let machine = measuring.machine(&arguments.replay, false)?;
-    let report = Interrupt::during(|on_progress| status::status(machine, options, on_progress))??;
+    let mut report = Interrupt::during(|on_progress| status::status(machine, options, on_progress))??;
+    render::advice::spell_out_with(&mut report.warnings, report.report.as_mut());
     arguments.textfile.save("truehz.prom", || render::status::prometheus(&report))?;
     arguments.destination.deliver(&match arguments.format {
         MonitorFormat::Table => render::status::table(&report),

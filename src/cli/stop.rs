@@ -1,8 +1,12 @@
 //! Every way in which a command can end but success.
 
 use truehz_core::BadUsage;
+use truehz_core::advice::Problem;
+use truehz_core::sheet::SheetError;
 use truehz_nomad::api::ApiError;
 use truehz_probe::ProbeError;
+
+use crate::render::advice;
 
 pub(super) enum Stop {
     Failed(String),
@@ -33,6 +37,14 @@ fn flag_to_try(error: &anyhow::Error) -> &'static str {
     }
 }
 
+/// The cause, then the remedy with the command's flags.
+pub(super) fn explain(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(SheetError::Content(problem)) => advice::explain(problem),
+        _ => advice::explain(&Problem::of(error)) + flag_to_try(error),
+    }
+}
+
 fn is_cancelled(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(ProbeError::Cancelled))
         || matches!(error.downcast_ref(), Some(ApiError::Cancelled))
@@ -46,7 +58,7 @@ impl<E: Into<anyhow::Error>> From<E> for Stop {
         } else if error.is::<BadUsage>() {
             Self::Usage(format!("{error:#}"))
         } else {
-            Self::Failed(format!("{error:#}{}", flag_to_try(&error)))
+            Self::Failed(explain(&error))
         }
     }
 }

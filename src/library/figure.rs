@@ -11,7 +11,6 @@ use truehz_probe::units::{Mhz, Share};
 #[derive(Debug)]
 pub struct Figure {
     report: Report,
-    warnings: Vec<Warning>,
 }
 
 /// One logical CPU of a [`Figure`].
@@ -61,11 +60,7 @@ pub struct CoreGroup {
 
 impl Figure {
     pub(super) fn new(report: Report) -> Self {
-        let mut warnings = report.assessment.warnings.clone();
-        for warning in &mut warnings {
-            warning.message = super::without_flags(&warning.message);
-        }
-        Self { report, warnings }
+        Self { report }
     }
 
     /// The CPU total for Nomad's `cpu_total_compute`; `None` with no measurement and no credible claim.
@@ -120,12 +115,12 @@ impl Figure {
 
     /// Each gives a cause, then the remedy.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warnings.iter().map(|warning| warning.message.as_str())
+        self.coded_warnings().iter().map(|warning| warning.message.as_str())
     }
 
     /// The same warnings, each with its code.
     pub fn coded_warnings(&self) -> &[Warning] {
-        &self.warnings
+        &self.report.assessment.warnings
     }
 
     /// The whole report, as `truehz --format json` prints it.

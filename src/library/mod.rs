@@ -34,11 +34,3 @@ pub fn measure(duration: Option<Duration>) -> Result<Figure, Error> {
 pub fn replay(root: &Path) -> Result<Figure, Error> {
     Options::new().replay(root)
 }
-
-/// A message without its advice for the command line. Such advice always stands in a sentence of its own, after the cause.
-pub(crate) fn without_flags(message: &str) -> String {
-    let is_for_program = |sentence: &&str| !sentence.split(' ').any(|word| word.starts_with("--") || word == "`truehz");
-    let (cause, advice) = message.split_at(message.find(". ").map_or(message.len(), |end| end + 2));
-    let advice: String = advice.split_inclusive(". ").filter(is_for_program).collect();
-    format!("{cause}{advice}").trim_end().to_owned()
-}

@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use truehz_core::assessment::assess;
+use truehz_core::assess::assess;
+use truehz_core::judge::Thresholds;
 use truehz_core::machine::Machine;
 use truehz_core::rating::{Basis, Policy};
 use truehz_nomad::{Report, Version};
@@ -100,7 +101,10 @@ impl Options {
     /// # Errors
     /// See [`ErrorKind`].
     pub fn replay(&self, root: &Path) -> Result<Figure, Error> {
-        self.rate(Machine::replay(root, None, false).map_err(|error| Error::new(ErrorKind::Unreadable, error))?)
+        self.rate(
+            truehz_core::input::machine_at(root, None, false)
+                .map_err(|error| Error::new(ErrorKind::Unreadable, error))?,
+        )
     }
 
     fn rate(&self, mut machine: Machine) -> Result<Figure, Error> {
@@ -121,7 +125,7 @@ impl Options {
             Err(error @ ProbeError::Cancelled) => return Err(Error::new(ErrorKind::Cancelled, error)),
             Err(error) => return Err(Error::new(ErrorKind::Probe, error)),
         };
-        let assessment = assess(machine.with(&measured), &policy, None).assessment;
+        let assessment = assess(machine.with(&measured), &policy, &Thresholds::DEFAULT, None).assessment;
         Ok(Figure::new(Report::new(assessment, &machine.host, Version::CURRENT, None)))
     }
 }

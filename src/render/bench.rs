@@ -1,8 +1,8 @@
 //! The report of a long run.
 
 use truehz_core::assessment::Assessment;
+use truehz_core::assessment::Expected;
 use truehz_core::bench::{Baseline, Bench, SingleCore};
-use truehz_core::judge::Expected;
 use truehz_core::words::{above_or_below, counted, in_ghz, signed_percent};
 use truehz_nomad::Report;
 use truehz_probe::units::{Mhz, Share};

@@ -31,12 +31,22 @@ fn performance_data(check: &CheckReport) -> Option<String> {
     Some(format!(" | {}", data.join(" ")))
 }
 
-pub fn line(check: &CheckReport, is_for_nagios: bool) -> String {
+fn whole_line(check: &CheckReport) -> String {
     // Nagios takes all that follows a bar as performance data.
-    let mut line = format!("{}: {}", check.verdict, check.why).replace('|', "/");
-    if line.len() >= MOST_BYTES {
-        line.truncate(line.floor_char_boundary(MOST_BYTES - "...\n".len()));
-        line += "...";
+    format!("{}: {}", check.verdict, check.why).replace('|', "/")
+}
+
+/// Whether the line leaves out a part of the cause.
+pub(crate) fn is_cut(check: &CheckReport) -> bool {
+    whole_line(check).len() >= MOST_BYTES
+}
+
+pub fn line(check: &CheckReport, is_for_nagios: bool) -> String {
+    let mut line = whole_line(check);
+    if is_cut(check) {
+        let end = format!("...{}", check.remedy.trim_start_matches('.'));
+        line.truncate(line.floor_char_boundary(MOST_BYTES.saturating_sub(end.len() + "\n".len())));
+        line += &end;
     }
     if is_for_nagios {
         line.extend(performance_data(check));

@@ -32,13 +32,13 @@ fn row(grid: &mut Grid, claim: &Claim) {
 
 /// The sources that report nothing, in one line. Only a cause that the reader can remove is spelled out.
 fn absent(page: &mut Page, claims: &[&Claim]) {
-    let name = |claim: &&Claim| match claim.reason.as_str() {
-        reason if reason.contains("needs root") => format!("{} without root", source_name(claim.source)),
-        _ => source_name(claim.source),
-    };
+    let name = |claim: &&Claim| source_name(claim.source) + if claim.needs_root { " without root" } else { "" };
     if !claims.is_empty() {
         let names: Vec<String> = claims.iter().map(name).collect();
         page.paragraph(&format!("No value from: {}. --format json has the reasons.", names.join(", ")));
+    }
+    if claims.iter().any(|claim| claim.needs_root) {
+        page.paragraph("Run it as root, or pipe `sudo dmidecode` into `--dmidecode -`.");
     }
 }
 

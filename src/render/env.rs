@@ -2,7 +2,7 @@
 
 use truehz_core::assessment::Assessment;
 use truehz_core::rating::Confidence;
-use truehz_core::stored::sheet::is_key;
+use truehz_core::rating::is_key;
 use truehz_core::text::label;
 use truehz_nomad::stored::record::Record;
 use truehz_probe::units::Mhz;

@@ -1,7 +1,7 @@
 //! What holds the CPUs down, in words and as marks in a plot.
 
 use svg::{Document, Node};
-use truehz_core::limit::Limit;
+use truehz_core::causes::Limit;
 
 use super::layout::{BOLD, Page, paint};
 use super::picture::{Axes, COLOURS, LINE_HEIGHT, RIGHT, line, text};
@@ -23,7 +23,7 @@ pub(super) fn print(page: &mut Page, limits: &[Limit], cpus: usize) {
         page.hanging(&paint(BOLD, "Why: "), &in_words(limit, cpus));
         let lead = if limit.is_confirmed { "     To lift it: " } else { "     To try: " };
         // A command stays on one line, so that it can be copied.
-        if ["sudo ", "echo "].iter().any(|start| limit.remedy.starts_with(start)) {
+        if limit.is_command {
             page.line(format!("{lead}{}", truehz_core::text::printable(&limit.remedy)));
         } else {
             page.hanging(lead, &limit.remedy);

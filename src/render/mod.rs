@@ -1,5 +1,6 @@
 //! One file for each way of showing a result. Nothing here decides anything.
 
+pub(crate) mod advice;
 pub(crate) mod apply;
 pub mod bench;
 mod chart;

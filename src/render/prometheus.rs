@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use strum::VariantArray;
 use truehz_core::assessment::CpuRow;
-use truehz_core::limit::Cause;
+use truehz_core::causes::Cause;
 use truehz_core::text::{label, printable};
 use truehz_core::warning::{Code, Severity, Warning};
 use truehz_nomad::Report;

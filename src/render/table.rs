@@ -107,7 +107,7 @@ pub(super) fn expectation(page: &mut Page, assessment: &Assessment) {
     let Some(expected) = &assessment.expected else { return };
     let outcome = match expected.distance.map(|distance| above_or_below(1.0 / (1.0 + distance) - 1.0)) {
         _ if expected.verdict == Verdict::Matches => "met. The measured clock matches it".into(),
-        Some(distance) if expected.shortfall.is_some() => format!("not met. The measured clock is {distance} it"),
+        Some(distance) if expected.is_missed => format!("not met. The measured clock is {distance} it"),
         Some(distance) if expected.verdict == Verdict::Higher => {
             format!("nearly met. The measured clock is {distance} it")
         }
@@ -132,8 +132,8 @@ pub(super) fn total(page: &mut Page, assessment: &Assessment, is_for_nomad: bool
         return page
             .styled(BAD, "There is no CPU total: nothing was measured, and the machine reports no credible clock.");
     };
-    let basis = basis_in_words(assessment);
-    let basis = if basis == "measured" { String::new() } else { format!("{basis}, ") };
+    let is_plain = assessment.basis == Basis::Measured && !assessment.is_assumed() && !assessment.is_on_sheet();
+    let basis = if is_plain && assessment.scale.is_none() { String::new() } else { basis_in_words(assessment) + ", " };
     let sum = sum_in_words(assessment, total).unwrap_or_default();
     let confidence = label(&assessment.confidence);
     let style = if assessment.is_confident() { PLAIN } else { CAUTION };

@@ -15,11 +15,17 @@ pub struct CheckReport {
     pub slow_cpus: Vec<CpuId>,
     /// On the last reading. Null if none could be taken.
     pub report: Option<Report>,
+    /// The end of `why` that says what to do, if it has one.
+    #[serde(skip)]
+    pub remedy: String,
 }
 
 impl CheckReport {
-    pub fn new(finding: HealthFinding, report: Option<Report>) -> Self {
+    /// `remedy` is the finding's advice in words.
+    pub fn new(finding: HealthFinding, remedy: Option<String>, report: Option<Report>) -> Self {
         let slow_cpus = finding.slow_cpus.iter().collect();
-        Self { schema: SCHEMA, verdict: finding.health, why: text::printable(&finding.why), slow_cpus, report }
+        let remedy = remedy.map(|remedy| format!(". {remedy}")).unwrap_or_default();
+        let why = text::printable(&finding.why) + &remedy;
+        Self { schema: SCHEMA, verdict: finding.health, why, slow_cpus, report, remedy }
     }
 }

@@ -282,7 +282,7 @@ fn a_sheet_that_is_empty_or_gone_moves_no_node_and_is_not_founded_again() {
         assert_eq!((node.total(), node.read("sheet.toml")), (Some(5800), content.into()));
     }
     node.write("sheet.toml", whole.replace(KIND, "another-0123abcd"));
-    node.apply(&Machine::sure(2900.0), "--sheet sheet.toml --publish").shows("apply --force` starts a new one");
+    node.apply(&Machine::sure(2900.0), "--sheet sheet.toml --publish").shows("apply --force` once");
     assert!(!node.read("sheet.toml").contains(KIND));
     fs::remove_file(node.path("sheet.toml")).unwrap();
     assert_eq!(node.step(&faster, "--sheet sheet.toml --publish"), "5800 sheet-unreachable");

@@ -60,7 +60,7 @@ fn the_seeds_get_past_the_first_checks() {
         Job::parse(&first(seeds::job)).unwrap().demand("eu", &[], Version::CURRENT).is_ok()
             && Spec::parse(&text::decode(&first(seeds::quota))).is_ok()
     );
-    let saved = Saved::parse(&first(seeds::report), None).unwrap();
+    let saved = Saved::parse(&first(seeds::report)).unwrap();
     assert!(Reading::of(&saved.assessment).unwrap().mean_on(Basis::Work).is_some());
     assert_eq!(Sheet::parse(&text::decode(&first(seeds::sheet))).unwrap().entries.len(), 2);
     assert!(processor_records::online(&first(seeds::windows)).is_some());

@@ -1,7 +1,8 @@
 //! Small inputs that use every part of each format.
 
-use truehz_core::assessment::assess;
+use truehz_core::assess::assess;
 use truehz_core::host::smbios::Smbios;
+use truehz_core::judge::Thresholds;
 use truehz_core::machine::Machine;
 use truehz_core::rating::Policy;
 use truehz_nomad::{Report, Version};
@@ -160,8 +161,12 @@ pub(super) fn report() -> Vec<Vec<u8>> {
             .unwrap();
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
     let evidence = machine.with(&measured);
-    let mut report =
-        Report::new(assess(evidence, &Policy::default(), None).assessment, &machine.host, Version::CURRENT, None);
+    let mut report = Report::new(
+        assess(evidence, &Policy::default(), &Thresholds::DEFAULT, None).assessment,
+        &machine.host,
+        Version::CURRENT,
+        None,
+    );
     report.assessment.claims.clear();
     report.assessment.warnings.clear();
     let mut short = serde_json::json!(report);

@@ -2,17 +2,19 @@
 //! fails. The seeded test in `main.rs` and `scripts/fuzz` both use it.
 
 use truehz::render;
-use truehz_core::assessment::assess;
+use truehz_core::assess::assess;
 use truehz_core::bench::Earlier;
 use truehz_core::host::smbios::Smbios;
 use truehz_core::host::windows::Facts;
 use truehz_core::host::{Root, brand, cpuinfo, instance, windows};
+use truehz_core::judge::Thresholds;
 use truehz_core::machine::Machine;
+use truehz_core::rating::is_key;
 use truehz_core::rating::{Basis, Policy};
 use truehz_core::sheet::{Entry, Ratings, Reading, Sheet};
 use truehz_core::stored::capture;
 use truehz_core::stored::report::Saved;
-use truehz_core::stored::sheet::{comments, is_key};
+use truehz_core::stored::sheet::comments;
 use truehz_core::sys::env_file;
 use truehz_core::{rating, text};
 use truehz_nomad::provision::unit_path;
@@ -185,10 +187,10 @@ fn plan(bytes: &[u8]) {
 }
 
 fn report(bytes: &[u8]) {
-    let Ok(saved) = Saved::parse(bytes, None) else { return };
+    let Ok(saved) = Saved::parse(bytes) else { return };
     Reading::of(&saved.assessment).and_then(|reading| reading.entry(Basis::Measured)).ok();
     fleet::Surveyed::from_output(bytes);
-    Earlier::of(&saved, Basis::Work).ok();
+    Earlier::of(&saved.assessment, saved.bench.as_ref(), Basis::Work).ok();
     let comparison = truehz::report::comparison::Comparison::of(&[
         ("a".as_ref(), &saved.assessment),
         ("b".as_ref(), &saved.assessment),
@@ -205,7 +207,7 @@ fn report(bytes: &[u8]) {
 const VIEW: render::table::View = render::table::View { per_cpu: true, is_for_nomad: true, next: None };
 
 fn watch(bytes: &[u8]) {
-    let parse = || truehz_core::stored::summary::WatchReport::parse_baseline(bytes, true);
+    let parse = || truehz_core::watch::WatchReport::parse_baseline(bytes, true);
     if let (Ok(now), Ok(earlier)) = (parse(), parse()) {
         let report = now.compared_with(&earlier, None);
         check_page(render::watch::svg(&report) + &render::watch::table(&report) + &render::watch::markdown(&report));
@@ -223,7 +225,7 @@ fn rate(machine: &Machine) {
         return;
     }
     let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
-    let assessment = assess(machine.with(&measured), &Policy::default(), None).assessment;
+    let assessment = assess(machine.with(&measured), &Policy::default(), &Thresholds::DEFAULT, None).assessment;
     assert!(assessment.total_compute_mhz.is_none_or(|total| total.whole() > 0));
     assert!(assessment.machine.kind.as_deref().is_some_and(is_key));
     let report = Report::new(assessment, &machine.host, Version::CURRENT, None);
@@ -252,7 +254,7 @@ fn machine(input: &[u8]) {
     if text::decode(bytes).parse::<CpuSet>().is_ok_and(|cpus| cpus.len() > 64) {
         return;
     }
-    let replay = capture::Replay {
+    let replay = truehz_core::machine::Replay {
         events: None,
         root: Root::of(&files),
         label: None,

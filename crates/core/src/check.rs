@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use truehz_probe::{Aim, OnProgress, ProbeError, Request, Span};
 
-use crate::assessment::{Assessment, assess};
-use crate::judge::{Health, HealthFinding};
+use crate::assess::assess;
+use crate::assessment::Assessment;
+use crate::judge::{Health, HealthFinding, Thresholds};
 use crate::machine::Machine;
 use crate::rating::{Policy, Tolerance};
 use crate::sheet::Store;
@@ -34,6 +35,7 @@ fn confirmed(first: &HealthFinding, second: HealthFinding) -> HealthFinding {
 
 pub struct Check<'a> {
     pub policy: Policy,
+    pub thresholds: Thresholds,
     /// How long each reading takes, if that is not left to the time limits above.
     pub duration: Option<Duration>,
     pub with_work: bool,
@@ -54,12 +56,12 @@ impl Check<'_> {
         let measured = machine.measure(self.request(FIRST_READING), on_progress)?;
         let lookup =
             self.sheet.map(|store| Lookup::new(store, machine.with(&measured), &self.policy, self.tolerance, false));
-        let first = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        let first = assess(machine.with(&measured), &self.policy, &self.thresholds, lookup.as_ref());
         if first.finding.health == Health::Healthy {
             return Ok(Checked { finding: first.finding, assessment: first.assessment });
         }
         let measured = machine.measure(self.request(SECOND_READING), on_progress)?;
-        let second = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        let second = assess(machine.with(&measured), &self.policy, &self.thresholds, lookup.as_ref());
         Ok(Checked { finding: confirmed(&first.finding, second.finding), assessment: second.assessment })
     }
 }

@@ -2,54 +2,53 @@
 //! whose library is the stable interface. It knows no scheduler.
 //!
 //! ```
-//! use truehz_core::assessment::assess;
+//! use truehz_core::assess::assess;
+//! use truehz_core::judge::Thresholds;
 //! use truehz_core::machine::Machine;
 //! use truehz_core::rating::Policy;
 //! use truehz_probe::{Flow, Request};
 //!
 //! let machine = Machine::local(None, false)?;
 //! let measured = machine.measure(Request::default(), &mut |_| Flow::Continue)?;
-//! let judged = assess(machine.with(&measured), &Policy::default(), None);
+//! let judged = assess(machine.with(&measured), &Policy::default(), &Thresholds::DEFAULT, None);
 //! println!("{}: {}", judged.finding.health, judged.finding.why);
 //! println!("CPU total: {:?}", judged.assessment.total_compute_mhz);
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 //!
-//! # One path from input to verdict
+//! # The modules
 //!
-//! 1. A [`Machine`](machine::Machine) is this one, a capture or a copied tree. [`host`] reads what it states through one
-//!    replaceable root, so no later step can tell which it is. With a measurement, that is the
-//!    [`Evidence`](machine::Evidence).
-//! 2. [`rating`] sorts the CPUs into groups of alike cores, holds each *claim* (a clock that cpuid, SMBIOS or cpufreq
+//! Each uses only those before it. From `rating` to `assess` they are pure functions, so tests give them any machine
+//! without timing anything.
+//!
+//! 1. [`text`], [`words`], [`json`] and [`sys`] handle outside text and files.
+//! 2. [`advice`] and [`warning`] are what a run tells its user. This crate names no flag: the command words the advice.
+//! 3. [`host`] reads what a machine states through one replaceable root, so no later step can tell a copy from this machine.
+//! 4. [`gpu`] lists the cards. With the feature `gpu` it also asks NVIDIA's driver.
+//! 5. [`causes`] reads the settings and alarms that can hold a CPU down, and says which of them do.
+//! 6. [`machine`] joins those to a measurement, as the [`Evidence`](machine::Evidence).
+//! 7. [`rating`] sorts the CPUs into groups of alike cores, holds each *claim* (a clock that cpuid, SMBIOS or cpufreq
 //!    states) against the measurement, and sums a CPU total on the *basis* that the [`Policy`](rating::Policy) asks for.
-//! 3. A [`sheet`], if there is one, gives all machines of one *kind* the same MHz per CPU.
-//! 4. The [`judge`] finds the CPUs that are too slow. The verdict and the warnings both come from that. It then
-//!    names each [`limit`] that explains the loss, from the machine's settings and from what the [`monitor`] saw.
-//! 5. The result is an [`Assessment`](assessment::Assessment). A saved report reads back as the same type.
-//!
-//! [`assess`](assessment::assess) runs steps 2 to 5. They are pure functions, so tests give them any machine without
-//! timing anything.
-//!
-//! # Beside that path
-//!
-//! - [`check`] confirms a bad verdict with a second reading.
-//! - [`bench`](mod@bench) loads the CPUs for minutes, and [`watch`] samples them beside other work. Both give a [`series`].
-//! - [`gpu`] lists the cards. With the feature `gpu` it also asks NVIDIA's driver.
-//! - [`stored`] has every format that users keep, with its migrations.
-//!
-//! An error that is only shown is an [`anyhow::Error`], whose message gives the cause and then the remedy.
+//! 8. [`assessment`] is the report's data. A saved report reads back as the same type.
+//! 9. A [`sheet`] gives all machines of one *kind* the same MHz per CPU.
+//! 10. The [`judge`] finds the CPUs that are too slow. The verdict and the warnings both come from that.
+//! 11. [`assess`] runs steps 7 to 10. [`check`] confirms a bad verdict with a second reading.
+//! 12. A [`series`] is a run over time: of [`bench`](mod@bench), which loads the CPUs, or of [`watch`], which samples them.
+//! 13. [`stored`] encodes and decodes every format that users keep.
+//! 14. [`input`] opens the files that a user names.
 
+pub mod advice;
+pub mod assess;
 pub mod assessment;
 pub mod bench;
+pub mod causes;
 pub mod check;
 pub mod gpu;
 pub mod host;
 pub mod input;
 pub mod json;
 pub mod judge;
-pub mod limit;
 pub mod machine;
-pub mod monitor;
 pub mod rating;
 pub mod series;
 pub mod sheet;

@@ -1,21 +1,40 @@
 //! The machine being looked at, this one or another: joins what `host` reads to what a meter measures.
 
 use std::cell::Cell;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{Measurement, Run};
 use truehz_probe::units::Mhz;
 use truehz_probe::{OnProgress, Plan, ProbeError, Request};
 
 use crate::BadUsage;
+use crate::causes::{Controls, Events, Monitor};
 use crate::host::smbios::{Smbios, SmbiosError};
 use crate::host::{Host, Root};
-use crate::monitor::{Events, Monitor};
-use crate::stored::capture;
 
 pub type GivenSmbios = Option<Result<Smbios, SmbiosError>>;
+
+pub(crate) const ONLY_CLAIMS: &str =
+    "these files hold only what the machine states. Run `truehz capture` on that machine";
+
+/// Another machine, loaded from a folder or a capture: its files, and the data in the manifest.
+pub struct Replay {
+    pub root: Root,
+    pub label: Option<String>,
+    pub cpus: Option<CpuSet>,
+    /// In the order in which they were taken. There is at least one.
+    pub measurements: Vec<Result<Measurement, String>>,
+    pub events: Option<Events>,
+    pub smbios: Option<Result<Smbios, SmbiosError>>,
+}
+
+impl Replay {
+    /// A machine of which only files are known.
+    pub fn of_claims(root: Root) -> Self {
+        Self { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], events: None, smbios: None }
+    }
+}
 
 /// What one run gave.
 #[derive(Clone, Debug)]
@@ -47,6 +66,10 @@ enum Meter {
 pub struct Machine {
     pub root: Root,
     pub host: Host,
+    /// Its settings when it was read.
+    pub controls: Controls,
+    /// The operator's name for it.
+    pub label: Option<String>,
     /// The CPUs to count.
     pub cpus: CpuSet,
     meter: Meter,
@@ -56,6 +79,8 @@ pub struct Machine {
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub host: &'a Host,
+    pub controls: &'a Controls,
+    pub label: Option<&'a str>,
     /// The CPUs to count.
     pub cpus: &'a CpuSet,
     /// The measurement, or why there is none.
@@ -65,11 +90,7 @@ pub struct Evidence<'a> {
     pub is_long_run: bool,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn new(host: &'a Host, cpus: &'a CpuSet, measured: &'a Measured) -> Self {
-        Self { host, cpus, measurement: &measured.measurement, events: &measured.events, is_long_run: false }
-    }
-
+impl Evidence<'_> {
     /// The quota in CPUs, if it is less than the CPUs counted.
     pub fn binding_quota(&self) -> Option<f64> {
         self.host.cgroup.quota.filter(|quota| *quota < self.cpus.len() as f64)
@@ -90,7 +111,14 @@ impl Machine {
             topology.allowed,
             topology.affinity
         );
-        Ok(Self { cpus: host.topology.affinity.clone(), root, host, meter })
+        Ok(Self {
+            cpus: host.topology.affinity.clone(),
+            controls: Controls::read(&root, &host),
+            label: None,
+            root,
+            host,
+            meter,
+        })
     }
 
     /// With `records`, the root keeps what is read, for a capture.
@@ -98,21 +126,16 @@ impl Machine {
         Self::new(Root::local(), smbios, records, Meter::Probe)
     }
 
-    #[cfg(test)]
-    pub(crate) fn as_if_local(root: Root) -> Self {
-        Self::new(root, None, false, Meter::Probe).unwrap()
+    /// A machine of which only these files are known.
+    pub fn of_files(root: Root) -> Result<Self> {
+        Self::of_replay(Replay::of_claims(root), None, false)
     }
 
-    pub fn replay(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Self> {
-        let machine = capture::open(path).and_then(|replay| Self::of_replay(replay, smbios, records));
-        machine.with_context(|| format!("cannot use {} as a root", path.display()))
-    }
-
-    pub fn of_replay(replay: capture::Replay, smbios: GivenSmbios, records: bool) -> Result<Self> {
+    pub fn of_replay(replay: Replay, smbios: GivenSmbios, records: bool) -> Result<Self> {
         let meter =
             Meter::Script { measurements: replay.measurements, events: Box::new(replay.events), taken: Cell::new(0) };
         let mut machine = Self::new(replay.root, smbios.or(replay.smbios), records, meter)?;
-        machine.host.given.label = replay.label;
+        machine.label = replay.label;
         machine.cpus = replay.cpus.unwrap_or(machine.cpus);
         Ok(machine)
     }
@@ -137,6 +160,10 @@ impl Machine {
         Ok(())
     }
 
+    pub fn monitor(&self) -> Monitor {
+        Monitor::start(&self.root, &self.host, &self.cpus, self.is_local())
+    }
+
     /// Runs the probe on this machine.
     pub fn run(&self, cpus: CpuSet, request: Request, on_progress: OnProgress) -> Result<Run, ProbeError> {
         let core_types = self.host.sysctl.levels.iter().map(|(_, count)| *count).collect();
@@ -158,9 +185,9 @@ impl Machine {
         {
             return Ok(Measured { measurement: self.measurement(request, on_progress)?, events: events.clone() });
         }
-        let monitor = Monitor::start(self);
+        let monitor = self.monitor();
         let measurement = self.measurement(request, on_progress)?;
-        Ok(Measured { measurement, events: monitor.finish(self, None) })
+        Ok(Measured { measurement, events: monitor.finish(&self.root, None) })
     }
 
     fn measurement(
@@ -185,6 +212,14 @@ impl Machine {
     }
 
     pub fn with<'a>(&'a self, measured: &'a Measured) -> Evidence<'a> {
-        Evidence::new(&self.host, &self.cpus, measured)
+        Evidence {
+            host: &self.host,
+            controls: &self.controls,
+            label: self.label.as_deref(),
+            cpus: &self.cpus,
+            measurement: &measured.measurement,
+            events: &measured.events,
+            is_long_run: false,
+        }
     }
 }

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use crate::advice::Advice;
+
 /// What a [`Warning`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
@@ -104,6 +106,17 @@ pub struct Warning {
     pub severity: Severity,
     /// The cause, then the remedy.
     pub message: String,
+    /// A remedy that the command has yet to add to the message.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub advice: Option<Advice>,
+}
+
+impl Warning {
+    #[doc(hidden)]
+    pub fn advising(self, advice: impl Into<Option<Advice>>) -> Self {
+        Self { advice: advice.into(), ..self }
+    }
 }
 
 /// Whether a [`Warning`] calls for action.
@@ -121,11 +134,11 @@ pub enum Severity {
 impl Code {
     /// A warning with this code, which asks the reader to act.
     pub fn warning(self, message: impl Into<String>) -> Warning {
-        Warning { code: self, severity: Severity::Warning, message: message.into() }
+        Warning { code: self, severity: Severity::Warning, message: message.into(), advice: None }
     }
 
     /// A note with this code: good to know, with nothing to do.
     pub fn note(self, message: impl Into<String>) -> Warning {
-        Warning { code: self, severity: Severity::Note, message: message.into() }
+        Warning { severity: Severity::Note, ..self.warning(message) }
     }
 }

@@ -97,7 +97,7 @@ fn linux(host: &Host, version: Version, may_ask_dmidecode: bool) -> Result<Detec
         _ if !may_ask_dmidecode => None,
         Ok(table) => table.processors.iter().find_map(|record| record.current),
         Err(error @ SmbiosError::NeedsRoot) if speeds.contains(&None) => {
-            return Err(format!("it would ask dmidecode, and SMBIOS {}", error.reason()));
+            return Err(format!("it would ask dmidecode, and SMBIOS {error}"));
         }
         Err(_) => None,
     };

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 use toml_edit::{DocumentMut, Item, Value};
 use truehz_core::rating::Basis;
+use truehz_core::rating::{LONGEST_KEY, is_key};
 use truehz_core::sheet::{Sheet, SheetError, Store};
-use truehz_core::stored::sheet::{LONGEST_KEY, is_key};
 
 use super::api::types::{NullAsEmpty, Row};
 use super::api::{ApiError, Client, Written};

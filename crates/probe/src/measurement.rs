@@ -1,4 +1,4 @@
-//! The probe's results. Captures store these types, so a change here changes the capture format.
+//! The probe's results.
 
 use std::fmt;
 use std::str::FromStr;
@@ -189,6 +189,7 @@ impl CpuClock {
 /// What some CPUs sustained with all of them busy.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct Measurement {
     /// Whether a person gave the clock, and nothing was measured.
     pub assumed: bool,

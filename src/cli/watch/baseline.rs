@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf, is_separator};
 
 use truehz_core::machine::Machine;
-use truehz_core::stored::summary::WatchReport;
 use truehz_core::sys::files::MIB;
+use truehz_core::watch::WatchReport;
 use truehz_core::watch::baselines;
 
 use crate::cli::stop::{Outcome, Stop};

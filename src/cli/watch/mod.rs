@@ -15,9 +15,9 @@ use stream::Stream;
 use terminal_size::terminal_size_of;
 use truehz_core::machine::Machine;
 use truehz_core::series::Gate;
-use truehz_core::stored::summary::{CommandRun, WatchReport};
 use truehz_core::sys::{atomic, files};
 use truehz_core::text;
+use truehz_core::watch::{CommandRun, WatchReport};
 use truehz_core::watch::{Observer, Subject};
 use truehz_probe::units::tidy;
 
@@ -73,7 +73,7 @@ pub(super) struct Arguments {
 impl Arguments {
     fn machine(&self) -> Result<Machine, Stop> {
         let mut machine = Machine::local(None, false)?;
-        machine.host.given.label = self.label.as_deref().and_then(text::name);
+        machine.label = self.label.as_deref().and_then(text::name);
         match &self.cpus {
             Some(Cpus::Listed(cpus)) => machine.select(cpus.clone())?,
             Some(Cpus::All) => machine.select(machine.host.topology.allowed.clone())?,

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use terminal_size::{Height, Width, terminal_size_of};
 use truehz_core::machine::Machine;
-use truehz_core::stored::summary::WatchReport;
 use truehz_core::sys::atomic;
+use truehz_core::watch::WatchReport;
 use truehz_core::watch::{self, Mark, Observer, Reading, Subject};
 
 use super::{Arguments, Format};

@@ -1,8 +1,10 @@
 use std::time::Duration;
 
 use truehz_core::bench::{Earlier, Runs};
-use truehz_core::host::{Host, Root};
-use truehz_core::monitor::Events;
+use truehz_core::causes::Events;
+use truehz_core::host::Root;
+use truehz_core::judge::Thresholds;
+use truehz_core::machine::Machine;
 use truehz_core::rating::{Basis, Policy};
 use truehz_core::series::Gate;
 use truehz_core::stored::report::Saved;
@@ -35,9 +37,10 @@ fn changed(
 ) -> BenchReport {
     let entry =
         |id| format!("processor : {id}\nmodel name : <script>&\"x\" @ 2.00GHz\ncpu MHz : 2001\nflags : hypervisor\n");
-    let host = Host::read(&Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())]), None).unwrap();
-    let mut measurement =
-        Measurement { assumed: false, seconds: Some(30.0), ..Measurement::assumed(mhz(2400), 0..cpus) };
+    let machine = Machine::of_files(Root::of(&[("proc/cpuinfo", (0..cpus).map(entry).collect::<String>())])).unwrap();
+    let mut measurement = Measurement::assumed(mhz(2400), 0..cpus);
+    measurement.assumed = false;
+    measurement.seconds = Some(30.0);
     let shares =
         Shares { delivered: share.into(), other_processes: (1.0 - share).into(), quota: 0.0.into(), steal: 0.0.into() };
     measurement.cpus.iter_mut().for_each(|cpu| (cpu.shares, cpu.work) = (Some(shares), Some(mhz(3000))));
@@ -69,12 +72,13 @@ fn changed(
     change(&mut run);
     let runs = Runs { first: None, alone: None, whole: run, events: Events::default() };
     let bench = Bench::new(&runs, saved);
-    let assessment = runs.assess(&host, &host.topology.online, &Policy::default(), &bench);
-    BenchReport { report: Report::new(assessment, &host, Version::CURRENT, None), bench }
+    let assessment = runs.assess(&machine, &Policy::default(), &Thresholds::DEFAULT, &bench);
+    BenchReport { report: Report::new(assessment, &machine.host, Version::CURRENT, None), bench }
 }
 
 fn earlier(json: &[u8]) -> Earlier {
-    Earlier::of(&Saved::parse(json, None).unwrap(), Basis::Measured).unwrap()
+    let saved = Saved::parse(json).unwrap();
+    Earlier::of(&saved.assessment, saved.bench.as_ref(), Basis::Measured).unwrap()
 }
 
 fn warns(whole: &BenchReport, code: Code) -> bool {
@@ -112,7 +116,7 @@ fn a_saved_run_is_a_baseline() {
     let short =
         earlier(include_str!("../../../tests/fixtures/stored/report-1.json").replace("2393.3", "3000").as_bytes());
     assert!(drooping(2, None, Some(&short)).bench.baseline.unwrap().difference.exceeds_noise);
-    assert!(Saved::parse(br#"{"schema": 2}"#, None).err().unwrap().to_string().contains("Upgrade"));
+    assert!(Saved::parse(br#"{"schema": 2}"#).err().unwrap().to_string().contains("Upgrade"));
 }
 
 #[test]

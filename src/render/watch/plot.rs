@@ -1,6 +1,6 @@
 //! A watch over time, as an SVG picture: the clock above, and what was taken from the machine below.
 
-use truehz_core::stored::summary::WatchReport;
+use truehz_core::watch::WatchReport;
 
 use super::summary::{headline, origin};
 use crate::render::picture::{COLOURS, Curve, Panel, Scale, canvas};

@@ -1,8 +1,8 @@
 //! The summary of a watch, for a terminal and as Markdown.
 
-use truehz_core::stored::summary::{CommandRun, WatchReport};
 use truehz_core::text::printable;
 use truehz_core::watch::verdict::{SpeedChange, THRESHOLD, disturbance};
+use truehz_core::watch::{CommandRun, WatchReport};
 use truehz_core::watch::{Conditions, CpuConditions, Note, WatchVerdict};
 use truehz_core::words::{counted, in_ghz, signed_percent};
 use truehz_probe::units::Share;

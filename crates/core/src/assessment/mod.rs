@@ -1,24 +1,19 @@
-//! The one path from evidence to a verdict, and the one type that it ends in.
+//! The report on one machine, as plain data.
 
 mod rows;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail, ensure};
-pub use rows::{CpuRow, GroupRow, MachineRow, Method, SheetRow};
+pub use rows::{Authority, CpuRow, Expected, GroupRow, MachineRow, Method, SheetRow, SmbiosCounts};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError, Same, VecSkipError};
-use truehz_probe::units::{Mhz, Share, tidy};
+use truehz_probe::units::{Mhz, Share};
 
-use crate::VERSION;
-use crate::judge::{self, Expected, HealthFinding};
-use crate::limit::Limit;
-use crate::machine::Evidence;
-use crate::rating::{self, Basis, Claim, Confidence, Policy, Scale, Totals};
-use crate::sheet::Standing;
-use crate::sheet::consult::Lookup;
-use crate::text::{self, printable};
+use crate::advice::{Advice, Problem};
+use crate::causes::Limit;
+use crate::rating::{self, Basis, Claim, Confidence, Totals};
+use crate::text::printable;
 use crate::warning::Warning;
 
 /// All that truehz concludes about one machine. Unknown is null, never 0.
@@ -69,66 +64,14 @@ pub struct Assessment {
     pub warnings: Vec<Warning>,
 }
 
-/// An assessment that was made just now, with the results that a report does not keep.
-pub struct Judged {
-    pub assessment: Assessment,
-    /// Whether the machine is as fast as it should be.
-    pub finding: HealthFinding,
-    /// `None` unless a sheet was given.
-    pub standing: Option<Standing>,
-}
-
-/// Rates a machine, holds it against its entry in a sheet, and judges it. Every command goes through this.
-pub fn assess(evidence: Evidence, policy: &Policy, sheet: Option<&Lookup>) -> Judged {
-    let mut rating = rating::rate(evidence, policy);
-    let standing = sheet.map(|lookup| lookup.apply_to(&mut rating));
-    let groups: Vec<GroupRow> = rating.groups.iter().map(|group| GroupRow::new(group, &rating)).collect();
-    let cpus = rows::cpu_rows(evidence.host, &rating);
-    let expected = evidence.host.given.expected.map(|mhz| Expected::judge(mhz, &groups, &cpus));
-    let judgement =
-        judge::Case { evidence, rating: &rating, expected: expected.as_ref(), standing: standing.as_ref() }.judge();
-
-    let measurement = rating.measurement.as_ref();
-    let totals = rating.totals();
-    let operators_total = if rating.basis == Basis::Override { rating.total } else { None };
-    let assessment = Assessment {
-        version: Some(VERSION.into()),
-        date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
-        label: evidence.host.given.label.clone(),
-        total_compute_mhz: rating.total,
-        basis: rating.basis,
-        confidence: rating.confidence,
-        scale: (policy.scale != Scale::ONE).then_some(policy.scale.get()),
-        totals,
-        measured_from_override: totals
-            .measured_mhz
-            .zip(operators_total)
-            .map(|(measured, given)| tidy(measured.distance_from(given))),
-        expected,
-        is_throttled: judgement.is_throttled,
-        sheet: standing.as_ref().map(SheetRow::of),
-        work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
-        machine: MachineRow::of(evidence.host, &rating.kind),
-        measurement: measurement.map(Method::of),
-        groups,
-        cpus,
-        claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
-        limits: judgement.limits,
-        warnings: judgement.warnings,
-    };
-    Judged { assessment, finding: judgement.finding, standing }
-}
-
 impl Assessment {
     /// The total, if it may be used. With `is_strict`, one of low confidence may not.
-    pub fn usable_total(&self, is_strict: bool) -> Result<Mhz> {
-        let Some(total) = self.total_compute_mhz else {
-            bail!(
-                "no CPU total: nothing was measured, and the machine reports no credible clock. Give --mhz-per-cpu or \
-                 --total-mhz"
-            );
-        };
-        ensure!(!is_strict || self.is_confident(), "the confidence is low. With --strict that is a failure");
+    pub fn usable_total(&self, is_strict: bool) -> Result<Mhz, Problem> {
+        const NO_TOTAL: &str = "no CPU total: nothing was measured, and the machine reports no credible clock";
+        let total = self.total_compute_mhz.ok_or_else(|| Advice::GiveTotal.for_cause(NO_TOTAL))?;
+        if is_strict && !self.is_confident() {
+            return Err(Advice::Strict.for_cause("the confidence is low"));
+        }
         Ok(total)
     }
 
@@ -157,19 +100,9 @@ impl Assessment {
 
     /// The names of its processors, each once.
     pub fn processor(&self) -> String {
-        let mut names: Vec<&str> = Vec::new();
         let mut seen = BTreeSet::new();
-        for group in &self.groups {
-            // A hybrid's groups have one processor's name, and then their type of core.
-            let name = group
-                .name
-                .rsplit_once(", ")
-                .filter(|(_, class)| class.ends_with(" cores"))
-                .map_or(&*group.name, |(name, _)| name);
-            if seen.insert(name) {
-                names.push(name);
-            }
-        }
+        let names: Vec<&str> =
+            self.groups.iter().map(|group| &*group.model).filter(|name| seen.insert(*name)).collect();
         printable(&names.join(" + "))
     }
 

@@ -4,13 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError, Same, VecSkipError};
 use truehz_probe::cpuset::{CpuId, CpuSet};
-use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement, Shares};
-use truehz_probe::units::{Mhz, Share, tidy};
+use truehz_probe::measurement::{Doubt, Load, Shares};
+use truehz_probe::units::{Mhz, Share};
 
-use crate::host::smbios::Processor;
-use crate::host::{Arch, Host};
-use crate::rating::{Basis, CoreGroup, Kind, Rating, Source, Totals};
-use crate::sheet::{Authority, Entry, Publication, Standing};
+use crate::host::Arch;
+use crate::rating::{Source, Totals, Verdict};
 
 /// Where a machine stands with a sheet.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +78,9 @@ pub struct Method {
 #[schemars(rename = "KindRow")]
 pub struct GroupRow {
     pub name: String,
+    /// The processor's name alone, without a hybrid's type of core.
+    #[serde(default)]
+    pub model: String,
     /// As a list such as `0-3,8`.
     #[schemars(with = "String")]
     pub cpus: CpuSet,
@@ -131,34 +132,28 @@ pub struct CpuRow {
     pub doubts: Vec<Doubt>,
 }
 
-impl MachineRow {
-    pub(super) fn of(host: &Host, kind: &Kind) -> Self {
-        let smbios = host.smbios.as_ref().ok().filter(|table| !table.processors.is_empty()).map(|table| {
-            let sum =
-                |count: fn(&Processor) -> Option<u16>| table.running().map(|record| count(record).map(u64::from)).sum();
-            SmbiosCounts {
-                sockets: table.running().count(),
-                cores: sum(|record| record.cores),
-                cores_enabled: sum(|record| record.cores_enabled),
-                threads: sum(|record| record.threads),
-            }
-        });
-        Self {
-            kind: Some(kind.key.clone()),
-            kind_name: Some(kind.name.clone()),
-            former_kind: kind.former_key().map(str::to_owned),
-            online_cpus: host.topology.online.len(),
-            physical_cores: host.topology.physical_cores,
-            sockets: host.topology.sockets,
-            architecture: host.arch,
-            vendor: host.platform.vendor.clone(),
-            product: host.platform.product.clone(),
-            hypervisor: host.platform.hypervisor.clone(),
-            emulator: host.platform.emulator.clone(),
-            quota_cpus: host.cgroup.quota.map(tidy),
-            smbios,
-        }
-    }
+/// How much weight an entry carries.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Authority {
+    /// It rests on one or two readings.
+    Provisional,
+    /// It rests on three readings or more.
+    Established,
+    /// A person set it.
+    Chosen,
+}
+
+/// The clock that was promised, judged like a claim.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Expected {
+    pub mhz: Mhz,
+    pub verdict: Verdict,
+    /// Above (positive) or below the clock of the fastest type of core, as a fraction of that. Null if the confidence is low.
+    pub distance: Option<f64>,
+    #[serde(skip)]
+    pub is_missed: bool,
 }
 
 impl CpuRow {
@@ -170,87 +165,4 @@ impl CpuRow {
             steal: self.steal_share?,
         })
     }
-
-    fn new(host: &Host, id: CpuId, group: usize, rated_mhz: Option<Mhz>, clock: Option<&CpuClock>) -> Self {
-        let shares = clock.and_then(|clock| clock.shares);
-        Self {
-            id,
-            socket: host.topology.place_of(id).socket,
-            core: host.topology.place_of(id).core,
-            group,
-            rated_mhz,
-            measured_mhz: clock.and_then(|clock| clock.sustained),
-            work_mhz: clock.and_then(|clock| clock.work),
-            peak_mhz: clock.and_then(|clock| clock.peak),
-            spread: clock.and_then(|clock| clock.spread),
-            work_spread: clock.and_then(|clock| clock.work_spread),
-            multiply_cycles: clock.and_then(|clock| clock.multiply_cycles),
-            delivered_share: shares.map(|shares| shares.delivered),
-            other_processes_share: shares.map(|shares| shares.other_processes),
-            quota_share: shares.map(|shares| shares.quota),
-            steal_share: shares.map(|shares| shares.steal),
-            doubts: clock.map(|clock| clock.doubts.clone()).unwrap_or_default(),
-        }
-    }
-}
-
-impl GroupRow {
-    pub(super) fn new(group: &CoreGroup, rating: &Rating) -> Self {
-        let rated_source = match rating.basis {
-            Basis::Nominal if group.rated == group.own.nominal_mhz => group.nominal_source,
-            Basis::Measured | Basis::Delivered if group.rated == group.own.measured_mhz => group.measured_source,
-            _ => None,
-        };
-        Self {
-            name: group.name.clone(),
-            cpus: group.cpus.clone(),
-            count: group.cpus.len(),
-            rated_mhz: group.rated,
-            measured_mhz: group.clock,
-            nominal_mhz: group.own.nominal_mhz,
-            rated_source,
-            nominal_source: group.nominal_source,
-            work_mhz: group.work.and_then(|work| work.rounded_to(1.0)),
-            label: Some(group.label.clone()),
-            confident: group.confident(),
-        }
-    }
-}
-
-impl SheetRow {
-    pub(super) fn of(standing: &Standing) -> Self {
-        Self {
-            source: standing.source.clone(),
-            mhz_per_cpu: standing.mhz_per_cpu,
-            authority: standing.entry.as_ref().map(Entry::authority),
-            deviation: standing.deviation,
-            adopted: standing.outcome.is_adopted(),
-            published: matches!(standing.publication, Publication::Added(_)),
-            unread: standing.outcome.is_unread(),
-        }
-    }
-}
-
-impl Method {
-    pub(super) fn of(measurement: &Measurement) -> Self {
-        Self {
-            assumed: measurement.assumed,
-            load: (!measurement.assumed).then_some(measurement.load),
-            seconds: measurement.seconds,
-            counter_mhz: measurement.counter,
-        }
-    }
-}
-
-/// Every counted CPU, in order of id.
-pub(super) fn cpu_rows(host: &Host, rating: &Rating) -> Vec<CpuRow> {
-    let mut rows = Vec::new();
-    for (index, group) in rating.groups.iter().enumerate() {
-        for id in group.cpus.iter() {
-            let clock = rating.measurement.as_ref().and_then(|measurement| measurement.of(id));
-            rows.push(CpuRow::new(host, id, index, group.rated, clock));
-        }
-    }
-    rows.sort_by_key(|cpu| cpu.id);
-    rows
 }

@@ -7,10 +7,10 @@ use truehz_probe::measurement::{Load, WORK_VERSION};
 use truehz_probe::units::{Mhz, Share, tidy};
 
 use super::{Bench, mean};
+use crate::assessment::Assessment;
 use crate::rating::Basis;
 use crate::series::GatedChange;
 use crate::series::trend::Difference;
-use crate::stored::report::Saved;
 
 /// An earlier run: of `truehz bench`, a short one, or a capture. Values are means over the CPUs.
 #[derive(Debug)]
@@ -93,9 +93,7 @@ impl Baseline {
 
 impl Earlier {
     /// A saved run as the baseline of one on `basis`.
-    pub fn of(saved: &Saved, basis: Basis) -> anyhow::Result<Self> {
-        let assessment = &saved.assessment;
-        let bench = saved.bench.as_ref();
+    pub fn of(assessment: &Assessment, bench: Option<&Bench>, basis: Basis) -> anyhow::Result<Self> {
         let spread = Share::mean(assessment.cpus.iter().filter_map(|cpu| cpu.spread)).unwrap_or_default();
         let clock = bench
             .and_then(|bench| bench.steady_mhz)

@@ -9,15 +9,17 @@ pub use baseline::{Baseline, Earlier};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use timeline::{Timeline, mean};
-use truehz_probe::cpuset::{CpuId, CpuSet};
+use truehz_probe::cpuset::CpuId;
 use truehz_probe::measurement::{Load, Measurement, Percentiles, Run};
 use truehz_probe::units::{Mhz, Share, tidy};
 use truehz_probe::{OnProgress, ProbeError, Progress, Request, Span, sys};
 
-use crate::assessment::{Assessment, assess};
-use crate::host::Host;
+use crate::advice::Advice;
+use crate::assess::assess;
+use crate::assessment::Assessment;
+use crate::causes::Events;
+use crate::judge::Thresholds;
 use crate::machine::{Evidence, Machine, Measured};
-use crate::monitor::{Events, Monitor};
 use crate::rating::{Basis, Policy};
 use crate::series::trend::{self, Trend};
 use crate::series::{Collapse, Gate};
@@ -185,8 +187,7 @@ impl Bench {
         if let Some(Disagreement { cpu, probe, counter }) = self.disagreement {
             warnings.push(Code::WitnessDisagrees.warning(format!(
                 "On CPU {cpu} the hardware cycle counter gives {counter} MHz and the probe {probe} MHz. One of them \
-                 misreads this processor: check with a vendor's tool, and set --mhz-per-cpu."
-            )));
+                 misreads this processor: check with a vendor's tool.")).advising(Advice::RateByHand));
         }
         if let Some(cpu) = self.lost_cpu {
             warnings.push(Code::CpuLost.warning(format!(
@@ -196,8 +197,7 @@ impl Bench {
         if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
             warnings.push(Code::Droop.warning(format!(
                 "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run \
-                 misses that, so give `truehz apply` the same --load and a --duration of three times that."
-            )));
+                 misses that.")).advising(Advice::MeasurePastDroop));
         }
         if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {
             warnings.push(Code::Droop.warning(format!(
@@ -215,10 +215,10 @@ impl Bench {
     /// Judges the run against its baseline.
     pub fn gate(&self, basis: Basis, max_drop: f64) -> Gate {
         if self.lost_cpu.is_some() {
-            return Gate::Undecided("a CPU was lost, so --max-drop cannot be judged");
+            return Gate::Undecided("a CPU was lost");
         }
         if self.interrupted {
-            return Gate::Undecided("the run was interrupted, so --max-drop cannot be judged");
+            return Gate::Undecided("the run was interrupted");
         }
         Gate::of(self.baseline.as_ref().and_then(|baseline| baseline.gated(basis)), max_drop)
     }
@@ -236,8 +236,7 @@ pub struct Runs {
 
 /// A favoured core shows its higher maximum only when it runs alone, so that comes before its measured clock.
 fn fastest_cpu(machine: &Machine, measurement: &Measurement) -> Option<CpuId> {
-    let maximum = |cpu: CpuId| machine.host.cpufreq.get(&cpu)?.max.clone().ok();
-    measurement.cpus.iter().max_by_key(|cpu| (maximum(cpu.id), cpu.sustained)).map(|cpu| cpu.id)
+    measurement.cpus.iter().max_by_key(|cpu| (machine.host.maximum(cpu.id), cpu.sustained)).map(|cpu| cpu.id)
 }
 
 impl Runs {
@@ -256,23 +255,23 @@ impl Runs {
             alone = Some(machine.run(fastest, Request { span, work: true, ..request }, &mut before_start)?);
             first = Some(all);
         }
-        let mut monitor = Monitor::start(machine);
+        let mut monitor = machine.monitor();
         let whole =
             machine.run(machine.cpus.clone(), Request { is_long: true, work: true, ..request }, &mut |progress| {
-                monitor.follow(machine, progress.elapsed);
+                monitor.follow(&machine.root, &machine.host, &machine.controls, progress.elapsed);
                 on_progress(progress)
             })?;
         if whole.interrupted && whole.measurement.cpus.iter().all(|cpu| cpu.sustained.is_none()) {
             return Err(ProbeError::Cancelled);
         }
-        Ok(Self { events: monitor.finish(machine, whole.measurement.seconds), first, alone, whole })
+        Ok(Self { events: monitor.finish(&machine.root, whole.measurement.seconds), first, alone, whole })
     }
 
     /// The machine's assessment by its steady clocks.
-    pub fn assess(&self, host: &Host, cpus: &CpuSet, policy: &Policy, bench: &Bench) -> Assessment {
+    pub fn assess(&self, machine: &Machine, policy: &Policy, thresholds: &Thresholds, bench: &Bench) -> Assessment {
         let measured = Measured { measurement: Ok(steady(&self.whole)), events: self.events.clone() };
-        let evidence = Evidence { is_long_run: true, ..Evidence::new(host, cpus, &measured) };
-        let mut assessment = assess(evidence, policy, None).assessment;
+        let evidence = Evidence { is_long_run: true, ..machine.with(&measured) };
+        let mut assessment = assess(evidence, policy, thresholds, None).assessment;
         if let Some(collapse) = &bench.cpu_time_collapse {
             collapse.date(&mut assessment.limits);
         }

@@ -43,6 +43,7 @@ pub enum Answer {
     Card { address: Option<String>, details: Box<Details> },
     Lost { index: u32, cause: String },
     NoLibrary,
+    TimedOut(std::time::Duration),
     Failed(String),
     End,
 }

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::SCHEMA;
+use crate::advice::Advice;
 use crate::host::Root;
 use crate::text::printable;
 use crate::warning::{Code, Warning};
@@ -49,7 +50,7 @@ pub struct GpuTotals {
 pub struct Inventory {
     pub gpus: Vec<Gpu>,
     pub totals: GpuTotals,
-    pub problems: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Whether the driver should have answered and did not, so that missing details are unknown rather than absent.
     pub is_incomplete: bool,
 }
@@ -64,13 +65,8 @@ pub struct GpuReport {
 }
 
 impl From<Inventory> for GpuReport {
-    fn from(Inventory { gpus, totals, problems, .. }: Inventory) -> Self {
-        Self {
-            schema: SCHEMA,
-            gpus,
-            totals,
-            warnings: problems.into_iter().map(|problem| Code::GpuDriver.warning(problem)).collect(),
-        }
+    fn from(Inventory { gpus, totals, warnings, .. }: Inventory) -> Self {
+        Self { schema: SCHEMA, gpus, totals, warnings }
     }
 }
 
@@ -119,30 +115,35 @@ impl Inventory {
         let mut gpus: Vec<Gpu> = pci::scan(root).into_iter().map(Gpu::on_bus).collect();
         let expects_driver = gpus.iter().any(Gpu::is_unanswered) || query.is_some_and(|query| query.library.is_some());
         let answers = query.map_or_else(
-            || vec![Answer::Failed("they come from the running driver, which --root does not have".into())],
+            || vec![Answer::Failed("they come from the running driver, which another machine's files lack".into())],
             Query::run,
         );
-        let mut problems = Vec::new();
+        let mut warnings = Vec::new();
+        let mut warn = |message: String| warnings.push(Code::GpuDriver.warning(message));
         let mut failure = None;
         for answer in answers {
             match answer {
                 Answer::Card { address, details } => join(&mut gpus, address, *details),
-                Answer::Lost { index, cause } => problems.push(format!(
+                Answer::Lost { index, cause } => warn(format!(
                     "The driver has lost its card {index}: {}. Look for Xid errors in the kernel's log.",
                     printable(&cause)
                 )),
                 Answer::NoLibrary => {
-                    failure = Some(
-                        "NVIDIA's library (libnvidia-ml.so.1) cannot be loaded. Install the driver, or give \
-                         --nvml-library"
-                            .into(),
-                    )
+                    let cause = "NVIDIA's library (libnvidia-ml.so.1) cannot be loaded. Install the driver";
+                    failure = Some(Advice::NameGpuLibrary.for_cause(cause));
                 }
-                Answer::Failed(cause) => failure = Some(printable(&cause)),
+                Answer::TimedOut(time) => {
+                    let cause = format!(
+                        "the driver did not answer within {}. Check `nvidia-smi`",
+                        humantime::format_duration(time)
+                    );
+                    failure = Some(Advice::WaitLongerForGpu.for_cause(cause));
+                }
+                Answer::Failed(cause) => failure = Some(printable(&cause).into()),
                 Answer::End => {
                     let unseen: Vec<&mut Gpu> = gpus.iter_mut().filter(|gpu| gpu.is_unanswered()).collect();
                     if !unseen.is_empty() {
-                        problems.push(format!(
+                        warn(format!(
                             "The bus has {} that the driver does not offer. Check `nvidia-smi`.",
                             counted(unseen.len(), "NVIDIA card")
                         ));
@@ -153,7 +154,10 @@ impl Inventory {
         }
         let failure = if expects_driver || gpus.iter().any(|gpu| !gpu.on_bus) { failure } else { None };
         let is_incomplete = failure.is_some();
-        problems.extend(failure.map(|cause| format!("NVIDIA details are missing: {cause}.")));
+        warnings
+            .extend(failure.map(|why| {
+                Code::GpuDriver.warning(format!("NVIDIA details are missing: {why}.")).advising(why.advice)
+            }));
 
         let described: Vec<&Details> = gpus
             .iter()
@@ -174,6 +178,6 @@ impl Inventory {
             memory_mib: sum(|details| details.memory),
             compute_mhz: sum(|details| details.compute_mhz),
         };
-        Self { gpus, totals, problems, is_incomplete }
+        Self { gpus, totals, warnings, is_incomplete }
     }
 }

@@ -53,14 +53,11 @@ impl Query {
         let mut answers = Vec::new();
         while matches!(answers.last(), None | Some(Answer::Card { .. } | Answer::Lost { .. })) {
             answers.push(lines.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(
-                |error| {
-                    Answer::Failed(match error {
-                        RecvTimeoutError::Timeout => format!(
-                            "the driver did not answer within {}. Check `nvidia-smi`, or raise --gpu-timeout",
-                            humantime::format_duration(self.timeout)
-                        ),
-                        RecvTimeoutError::Disconnected => "NVIDIA's library crashed. Check `nvidia-smi`".into(),
-                    })
+                |error| match error {
+                    RecvTimeoutError::Timeout => Answer::TimedOut(self.timeout),
+                    RecvTimeoutError::Disconnected => {
+                        Answer::Failed("NVIDIA's library crashed. Check `nvidia-smi`".into())
+                    }
                 },
             ));
         }

@@ -21,8 +21,12 @@ pub struct CoreType {
 }
 
 impl CoreType {
+    pub fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or("unknown processor")
+    }
+
     pub fn name(&self) -> String {
-        let model = self.model.as_deref().unwrap_or("unknown processor");
+        let model = self.model();
         self.class.as_ref().map_or_else(|| model.to_owned(), |class| format!("{model}, {class} cores"))
     }
 }

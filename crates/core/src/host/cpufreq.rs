@@ -17,6 +17,15 @@ pub struct CpuFreq {
     pub driver: Option<String>,
 }
 
+/// The path of one of a CPU's cpufreq files.
+pub(crate) fn cpufreq_file(cpu: CpuId, name: &str) -> String {
+    format!("{CPU_FOLDER}/cpu{cpu}/cpufreq/{name}")
+}
+
+pub(crate) fn cpufreq_clock(root: &Root, cpu: CpuId, name: &str) -> Option<Mhz> {
+    root.parsed(&cpufreq_file(cpu, name)).and_then(Mhz::from_khz)
+}
+
 impl CpuFreq {
     pub(super) fn read(root: &Root, cpu: CpuId) -> Self {
         let path = |file: &str| format!("{CPU_FOLDER}/cpu{cpu}/{file}");

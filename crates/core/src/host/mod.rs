@@ -3,7 +3,6 @@
 mod arch;
 pub mod brand;
 pub mod cgroup;
-pub mod controls;
 mod core_type;
 mod cpufreq;
 mod cpuid;
@@ -27,7 +26,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow, bail};
 pub(crate) use arch::Arch;
 pub(crate) use core_type::CoreType;
-pub(crate) use cpufreq::CpuFreq;
+pub(crate) use cpufreq::{CpuFreq, cpufreq_clock, cpufreq_file};
 use cpuinfo::CpuInfo;
 pub use live::Live;
 pub use root::Root;
@@ -49,19 +48,8 @@ fn not_whole(flaw: &cpuinfo::Flaw) -> anyhow::Error {
     anyhow!("proc/cpuinfo is no whole copy of one machine's: {flaw}")
 }
 
-/// What the operator says of the machine.
-#[derive(Debug, Default)]
-pub struct Given {
-    pub label: Option<String>,
-    /// The clock that was promised.
-    pub expected: Option<Mhz>,
-    /// The steal above which the machine is slow, as a fraction. `None` is the default.
-    pub max_steal: Option<f64>,
-}
-
 #[derive(Debug)]
 pub struct Host {
-    pub given: Given,
     pub is_linux: bool,
     pub is_windows: bool,
     pub arch: Option<Arch>,
@@ -72,7 +60,6 @@ pub struct Host {
     pub cpufreq: BTreeMap<CpuId, CpuFreq>,
     /// Whether cpufreq gives a maximum clock for any CPU.
     pub has_cpufreq: bool,
-    pub controls: controls::Controls,
     pub cpuid: Option<cpuid::Cpuid>,
     pub smbios: Result<Smbios, SmbiosError>,
     pub sysctl: sysctl::Sysctl,
@@ -111,13 +98,11 @@ impl Host {
         let of_interest: CpuSet =
             topology.allowed.iter().chain(topology.online.iter()).chain((0..).take(topology.online.len())).collect();
         let mut host = Self {
-            given: Given::default(),
             is_linux: root.live.is_linux(),
             is_windows: root.live.os.as_deref() == Some("windows"),
             arch: cpuinfo.arch.or_else(|| Arch::from_name(root.live.arch.as_deref()?)),
             cpufreq: of_interest.iter().map(|cpu| (cpu, CpuFreq::read(root, cpu))).collect(),
             has_cpufreq: false,
-            controls: controls::Controls::default(),
             cpuid: root.live.cpuid.as_ref().map(cpuid::Cpuid::decode),
             smbios: smbios.unwrap_or_else(|| Smbios::read(root)),
             platform: platform::Platform::default(),
@@ -129,7 +114,6 @@ impl Host {
             sysctl,
         };
         host.has_cpufreq = host.cpufreq.values().any(|freq| freq.max.is_ok());
-        host.controls = controls::Controls::read(root, &host.cpufreq);
         host.platform = platform::Platform::read(root, &host);
         host.core_types = core_type::read(root, &host);
         // On a chip with several types of Arm core, what the kernel calls packages may be its clusters.
@@ -140,6 +124,20 @@ impl Host {
             host.topology.places.values_mut().for_each(|place| place.socket = host.topology.sockets.and(place.socket));
         }
         Ok(host)
+    }
+
+    /// The highest clock that cpufreq states for a CPU.
+    pub fn maximum(&self, cpu: CpuId) -> Option<Mhz> {
+        self.cpufreq.get(&cpu)?.max.as_ref().ok().copied()
+    }
+
+    /// Each CPU that has cpufreq, with its maximum.
+    pub(crate) fn maximums(&self) -> impl Iterator<Item = (CpuId, Mhz)> {
+        self.cpufreq.keys().filter_map(|cpu| Some((*cpu, self.maximum(*cpu)?)))
+    }
+
+    pub(crate) fn driver(&self, cpu: CpuId) -> Option<&str> {
+        self.cpufreq.get(&cpu)?.driver.as_deref()
     }
 
     pub(crate) fn cpuinfo_entry(&self, cpu: CpuId) -> &cpuinfo::Entry {

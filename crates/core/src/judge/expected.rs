@@ -2,29 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use truehz_probe::units::{Mhz, tidy};
 
 use super::slow;
 use super::slow::{Shortfall, Standard};
-use crate::assessment::{CpuRow, GroupRow};
+use crate::assessment::{CpuRow, Expected, GroupRow};
 use crate::rating::Verdict;
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
 
 /// How far below the expected clock a machine may run.
 const EXPECTED_WITHIN: f64 = 0.05;
-/// The clock that was promised, judged like a claim.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Expected {
-    pub mhz: Mhz,
-    pub verdict: Verdict,
-    /// Above (positive) or below the clock of the fastest type of core, as a fraction of that. Null if the confidence is low.
-    pub distance: Option<f64>,
-    /// The fastest cores, if they miss the promise.
-    #[serde(skip)]
-    pub shortfall: Option<Shortfall>,
+
+/// A promised clock with its verdict.
+pub(crate) struct Promise {
+    pub expected: Expected,
+    /// The fastest cores, if they miss it.
+    pub(super) shortfall: Option<Shortfall>,
 }
 
 /// The group that holds the middle CPU of one type of core, or with two in the middle the faster. A few CPUs that are
@@ -55,9 +49,12 @@ fn peak_of_unsteady(group: &GroupRow, cpus: &[CpuRow]) -> Option<Mhz> {
     if peaks.len() * 2 >= group.count { Mhz::median(peaks) } else { None }
 }
 
-impl Expected {
+impl Promise {
     pub(crate) fn judge(mhz: Mhz, groups: &[GroupRow], cpus: &[CpuRow]) -> Self {
-        let unchecked = Self { mhz, verdict: Verdict::Unchecked, distance: None, shortfall: None };
+        let unchecked = Self {
+            expected: Expected { mhz, verdict: Verdict::Unchecked, distance: None, is_missed: false },
+            shortfall: None,
+        };
         let Some(group) = fastest_group(groups) else { return unchecked };
         let is_confident = group.confident.measured_mhz.is_some();
         let Some(clock) = (if is_confident { group.measured_mhz } else { peak_of_unsteady(group, cpus) }) else {
@@ -75,7 +72,11 @@ impl Expected {
             return unchecked;
         }
         let distance = mhz.distance_from(clock);
-        Self { mhz, verdict: Verdict::of_distance(Some(distance)), distance: Some(tidy(distance)), shortfall }
+        let verdict = Verdict::of_distance(Some(distance));
+        Self {
+            expected: Expected { mhz, verdict, distance: Some(tidy(distance)), is_missed: shortfall.is_some() },
+            shortfall,
+        }
     }
 
     pub(crate) fn warning(&self) -> Option<Warning> {
@@ -84,7 +85,7 @@ impl Expected {
             "The CPUs run at {} MHz, {} the expected {} MHz.",
             found.floor(),
             above_or_below(found / wanted - 1.0),
-            self.mhz
+            self.expected.mhz
         )))
     }
 }

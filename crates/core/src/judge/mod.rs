@@ -1,26 +1,27 @@
 //! The one judge: whether a machine is as fast as it should be. Pure functions.
 //!
-//! The verdict of `check` and the warnings of every report come from the same [`Shortfall`]s, so they cannot disagree.
+//! The verdict of `check` and the warnings of every report come from the same shortfalls, so they cannot disagree.
 
-mod ceilings;
 mod expected;
-mod limits;
 mod slow;
 #[cfg(test)]
 mod tests;
 mod warnings;
 
-pub use expected::Expected;
+use std::collections::BTreeMap;
+
+pub(crate) use expected::Promise;
 use schemars::JsonSchema;
 use serde::Serialize;
-pub use slow::Shortfall;
-use slow::{Standard, Trust};
+pub use slow::Thresholds;
+use slow::{Shortfall, Standard, Trust};
 use strum::{Display, VariantArray};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::Measurement;
 use truehz_probe::units::{Share, nearest, tidy};
 
-use crate::limit::{Cause, Limit};
+use crate::advice::{Advice, Problem};
+use crate::causes::{self, Cause, Inquiry, JudgedCpu, Limit};
 use crate::machine::Evidence;
 use crate::rating::Rating;
 use crate::sheet::{Outcome, Standing};
@@ -45,12 +46,15 @@ pub enum Health {
 pub struct HealthFinding {
     pub health: Health,
     pub why: String,
+    /// What would make an unknown verdict known.
+    pub advice: Option<Advice>,
     pub slow_cpus: CpuSet,
 }
 
 impl HealthFinding {
-    pub fn unknown(why: impl Into<String>) -> Self {
-        Self { health: Health::Unknown, why: why.into(), slow_cpus: CpuSet::default() }
+    pub fn unknown(why: impl Into<Problem>) -> Self {
+        let Problem { cause, advice } = why.into();
+        Self { health: Health::Unknown, why: cause, advice, slow_cpus: CpuSet::default() }
     }
 }
 
@@ -67,7 +71,8 @@ pub(crate) struct Judgement {
 pub(crate) struct Case<'a> {
     pub evidence: Evidence<'a>,
     pub rating: &'a Rating,
-    pub expected: Option<&'a Expected>,
+    pub thresholds: &'a Thresholds,
+    pub promise: Option<&'a Promise>,
     pub standing: Option<&'a Standing>,
 }
 
@@ -80,9 +85,8 @@ impl Case<'_> {
     fn shortfalls(&self, trust: Trust) -> Vec<Shortfall> {
         let host = self.evidence.host;
         let Some(measurement) = self.real_measurement() else { return Vec::new() };
-        let mut all = Vec::from_iter(self.expected.and_then(|expected| expected.shortfall.clone()));
-        let mut below_base =
-            slow::below_base(host, self.rating, measurement, trust, self.expected.map(|expected| expected.mhz));
+        let mut all = Vec::from_iter(self.promise.and_then(|promise| promise.shortfall.clone()));
+        let mut below_base = slow::below_base(host, self.rating, measurement, trust, self.thresholds.expected);
         below_base.retain(|low| all.iter().all(|missed| low.cpus.outside(&missed.cpus).is_some()));
         all.extend(below_base);
         all.extend(slow::behind_peers(host, self.rating, measurement, trust));
@@ -93,8 +97,30 @@ impl Case<'_> {
             found: lag.reading.get(),
             wanted: lag.usual.get(),
         }));
-        all.extend(slow::over_max_steal(host, measurement));
+        all.extend(slow::over_max_steal(host, self.thresholds.max_steal, measurement));
         all
+    }
+
+    fn limits(&self, shortfalls: &[Shortfall]) -> Vec<Limit> {
+        let Evidence { host, events, controls, .. } = self.evidence;
+        let Some(measurement) = self.real_measurement() else { return Vec::new() };
+        let mut wanted = BTreeMap::new();
+        for shortfall in shortfalls.iter().filter(|shortfall| !shortfall.standard.is_steal()) {
+            wanted.extend(shortfall.cpus.iter().map(|cpu| (cpu, shortfall.wanted)));
+        }
+        let mut cpus = Vec::new();
+        for group in &self.rating.groups {
+            cpus.extend(group.cpus.iter().map(|id| JudgedCpu {
+                id,
+                clock: measurement.of(id).and_then(slow::trusted_clock),
+                base: group.base,
+                maximum: host.maximum(id),
+                wanted: wanted.get(&id).copied(),
+            }));
+        }
+        let max_steal = self.thresholds.max_steal;
+        let is_slow_by_steal = shortfalls.iter().any(|shortfall| shortfall.standard.is_steal());
+        causes::find(Inquiry { host, cpus: &cpus, measurement, events, controls, max_steal, is_slow_by_steal })
     }
 
     /// Why the reading itself cannot show that the machine is sound.
@@ -120,16 +146,17 @@ impl Case<'_> {
     }
 
     /// Why the clock was not compared with anything that could have shown it to be slow.
-    fn lack_of_standard(&self) -> Option<String> {
+    fn lack_of_standard(&self) -> Option<Problem> {
         match self.standing.map(|standing| &standing.outcome) {
-            Some(Outcome::Unreachable(cause) | Outcome::Faulty(cause)) => return Some(cause.clone()),
+            Some(Outcome::Unreachable(problem) | Outcome::Faulty(problem)) => return Some(problem.clone()),
             Some(Outcome::NoEntry) => return Some("the sheet has no entry for this kind of machine".into()),
             _ => {}
         }
         let has_base = self.rating.groups.iter().all(|group| group.base.is_some());
         let is_compared =
-            has_base || self.expected.is_some() || self.standing.is_some_and(|standing| standing.has_readings);
-        (!is_compared).then(|| format!("{}, and no base clock is stated. Give --expect", self.clocks_in_words()))
+            has_base || self.promise.is_some() || self.standing.is_some_and(|standing| standing.has_readings);
+        (!is_compared)
+            .then(|| Advice::Expect.for_cause(format!("{}, and no base clock is stated", self.clocks_in_words())))
     }
 
     fn clocks_in_words(&self) -> String {
@@ -141,22 +168,22 @@ impl Case<'_> {
         if !shortfalls.is_empty() {
             return slow_finding(shortfalls, limits);
         }
-        if let Some(why) = self.doubt().or_else(|| self.lack_of_standard()) {
+        if let Some(why) = self.doubt().map(Problem::from).or_else(|| self.lack_of_standard()) {
             return HealthFinding::unknown(why);
         }
         let why = with_evidence(self.clocks_in_words(), limits.first());
-        HealthFinding { health: Health::Healthy, why, slow_cpus: CpuSet::default() }
+        HealthFinding { health: Health::Healthy, why, advice: None, slow_cpus: CpuSet::default() }
     }
 
     pub(crate) fn judge(self) -> Judgement {
         let Self { evidence, rating, .. } = self;
         let shortfalls = self.shortfalls(Trust::OnlyConfident);
-        let limits = limits::find(evidence, rating, &shortfalls);
+        let limits = self.limits(&shortfalls);
         let finding = self.finding(&shortfalls, &limits);
         log::debug!("reading: {}: {}", finding.health, finding.why);
 
-        let mut warnings = warnings::about(evidence, rating, &shortfalls);
-        warnings.extend(self.expected.and_then(Expected::warning));
+        let mut warnings = warnings::about(self, &shortfalls);
+        warnings.extend(self.promise.and_then(Promise::warning));
         warnings.extend(self.standing.iter().flat_map(|standing| standing.warnings()));
         let is_pinned = limits.iter().any(|limit| limit.cause == Cause::Governor && limit.is_confirmed);
         if is_pinned {
@@ -210,6 +237,7 @@ fn slow_finding(shortfalls: &[Shortfall], limits: &[Limit]) -> HealthFinding {
     let cause = if standard.is_steal() { None } else { limits.iter().find(explains) };
     HealthFinding {
         health: Health::Slow,
+        advice: None,
         why: with_evidence(format!("{subject} {}", in_words(standard, &alike)), cause),
         slow_cpus,
     }

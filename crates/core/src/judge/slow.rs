@@ -19,7 +19,6 @@ const FAR_BELOW_WHEN_HEAVY: f64 = 0.6;
 /// A laptop's base clock moves with its power settings, and falls with a fault too. So a CPU is also held against the
 /// clock in its name. Sound laptops run at 43% of that.
 const FAR_BELOW_NAME: f64 = 0.4;
-const DEFAULT_MAX_STEAL: f64 = 0.25;
 /// The part of its peers' clock under which a CPU is slow. Favoured cores differ by up to 12%.
 const SLOW_CLOCK: f64 = 0.8;
 /// The same in a VM, where a neighbour's vector code can take a quarter off one vCPU.
@@ -30,6 +29,20 @@ const SLOW_WORK: f64 = 0.55;
 const EXCESS_STEAL: f64 = 0.5;
 /// No small core is under this part of a large one's clock, so such CPUs are slow however many they are.
 const SLOWER_THAN_SMALL_CORES: f64 = 0.5;
+
+/// The limits of the verdict that an operator can move.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    /// The clock that was promised.
+    pub expected: Option<Mhz>,
+    /// The steal above which the machine is slow, as a fraction.
+    pub max_steal: f64,
+}
+
+impl Thresholds {
+    pub const DEFAULT: Self = Self { expected: None, max_steal: 0.25 };
+}
+
 /// What some CPUs fall short of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standard {
@@ -119,7 +132,7 @@ impl Peers<'_> {
 
     /// Whether the machine would have named small cores: a VM is not told of them, and bare metal shows them in cpufreq.
     fn knows_core_types(&self) -> bool {
-        let has_maximum = |cpu: &&CpuClock| self.host.cpufreq.get(&cpu.id).is_some_and(|freq| freq.max.is_ok());
+        let has_maximum = |cpu: &&CpuClock| self.host.maximum(cpu.id).is_some();
         self.host.platform.hypervisor.is_none() && self.readings.iter().all(has_maximum)
     }
 
@@ -169,11 +182,7 @@ pub(super) fn judged_by(doubts: &[Doubt], sustained: Option<Mhz>, peak: Option<M
     }
 }
 
-pub(super) fn max_steal(host: &Host) -> f64 {
-    host.given.max_steal.unwrap_or(DEFAULT_MAX_STEAL)
-}
-
-pub(super) fn mean_steal(measurement: &Measurement) -> Option<Share> {
+fn mean_steal(measurement: &Measurement) -> Option<Share> {
     Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.steal)))
 }
 
@@ -221,9 +230,9 @@ pub(super) fn below_base(
 }
 
 /// The CPUs that lose over `--max-steal`, if the whole machine does. That needs no clock, so it holds at any confidence.
-pub(super) fn over_max_steal(host: &Host, measurement: &Measurement) -> Option<Shortfall> {
-    let least_left = 1.0 - max_steal(host);
-    if mean_steal(measurement)?.get() <= max_steal(host) {
+pub(super) fn over_max_steal(host: &Host, max_steal: f64, measurement: &Measurement) -> Option<Shortfall> {
+    let least_left = 1.0 - max_steal;
+    if mean_steal(measurement)?.get() <= max_steal {
         return None;
     }
     Peers { host, readings: measurement.cpus.iter().collect() }.under(

@@ -4,24 +4,20 @@ use fastrand::Rng;
 use truehz_probe::measurement::{Doubt, Load, Measurement, Shares};
 use truehz_probe::units::{Mhz, Share};
 
-use super::Health;
-use crate::assessment::{Judged, assess};
+use super::{Health, Thresholds};
+use crate::assess::{Judged, assess};
 use crate::host::{Host, Root};
-use crate::machine::Evidence;
+use crate::machine::Machine;
 use crate::rating::Policy;
 use crate::stored::report::Saved;
 use crate::warning::Code;
 
-fn random_host(rng: &mut Rng) -> Host {
+fn random_host(rng: &mut Rng) -> Machine {
     let name = rng.choice(["Example @ 3.00GHz", "Example @ 2.00GHz", "Example"]).unwrap();
     let flags = rng.choice(["fpu", "fpu hypervisor"]).unwrap();
     let entry = |id| format!("processor : {id}\nmodel name : {name}\nflags : {flags}\n\n");
     let cpuinfo: String = (0..rng.usize(1..=16)).map(entry).collect();
-    let mut host = Host::read(&Root::of(&[("proc/cpuinfo", cpuinfo)]), None).unwrap();
-    if rng.bool() {
-        host.given.expected = Mhz::from_whole(rng.u64(2000..3600));
-    }
-    host
+    Machine::of_files(Root::of(&[("proc/cpuinfo", cpuinfo)])).unwrap()
 }
 
 /// Most CPUs are near one clock. Any of them may be slower, robbed by the hypervisor, or in doubt.
@@ -51,9 +47,10 @@ fn random_measurement(rng: &mut Rng, host: &Host) -> Measurement {
 
 fn random_machine(seed: u64) -> Judged {
     let rng = &mut Rng::with_seed(seed);
-    let host = random_host(rng);
-    let measured = Ok(random_measurement(rng, &host)).into();
-    assess(Evidence::new(&host, &host.topology.online, &measured), &Policy::default(), None)
+    let machine = random_host(rng);
+    let expected = if rng.bool() { Mhz::from_whole(rng.u64(2000..3600)) } else { None };
+    let measured = Ok(random_measurement(rng, &machine.host)).into();
+    assess(machine.with(&measured), &Policy::default(), &Thresholds { expected, ..Thresholds::DEFAULT }, None)
 }
 
 #[test]
@@ -62,7 +59,7 @@ fn a_saved_report_reads_back_as_the_assessment_that_it_was_made_from() {
         let mut document = serde_json::json!(random_machine(seed).assessment);
         let made = document.clone();
         document["schema"] = 1.into();
-        let saved = Saved::parse(document.to_string().as_bytes(), None).unwrap();
+        let saved = Saved::parse(document.to_string().as_bytes()).unwrap();
         assert_eq!(serde_json::json!(saved.assessment), made, "seed {seed}");
     }
 }

@@ -6,8 +6,9 @@ use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::measurement::{CpuClock, Doubt, Measurement, Shares};
 use truehz_probe::units::{Share, tidy};
 
-use super::slow;
+use super::Case;
 use super::slow::Shortfall;
+use crate::advice::Advice;
 use crate::host::{Host, instance};
 use crate::machine::Evidence;
 use crate::rating::{Basis, Confidence, Rating};
@@ -40,27 +41,24 @@ fn starvation(cpus: &[CpuClock]) -> Option<String> {
         (mean_share(cpus, |shares| shares.steal), "the hypervisor"),
     ];
     let (_, taker) = takers.into_iter().max_by(|a, b| a.0.get().total_cmp(&b.0.get()))?;
-    Some(format!(
-        "truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free, or with a \
-         longer --duration"
-    ))
+    Some(format!("truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free"))
 }
 
-/// The cause, then the remedy.
-fn explanation(doubt: Doubt, cpus: &[CpuClock]) -> String {
+fn low_confidence(code: Code, doubt: Doubt, cpus: &CpuSet, measurement: &Measurement) -> Warning {
+    let warning = |why: String| code.warning(format!("The reading of {} has low confidence: {why}.", cpus.named()));
     if doubt.is_for_lack_of_time()
-        && let Some(cause) = starvation(cpus)
+        && let Some(cause) = starvation(&measurement.only(cpus).cpus)
     {
-        return cause;
+        return warning(cause).advising(Advice::MeasureLonger);
     }
-    let remedy = match doubt {
-        Doubt::FaultyCounter | Doubt::CoarseCounter => "Check the clock source",
-        Doubt::Disturbed => "Run again when the machine is quieter",
-        Doubt::Unsteady => "With --basis nominal the total does not move",
-        Doubt::Implausible | Doubt::UnverifiedCore => "Set --mhz-per-cpu, and report it with `truehz capture`",
-        _ => "Give a longer --duration",
+    let advice = match doubt {
+        Doubt::FaultyCounter | Doubt::CoarseCounter => return warning(format!("{doubt}. Check the clock source")),
+        Doubt::Disturbed => return warning(format!("{doubt}. Run again when the machine is quieter")),
+        Doubt::Unsteady => Advice::RateByClaim,
+        Doubt::Implausible | Doubt::UnverifiedCore => Advice::RateByHandAndReport,
+        _ => Advice::MeasureLonger,
     };
-    format!("{doubt}. {remedy}")
+    warning(doubt.to_string()).advising(advice)
 }
 
 fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
@@ -82,11 +80,7 @@ fn about_doubts(measurement: &Measurement, rating: &Rating, warnings: &mut Vec<W
                 crate::text::label(&doubt)
             ))
         } else {
-            code.warning(format!(
-                "The reading of {} has low confidence: {}.",
-                ids.named(),
-                explanation(doubt, &measurement.only(&ids).cpus)
-            ))
+            low_confidence(code, doubt, &ids, measurement)
         });
     }
 }
@@ -103,7 +97,8 @@ fn shared_core(spread: Share) -> Option<Warning> {
     })
 }
 
-fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rating, warnings: &mut Vec<Warning>) {
+fn about_measurement(case: Case, measurement: &Measurement, warnings: &mut Vec<Warning>) {
+    let Case { evidence, rating, thresholds, .. } = case;
     if rating.basis == Basis::Nominal && rating.policy.basis != Basis::Nominal && rating.total.is_some() {
         warnings.push(
             Code::Unsure
@@ -112,10 +107,11 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
     }
     let lacks_claim = rating.groups.iter().any(|group| group.nominal_source.is_none());
     if rating.policy.basis == Basis::Nominal && rating.policy.fixed.is_none() && rating.total.is_some() && lacks_claim {
-        warnings.push(Code::NotNominal.warning(
-            "The machine states no clock that its CPUs sustain, so the CPU total rests on a measurement. For a total \
-             that does not move, set --mhz-per-cpu.",
-        ));
+        warnings.push(
+            Code::NotNominal
+                .warning("The machine states no clock that its CPUs sustain, so the CPU total rests on a measurement.")
+                .advising(Advice::RateByHand),
+        );
     }
     if measurement.assumed {
         warnings.push(Code::Assumed.note("The clock was assumed, not measured."));
@@ -140,11 +136,9 @@ fn about_measurement(evidence: Evidence, measurement: &Measurement, rating: &Rat
         )));
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
-    if steal.get() >= STEAL || steal.get() > slow::max_steal(evidence.host) {
+    if steal.get() >= STEAL || steal.get() > thresholds.max_steal {
         warnings.push(Code::Steal.warning(format!(
-            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests. \
-             --basis delivered lowers the CPU total by that much."
-        )));
+            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests.")).advising(Advice::SubtractSteal));
     }
     let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_confident()).filter_map(|cpu| cpu.spread))
         .unwrap_or_default();
@@ -170,24 +164,23 @@ fn about_cpus(evidence: Evidence, warnings: &mut Vec<Warning>) {
         )));
     }
     if counted < online {
-        let remedy = if counted < host.topology.allowed.len() {
-            "--cpus all counts every CPU of the cpuset"
-        } else {
-            "This process's cpuset allows no more"
-        };
-        warnings.push(Code::PartialMachine.warning(format!(
+        let message = format!(
             "Only {counted} of {online} online CPUs are measured ({cpus}), so the CPU total is for only a part of the \
-             machine. {remedy}."
-        )));
+             machine."
+        );
+        warnings.push(if counted < host.topology.allowed.len() {
+            Code::PartialMachine.warning(message).advising(Advice::CountAllCpus)
+        } else {
+            Code::PartialMachine.warning(message + " This process's cpuset allows no more.")
+        });
     }
     if let Some(isolated) = host.topology.isolated.as_ref().and_then(|isolated| isolated.within(cpus)) {
-        let remedy = cpus
-            .outside(&isolated)
-            .map_or("Count them only if jobs reserve cores".into(), |rest| format!("--cpus {rest} leaves them out"));
-        warnings.push(Code::Isolated.warning(format!(
-            "The CPU total includes the isolated {}, where the kernel runs only pinned tasks. {remedy}.",
+        let warning = Code::Isolated.warning(format!(
+            "The CPU total includes the isolated {}, where the kernel runs only pinned tasks. Count them only if jobs \
+             reserve cores.",
             isolated.named()
-        )));
+        ));
+        warnings.push(warning.advising(cpus.outside(&isolated).map(Advice::CountOnly)));
     }
 }
 
@@ -223,18 +216,18 @@ fn about_credits(instance_type: &str) -> Warning {
     } else {
         "It is slowed when its CPU credits run out"
     };
-    Code::Burstable.warning(format!(
-        "{instance_type} is a burstable type. {when}. For steady load on credits, set --total-mhz to its baseline \
-         share."
-    ))
+    Code::Burstable.warning(format!("{instance_type} is a burstable type. {when}.")).advising(Advice::RateByBaseline)
 }
 
 fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
-        warnings.push(Code::Emulated.warning(format!(
-            "truehz is running under {name}, so its timings do not show a real clock. Run a native build, or set \
-             --mhz-per-cpu."
-        )));
+        warnings.push(
+            Code::Emulated
+                .warning(format!(
+                    "truehz is running under {name}, so its timings do not show a real clock. Run a native build."
+                ))
+                .advising(Advice::RateByHand),
+        );
     }
     if let Some(name) = &host.platform.burstable {
         warnings.push(about_credits(name));
@@ -254,12 +247,13 @@ fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     }
 }
 
-pub(super) fn about(evidence: Evidence, rating: &Rating, shortfalls: &[Shortfall]) -> Vec<Warning> {
+pub(super) fn about(case: Case, shortfalls: &[Shortfall]) -> Vec<Warning> {
+    let Case { evidence, rating, .. } = case;
     let mut warnings = Vec::new();
     if let Some(measurement) = &rating.measurement {
         about_doubts(measurement, rating, &mut warnings);
         warnings.extend(shortfalls.iter().filter_map(Shortfall::warning));
-        about_measurement(evidence, measurement, rating, &mut warnings);
+        about_measurement(case, measurement, &mut warnings);
     }
     if let Err(reason) = evidence.measurement {
         warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {reason}.")));

@@ -50,6 +50,10 @@ pub struct Claim {
     pub credible: bool,
     /// What the value is, or why there is none.
     pub reason: String,
+    /// Whether only root could have read it.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub needs_root: bool,
 }
 
 fn meaning(source: Source) -> &'static str {
@@ -90,7 +94,16 @@ impl Claim {
         let (mhz, reliability) = match raw {
             Ok(raw) => raw,
             Err(reason) => {
-                return Self { source, kind: group, mhz: None, verdict: None, distance: None, credible: false, reason };
+                return Self {
+                    source,
+                    kind: group,
+                    mhz: None,
+                    verdict: None,
+                    distance: None,
+                    credible: false,
+                    reason,
+                    needs_root: false,
+                };
             }
         };
         let distance = measured.map(|measured| mhz.distance_from(measured));
@@ -115,6 +128,7 @@ impl Claim {
             distance: distance.map(tidy),
             credible,
             reason,
+            needs_root: false,
         }
     }
 

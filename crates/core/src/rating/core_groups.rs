@@ -10,6 +10,7 @@ use truehz_probe::units::{Mhz, Share};
 
 use super::review::PLAUSIBLE_MHZ;
 use super::{Basis, Claim, Kind, Policy, Source, Totals, Verdict, lowest_base, raw_claims, stated_clocks};
+use crate::host::smbios::SmbiosError;
 use crate::host::{Arch, CoreType, Host};
 
 /// Favoured x86 cores, and a guest's CPUs on a busy host, differ by up to this much.
@@ -25,6 +26,8 @@ const NOTABLE_STEAL: f64 = 0.01;
 #[derive(Debug)]
 pub(crate) struct CoreGroup {
     pub name: String,
+    /// The processor's name alone.
+    pub model: String,
     /// What a sheet calls it. Groups that only the measurement tells apart share one label.
     pub label: String,
     pub cpus: CpuSet,
@@ -67,11 +70,14 @@ pub(crate) fn alike<'a>(host: &Host, kind: &'a Kind, cpus: &CpuSet) -> Vec<Membe
         by_type.entry((host.core_types.get(&cpu).unwrap_or(&unknown), kind.label_of(cpu))).or_default().push(cpu);
     }
     let cluster_gap = if host.arch == Some(Arch::X86) { SAME_GROUP } else { SAME_CLUSTER };
-    let maximum = |cpu| host.cpufreq.get(&cpu)?.max.clone().ok();
     let mut all = Vec::new();
     for ((core_type, label), cpus) in by_type {
-        let clusters = split(cpus, cluster_gap, maximum).into_iter();
-        all.extend(clusters.map(|cpus| Members { name: core_type.name(), label, cpus: cpus.into_iter().collect() }));
+        let clusters = split(cpus, cluster_gap, |cpu| host.maximum(cpu)).into_iter();
+        all.extend(clusters.map(|cpus| Members {
+            core_type: core_type.clone(),
+            label,
+            cpus: cpus.into_iter().collect(),
+        }));
     }
     all
 }
@@ -88,9 +94,13 @@ pub(super) fn rate(
         measurement?.of(cpu).filter(|clock| clock.is_confident()).and_then(|clock| clock.peak.or(clock.sustained))
     };
     let mut members: Vec<Members> = Vec::new();
-    for Members { name, label, cpus } in alike(host, kind, cpus) {
+    for Members { core_type, label, cpus } in alike(host, kind, cpus) {
         let by_peak = split(cpus.iter().collect(), SAME_GROUP, peak).into_iter();
-        members.extend(by_peak.map(|cpus| Members { name: name.clone(), label, cpus: cpus.into_iter().collect() }));
+        members.extend(by_peak.map(|cpus| Members {
+            core_type: core_type.clone(),
+            label,
+            cpus: cpus.into_iter().collect(),
+        }));
     }
     members.sort_by_key(|members| members.cpus.iter().next());
     let stated_clock = stated_clocks(host);
@@ -105,14 +115,14 @@ pub(super) fn rate(
 
 /// A group before it is rated.
 pub(crate) struct Members<'a> {
-    name: String,
+    core_type: CoreType,
     label: &'a str,
     pub cpus: CpuSet,
 }
 
 impl Members<'_> {
     fn rate(self, index: usize, host: &Host, measurement: Option<&Measurement>, policy: &Policy) -> CoreGroup {
-        let Self { name, label, cpus } = self;
+        let Self { core_type, label, cpus } = self;
         let readings: Vec<&CpuClock> = cpus.iter().filter_map(|cpu| measurement?.of(cpu)).collect();
         let holds_for_most = |test: fn(&CpuClock) -> bool| {
             readings.iter().filter(|cpu| test(cpu)).count() * 2 > cpus.len() && host.platform.emulator.is_none()
@@ -122,7 +132,9 @@ impl Members<'_> {
         let work = stats::mean(readings.iter().filter_map(|cpu| Some(cpu.work?.get()))).and_then(Mhz::new);
         let judge = |source: &Source| {
             let stated = raw_claims::of(*source, host, measurement, &cpus, clock);
-            Claim::judge(*source, index, stated, clock, is_clock_confident)
+            let is_smbios = matches!(source, Source::SmbiosCurrent | Source::SmbiosMax);
+            let needs_root = is_smbios && matches!(host.smbios, Err(SmbiosError::NeedsRoot));
+            Claim { needs_root, ..Claim::judge(*source, index, stated, clock, is_clock_confident) }
         };
         let claims: Vec<Claim> = Source::VARIANTS.iter().map(judge).collect();
 
@@ -139,7 +151,8 @@ impl Members<'_> {
             matching.and_then(Claim::as_rating).or_else(|| clock?.rounded_to(RATING_STEP))
         };
         CoreGroup {
-            name,
+            name: core_type.name(),
+            model: core_type.model().into(),
             label: label.into(),
             clock,
             work,

@@ -16,7 +16,7 @@ pub(crate) use claim::{lowest_base, stated_clock};
 pub(crate) use core_groups::{CoreGroup, RATING_STEP};
 pub use digest::digest;
 pub(crate) use kind::{ALL_CORES, stated_clocks};
-pub use kind::{Kind, is_key_for_processor};
+pub use kind::{Kind, LONGEST_KEY, is_key, is_key_for_processor};
 pub use policy::{Basis, Override, Policy, Scale, Source};
 pub use raw_claims::QEMU_MHZ;
 use schemars::JsonSchema;
@@ -99,7 +99,7 @@ pub(crate) struct Rating {
 pub(crate) fn rate(evidence: Evidence, policy: &Policy) -> Rating {
     let Evidence { host, cpus, measurement, .. } = evidence;
     let kind = Kind::of(host);
-    let measurement = measurement.as_ref().ok().map(|measurement| review::reviewed(host, measurement));
+    let measurement = measurement.as_ref().ok().map(|measurement| review::reviewed(evidence, measurement));
     let mut groups = core_groups::rate(host, &kind, cpus, measurement.as_ref(), policy);
     let count = cpus.len() as f64;
     let quota_share = evidence.binding_quota().map_or(1.0, |quota| quota / count);

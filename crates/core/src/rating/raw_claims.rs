@@ -152,7 +152,7 @@ fn is_idle_clock(host: &Host, record: &Processor, mhz: Mhz, measured: Option<Mhz
 }
 
 fn smbios(host: &Host, field: &str, speed: fn(&Processor) -> Option<Mhz>, measured: Option<Mhz>) -> RawClaim {
-    let table = host.smbios.as_ref().map_err(SmbiosError::reason)?;
+    let table = host.smbios.as_ref().map_err(SmbiosError::to_string)?;
     let mhz = lower_median(table.running().filter_map(speed));
     let Some((mhz, record)) = mhz.zip(table.running().find(|record| speed(record) == mhz)) else {
         return Err(if table.processors.is_empty() {

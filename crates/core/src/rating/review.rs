@@ -5,6 +5,7 @@ use truehz_probe::measurement::{Doubt, Measurement};
 use truehz_probe::units::Mhz;
 
 use crate::host::{Arch, Host};
+use crate::machine::Evidence;
 
 /// No processor that runs Linux today is outside this, though firmware has said 48 and 24995.
 pub(crate) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
@@ -12,17 +13,14 @@ pub(crate) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
 const FAR_ABOVE: f64 = 1.35;
 
 /// On x86 only these drivers state the turbo clock. Under the others the maximum may be the base clock.
-fn hardware_maximum(host: &Host, cpu: CpuId) -> Option<Mhz> {
-    let freq = host.cpufreq.get(&cpu)?;
-    let driver = freq.driver.as_deref().unwrap_or_default();
+fn hardware_maximum(Evidence { host, controls, .. }: Evidence, cpu: CpuId) -> Option<Mhz> {
+    let driver = host.driver(cpu).unwrap_or_default();
     let states_turbo = matches!(driver, "intel_pstate" | "intel_cpufreq") || driver.starts_with("amd-pstate");
-    if host.platform.hypervisor.is_some()
-        || host.controls.is_turbo_off()
-        || (host.arch == Some(Arch::X86) && !states_turbo)
+    if host.platform.hypervisor.is_some() || controls.is_turbo_off() || (host.arch == Some(Arch::X86) && !states_turbo)
     {
         return None;
     }
-    freq.max.clone().ok().filter(|max| PLAUSIBLE_MHZ.contains(&max.whole()))
+    host.maximum(cpu).filter(|max| PLAUSIBLE_MHZ.contains(&max.whole()))
 }
 
 /// Whether a reading is far from the clock that the kernel states on POWER and s390x. That clock is real, while the
@@ -36,14 +34,13 @@ fn contradicts_kernel(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
     };
     let stated = host.cpuinfo_entry(cpu).clock;
     // With cpufreq it is the clock of one instant, and the maximum serves instead.
-    let has_cpufreq = host.cpufreq.get(&cpu).is_some_and(|freq| freq.max.is_ok());
-    !has_cpufreq && stated.is_some_and(|stated| !credible.contains(&(clock.get() / stated.get())))
+    host.maximum(cpu).is_none() && stated.is_some_and(|stated| !credible.contains(&(clock.get() / stated.get())))
 }
 
-fn is_implausible(host: &Host, cpu: CpuId, clock: Mhz) -> bool {
+fn is_implausible(evidence: Evidence, cpu: CpuId, clock: Mhz) -> bool {
     clock.whole() > *PLAUSIBLE_MHZ.end()
-        || contradicts_kernel(host, cpu, clock)
-        || hardware_maximum(host, cpu).is_some_and(|max| clock.get() > max.get() * FAR_ABOVE)
+        || contradicts_kernel(evidence.host, cpu, clock)
+        || hardware_maximum(evidence, cpu).is_some_and(|max| clock.get() > max.get() * FAR_ABOVE)
 }
 
 fn is_unverified(host: &Host, cpu: CpuId) -> bool {
@@ -54,17 +51,17 @@ fn is_unverified(host: &Host, cpu: CpuId) -> bool {
         .is_some_and(|(implementer, part)| truehz_probe::sys::is_unverified_arm_core(implementer, part))
 }
 
-pub(super) fn reviewed(host: &Host, measurement: &Measurement) -> Measurement {
+pub(super) fn reviewed(evidence: Evidence, measurement: &Measurement) -> Measurement {
     let mut reviewed = measurement.clone();
     if measurement.assumed {
         return reviewed;
     }
     for cpu in &mut reviewed.cpus {
         cpu.doubt_if_unsteady();
-        if cpu.sustained.is_some_and(|clock| is_implausible(host, cpu.id, clock)) {
+        if cpu.sustained.is_some_and(|clock| is_implausible(evidence, cpu.id, clock)) {
             cpu.doubts.push(Doubt::Implausible);
         }
-        if is_unverified(host, cpu.id) {
+        if is_unverified(evidence.host, cpu.id) {
             cpu.doubts.push(Doubt::UnverifiedCore);
         }
         if measurement.work_version != Some(truehz_probe::measurement::WORK_VERSION) {

@@ -1,11 +1,12 @@
 //! The rating rules, on measurements that no live machine can be made to give.
 
-use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::{Doubt, Measurement, Shares};
+use truehz_probe::measurement::{CpuClock, Doubt, Measurement, Shares};
 
 use super::*;
-use crate::assessment::assess;
-use crate::host::{Host, Root};
+use crate::assess::assess;
+use crate::host::Root;
+use crate::judge::Thresholds;
+use crate::machine::Machine;
 use crate::warning::Code;
 
 fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
@@ -13,23 +14,21 @@ fn mhz(value: impl Into<f64>) -> truehz_probe::units::Mhz {
 }
 
 struct Guest {
-    host: Host,
-    cpus: CpuSet,
+    machine: Machine,
     measurement: Result<Measurement, String>,
 }
 
-fn rate(Guest { host, cpus, measurement }: &Guest, policy: &Policy) -> Rating {
-    super::rate(Evidence::new(host, cpus, &measurement.clone().into()), policy)
+fn rate(Guest { machine, measurement }: &Guest, policy: &Policy) -> Rating {
+    super::rate(machine.with(&measurement.clone().into()), policy)
 }
 
 /// A guest that claims 2000 MHz, with one CPU for each clock.
 fn evidence(clocks: &[u32]) -> Guest {
     let entry = |id| format!("processor : {id}\nmodel name : Example @ 2.00GHz\nflags : hypervisor\n\n");
-    let host =
-        Host::read(&Root::of(&[("proc/cpuinfo", (0..clocks.len()).map(entry).collect::<String>())]), None).unwrap();
-    let mut measurement = Measurement { assumed: false, ..Measurement::assumed(mhz(1), host.topology.online.iter()) };
-    measurement.cpus.iter_mut().zip(clocks).for_each(|(cpu, clock)| cpu.sustained = Mhz::from_whole((*clock).into()));
-    Guest { cpus: host.topology.online.clone(), host, measurement: Ok(measurement) }
+    let cpuinfo: String = (0..clocks.len()).map(entry).collect();
+    let machine = Machine::of_files(Root::of(&[("proc/cpuinfo", cpuinfo)])).unwrap();
+    let reading = |(id, clock): (_, &u32)| CpuClock::at(id, Mhz::from_whole((*clock).into()));
+    Guest { measurement: Ok(Measurement::of_cpus((0..).zip(clocks).map(reading).collect())), machine }
 }
 
 fn total(evidence: &Guest, basis: Basis) -> Option<u64> {
@@ -37,8 +36,8 @@ fn total(evidence: &Guest, basis: Basis) -> Option<u64> {
 }
 
 fn codes(guest: &Guest) -> Vec<Code> {
-    let Guest { host, cpus, measurement } = guest;
-    assess(Evidence::new(host, cpus, &measurement.clone().into()), &Policy::default(), None)
+    let Guest { machine, measurement } = guest;
+    assess(machine.with(&measurement.clone().into()), &Policy::default(), &Thresholds::DEFAULT, None)
         .assessment
         .warnings
         .iter()
@@ -107,7 +106,7 @@ fn with_no_reading_the_basis_is_nominal_and_the_confidence_low() {
 #[test]
 fn a_quota_scales_every_total_but_the_operators() {
     let mut evidence = evidence(&[3000; 4]);
-    evidence.host.cgroup.quota = Some(0.5);
+    evidence.machine.host.cgroup.quota = Some(0.5);
     let fixed = |fixed| rate(&evidence, &Policy { fixed, ..Policy::default() }).total.unwrap().whole();
     assert_eq!([None, Some(Override::PerCpu(mhz(1000))), Some(Override::Total(mhz(777)))].map(fixed), [1500, 500, 777]);
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use truehz_probe::units::{Mhz, Share};
 
 use super::trend::Trend;
-use crate::limit::{Cause, Limit};
+use crate::causes::{Cause, Limit};
 
 /// The least fall that counts. Other processes come and go by less.
 const LEAST_FALL: f64 = 0.2;

@@ -6,6 +6,7 @@ use super::standing::{Comparison, Publication};
 use super::{
     Entry, Lag, Outcome, Ratings, Reading, Sheet, SheetError, Standing, Store, StoredRating, entry_keys, vote,
 };
+use crate::advice::{Advice, Problem};
 use crate::assessment::Assessment;
 use crate::machine::Evidence;
 use crate::rating::{Basis, CoreGroup, Kind, Policy, Rating, Tolerance};
@@ -60,8 +61,7 @@ impl<'a> Lookup<'a> {
         let keys = entry_keys(&kind.key, kind.former_key(), load);
         let basis = policy.basis;
         let checked = |sheet: Sheet| {
-            let fault =
-                sheet.check_basis(basis).err().map(|error| error.to_string()).or_else(|| sheet.fault(&keys).cloned());
+            let fault = sheet.check_basis(basis).err().or_else(|| sheet.fault(&keys).map(Problem::from));
             fault.map_or(Ok(sheet), |error| Err(SheetError::in_content(store, error)))
         };
         let sheet = store.read(Some(&keys), may_be_new).and_then(checked);
@@ -114,14 +114,13 @@ impl<'a> Lookup<'a> {
     pub fn publish(&mut self, assessment: &Assessment, earlier_vote: Option<Mhz>, is_dry_run: bool) {
         let Ok(mut sheet) = self.sheet.as_ref().cloned() else { return };
         if self.has_lost_entry() {
-            let why =
-                "its stored total is from an entry that is gone, and only `truehz apply --force` starts a new one";
-            return self.publication = Publication::Refused(why.into());
+            let why = Advice::LetGoOfEntry.for_cause("its stored total is from an entry that is gone");
+            return self.publication = Publication::Refused(why);
         }
         let (own, reading) = match Reading::of(assessment).and_then(|reading| Ok((reading.entry(self.basis)?, reading)))
         {
             Ok(both) => both,
-            Err(why) => return self.publication = Publication::Refused(why.to_string()),
+            Err(why) => return self.publication = Publication::Refused(Problem::of(&why)),
         };
         let mut vote = self.vote_on(&mut sheet, &reading, &own, earlier_vote);
         if vote.is_some() && !is_dry_run {
@@ -168,8 +167,8 @@ impl<'a> Lookup<'a> {
     }
 
     /// What is wrong with the sheet itself. A run that meets such a sheet fails.
-    pub fn fault(&self) -> Option<SheetError> {
-        self.sheet.as_ref().err().filter(|error| matches!(error, SheetError::Content(_))).cloned()
+    pub fn fault(&self) -> Option<Problem> {
+        if let Err(SheetError::Content(problem)) = &self.sheet { Some(problem.clone()) } else { None }
     }
 
     /// Compares the machine with its entry, and gives `rating` the entry's values if it is to take them.
@@ -183,7 +182,7 @@ impl<'a> Lookup<'a> {
         let reading = rating.exact_mean_of(|group| group.unrounded(self.basis));
         let outcome = match (&self.sheet, entry.zip(value)) {
             (Err(SheetError::Content(cause)), _) => Outcome::Faulty(cause.clone()),
-            (Err(SheetError::Store(cause) | SheetError::Unanswered(cause)), _) => Outcome::Unreachable(cause.clone()),
+            (Err(SheetError::Store(cause) | SheetError::Unanswered(cause)), _) => Outcome::Unreachable(cause.into()),
             _ if rating.basis == Basis::Override => Outcome::Overridden,
             (Ok(_), None) if self.has_vanished => Outcome::Vanished,
             (Ok(_), None) => Outcome::NoEntry,

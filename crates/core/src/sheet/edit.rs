@@ -6,8 +6,9 @@ use truehz_probe::units::Mhz;
 use super::entry::MISTYPED_FACTOR;
 use super::rebuild::{Action, Edited, EntryChange};
 use super::{Entry, Ratings, Sheet, Store, agreed};
+use crate::advice::Advice;
+use crate::rating::is_key;
 use crate::rating::{Basis, Tolerance};
-use crate::stored::sheet::is_key;
 use crate::words::above_or_below;
 
 /// The key that is `prefix`, or the only one that begins with it. An entry that cannot be read counts too.
@@ -51,7 +52,7 @@ fn check_value(old: &Entry, new: &Ratings, tolerance: f64) -> Result<()> {
     let has_same_labels = old.mhz_per_cpu.0.keys().eq(new.0.keys()) || old.mhz_per_cpu.single().is_some();
     ensure!(
         has_same_labels,
-        "the entry has {}. Give a value for each of those labels, in the same form. Or give --force",
+        "the entry has {}. Give a value for each of those labels, in the same form",
         old.mhz_per_cpu
     );
     for (label, mhz) in &new.0 {
@@ -59,12 +60,12 @@ fn check_value(old: &Entry, new: &Ratings, tolerance: f64) -> Result<()> {
         match by_readings(old, label, tolerance) {
             Some(measured) => ensure!(
                 mhz.is_within(tolerance, measured),
-                "{mhz} MHz is {} the {measured} MHz that nodes of this kind measured. Give --force if you mean that",
+                "{mhz} MHz is {} the {measured} MHz that nodes of this kind measured",
                 above_or_below(mhz.distance_from(measured))
             ),
             None => ensure!(
                 mhz.is_within_factor(MISTYPED_FACTOR, before),
-                "{mhz} MHz looks mistyped, since the entry has {before} MHz. Give --force if you mean that"
+                "{mhz} MHz looks mistyped, since the entry has {before} MHz"
             ),
         }
     }
@@ -107,7 +108,7 @@ pub fn set(
         None => return Err(no_such_kind(kind)),
     };
     if !force && let Some(old) = sheet.entries.get(&key) {
-        check_value(old, &new, tolerance.on(basis))?;
+        check_value(old, &new, tolerance.on(basis)).map_err(|error| Advice::Force.for_cause(error.to_string()))?;
     }
     write(store, basis, key, Some(new))
 }

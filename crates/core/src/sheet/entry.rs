@@ -5,10 +5,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use truehz_probe::stats::lower_median;
 use truehz_probe::units::Mhz;
 
+use crate::assessment::Authority;
 use crate::rating::ALL_CORES;
 
 /// An entry is established once it has this many readings.
@@ -58,11 +59,8 @@ impl FromStr for Ratings {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let rating = |part: &str| {
             let (label, mhz) = part.split_once('=').unwrap_or((ALL_CORES, part));
-            let mhz = mhz
-                .trim()
-                .parse()
-                .ok()
-                .filter(|mhz| SANE_MHZ.contains(mhz) && crate::stored::sheet::is_key(label.trim()))?;
+            let mhz =
+                mhz.trim().parse().ok().filter(|mhz| SANE_MHZ.contains(mhz) && crate::rating::is_key(label.trim()))?;
             Some((label.trim().to_owned(), Mhz::from_whole(mhz)?))
         };
         let ratings = text.split(',').map(rating).collect::<Option<_>>();
@@ -83,19 +81,6 @@ pub struct Entry {
     pub readings: Vec<Mhz>,
     /// How many more there were: in a rebuild from many nodes, or in format 1, which kept only the lowest and the highest.
     pub unlisted_readings: u64,
-}
-
-/// How much weight an entry carries.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Authority {
-    /// It rests on one or two readings.
-    Provisional,
-    /// It rests on three readings or more.
-    Established,
-    /// A person set it.
-    Chosen,
 }
 
 /// A rating that most nodes reach: the lower quartile. Nodes that are beyond the tolerance below the median keep their

@@ -3,8 +3,6 @@
 pub mod consult;
 pub mod edit;
 mod entry;
-mod file;
-pub mod inputs;
 mod reading;
 pub mod rebuild;
 mod standing;
@@ -13,15 +11,15 @@ mod vote;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
-pub use entry::{Authority, Entry, Ratings, agreed};
+pub use entry::{Entry, Ratings, agreed};
 pub(crate) use entry::{MISTYPED_FACTOR, SANE_MHZ};
-pub use file::SheetFile;
 pub use reading::{Reading, entry_keys};
 pub use standing::{Comparison, Lag, Outcome, Publication, Standing, StoredRating};
 pub use store::{SheetError, Store};
 use truehz_probe::units::Mhz;
 
+use crate::advice::{Advice, Problem};
+pub use crate::assessment::Authority;
 use crate::rating::Basis;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,10 +59,11 @@ impl Sheet {
         self.entries.get(key) == new.entries.get(key) || (has_all(self) && !has_all(old))
     }
 
-    pub fn check_basis(&self, wanted: Basis) -> Result<()> {
+    pub fn check_basis(&self, wanted: Basis) -> Result<(), Problem> {
         match self.basis {
             Some(found) if found != wanted => {
-                bail!("basis is {found}, and this run's is {wanted}. Give the sheet's --basis, or another sheet")
+                Err(Advice::UseBasis(found.to_string())
+                    .for_cause(format!("basis is {found}, and this run's is {wanted}")))
             }
             _ => Ok(()),
         }

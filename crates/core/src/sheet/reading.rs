@@ -10,7 +10,7 @@ use super::entry::SANE_MHZ;
 use super::{Entry, Ratings};
 use crate::assessment::Assessment;
 use crate::rating::{Basis, Totals};
-use crate::stored::sheet::{LONGEST_KEY, is_key};
+use crate::rating::{LONGEST_KEY, is_key};
 
 /// A machine must count more than this part of its CPUs. With fewer of them busy, turbo gives each a higher clock.
 const ENOUGH_CPUS: f64 = 0.75;
@@ -116,7 +116,7 @@ impl Reading {
     pub fn entry(&self, basis: Basis) -> Result<Entry> {
         self.check_fit()?;
         let unconfident = if basis == Basis::Work {
-            "its work was not measured, or has low confidence. A report needs --work to have it"
+            "its work was not measured, or has low confidence. A report has work only if that was asked for"
         } else {
             "its measurement has low confidence"
         };

@@ -3,7 +3,8 @@
 use truehz_probe::units::Mhz;
 
 use super::entry::MISTYPED_FACTOR;
-use super::{Authority, Entry};
+use super::{Authority, Entry, Ratings};
+use crate::advice::{Advice, Problem};
 use crate::rating::{CLOCK_TOLERANCE, RATING_STEP};
 use crate::warning::{Code, Warning};
 use crate::words::above_or_below;
@@ -15,17 +16,17 @@ const LOW_CONFIDENCE_FACTOR: f64 = 2.0;
 #[derive(Clone, Debug)]
 pub struct StoredRating {
     pub mhz_per_cpu: Mhz,
-    /// The entry that it was taken from, as text. `None` for the node's own rating.
-    pub entry: Option<String>,
+    /// The entry that it was taken from. `None` for the node's own rating.
+    pub entry: Option<Ratings>,
 }
 
 /// What a machine does with its entry, and why.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     /// The sheet could not be read, for this cause. A later run may succeed.
-    Unreachable(String),
+    Unreachable(Problem),
     /// The sheet itself is wrong, for this cause.
-    Faulty(String),
+    Faulty(Problem),
     /// The node is on an entry, and the whole sheet is empty or gone. That is taken for an accident.
     Vanished,
     NoEntry,
@@ -52,7 +53,7 @@ pub enum Publication {
     NotNeeded,
     /// It added this reading, or with `--check` would have.
     Added(Mhz),
-    Refused(String),
+    Refused(Problem),
     Failed(String),
     /// The write of this reading got no answer. The node records it, and adds it again only if the entry lacks it.
     Unanswered {
@@ -109,7 +110,7 @@ impl Comparison<'_> {
     }
 
     fn holds_entry(&self) -> bool {
-        self.held.is_some_and(|held| held.entry == Some(self.entry.mhz_per_cpu.to_string()))
+        self.held.is_some_and(|held| held.entry.as_ref() == Some(&self.entry.mhz_per_cpu))
     }
 
     /// Whether the stored rating comes from a reading that was too slow for the entry. Rounding may have raised it by
@@ -184,59 +185,51 @@ impl Standing {
             "This machine measures {:.0}% {side} the sheet's {entry} MHz per CPU",
             self.deviation?.abs() * 100.0
         );
-        let (consequence, is_note) = match (&self.outcome, authority) {
-            (Outcome::AdoptedThoughFaster, Authority::Chosen) => (", which a person chose.", true),
-            (Outcome::AdoptedThoughFaster, _) => (
-                ". It takes that rating, so some of its capacity goes unused. If others of its kind say the same, \
-                 rebuild the entry with `truehz sheet build --force`.",
-                false,
-            ),
-            (Outcome::Slower, _) => {
-                (", so it keeps its own rating. If the entry is too high, correct it with `truehz sheet set`.", false)
+        let warning = |consequence: &str| Code::OffSheet.warning(format!("{distance}{consequence}"));
+        Some(match (&self.outcome, authority) {
+            (Outcome::AdoptedThoughFaster, Authority::Chosen) => {
+                Code::OffSheet.note(format!("{distance}, which a person chose."))
             }
-            (Outcome::NotBack, _) => (
-                ". It was slower before, and keeps its own rating until it is within half the tolerance. `truehz \
-                 apply --force` puts it back now.",
-                false,
-            ),
-            (Outcome::FasterThanProvisional, _) => (
+            (Outcome::AdoptedThoughFaster, _) => {
+                warning(". It takes that rating, so some of its capacity goes unused.").advising(Advice::RebuildEntry)
+            }
+            (Outcome::Slower, _) => warning(", so it keeps its own rating.").advising(Advice::CorrectEntry),
+            (Outcome::NotBack, _) => {
+                warning(". It was slower before, and keeps its own rating until it is within half the tolerance.")
+                    .advising(Advice::ReturnToEntry)
+            }
+            (Outcome::FasterThanProvisional, _) => warning(
                 ". That entry has fewer than three readings, so this machine keeps its own rating. Publish from more \
-                 nodes, or run `truehz sheet build`.",
-                false,
+                 nodes, or rebuild the entry.",
             ),
-            (Outcome::Mistyped, _) => (
-                ". The entry looks mistyped, so this machine keeps its own rating. Correct it with `truehz sheet set`.",
-                false,
-            ),
-            (Outcome::Unverified, _) => (
+            (Outcome::Mistyped, _) => warning(". The entry looks mistyped, so this machine keeps its own rating.")
+                .advising(Advice::CorrectEntry),
+            (Outcome::Unverified, _) => warning(
                 ", with low confidence. That is not enough to take the entry. Run again when the machine is quieter.",
-                false,
             ),
             _ => return None,
-        };
-        let message = distance + consequence;
-        Some(if is_note { Code::OffSheet.note(message) } else { Code::OffSheet.warning(message) })
+        })
     }
 
     fn about_outcome(&self) -> Option<Warning> {
         let Self { source, key, .. } = self;
-        match (&self.outcome, &self.publication) {
-            (Outcome::Unreachable(cause) | Outcome::Faulty(cause), _) => {
-                Some(Code::SheetUnreachable.warning(format!("The sheet is not used: {cause}.")))
+        let no_entry = format!("{source} has no entry for {key}, so this machine keeps its own rating.");
+        Some(match (&self.outcome, &self.publication) {
+            (Outcome::Unreachable(why) | Outcome::Faulty(why), _) => {
+                Code::SheetUnreachable.warning(format!("The sheet is not used: {why}.")).advising(why.advice.clone())
             }
-            (Outcome::Vanished, _) => Some(Code::SheetUnreachable.warning(format!(
-                "{source} is empty or gone, so this node keeps the total that it took from there, and publishes \
-                 nothing. Restore the sheet. If it was emptied on purpose, run `truehz apply --force` once."
-            ))),
-            (Outcome::NoEntry, Publication::Refused(why)) => Some(Code::NotOnSheet.warning(format!(
-                "{source} has no entry for {key}, so this machine keeps its own rating. It cannot add one: {why}."
-            ))),
-            (Outcome::NoEntry, _) => Some(Code::NotOnSheet.warning(format!(
-                "{source} has no entry for {key}, so this machine keeps its own rating. Add one with `truehz sheet \
-                 build` or `truehz apply --publish`."
-            ))),
-            _ => self.off_sheet(),
-        }
+            (Outcome::Vanished, _) => Code::SheetUnreachable
+                .warning(format!(
+                    "{source} is empty or gone, so this node keeps the total that it took from there, and publishes \
+                     nothing. Restore the sheet."
+                ))
+                .advising(Advice::LetGoOfEntry),
+            (Outcome::NoEntry, Publication::Refused(why)) => {
+                Code::NotOnSheet.warning(format!("{no_entry} It cannot add one: {why}.")).advising(why.advice.clone())
+            }
+            (Outcome::NoEntry, _) => Code::NotOnSheet.warning(no_entry).advising(Advice::AddEntry),
+            _ => return self.off_sheet(),
+        })
     }
 
     pub fn warnings(&self) -> Vec<Warning> {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::Sheet;
+use crate::advice::Problem;
 use crate::rating::Basis;
 
 /// A place that holds a sheet. It is displayed as the user names it.
@@ -51,11 +52,11 @@ pub enum SheetError {
     Unanswered(String),
     /// The sheet itself is wrong, so trying again will not help.
     #[error("{0}")]
-    Content(String),
+    Content(Problem),
 }
 
 impl SheetError {
-    pub fn in_content(store: &dyn Store, cause: impl Display) -> Self {
-        Self::Content(format!("cannot use {store} as a sheet: {cause}"))
+    pub fn in_content(store: &dyn Store, cause: impl Into<anyhow::Error>) -> Self {
+        Self::Content(Problem::of(&cause.into().context(format!("cannot use {store} as a sheet"))))
     }
 }

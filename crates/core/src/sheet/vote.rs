@@ -2,7 +2,8 @@
 
 use truehz_probe::units::Mhz;
 
-use super::entry::{Authority, Entry, MOST_READINGS, Ratings, agreed};
+use super::Authority;
+use super::entry::{Entry, MOST_READINGS, Ratings, agreed};
 use crate::rating::Basis;
 
 /// On the work basis, readings agree with an entry only within this part of the tolerance. Sound nodes there use up the

@@ -3,11 +3,9 @@
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use truehz_probe::units::Mhz;
 
 use crate::assessment::Assessment;
 use crate::bench::Bench;
-use crate::judge::Expected;
 use crate::warning::Code;
 use crate::{SCHEMA, json, text};
 
@@ -43,8 +41,8 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// Reads the output of any command that measures. `expected` takes the place of the promised clock that it has.
-    pub fn parse(bytes: &[u8], expected: Option<Mhz>) -> Result<Self> {
+    /// Reads the output of any command that measures.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct LongRun {
             bench: Option<Bench>,
@@ -52,7 +50,6 @@ impl Saved {
         let mut saved = Self { assessment: parse_report(bytes)?, bench: parse::<LongRun>(bytes)?.bench };
         saved.check()?;
         saved.migrate();
-        judge_promise(&mut saved.assessment, expected);
         Ok(saved)
     }
 
@@ -74,6 +71,11 @@ impl Saved {
     fn migrate(&mut self) {
         let assessment = &mut self.assessment;
         assessment.claims.sort_by_key(|claim| claim.kind);
+        // Before 0.5, a hybrid's groups had only a name, which ends with their type of core.
+        for group in assessment.groups.iter_mut().filter(|group| group.model.is_empty()) {
+            let parts = group.name.rsplit_once(", ").filter(|(_, class)| class.ends_with(" cores"));
+            group.model = parts.map_or(&*group.name, |(model, _)| model).to_owned();
+        }
         // Before 0.4, a warning was the only record of throttling.
         assessment.is_throttled |=
             assessment.warnings.iter().any(|warning| matches!(warning.code, Code::BelowBase | Code::Powersave));
@@ -85,13 +87,4 @@ impl Saved {
         timeline.cpu_time_share.resize(intervals, None);
         timeline.steal_share.resize(intervals, None);
     }
-}
-
-/// Of a promise, only the clock is read. Its verdict and its warning come from the judge, as they do for a machine.
-fn judge_promise(assessment: &mut Assessment, given: Option<Mhz>) {
-    let Some(mhz) = given.or(assessment.expected.as_ref().map(|saved| saved.mhz)) else { return };
-    let expected = Expected::judge(mhz, &assessment.groups, &assessment.cpus);
-    assessment.warnings.retain(|warning| warning.code != Code::BelowExpected);
-    assessment.warnings.extend(expected.warning());
-    assessment.expected = Some(expected);
 }

@@ -1,142 +1,19 @@
 //! Sampler 1: the summary that `truehz watch` prints as JSON, and reads back as a baseline.
 
-use anyhow::{Result, anyhow, ensure};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
-use crate::series::Gate;
-use crate::stored::report;
-use crate::watch::verdict::SpeedChange;
-use crate::watch::{Conditions, Note, Observed, WatchVerdict};
-use crate::{SCHEMA, VERSION, series};
-
-/// It changes with the sampler's instructions or the formula of the speed, since speeds are then no longer comparable.
-const SAMPLER_VERSION: u32 = 1;
-
-/// How the watched command went.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct CommandRun {
-    /// 128 plus the signal's number, if a signal ended it.
-    pub exit_code: i32,
-    pub wall_seconds: f64,
-    /// Null on Windows.
-    pub cpu_seconds: Option<f64>,
-}
-
-/// The earlier run that this one was compared with.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Baseline {
-    pub date: String,
-    pub kind_name: String,
-    #[serde(default)]
-    pub cpus: usize,
-    pub command: Option<CommandRun>,
-    #[serde(flatten)]
-    pub conditions: Conditions,
-    /// Null if the two cannot be compared.
-    pub change: Option<SpeedChange>,
-}
-
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct WatchReport {
-    pub schema: u32,
-    pub version: String,
-    pub sampler_version: u32,
-    pub command: Option<CommandRun>,
-    /// Whether a signal cut the run short.
-    #[serde(default)]
-    pub interrupted: bool,
-    pub baseline: Option<Baseline>,
-    #[serde(flatten)]
-    pub observed: Observed,
-}
+use super::report;
+use crate::advice::Advice;
+use crate::watch::WatchReport;
 
 impl WatchReport {
-    pub fn new(observed: Observed, command: Option<CommandRun>, interrupted: bool) -> Self {
-        Self {
-            schema: SCHEMA,
-            version: VERSION.into(),
-            sampler_version: SAMPLER_VERSION,
-            command,
-            interrupted,
-            baseline: None,
-            observed,
-        }
-    }
-
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        report::parse(bytes)
-            .map_err(|error| anyhow!("{error}. Save one with `truehz watch --format json --output FILE`"))
-    }
-
-    /// Fails, with the reason, if nothing can be compared with this run.
-    pub fn check_usable(&self) -> Result<()> {
-        let conditions = &self.observed.whole.conditions;
-        ensure!(
-            self.sampler_version == SAMPLER_VERSION,
-            "the run was made with sampler version {}, and this truehz has version {SAMPLER_VERSION}",
-            self.sampler_version
-        );
-        ensure!(self.command.is_none_or(|command| command.exit_code == 0), "the command failed");
-        ensure!(!self.observed.notes.contains(&Note::TooShort), "the run took under 0.2 s");
-        ensure!(!self.interrupted, "the run was cut short");
-        ensure!(
-            self.observed.verdict.is_some() && SpeedChange::between(conditions, conditions).is_some(),
-            "the run has no verdict"
-        );
-        Ok(())
-    }
-
-    /// Fails unless a run with or without a command can be compared with this one.
-    pub fn check_baseline_for(&self, has_command: bool) -> Result<()> {
-        self.check_usable().map_err(|error| anyhow!("{error}. Make it again"))?;
-        ensure!(
-            self.command.is_some() == has_command,
-            "one of the two runs has a command and the other has none, so their lost time means different things"
-        );
-        Ok(())
+        Ok(report::parse(bytes).map_err(|error| Advice::SaveSummary.for_cause(error.to_string()))?)
     }
 
     pub fn parse_baseline(bytes: &[u8], has_command: bool) -> Result<Self> {
         let report = Self::parse(bytes)?;
         report.check_baseline_for(has_command)?;
         Ok(report)
-    }
-
-    /// Adds the baseline, and replaces the verdict with the comparison's.
-    pub fn compared_with(mut self, earlier: &Self, max_drop: Option<f64>) -> Self {
-        let Observed { date, kind, kind_name, whole, .. } = &earlier.observed;
-        let now = &mut self.observed;
-        let mut change = None;
-        if *kind != now.kind || whole.cpus.len() != now.whole.cpus.len() {
-            now.verdict = Some(WatchVerdict::OtherKind);
-        } else if earlier.observed.notes.contains(&Note::IdleCommand) != now.notes.contains(&Note::IdleCommand) {
-            // Other processes count as lost time in only one of the two.
-            now.verdict = None;
-        } else if now.verdict.is_some() {
-            change = SpeedChange::between(&whole.conditions, &now.whole.conditions);
-            now.verdict = change.map(|change| change.verdict(max_drop));
-        }
-        self.baseline = Some(Baseline {
-            date: date.clone(),
-            kind_name: kind_name.clone(),
-            cpus: whole.cpus.len(),
-            command: earlier.command,
-            conditions: whole.conditions,
-            change,
-        });
-        self
-    }
-
-    /// Judges the run against its baseline.
-    pub fn gate(&self, max_drop: f64) -> Gate {
-        if self.interrupted {
-            return Gate::Undecided("the run was cut short, so --max-drop cannot be judged");
-        }
-        let change = self.baseline.as_ref().and_then(|baseline| baseline.change);
-        Gate::of(
-            change.map(|change| vec![series::GatedChange { what: "the machine's speed", fraction: change.speed }]),
-            max_drop,
-        )
     }
 }

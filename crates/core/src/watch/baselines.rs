@@ -4,7 +4,7 @@ use super::WatchVerdict;
 use super::verdict::THRESHOLD;
 use crate::machine::Machine;
 use crate::rating::Kind;
-use crate::stored::summary::WatchReport;
+use crate::watch::WatchReport;
 
 pub fn file_name(machine: &Machine) -> String {
     format!("{}-{}cpus.json", Kind::of(&machine.host).key, machine.cpus.len())

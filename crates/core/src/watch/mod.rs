@@ -1,9 +1,11 @@
 //! `truehz watch`: the probe's light sampling, joined to what the machine says of itself.
 
 pub mod baselines;
+mod report;
 
 use std::time::SystemTime;
 
+pub use report::{Baseline, CommandRun, WatchReport};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Same, VecSkipError};
@@ -15,10 +17,11 @@ pub use truehz_probe::watch::{
 };
 use truehz_probe::watch::{Setup, Summary};
 
-use crate::assessment::assess;
-use crate::limit::Limit;
+use crate::assess::assess;
+use crate::causes::Limit;
+use crate::causes::Monitor;
+use crate::judge::Thresholds;
 use crate::machine::{Machine, Measured};
-use crate::monitor::Monitor;
 use crate::rating::{Kind, Policy};
 use crate::series::{Collapse, Row, Series};
 
@@ -83,14 +86,14 @@ fn as_reading(whole: &CpuConditions, settled: &CpuConditions) -> CpuClock {
 
 impl Observer {
     pub fn start(machine: Machine, subject: Subject) -> Result<(Self, Watcher), ProbeError> {
-        let monitor = Monitor::start(&machine);
+        let monitor = machine.monitor();
         let watcher = Watcher::start(setup(&machine, subject))?;
         Ok((Self { machine, monitor, settled: Mark::default(), date: date_now() }, watcher))
     }
 
     /// Call it after each poll.
     pub fn follow(&mut self, watcher: &Watcher) {
-        if self.monitor.follow(&self.machine, watcher.elapsed()) {
+        if self.monitor.follow(&self.machine.root, &self.machine.host, &self.machine.controls, watcher.elapsed()) {
             self.settled = watcher.mark();
         }
     }
@@ -102,10 +105,11 @@ impl Observer {
         let cpus = whole.cpus.iter().zip(&settled.cpus).map(|(whole, settled)| as_reading(whole, settled)).collect();
         let measured = Measured {
             measurement: Ok(Measurement::of_cpus(cpus)),
-            events: monitor.finish(&machine, Some(whole.seconds)),
+            events: monitor.finish(&machine.root, Some(whole.seconds)),
         };
         // Samples of a CPU that is only partly busy cannot show it to be slow, so no limit is listed as possible.
-        let mut limits = assess(machine.with(&measured), &Policy::default(), None).assessment.limits;
+        let mut limits =
+            assess(machine.with(&measured), &Policy::default(), &Thresholds::DEFAULT, None).assessment.limits;
         limits.retain(|limit| limit.is_confirmed);
 
         let received = |moment: &Moment| {
@@ -118,7 +122,7 @@ impl Observer {
         let Kind { key, name, .. } = Kind::of(&machine.host);
         Observed {
             date,
-            label: machine.host.given.label,
+            label: machine.label,
             kind: key,
             kind_name: name,
             verdict,

@@ -261,7 +261,7 @@ impl Node {
 
     /// Whether its stored total was taken from this entry.
     pub(crate) fn holds(&self, entry: &Entry) -> bool {
-        self.stored().is_some_and(|stored| stored.sheet == Some(entry.mhz_per_cpu.to_string()))
+        self.stored().is_some_and(|stored| stored.sheet.as_ref() == Some(&entry.mhz_per_cpu))
     }
 
     /// The options that its total was made with. The default ones, if truehz has not rated it.

@@ -302,7 +302,7 @@ fn gpu_meta(
     warnings: &mut Vec<Warning>,
 ) -> BTreeMap<String, String> {
     let inventory = Inventory::take(&machine.root, machine.is_local().then_some(query));
-    warnings.extend(inventory.problems.iter().map(|problem| Code::GpuDriver.warning(problem)));
+    warnings.extend(inventory.warnings.iter().cloned());
     let fresh = crate::stored::meta::of_gpus(&inventory);
     match same.map(|stored| &stored.extras.gpus) {
         // A driver that is slow at one boot must not erase what is known of the same cards.

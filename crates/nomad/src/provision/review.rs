@@ -1,7 +1,9 @@
 //! Measures as often as it takes to decide whether the stored total stays. `apply` and `status` share this.
 
 use anyhow::Result;
-use truehz_core::assessment::{Assessment, Judged, assess};
+use truehz_core::assess::{Judged, assess};
+use truehz_core::assessment::Assessment;
+use truehz_core::judge::Thresholds;
 use truehz_core::machine::{Evidence, Machine};
 use truehz_core::rating::{Basis, Policy, Tolerance};
 use truehz_core::sheet::Store;
@@ -26,6 +28,7 @@ pub struct SheetOptions {
 /// How to measure, rate and decide.
 pub struct Reviewer {
     pub policy: Policy,
+    pub thresholds: Thresholds,
     pub span: Span,
     pub with_work: bool,
     pub version: Version,
@@ -89,7 +92,7 @@ impl Reviewer {
             self.force,
         );
         if sheet.publish && self.policy.fixed.is_none() && may_publish() {
-            let own = assess(evidence, &self.policy, None).assessment;
+            let own = assess(evidence, &self.policy, &self.thresholds, None).assessment;
             lookup.publish(&own, stored.and_then(|stored| stored.labels.vote), self.is_dry_run);
         }
         Some(lookup)
@@ -107,7 +110,7 @@ impl Reviewer {
             confidence: assessment.confidence,
             fingerprint: hardware.fingerprint.clone(),
             policy: self.policy.clone(),
-            sheet: entry.map(|entry| entry.mhz_per_cpu.to_string()),
+            sheet: entry.map(|entry| entry.mhz_per_cpu.clone()),
             work_version: (assessment.basis == Basis::Work).then_some(WORK_VERSION),
         };
         Ok(Candidate { stored, sheet: standing.as_ref().map(|standing| standing.outcome.clone()) })
@@ -153,7 +156,7 @@ impl Reviewer {
         };
         let will_write = self.force || !matches!(fit, Fit::OtherLimits(_));
         let lookup = self.look_up(machine.with(&measured), stored, &|| will_write && may_publish());
-        let judged = assess(machine.with(&measured), &self.policy, lookup.as_ref());
+        let judged = assess(machine.with(&measured), &self.policy, &self.thresholds, lookup.as_ref());
         let rules = Rules { base_mhz: judged.assessment.base_mhz(), ..rules };
         let first = self.candidate(&judged, &hardware);
         let mut decision = decide(found, &fit, first.as_ref().ok(), None, rules);
@@ -168,7 +171,7 @@ impl Reviewer {
                 }
                 again => again.unwrap_or_else(|error| Err(error.to_string()).into()),
             };
-            let judged_again = assess(machine.with(&again), &self.policy, lookup.as_ref());
+            let judged_again = assess(machine.with(&again), &self.policy, &self.thresholds, lookup.as_ref());
             last_reading = judged_again.assessment.reading_per_cpu(self.policy.basis).or(last_reading);
             let second = self.candidate(&judged_again, &hardware);
             decision = decide(found, &fit, first.as_ref().ok(), second.as_ref().ok(), rules);

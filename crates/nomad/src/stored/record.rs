@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use truehz_core::rating::{Basis, Confidence, Policy, Scale};
-use truehz_core::sheet::StoredRating;
+use truehz_core::sheet::{Ratings, StoredRating};
 use truehz_probe::units::Mhz;
 
 use super::hardware::{Fit, Hardware};
@@ -23,8 +23,8 @@ pub struct StoredTotal {
     pub confidence: Confidence,
     pub fingerprint: String,
     pub policy: Policy,
-    /// The sheet's entry as text, if the total was taken from one.
-    pub sheet: Option<String>,
+    /// The sheet's entry, if the total was taken from one.
+    pub sheet: Option<Ratings>,
     /// Only on the work basis.
     pub work_version: Option<u32>,
 }
@@ -86,7 +86,7 @@ impl Record {
                     scale,
                     ..Policy::default()
                 }),
-                sheet: text(Key::Sheet),
+                sheet: meta.parsed(Key::Sheet),
                 work_version: meta.parsed(Key::WorkVersion),
             },
             extras: Extras { per_core: meta.get(Key::PerCore).is_some(), gpus: meta.gpus() },
@@ -183,7 +183,7 @@ impl Record {
             (Key::Fingerprint, Some(stored.fingerprint.clone())),
             (Key::Policy, Some(policy::to_text(&stored.policy))),
             (Key::Scale, (stored.policy.scale != Scale::ONE).then(|| stored.policy.scale.to_string())),
-            (Key::Sheet, stored.sheet.clone()),
+            (Key::Sheet, stored.sheet.as_ref().map(Ratings::to_string)),
             (Key::WorkVersion, stored.work_version.map(|version| version.to_string())),
             (Key::Kind, labels.kind.clone()),
             (Key::FormerKind, labels.former_kind.clone()),

@@ -33,7 +33,7 @@ pub enum SmbiosError {
          -t 4`"
     )]
     NotDmidecode,
-    #[error("it is neither dmidecode's text, nor a --dump-bin file, nor an SMBIOS table")]
+    #[error("it is neither dmidecode's text, nor its binary dump, nor an SMBIOS table")]
     NotSmbios,
     #[error("line {0} has a speed that is not a whole number of MHz, as dmidecode prints it")]
     OddSpeed(usize),
@@ -41,16 +41,6 @@ pub enum SmbiosError {
     Garbled(usize),
     #[error("{0}")]
     SeveralSources(String),
-}
-
-impl SmbiosError {
-    /// The error message for a report, including how to fix it.
-    pub fn reason(&self) -> String {
-        match self {
-            Self::NeedsRoot => format!("{self}; or pipe `sudo dmidecode` into `--dmidecode -`"),
-            _ => self.to_string(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

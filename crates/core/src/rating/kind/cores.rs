@@ -19,10 +19,6 @@ const CLASS_WIDTH: f64 = 1.15;
 /// Grace (3366 to 3474) in another.
 const CLASS_EDGE: f64 = 2150.0;
 
-fn maximum(host: &Host, cpu: CpuId) -> Option<Mhz> {
-    host.cpufreq.get(&cpu)?.max.clone().ok()
-}
-
 /// The middle of the class that a clock is in.
 fn clock_class(clock: Mhz) -> Option<Mhz> {
     let class = (clock.get() / CLASS_EDGE).log(CLASS_WIDTH).floor();
@@ -31,14 +27,14 @@ fn clock_class(clock: Mhz) -> Option<Mhz> {
 
 /// Splits the CPUs of one type of core by their maximums, fastest first.
 fn tiers(host: &Host, core: &CoreType, cpus: Vec<CpuId>) -> Vec<Vec<CpuId>> {
-    let is_plausible = |cpu: &CpuId| maximum(host, *cpu).is_some_and(|max| PLAUSIBLE_MHZ.contains(&max.whole()));
+    let is_plausible = |cpu: &CpuId| host.maximum(*cpu).is_some_and(|max| PLAUSIBLE_MHZ.contains(&max.whole()));
     let gap = match host.arch {
         Some(Arch::Arm) => SAME_CLUSTER,
         // Some Threadrippers state absurd maximums for equal cores.
         Some(Arch::X86) if core.class.is_none() && cpus.iter().all(is_plausible) => COMPACT_GAP,
         _ => f64::INFINITY,
     };
-    split(cpus, gap, |cpu| maximum(host, cpu)).into_iter().rev().collect()
+    split(cpus, gap, |cpu| host.maximum(cpu)).into_iter().rev().collect()
 }
 
 /// `tier` is 0 for the fastest cores of a type.
@@ -68,7 +64,7 @@ fn design(host: &Host, core: &CoreType, tier: usize, clock: Option<Mhz>) -> Desi
 pub(super) fn designs(host: &Host) -> BTreeMap<CpuId, Design> {
     let stated = stated_clocks(host);
     let clock_of = |cpu: CpuId| match host.arch {
-        Some(Arch::Arm) if maximum(host, cpu).is_some() => None,
+        Some(Arch::Arm) if host.maximum(cpu).is_some() => None,
         // With Hyper-V on, the clock that Windows gives for a real machine can be an idle one.
         _ if host.is_windows && host.platform.hypervisor.is_none() => host.brand(cpu).and_then(brand::clock),
         _ => stated(cpu),
@@ -80,7 +76,7 @@ pub(super) fn designs(host: &Host) -> BTreeMap<CpuId, Design> {
     let mut designs = BTreeMap::new();
     for ((core, clock), cpus) in by_type {
         for (tier, cpus) in tiers(host, core, cpus).into_iter().enumerate() {
-            let fastest = cpus.iter().filter_map(|cpu| maximum(host, *cpu)).max();
+            let fastest = cpus.iter().filter_map(|cpu| host.maximum(*cpu)).max();
             let class = if host.arch == Some(Arch::Arm) { fastest.and_then(clock_class) } else { None };
             let design = design(host, core, tier, clock.or(class));
             designs.extend(cpus.into_iter().map(|cpu| (cpu, design.clone())));

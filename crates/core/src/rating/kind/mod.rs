@@ -1,10 +1,10 @@
 //! The kind of a machine: what it has in common with the machines that should get the same per-CPU rating.
 //!
-//! Sheets and drop-ins store the key and the groups' labels. Where a change here gives a machine another key, `stored::former_kind`
+//! Sheets and drop-ins store the key and the groups' labels. Where a change here gives a machine another key, `former`
 //! must still give the old one, so that its entry goes on serving.
 
 mod cores;
-use crate::stored::former_kind;
+mod former;
 mod stated_clock;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +19,14 @@ use crate::host::{Host, instance};
 const LONGEST_SLUG: usize = 48;
 /// The label of the one group of a machine that is no hybrid.
 pub(crate) const ALL_CORES: &str = "all";
+
+/// The keys of heavy entries are cut to this length, so it never changes.
+pub const LONGEST_KEY: usize = 67;
+
+pub fn is_key(key: &str) -> bool {
+    (1..=LONGEST_KEY).contains(&key.len())
+        && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}
 
 #[derive(Debug)]
 pub struct Kind {
@@ -91,7 +99,7 @@ impl Kind {
         let threads_per_core = host.topology.threads_per_core();
         let kind =
             Self::from_traits(host, Traits { cores: cores::designs(host), threads_per_core, family: family(host) });
-        let former = Self::from_traits(host, former_kind::traits(host));
+        let former = Self::from_traits(host, former::traits(host));
         Self { former: (former.key != kind.key).then(|| Box::new(former)), ..kind }
     }
 

@@ -21,7 +21,7 @@ fn stated_clock(host: &Host, cpu: CpuId, in_cpuinfo: Option<Mhz>) -> Option<Mhz>
         let counter = || Mhz::new(host.cpuinfo.bogomips? / 2.0);
         host.core_types.get(&cpu).and_then(|core| core.base).or(in_cpuinfo).or_else(counter).or(named)
     } else {
-        host.cpufreq.get(&cpu).and_then(|freq| freq.max.clone().ok()).or(in_cpuinfo).or(named)
+        host.maximum(cpu).or(in_cpuinfo).or(named)
     }?;
     match named {
         Some(named) if stated.is_within(0.01, named) => Some(named),

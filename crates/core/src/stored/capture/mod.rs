@@ -1,24 +1,24 @@
 //! Captures: a `.tar.gz` of the files that truehz read, with a manifest for everything that did not come from a file.
+mod measurement;
 mod pack;
 mod scrub;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{BufRead, Read};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use flate2::bufread::GzDecoder;
+use measurement::StoredMeasurement;
 pub use pack::pack;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError};
 use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::Measurement;
 
-use crate::host::smbios::{Smbios, SmbiosError};
+use crate::causes::Events;
+use crate::host::smbios::SmbiosError;
 use crate::host::{Live, ReadError, Root, Tree};
-use crate::monitor::Events;
+use crate::machine::{ONLY_CLAIMS, Replay};
 use crate::sys::files;
 use crate::sys::files::MIB;
 use crate::{json, text};
@@ -28,9 +28,6 @@ pub const MANIFEST: &str = "truehz-capture.json";
 /// The limit on a capture's unpacked size. A machine of 8192 CPUs needs about 110 MiB, most of it tar's padding.
 const SIZE_LIMIT: u64 = 192 * MIB;
 const ENTRY_LIMIT: usize = 200_000;
-const ONLY_CLAIMS: &str =
-    "these files hold only what the machine states. Run `truehz capture` on that machine, or give --assume-mhz";
-
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u64,
@@ -39,10 +36,10 @@ struct Manifest {
     label: Option<String>,
     /// The CPUs that were counted.
     cpus: CpuSet,
-    measurement: Option<Measurement>,
+    measurement: Option<StoredMeasurement>,
     /// The results to replay, in order, when a command measures more than once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    later_measurements: Vec<Measurement>,
+    later_measurements: Vec<StoredMeasurement>,
     /// The alarms during the measurement. Releases before 0.4 neither write nor read them.
     #[serde(default, deserialize_with = "As::<DefaultOnError>::deserialize")]
     events: Option<Events>,
@@ -66,35 +63,13 @@ fn bad_manifest(cause: impl ToString) -> anyhow::Error {
     anyhow!("its {MANIFEST} is damaged: {}", text::printable(&cause.to_string()))
 }
 
-/// Another machine, loaded from a folder or a capture: its files, and the data in the manifest.
-pub struct Replay {
-    pub root: Root,
-    pub label: Option<String>,
-    pub cpus: Option<CpuSet>,
-    /// In the order in which they were taken. There is at least one.
-    pub measurements: Vec<Result<Measurement, String>>,
-    pub events: Option<Events>,
-    pub smbios: Option<Result<Smbios, SmbiosError>>,
-}
-
-impl Replay {
-    /// A machine of which only files are known.
-    pub fn of_claims(root: Root) -> Self {
-        Self { root, label: None, cpus: None, measurements: vec![Err(ONLY_CLAIMS.into())], events: None, smbios: None }
+/// Decodes an unpacked capture, or a copied tree that has no manifest.
+pub fn from_folder(root: Root) -> Result<Replay> {
+    match root.bytes(MANIFEST) {
+        Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
+        Err(ReadError::Missing) => Ok(Replay::of_claims(root)),
+        Err(error) => Err(bad_manifest(error)),
     }
-}
-
-/// Opens a folder or a capture. Nothing is unpacked to disk.
-pub fn open(path: &Path) -> Result<Replay> {
-    if path.is_dir() {
-        let root = Root::folder(path).map_err(files::plain)?;
-        return match root.bytes(MANIFEST) {
-            Ok(manifest) => Ok(replay(root, manifest_from(&manifest)?)),
-            Err(ReadError::Missing) => Ok(Replay::of_claims(root)),
-            Err(error) => Err(bad_manifest(error)),
-        };
-    }
-    from_archive(BufReader::new(File::open(path).map_err(files::plain)?))
 }
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -122,9 +97,14 @@ pub fn from_archive(mut source: impl BufRead) -> Result<Replay> {
 
 fn replay(mut root: Root, manifest: Manifest) -> Replay {
     root.live = manifest.live;
-    let measurement =
-        manifest.measurement.ok_or_else(|| text::printable(manifest.not_measured.as_deref().unwrap_or(ONLY_CLAIMS)));
-    let measurements = [measurement].into_iter().chain(manifest.later_measurements.into_iter().map(Ok)).collect();
+    let measurement = manifest
+        .measurement
+        .map(Into::into)
+        .ok_or_else(|| text::printable(manifest.not_measured.as_deref().unwrap_or(ONLY_CLAIMS)));
+    let measurements = [measurement]
+        .into_iter()
+        .chain(manifest.later_measurements.into_iter().map(|later| Ok(later.into())))
+        .collect();
     Replay {
         root,
         label: manifest.label.as_deref().and_then(text::name),
@@ -143,11 +123,7 @@ fn manifest_from(bytes: &[u8]) -> Result<Manifest> {
     let content = text::decode(bytes);
     let Versioned { format } = json::parse(&content).map_err(bad_manifest)?;
     ensure!(format <= FORMAT, "it has capture format {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");
-    let mut manifest: Manifest = json::parse(&content).map_err(bad_manifest)?;
-    for measurement in manifest.measurement.iter_mut().chain(&mut manifest.later_measurements) {
-        measurement.cpus.sort_by_key(|cpu| cpu.id);
-    }
-    Ok(manifest)
+    json::parse(&content).map_err(bad_manifest)
 }
 
 /// Links and devices are passed over: a capture has none.

@@ -4,15 +4,13 @@ use std::io;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use truehz_probe::cpuset::CpuSet;
 
 use super::{FORMAT, MANIFEST, Manifest, scrub};
 use crate::host::smbios::TABLE_PATH;
-use crate::host::{Host, Root};
-use crate::machine::Measured;
+use crate::machine::{Machine, Measured};
 
-/// Packs what `root` recorded while `host` was read from it.
-pub fn pack(root: &Root, host: &Host, cpus: &CpuSet, measured: &Measured) -> io::Result<Vec<u8>> {
+/// Packs what the machine's root has recorded.
+pub fn pack(Machine { root, host, cpus, label, .. }: &Machine, measured: &Measured) -> io::Result<Vec<u8>> {
     let Measured { measurement, events } = measured;
     let mut tree = root.recorded();
     scrub::scrub(&mut tree);
@@ -21,9 +19,9 @@ pub fn pack(root: &Root, host: &Host, cpus: &CpuSet, measured: &Measured) -> io:
     let manifest = Manifest {
         format: FORMAT,
         live: root.live.clone(),
-        label: host.given.label.clone(),
+        label: label.clone(),
         cpus: cpus.clone(),
-        measurement: measurement.as_ref().ok().cloned(),
+        measurement: measurement.as_ref().ok().cloned().map(Into::into),
         later_measurements: Vec::new(),
         events: Some(events.clone()),
         not_measured: measurement.as_ref().err().cloned(),

@@ -9,15 +9,13 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::units::Mhz;
 
-use crate::rating::Basis;
+use crate::rating::{Basis, is_key};
 use crate::sheet::{Entry, Ratings, SANE_MHZ, Sheet};
 use crate::sys::files::MIB;
 use crate::text;
 use crate::text::printable;
 
 const FORMAT: i64 = 2;
-/// The keys of heavy entries are cut to this length, so it never changes.
-pub const LONGEST_KEY: usize = 67;
 /// About 4,000 kinds.
 pub const SIZE_LIMIT: u64 = MIB;
 
@@ -72,11 +70,6 @@ fn ratings(key: &str, item: &Item) -> Result<Ratings> {
         ratings.insert(group.to_owned(), rating(&format!("{key}.{group}"), item)?);
     }
     Ok(Ratings(ratings))
-}
-
-pub fn is_key(key: &str) -> bool {
-    (1..=LONGEST_KEY).contains(&key.len())
-        && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
 fn readings(key: &str, item: &Item) -> Result<Vec<Mhz>> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::rating::{Basis, Confidence, Policy, Scale, Tolerance};
-use truehz_core::sheet::{Comparison, Entry, Outcome, Sheet};
+use truehz_core::sheet::{Comparison, Entry, Outcome, Ratings, Sheet};
 use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::units::Mhz;
 
@@ -115,8 +115,8 @@ struct Rated {
     mhz_per_cpu: Mhz,
     origin: Origin,
     sheet: Option<Outcome>,
-    /// The entry as text, if the rating is taken from one.
-    entry: Option<String>,
+    /// The entry, if the rating is taken from one.
+    entry: Option<Ratings>,
 }
 
 impl Rerating<'_> {
@@ -142,7 +142,7 @@ impl Rerating<'_> {
         let mhz_per_cpu = of_entry.or(node.kinds_reading.on(basis)).with_context(|| {
             format!("truehz has no confident reading of it on the {basis} basis. Give a --survey that has one")
         })?;
-        let entry = if of_entry.is_some() { entry.map(|entry| entry.mhz_per_cpu.to_string()) } else { None };
+        let entry = if of_entry.is_some() { entry.map(|entry| entry.mhz_per_cpu.clone()) } else { None };
         Ok(Rated { mhz_per_cpu, origin: Origin::Kind, sheet: entry.as_ref().map(|_| Outcome::Adopted), entry })
     }
 
@@ -187,7 +187,7 @@ impl Rerating<'_> {
                 Comparison { entry, value, reading: Some(reading), is_confident: true, held: held.as_ref(), tolerance }
                     .outcome(false);
             if outcome.is_adopted() {
-                let entry = Some(entry.mhz_per_cpu.to_string());
+                let entry = Some(entry.mhz_per_cpu.clone());
                 return Ok(Rated { mhz_per_cpu: value, origin: Origin::Sheet, sheet: Some(outcome), entry });
             }
         }

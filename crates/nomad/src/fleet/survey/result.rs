@@ -44,7 +44,7 @@ impl Surveyed {
     }
 
     pub fn from_output(stdout: &[u8]) -> Self {
-        let assessment = match Saved::parse(stdout, None) {
+        let assessment = match Saved::parse(stdout) {
             Ok(saved) => saved.assessment,
             Err(error) => return Self::failed(format!("its output cannot be used: {error}")),
         };

@@ -32,13 +32,13 @@ fn sure(total: u32) -> Candidate {
 
 fn agreed(total: u32) -> Candidate {
     Candidate {
-        stored: StoredTotal { sheet: Some(total.to_string()), ..sure(total).stored },
+        stored: StoredTotal { sheet: Some(truehz_core::sheet::Ratings::for_all(mhz(total))), ..sure(total).stored },
         sheet: Some(Outcome::Adopted),
     }
 }
 
 fn unreachable() -> Outcome {
-    Outcome::Unreachable(String::new())
+    Outcome::Unreachable("".into())
 }
 
 fn with(sheet: Outcome, fresh: Candidate) -> Candidate {
@@ -66,7 +66,7 @@ fn worked_cases() {
         (own(4400, Confidence::Assumed), sure(4100), sure(4100), 4100, NowTrusted),
         (sure(4000), agreed(4100), agreed(4100), 4100, Sheet),
         (sure(2000), agreed(4100), with(Slower, sure(2000)), 2000, Unconfirmed),
-        (agreed(4000), with(Faulty(String::new()), sure(2000)), sure(2000), 4000, SheetUnreachable),
+        (agreed(4000), with(Faulty("".into()), sure(2000)), sure(2000), 4000, SheetUnreachable),
         (sure(2000), with(unreachable(), sure(4000)), with(unreachable(), sure(4000)), 4000, BeyondTolerance),
         (agreed(4000), with(Slower, sure(3400)), with(Slower, sure(3400)), 3400, BeyondTolerance),
         (agreed(4000), with(Slower, sure(2000)), agreed(4000), 4000, Unconfirmed),

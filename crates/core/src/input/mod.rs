@@ -1,15 +1,23 @@
-//! A file or folder that stands for a machine: a capture, a copied tree, a pasted `/proc/cpuinfo`, or a saved report.
+//! Opens what a user names: a sheet, or a file or folder that stands for a machine. That is a capture, a copied tree, a
+//! pasted `/proc/cpuinfo`, or a saved report.
 
+pub mod readings;
+mod sheet_file;
+
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+pub use sheet_file::SheetFile;
 use truehz_probe::{Flow, Request};
 
-use crate::assessment::assess;
+use crate::assess::assess;
 use crate::host::{Host, Root};
-use crate::machine::Machine;
+use crate::judge::Thresholds;
+use crate::machine::{GivenSmbios, Machine, Replay};
 use crate::rating::Policy;
-use crate::stored::capture::{self, Replay};
+use crate::stored::capture;
 use crate::stored::report::Saved;
 use crate::sys::files::{self, MIB};
 use crate::text;
@@ -25,11 +33,25 @@ pub enum Input {
     Report(Vec<u8>),
 }
 
+/// Opens a folder or a capture. Nothing is unpacked to disk.
+pub fn open_root(path: &Path) -> Result<Replay> {
+    if path.is_dir() {
+        return capture::from_folder(Root::folder(path).map_err(files::plain)?);
+    }
+    capture::from_archive(BufReader::new(File::open(path).map_err(files::plain)?))
+}
+
+/// The machine in a folder or a capture. With `records`, its root keeps what is read.
+pub fn machine_at(path: &Path, smbios: GivenSmbios, records: bool) -> Result<Machine> {
+    let machine = open_root(path).and_then(|replay| Machine::of_replay(replay, smbios, records));
+    machine.with_context(|| format!("cannot use {} as a root", path.display()))
+}
+
 impl Input {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
         if path.is_dir() {
-            return capture::open(path).map(Self::Machine);
+            return open_root(path).map(Self::Machine);
         }
         let bytes = files::read_named(path, SIZE_LIMIT).map_err(files::plain)?;
         if capture::is_archive(&bytes) {
@@ -48,7 +70,7 @@ fn pasted_cpuinfo(bytes: Vec<u8>) -> Result<Replay> {
         log::debug!("as /proc/cpuinfo: {error:#}");
         bail!(
             "it is not a report in JSON, a capture, or a whole copy of one machine's /proc/cpuinfo. On that machine, \
-             run `truehz capture FILE`, or save `cat /proc/cpuinfo`. The output of dmidecode goes to --dmidecode"
+             run `truehz capture FILE`, or save `cat /proc/cpuinfo`"
         );
     }
     Ok(Replay::of_claims(root))
@@ -57,11 +79,11 @@ fn pasted_cpuinfo(bytes: Vec<u8>) -> Result<Replay> {
 /// Reads a saved report, or assesses a capture or a copied tree by the default policy.
 pub fn load(path: &Path) -> Result<Saved> {
     match Input::open(path)? {
-        Input::Report(bytes) => Saved::parse(&bytes, None),
+        Input::Report(bytes) => Saved::parse(&bytes),
         Input::Machine(replay) => {
             let machine = Machine::of_replay(replay, None, false)?;
             let measured = machine.measure(Request::default(), &mut |_| Flow::Continue)?;
-            let assessment = assess(machine.with(&measured), &Policy::default(), None).assessment;
+            let assessment = assess(machine.with(&measured), &Policy::default(), &Thresholds::DEFAULT, None).assessment;
             Ok(Saved { assessment, bench: None })
         }
     }

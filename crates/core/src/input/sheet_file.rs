@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::{Sheet, SheetError, Store};
 use crate::rating::Basis;
+use crate::sheet::{Sheet, SheetError, Store};
 use crate::stored::sheet::{SIZE_LIMIT, too_large};
 use crate::sys::lock::Lock;
 use crate::sys::{atomic, files};
@@ -64,13 +64,13 @@ impl Store for SheetFile {
         kinds: &[&[String]],
         change: &mut dyn FnMut(&[String], &mut Sheet),
     ) -> Result<(), SheetError> {
-        let in_content = |error| SheetError::in_content(self, error);
+        let in_content = |error: anyhow::Error| SheetError::in_content(self, error);
         let target = self.target()?;
         let _lock = Lock::beside(&target, LOCK_WAIT).map_err(|error| self.failed_to("lock", &error))?;
         let bytes = self.bytes(true)?;
         let (source, _, has_unreadable_bytes) = encoding_rs::UTF_8.decode(&bytes);
         let old = Sheet::parse(&source).map_err(in_content)?;
-        old.check_basis(basis).map_err(in_content)?;
+        old.check_basis(basis).map_err(|error| in_content(error.into()))?;
         let mut new = old.clone();
         for keys in kinds {
             change(keys, &mut new);
@@ -81,7 +81,7 @@ impl Store for SheetFile {
         if has_unreadable_bytes {
             return Err(SheetError::in_content(
                 self,
-                "it has bytes that are not UTF-8, which a rewrite would damage. Save it as UTF-8",
+                anyhow::anyhow!("it has bytes that are not UTF-8, which a rewrite would damage. Save it as UTF-8"),
             ));
         }
         self.save(&target, &Sheet { basis: Some(basis), ..new }.written_over(&source).map_err(in_content)?)

@@ -1,7 +1,7 @@
 //! The rules by which release 0.2 made a kind. Sheets hold the keys and labels that they gave, so they never change.
 
+use super::{Design, Traits, product_family, slug_with_clock, stated_clocks};
 use crate::host::Host;
-use crate::rating::kind::{Design, Traits, product_family, slug_with_clock, stated_clocks};
 
 pub(crate) fn traits(host: &Host) -> Traits {
     let topology = &host.topology;

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use walkdir::WalkDir;
 
-use super::Reading;
-use super::rebuild::Rebuild;
-use crate::input;
+use crate::sheet::Reading;
+use crate::sheet::rebuild::Rebuild;
 use crate::stored::capture::MANIFEST;
 use crate::sys::files;
 
@@ -19,7 +18,7 @@ fn is_machine_tree(folder: &Path) -> bool {
 }
 
 fn reading_in(path: &Path) -> Result<Reading, String> {
-    input::load(path).and_then(|saved| Reading::of(&saved.assessment)).map_err(|why| format!("{why:#}"))
+    super::load(path).and_then(|saved| Reading::of(&saved.assessment)).map_err(|why| format!("{why:#}"))
 }
 
 /// `seen` has real paths, so that no report counts twice.

@@ -1,0 +1,74 @@
+//! The one path from evidence to a verdict.
+
+mod rows;
+
+use truehz_probe::units::{Mhz, tidy};
+
+use crate::assessment::{Assessment, GroupRow, MachineRow, Method, SheetRow};
+use crate::judge::{self, HealthFinding, Promise, Thresholds};
+use crate::machine::Evidence;
+use crate::rating::{self, Basis, Policy, Scale};
+use crate::sheet::Standing;
+use crate::sheet::consult::Lookup;
+use crate::warning::Code;
+use crate::{VERSION, text};
+
+/// An assessment that was made just now, with the results that a report does not keep.
+pub struct Judged {
+    pub assessment: Assessment,
+    /// Whether the machine is as fast as it should be.
+    pub finding: HealthFinding,
+    /// `None` unless a sheet was given.
+    pub standing: Option<Standing>,
+}
+
+/// Rates a machine, holds it against its entry in a sheet, and judges it. Every command goes through this.
+pub fn assess(evidence: Evidence, policy: &Policy, thresholds: &Thresholds, sheet: Option<&Lookup>) -> Judged {
+    let mut rating = rating::rate(evidence, policy);
+    let standing = sheet.map(|lookup| lookup.apply_to(&mut rating));
+    let groups: Vec<GroupRow> = rating.groups.iter().map(|group| GroupRow::new(group, &rating)).collect();
+    let cpus = rows::cpu_rows(evidence.host, &rating);
+    let promise = thresholds.expected.map(|mhz| Promise::judge(mhz, &groups, &cpus));
+    let judgement =
+        judge::Case { evidence, rating: &rating, thresholds, promise: promise.as_ref(), standing: standing.as_ref() }
+            .judge();
+
+    let measurement = rating.measurement.as_ref();
+    let totals = rating.totals();
+    let operators_total = if rating.basis == Basis::Override { rating.total } else { None };
+    let assessment = Assessment {
+        version: Some(VERSION.into()),
+        date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
+        label: evidence.label.map(str::to_owned),
+        total_compute_mhz: rating.total,
+        basis: rating.basis,
+        confidence: rating.confidence,
+        scale: (policy.scale != Scale::ONE).then_some(policy.scale.get()),
+        totals,
+        measured_from_override: totals
+            .measured_mhz
+            .zip(operators_total)
+            .map(|(measured, given)| tidy(measured.distance_from(given))),
+        expected: promise.map(|promise| promise.expected),
+        is_throttled: judgement.is_throttled,
+        sheet: standing.as_ref().map(SheetRow::of),
+        work_version: totals.work_mhz.and(measurement).and_then(|found| found.work_version),
+        machine: MachineRow::of(evidence.host, &rating.kind),
+        measurement: measurement.map(Method::of),
+        groups,
+        cpus,
+        claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
+        limits: judgement.limits,
+        warnings: judgement.warnings,
+    };
+    Judged { assessment, finding: judgement.finding, standing }
+}
+
+/// Judges a saved report against a promised clock: the given one, or else its own.
+pub fn judge_promise(assessment: &mut Assessment, given: Option<Mhz>) {
+    let Some(mhz) = given.or(assessment.expected.as_ref().map(|saved| saved.mhz)) else { return };
+    let promise = Promise::judge(mhz, &assessment.groups, &assessment.cpus);
+    assessment.warnings.retain(|warning| warning.code != Code::BelowExpected);
+    assessment.warnings.extend(promise.warning());
+    assessment.expected = Some(promise.expected);
+}
