@@ -15,7 +15,7 @@ use super::interrupt::Interrupt;
 use super::output::{tell, tell_warnings};
 use super::rate::Format;
 use super::{Outcome, Settings, Stop, places, rate};
-use crate::cli::options::WorkFlag;
+use crate::cli::options::{DurationFlag, PolicyArgs, VersionFlag, WorkFlag};
 use crate::render;
 
 /// A boot can spare more time than a person, and goes on until the confidence is high.
@@ -24,8 +24,8 @@ const SPAN: Span = Span { least: Duration::from_secs(2), most: Duration::from_se
 #[derive(Args)]
 #[group(skip)]
 #[command(
-    after_help = "It lowers a total only if Nomad has the node as ready, and shows that its jobs fit. Otherwise it \
-                  changes nothing, and exits 3."
+    after_help = "On a node that may run jobs, it lowers a total only if Nomad has the node as ready, and shows \
+                  that its jobs fit. Otherwise it changes nothing, and exits 3."
 )]
 #[command(mut_arg("duration", |arg| arg.help("How long to measure [default: 2s to 10s]")))]
 pub(super) struct Arguments {
@@ -67,7 +67,30 @@ pub(super) struct Arguments {
     work: WorkFlag,
 }
 
+/// What a run is to do.
+enum Request {
+    Store(Box<Options>),
+    Remove,
+}
+
 impl Arguments {
+    fn request(&self, nomad: &Connection, settings: &Settings) -> Result<Request, Stop> {
+        self.rate.output.destination.check()?;
+        self.rate.output.destination.check_outside_config(&self.config_dir)?;
+        self.rate.output.destination.check_outside(&self.unit_dir)?;
+        if !self.gpus {
+            settings.typed.among::<Driver>().refuse("needs --gpus")?;
+        }
+        if self.remove {
+            let why = "shapes a total, and --remove stores none";
+            settings.typed.among::<PolicyArgs>().except::<VersionFlag>().refuse(why)?;
+            settings.typed.among::<DurationFlag>().refuse(why)?;
+            return Ok(Request::Remove);
+        }
+        self.rate.policy.check(settings)?;
+        Ok(Request::Store(Box::new(self.options(nomad)?)))
+    }
+
     fn options(&self, nomad: &Connection) -> Result<Options, Stop> {
         let rate::Common { measuring, policy, strict, sheet, .. } = &self.rate;
         if self.publish && sheet.sheet.is_none() {
@@ -77,7 +100,7 @@ impl Arguments {
             reviewer: Reviewer {
                 policy: self.rate.policy(),
                 thresholds: measuring.thresholds(),
-                span: measuring.duration.map_or(SPAN, Span::exactly),
+                span: measuring.duration.time.map_or(SPAN, Span::exactly),
                 with_work: self.work.is_set,
                 version: policy.version(),
                 is_strict: strict.is_set,
@@ -160,9 +183,9 @@ impl Arguments {
             ));
         }
         let total = outcome.total_compute_mhz;
-        let result = match self.rate.format {
-            Format::Table => return self.rate.destination.deliver(&render::apply::table(outcome)),
-            Format::Json => return self.rate.destination.deliver(&render::json(outcome)),
+        let result = match self.rate.output.format {
+            Format::Table => return self.rate.output.destination.deliver(&render::apply::table(outcome)),
+            Format::Json => return self.rate.output.destination.deliver(&render::json(outcome)),
             Format::Mhz => total.map(|total| format!("{total}\n")),
             Format::Hcl => total.map(|total| render::hcl::render(total, "the stored total")),
             Format::Env => outcome
@@ -174,14 +197,12 @@ impl Arguments {
         };
         tell(&render::apply::summary(outcome));
         tell_warnings(&outcome.warnings);
-        result.map_or(Ok(()), |result| self.rate.destination.deliver(&result))
+        result.map_or(Ok(()), |result| self.rate.output.destination.deliver(&result))
     }
 }
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
-    arguments.rate.destination.check()?;
     let Arguments { config_dir, unit_dir, rate, .. } = arguments;
-    rate.destination.check_outside_config(config_dir)?;
     let interrupt = Interrupt::catch()?;
     let guard = Guard {
         interruption: interrupt.clone(),
@@ -191,13 +212,12 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         is_boot: arguments.boot,
     };
     let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check, guard };
-    if arguments.remove {
+    let Request::Store(options) = arguments.request(&places.guard.nomad, settings)? else {
         // The machine only tells what Nomad will detect afterwards, so the removal goes on without it.
         let machine = rate.measuring.machine(&rate.replay, false).ok();
         let host = machine.as_ref().map(|machine| &machine.host);
         return arguments.finish(apply::remove(&places, host, rate.policy.version())?);
-    }
-    let options = arguments.options(&places.guard.nomad)?;
+    };
     let machine = rate.measuring.machine(&rate.replay, false)?;
     let mut applied = apply::apply(machine, &places, &options, &mut |_| Flow::stop_if(interrupt.has_come()))?;
     if applied.outcome.reason != Reason::WouldOverAllocate {

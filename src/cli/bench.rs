@@ -11,10 +11,10 @@ use truehz_nomad::Report;
 use truehz_probe::{Flow, Progress, Request, Span};
 
 use super::interrupt::Interrupt;
-use super::options::{Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
+use super::options::{DurationFlag, Measuring, PolicyArgs, ReplayArgs, SettingsArgs};
 use super::output::{Destination, StatusLine};
 use super::series::SeriesArgs;
-use super::{Outcome, Stop, output, saved_run, series};
+use super::{Outcome, Settings, Stop, output, saved_run, series};
 use crate::cli::options::StrictFlag;
 use crate::render;
 use crate::report::bench::BenchReport;
@@ -63,8 +63,9 @@ fn progress_line(progress: &Progress, duration: Duration) -> String {
     format!("{} of {:.0} s{clock}. Ctrl-C ends the run.", progress.elapsed.as_secs(), duration.as_secs_f64())
 }
 
-pub(super) fn run(arguments: &Arguments) -> Outcome {
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let Arguments { measuring, policy, .. } = arguments;
+    policy.check(settings)?;
     arguments.destination.check()?;
     arguments.series.check(&arguments.destination, matches!(arguments.format, Format::Json))?;
     let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
@@ -76,7 +77,9 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         ));
     }
     let machine = measuring.machine(&ReplayArgs::default(), false)?;
-    let duration = measuring.duration.unwrap_or(DURATION);
+    // The file's duration is a boot's, and would cut a long run short.
+    let is_for_boot = settings.is_from_file("TRUEHZ_DURATION") && settings.typed.among::<DurationFlag>().is_empty();
+    let duration = measuring.duration.time.filter(|_| !is_for_boot).unwrap_or(DURATION);
 
     let interrupt = Interrupt::catch()?.and_hangup()?;
     interrupt.defer()?;

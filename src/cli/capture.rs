@@ -6,7 +6,6 @@ use truehz_core::stored::capture;
 
 use super::output::OutputFile;
 use super::{Outcome, Settings, output, rate};
-use crate::cli::Stop;
 use crate::cli::options::PerCpuFlag;
 
 #[derive(Args)]
@@ -21,14 +20,13 @@ pub(super) struct Arguments {
 
 /// A machine with no CPU total is worth capturing, so that is no failure here.
 pub(super) fn run(Arguments { file, rate, per_cpu }: &Arguments, settings: &Settings) -> Outcome {
-    let is_piped = file.path().is_none();
-    if is_piped && let Some(flag) = settings.typed_flags().find(|flag| ["format", "output", "per-cpu"].contains(flag)) {
-        return Err(Stop::Usage(format!(
-            "--{flag} shapes the report, and there is none when the capture goes to standard output"
-        )));
+    if file.path().is_none() {
+        let why = "shapes the report, and there is none when the capture goes to standard output";
+        settings.typed.among::<rate::Output>().refuse(why)?;
+        settings.typed.among::<PerCpuFlag>().refuse(why)?;
     }
     file.check_writable()?;
-    rate.destination.check()?;
+    rate.check(settings)?;
     let machine = rate.measuring.machine(&rate.replay, true)?;
     let measured = rate.measure(&machine, true)?;
     // Read only so that the root records it, for `truehz gpu --root`.

@@ -90,6 +90,8 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
     if let Some(fault) = &settings.fault {
         return Err(Stop::Failed(fault.message.clone()));
     }
+    sheet.check(settings)?;
+    arguments.textfile.check(&arguments.destination, settings)?;
     let machine = measuring.machine(&arguments.replay, false)?;
     let store = sheet
         .sheet
@@ -98,7 +100,7 @@ fn check(arguments: &Arguments, settings: &Settings) -> Result<CheckReport, Stop
     let check = Check {
         policy: Policy { basis: *basis, load: measuring.load, ..Policy::default() },
         thresholds: measuring.thresholds(),
-        duration: measuring.duration,
+        duration: measuring.duration.time,
         with_work: arguments.work.is_set,
         sheet: store.as_deref(),
         tolerance: sheet.tolerance.get(),

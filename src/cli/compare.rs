@@ -14,8 +14,11 @@ use truehz_core::sys::files;
 use truehz_core::watch::WatchReport;
 use truehz_nomad::Report;
 
+use super::options::{ExpectFlag, LabelFlag, PerCpuFlag, SettingsArgs};
 use super::output::OutputFile;
 use super::rate::{Format, Page, Rated};
+use super::settings::OTHER_MACHINE;
+use super::typed_flags::TypedFlags;
 use super::watch::SUMMARY_LIMIT;
 use super::{Outcome, Settings, Stop, output, rate};
 use crate::render;
@@ -29,7 +32,7 @@ const MOST_MACHINES: usize = 200;
 #[group(skip)]
 pub(super) struct Arguments {
     /// Machines to set side by side: captures, copied trees, copies of /proc/cpuinfo, or saved JSON of truehz, bench or watch. With one file, show its report
-    #[arg(value_name = "FILE", conflicts_with = "root")]
+    #[arg(value_name = "FILE", group = OTHER_MACHINE)]
     files: Vec<PathBuf>,
     /// Also draw the files, as an SVG picture
     #[arg(long, value_name = "FILE.svg", requires = "files")]
@@ -38,10 +41,18 @@ pub(super) struct Arguments {
     rate: rate::Arguments,
 }
 
-/// The flags that need no machine, so that they apply to a saved report too.
-const FLAGS_FOR_REPORTS: [&str; 8] = ["format", "output", "plot", "per-cpu", "expect", "label", "settings", "verbose"];
-const FLAGS_FOR_SUMMARIES: [&str; 5] = ["format", "output", "plot", "settings", "verbose"];
-const FLAGS_FOR_ONE_MACHINE: [&str; 3] = ["per-cpu", "label", "dmidecode"];
+/// What the files ask for.
+enum Request<'a> {
+    ThisMachine,
+    One(&'a Path),
+    Summaries(Vec<WatchReport>),
+    Several,
+}
+
+/// The flags that would change a result, and not only how it is shown.
+fn changing_flags(settings: &Settings) -> TypedFlags {
+    settings.typed.among::<rate::Arguments>().except::<rate::Output>().except::<SettingsArgs>()
+}
 
 /// What one file holds.
 struct Opened {
@@ -50,6 +61,22 @@ struct Opened {
 }
 
 impl Arguments {
+    fn request(&self, settings: &Settings) -> Result<Request<'_>, Stop> {
+        if self.files.is_empty() {
+            return Ok(Request::ThisMachine);
+        }
+        if self.files.len() > MOST_MACHINES {
+            return Err(Stop::Usage(format!("compare takes at most {MOST_MACHINES} files")));
+        }
+        self.rate.common.check(settings)?;
+        output::check_plot(self.plot.as_ref())?;
+        Ok(match (self.summaries(), &self.files[..]) {
+            (Some(summaries), _) => Request::Summaries(summaries),
+            (None, [file]) => Request::One(file),
+            (None, _) => Request::Several,
+        })
+    }
+
     fn open(&self, file: &Path, settings: &Settings) -> Result<Opened, Stop> {
         let measuring = &self.rate.common.measuring;
         let unusable = || format!("cannot use {}", file.display());
@@ -71,22 +98,22 @@ impl Arguments {
             )));
         }
         let Saved { mut assessment, bench } = Saved::parse(&bytes).with_context(unusable)?;
-        judge_promise(&mut assessment, measuring.expect);
-        if let Some(flag) = settings.typed_flags().find(|flag| !FLAGS_FOR_REPORTS.contains(flag)) {
-            return Err(Stop::Usage(format!(
-                "--{flag} cannot change {}, which is a finished report. Give a capture of that machine instead",
+        judge_promise(&mut assessment, measuring.expect.clock);
+        changing_flags(settings).except::<PerCpuFlag>().except::<ExpectFlag>().except::<LabelFlag>().refuse(
+            &format!(
+                "cannot change {}, which is a finished report. Give a capture of that machine instead",
                 file.display()
-            )));
-        }
-        assessment.label = measuring.label().or(assessment.label);
+            ),
+        )?;
+        assessment.label = measuring.label.name().or(assessment.label);
         let report = Report::of_saved(assessment, &bytes).with_context(unusable)?;
         Ok(Opened { rated: Rated { report, sheet_fault: None, is_local: false }, bench })
     }
 
     fn deliver(&self, table: impl FnOnce() -> String, document: &impl Serialize) -> Outcome {
-        match self.rate.common.format {
-            Format::Table => self.rate.common.destination.deliver(&table()),
-            Format::Json => self.rate.common.destination.deliver(&render::json(document)),
+        match self.rate.common.output.format {
+            Format::Table => self.rate.common.output.destination.deliver(&table()),
+            Format::Json => self.rate.common.output.destination.deliver(&render::json(document)),
             _ => Err(Stop::Usage(
                 "with several files, or a run of bench or watch, --format must be table or json".into(),
             )),
@@ -124,9 +151,7 @@ impl Arguments {
 
     /// Shows one summary, or the second against the first as its baseline.
     fn show_summaries(&self, summaries: &[WatchReport], settings: &Settings) -> Outcome {
-        if let Some(flag) = settings.typed_flags().find(|flag| !FLAGS_FOR_SUMMARIES.contains(flag)) {
-            return Err(Stop::Usage(format!("--{flag} cannot change a summary of truehz watch")));
-        }
+        changing_flags(settings).refuse("cannot change a summary of truehz watch")?;
         let report = match summaries {
             [only] => only.clone(),
             [earlier, later] => {
@@ -141,8 +166,11 @@ impl Arguments {
     }
 
     fn show_several(&self, settings: &Settings) -> Outcome {
-        if let Some(flag) = settings.typed_flags().find(|flag| FLAGS_FOR_ONE_MACHINE.contains(flag)) {
-            return Err(Stop::Usage(format!("--{flag} is for one machine, and {} files were given", self.files.len())));
+        let why = format!("is for one machine, and {} files were given", self.files.len());
+        settings.typed.among::<PerCpuFlag>().refuse(&why)?;
+        settings.typed.among::<LabelFlag>().refuse(&why)?;
+        if self.rate.common.measuring.dmidecode.is_some() {
+            return Err(Stop::Usage(format!("--dmidecode {why}")));
         }
         let all: Vec<Opened> = self.files.iter().map(|file| self.open(file, settings)).collect::<Result<_, _>>()?;
         let named = self.files.iter().zip(&all).map(|(file, opened)| (file.as_path(), &opened.rated.report.assessment));
@@ -160,21 +188,14 @@ impl Arguments {
 }
 
 pub(super) fn run(mut arguments: Arguments, settings: &Settings) -> Outcome {
-    if arguments.files.is_empty() {
-        return rate::run(&arguments.rate, settings, Page::Claims);
+    if arguments.files.len() > 1 {
+        // TRUEHZ_LABEL names this machine, and would give all the others one name.
+        arguments.rate.common.measuring.label.text = None;
     }
-    if arguments.files.len() > MOST_MACHINES {
-        return Err(Stop::Usage(format!("compare takes at most {MOST_MACHINES} files")));
+    match arguments.request(settings)? {
+        Request::ThisMachine => rate::run(&arguments.rate, settings, Page::Claims),
+        Request::One(file) => arguments.show_one(file, settings),
+        Request::Summaries(summaries) => arguments.show_summaries(&summaries, settings),
+        Request::Several => arguments.show_several(settings),
     }
-    arguments.rate.common.destination.check()?;
-    output::check_plot(arguments.plot.as_ref())?;
-    if let Some(summaries) = arguments.summaries() {
-        return arguments.show_summaries(&summaries, settings);
-    }
-    if let [file] = &arguments.files[..] {
-        return arguments.show_one(file, settings);
-    }
-    // TRUEHZ_LABEL names this machine, and would give all the others one name.
-    arguments.rate.common.measuring.label = None;
-    arguments.show_several(settings)
 }

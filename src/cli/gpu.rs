@@ -12,7 +12,8 @@ use truehz_core::input;
 
 use super::options::SettingsArgs;
 use super::output::Plain;
-use super::{Outcome, Stop, values};
+use super::settings::OTHER_MACHINE;
+use super::{Outcome, Settings, Stop, values};
 use crate::render::advice;
 use crate::render::gpu::table;
 
@@ -37,7 +38,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     output: Plain,
     /// List another machine's cards, from a capture or a copy of its /sys
-    #[arg(long, value_name = "DIR|CAPTURE")]
+    #[arg(long, value_name = "DIR|CAPTURE", group = OTHER_MACHINE)]
     root: Option<PathBuf>,
     #[command(flatten)]
     settings: SettingsArgs,
@@ -45,10 +46,14 @@ pub(super) struct Arguments {
     driver: Driver,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Outcome {
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let mut inventory = match &arguments.root {
         None => Inventory::take(&Root::local(), Some(&arguments.driver.query())),
         Some(path) => {
+            settings
+                .typed
+                .among::<Driver>()
+                .refuse("is for this machine's driver, and --root names another machine")?;
             let unusable = |cause: &str| Stop::Failed(format!("cannot use {} as a root: {cause}", path.display()));
             let root = input::open_root(path).map_err(|error| unusable(&error.to_string()))?.root;
             if ["sys", "proc"].iter().all(|folder| root.list(folder, |_| true).is_empty()) && root.live.os.is_none() {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Outcome, output};
+use super::output::Destination;
+use super::{Outcome, Settings, output};
 
 #[derive(Args)]
 pub(super) struct Textfile {
@@ -17,6 +18,14 @@ pub(super) struct Textfile {
 }
 
 impl Textfile {
+    pub(super) fn check(&self, destination: &Destination, settings: &Settings) -> Outcome {
+        if self.textfile {
+            destination.check_outside(&self.metrics_dir)
+        } else {
+            settings.typed.among::<Self>().refuse("needs --textfile")
+        }
+    }
+
     pub(super) fn save(&self, name: &str, metrics: impl FnOnce() -> String) -> Outcome {
         if !self.textfile {
             return Ok(());

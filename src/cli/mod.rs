@@ -29,6 +29,7 @@ mod sheet_place;
 mod status;
 mod stop;
 mod sys;
+mod typed_flags;
 mod unit;
 mod values;
 mod watch;
@@ -131,9 +132,9 @@ fn run() -> Outcome {
         Some(Command::Apply(arguments)) => apply::run(&arguments, &settings),
         Some(Command::Status(arguments)) => status::run(&arguments, &settings),
         Some(Command::Sheet(command)) => sheet::run(&command, &settings),
-        Some(Command::Bench(arguments)) => bench::run(&arguments),
+        Some(Command::Bench(arguments)) => bench::run(&arguments, &settings),
         Some(Command::Watch(arguments)) => watch::run(&arguments),
-        Some(Command::Gpu(arguments)) => gpu::run(&arguments),
+        Some(Command::Gpu(arguments)) => gpu::run(&arguments, &settings),
         Some(Command::Fleet(arguments)) => fleet::run(&arguments, &settings),
         Some(Command::Quota(command)) => quota::run(&command, &settings),
         Some(Command::Samples(command)) => samples::run(&command),

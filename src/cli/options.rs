@@ -16,9 +16,10 @@ use truehz_probe::measurement::Load;
 use truehz_probe::units::Mhz;
 
 use super::cluster::Cluster;
+use super::settings::OTHER_MACHINE;
 use super::sheet_place::SheetPlace;
 use super::values::Cpus;
-use super::{Settings, Stop, input, values};
+use super::{Outcome, Settings, Stop, input, values};
 
 /// `settings` reads this before the other flags are parsed.
 #[derive(Args)]
@@ -54,6 +55,15 @@ pub(super) struct SheetArgs {
 }
 
 impl SheetArgs {
+    /// For a command that uses these flags for the sheet alone.
+    pub(super) fn check(&self, settings: &Settings) -> Outcome {
+        match self.sheet {
+            None => settings.typed.among::<Self>().refuse("needs a --sheet"),
+            Some(SheetPlace::Nomad(_)) => Ok(()),
+            Some(_) => settings.typed.among::<Cluster>().refuse("is for a sheet in Nomad, and this one is a file"),
+        }
+    }
+
     pub(super) fn open_for_node(&self, settings: &Settings) -> Option<Box<dyn Store>> {
         Some(self.sheet.as_ref()?.open_on(self.cluster.for_node(settings)))
     }
@@ -62,9 +72,8 @@ impl SheetArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Measuring")]
 pub(super) struct Measuring {
-    /// How long to measure [default: until the reading is stable, at most 2s]
-    #[arg(long, env = "TRUEHZ_DURATION", value_name = "TIME", value_parser = values::duration)]
-    pub duration: Option<Duration>,
+    #[command(flatten)]
+    pub duration: DurationFlag,
     /// The CPUs to measure and count, such as 0-3,8, or all [default: the affinity mask]
     #[arg(long, env = "TRUEHZ_CPUS", value_name = "LIST", value_parser = values::cpus)]
     pub cpus: Option<Cpus>,
@@ -73,23 +82,48 @@ pub(super) struct Measuring {
     pub load: Load,
     /// Take SMBIOS from dmidecode's text, a --dump-bin file or a raw table; - is standard input
     #[arg(long, value_name = "FILE")]
-    dmidecode: Option<PathBuf>,
-    /// A promised clock, such as 3.7GHz. Over 5% below it warns, and fails `truehz check`
-    #[arg(long, env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
-    pub expect: Option<Mhz>,
+    pub dmidecode: Option<PathBuf>,
+    #[command(flatten)]
+    pub expect: ExpectFlag,
     /// The steal above which the machine is slow [default: 25%]
     #[arg(long, env = "TRUEHZ_MAX_STEAL", value_name = "PERCENT", value_parser = values::percent)]
     max_steal: Option<f64>,
+    #[command(flatten)]
+    pub label: LabelFlag,
+}
+
+#[derive(Args)]
+pub(super) struct DurationFlag {
+    /// How long to measure [default: until the reading is stable, at most 2s]
+    #[arg(id = "duration", long = "duration", env = "TRUEHZ_DURATION", value_name = "TIME", value_parser = values::duration)]
+    pub time: Option<Duration>,
+}
+
+#[derive(Args)]
+pub(super) struct ExpectFlag {
+    /// A promised clock, such as 3.7GHz. Over 5% below it warns, and fails `truehz check`
+    #[arg(id = "expect", long = "expect", env = "TRUEHZ_EXPECT", value_name = "CLOCK", value_parser = values::clock_with_unit)]
+    pub clock: Option<Mhz>,
+}
+
+#[derive(Args)]
+pub(super) struct LabelFlag {
     /// A name for this machine in the report
-    #[arg(long, env = "TRUEHZ_LABEL", value_name = "TEXT")]
-    pub label: Option<String>,
+    #[arg(id = "label", long = "label", env = "TRUEHZ_LABEL", value_name = "TEXT")]
+    pub text: Option<String>,
+}
+
+impl LabelFlag {
+    pub(super) fn name(&self) -> Option<String> {
+        self.text.as_deref().and_then(text::name)
+    }
 }
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Another machine")]
 pub(super) struct ReplayArgs {
     /// Show another machine: a capture, or a copy of its /proc and /sys
-    #[arg(long, value_name = "DIR|CAPTURE")]
+    #[arg(long, value_name = "DIR|CAPTURE", group = OTHER_MACHINE)]
     pub root: Option<PathBuf>,
     /// For another machine: take this as that machine's measured clock
     #[arg(long, value_name = "MHZ", requires = "root", value_parser = values::clock)]
@@ -105,18 +139,30 @@ pub(super) struct PolicyArgs {
     /// The reported clocks that --basis nominal may use, in order [default: all but smbios-max]
     #[arg(long, env = "TRUEHZ_SOURCES", value_name = "A,B,C", value_parser = values::source(), value_delimiter = ',')]
     sources: Vec<Source>,
-    /// Multiply the CPU total by this. `truehz fleet plan` suggests a factor
-    #[arg(long, env = "TRUEHZ_SCALE", value_name = "FACTOR", default_value = "1")]
-    scale: Scale,
+    #[command(flatten)]
+    scale: ScaleFlag,
     /// Use this MHz per CPU, whatever is measured
     #[arg(long, env = "TRUEHZ_MHZ_PER_CPU", value_name = "MHZ", value_parser = values::mhz_per_cpu, conflicts_with = "total_mhz")]
     mhz_per_cpu: Option<Mhz>,
     /// Use this CPU total, whatever is measured
     #[arg(long, env = "TRUEHZ_TOTAL_MHZ", value_name = "MHZ", value_parser = values::total_mhz)]
     total_mhz: Option<Mhz>,
+    #[command(flatten)]
+    pub nomad: VersionFlag,
+}
+
+#[derive(Args)]
+struct ScaleFlag {
+    /// Multiply the CPU total by this. `truehz fleet plan` suggests a factor
+    #[arg(id = "scale", long = "scale", env = "TRUEHZ_SCALE", value_name = "FACTOR", default_value = "1")]
+    factor: Scale,
+}
+
+#[derive(Args)]
+pub(super) struct VersionFlag {
     /// The Nomad whose detection to predict, such as 1.6, 1.9.7 or current
-    #[arg(long, env = "TRUEHZ_NOMAD_VERSION", value_name = "VERSION")]
-    pub nomad_version: Option<Version>,
+    #[arg(id = "nomad_version", long = "nomad-version", env = "TRUEHZ_NOMAD_VERSION", value_name = "VERSION")]
+    pub version: Option<Version>,
 }
 
 #[derive(Args)]
@@ -164,29 +210,32 @@ impl Measuring {
     }
 
     pub(super) fn thresholds(&self) -> Thresholds {
-        Thresholds { expected: self.expect, max_steal: self.max_steal.unwrap_or(Thresholds::DEFAULT.max_steal) }
-    }
-
-    pub(super) fn label(&self) -> Option<String> {
-        self.label.as_deref().and_then(text::name)
+        Thresholds { expected: self.expect.clock, max_steal: self.max_steal.unwrap_or(Thresholds::DEFAULT.max_steal) }
     }
 
     /// Tells a machine that has been read what the flags say of it.
     pub(super) fn prepare(&self, mut machine: Machine, replay: &ReplayArgs) -> Result<Machine, Stop> {
-        machine.label = self.label().or(machine.label);
+        machine.label = self.label.name().or(machine.label);
         if let Some(clock) = replay.assume_mhz {
             machine.assume(clock);
         }
-        if self.cpus.is_some() {
-            machine.select(self.listed_cpus().unwrap_or(&machine.host.topology.allowed).clone())?;
+        if let Some(cpus) = &self.cpus {
+            cpus.select_on(&mut machine)?;
         }
         Ok(machine)
     }
 }
 
 impl PolicyArgs {
+    pub(super) fn check(&self, settings: &Settings) -> Outcome {
+        if self.total_mhz.is_some() || self.mhz_per_cpu.is_some() {
+            settings.typed.among::<ScaleFlag>().refuse("does not apply to your own --total-mhz or --mhz-per-cpu")?;
+        }
+        Ok(())
+    }
+
     pub(super) fn version(&self) -> Version {
-        self.nomad_version.unwrap_or(Version::CURRENT)
+        self.nomad.version.unwrap_or(Version::CURRENT)
     }
 
     pub(super) fn resolve(&self, measuring: &Measuring) -> Policy {
@@ -195,7 +244,7 @@ impl PolicyArgs {
             basis: self.basis,
             sources: if self.sources.is_empty() { Source::default_order() } else { self.sources.clone() },
             fixed,
-            scale: if fixed.is_some() { Scale::ONE } else { self.scale },
+            scale: if fixed.is_some() { Scale::ONE } else { self.scale.factor },
             load: measuring.load,
             cpus: measuring.listed_cpus().cloned(),
         }

@@ -20,11 +20,10 @@ pub(super) fn tell(message: &str) {
     writeln!(io::stderr(), "truehz: {}", text::printable(message)).ok();
 }
 
-/// For formats that have no place for warnings.
+/// For formats that have no place for warnings. A script reads those, so notes are left out.
 pub(super) fn tell_warnings(warnings: &[Warning]) {
-    for Warning { code, severity, message, .. } in warnings {
-        let lead = if *severity == Severity::Note { "note" } else { "warning" };
-        tell(&format!("{lead}: {message} [{}]", text::label(code)));
+    for Warning { code, message, .. } in warnings.iter().filter(|warning| warning.severity != Severity::Note) {
+        tell(&format!("warning: {message} [{}]", text::label(code)));
     }
 }
 
@@ -170,6 +169,16 @@ impl Destination {
             )));
         }
         Ok(())
+    }
+
+    /// Refuses a file inside a folder that the run writes to.
+    pub(super) fn check_outside(&self, folder: &Path) -> Outcome {
+        match self.file() {
+            Some(file) if atomic::real_path(file).starts_with(atomic::real_path(folder)) => {
+                Err(super::overlap::refusal(file))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Colour reaches only a terminal, and not under `NO_COLOR`.

@@ -45,12 +45,19 @@ pub(super) enum Format {
 
 #[derive(Args)]
 #[group(skip)]
-pub(super) struct Common {
+pub(super) struct Output {
     /// How to show the result
     #[arg(long, short, value_enum, default_value_t)]
     pub format: Format,
     #[command(flatten)]
     pub destination: Destination,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub(super) struct Common {
+    #[command(flatten)]
+    pub output: Output,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -85,12 +92,22 @@ pub(super) struct Rated {
 }
 
 impl Common {
+    /// Refuses what cannot work or would have no effect, for a command that only reports.
+    pub(super) fn check(&self, settings: &Settings) -> Outcome {
+        if matches!(self.output.format, Format::Mhz | Format::Env | Format::Hcl) {
+            settings.typed.among::<PerCpuFlag>().refuse("has no place in this --format. Use table or json")?;
+        }
+        self.policy.check(settings)?;
+        self.sheet.check(settings)?;
+        self.output.destination.check()
+    }
+
     pub(super) fn policy(&self) -> Policy {
         self.policy.resolve(&self.measuring)
     }
 
     pub(super) fn measure(&self, machine: &Machine, with_work: bool) -> Result<Measured, Stop> {
-        let span = self.measuring.duration.map_or(Span::ADAPTIVE, Span::exactly);
+        let span = self.measuring.duration.time.map_or(Span::ADAPTIVE, Span::exactly);
         let request = self.policy().request(span, with_work);
         if !machine.is_local() {
             return Ok(machine.measure(request, &mut |_| Flow::Continue)?);
@@ -134,7 +151,7 @@ impl Common {
     /// Whether Nomad is on this machine, or an option is about it. What is installed here says nothing of another machine.
     fn is_for_nomad(&self, rated: &Rated) -> bool {
         let is_sheet_in_nomad = matches!(self.sheet.sheet, Some(SheetPlace::Nomad(_)));
-        self.policy.nomad_version.is_some() || is_sheet_in_nomad || (rated.is_local && places::has_nomad())
+        self.policy.nomad.version.is_some() || is_sheet_in_nomad || (rated.is_local && places::has_nomad())
     }
 
     fn next_command(&self, report: &Report) -> Option<String> {
@@ -161,7 +178,7 @@ impl Common {
             tell_warnings(&report.assessment.warnings);
             self.usable_total(rated).ok()
         };
-        let result = match (self.format, page) {
+        let result = match (self.output.format, page) {
             (Format::Table, Page::Total) => Some(render::table::render(report, &view)),
             (Format::Table, Page::Claims) => Some(render::claims::render(report, &view)),
             (Format::Json, _) => Some(render::json(report)),
@@ -173,12 +190,12 @@ impl Common {
             }
         };
         let flaw = self.usable_total(rated).is_err().then_some("this one failed");
-        result.map_or(Ok(()), |result| saved_run::deliver(&self.destination, &result, flaw))
+        result.map_or(Ok(()), |result| saved_run::deliver(&self.output.destination, &result, flaw))
     }
 }
 
 pub(super) fn run(Arguments { common, per_cpu, work }: &Arguments, settings: &Settings, page: Page) -> Outcome {
-    common.destination.check()?;
+    common.check(settings)?;
     let machine = common.measuring.machine(&common.replay, false)?;
     let rated = common.measure_and_rate(&machine, work.is_set, settings)?;
     let delivered = common.deliver(&rated, page, per_cpu.is_set);

@@ -19,10 +19,14 @@ use truehz_core::text;
 use super::cluster::NOMAD_VARIABLES;
 use super::help::Detail;
 use super::output::tell;
+use super::typed_flags::TypedFlags;
 use super::{Arguments, Stop, help};
 use crate::cli::sys::owner;
 
 const DIALECT: Dialect = if cfg!(windows) { Dialect::WindowsSettings } else { Dialect::Settings };
+
+/// The group of the arguments that name another machine. This machine's settings file does not apply to that.
+pub(super) const OTHER_MACHINE: &str = "other_machine";
 
 /// The weakest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -41,8 +45,7 @@ pub(super) struct Settings {
     pub fault: Option<SettingsFault>,
     /// Each setting that counts and where it is from, for the log.
     origins: Vec<String>,
-    /// The long names of the flags on the command line itself.
-    typed_flags: Vec<String>,
+    pub typed: TypedFlags,
 }
 
 pub(super) struct SettingsFault {
@@ -131,9 +134,9 @@ impl Settings {
             && self.find(rival).is_some_and(|rival| rival.origin == Origin::Variable)
     }
 
-    /// The flags that were typed, as against those that come from a variable or the file.
-    pub(super) fn typed_flags(&self) -> impl Iterator<Item = &str> {
-        self.typed_flags.iter().map(String::as_str)
+    /// Whether the file has this setting, and no variable overrides it.
+    pub(super) fn is_from_file(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|setting| setting.origin == Origin::File)
     }
 
     /// The settings file, if there is one.
@@ -224,26 +227,23 @@ impl Settings {
         match given(matches, "settings").or_else(|| Self::default().get("TRUEHZ_SETTINGS")) {
             Some(none) if none == "none" => Self::default(),
             Some(path) => Self::read(path.into(), false),
-            // This machine's settings are not another's.
-            None if given(matches, "root").or(given(matches, "files")).is_some() => Self::default(),
+            None if matches.ids().any(|id| id == OTHER_MACHINE) => Self::default(),
             None => Self::read(super::places::settings(), true),
         }
     }
 
-    fn setting_for(&self, command: &Command, matches: &ArgMatches, arg: &Arg) -> Option<Setting> {
+    fn setting_for(&self, matches: &ArgMatches, arg: &Arg) -> Option<Setting> {
         if let Some(value) = given(matches, arg.get_id().as_str()) {
             return Some(Setting { origin: Origin::Flag, value, place: String::new() });
         }
         let setting = self.find(variable_of(arg)?)?;
-        // The file's duration is a boot's, and would cut a long run short.
-        let is_for_boot = setting.origin == Origin::File && command.get_name() == "bench" && arg.get_id() == "duration";
-        (!is_for_boot && arg.get_id() != "settings").then_some(setting)
+        (arg.get_id() != "settings").then_some(setting)
     }
 
     /// The settings that count, after the stronger of any two that conflict has won.
     fn in_force<'a>(&self, command: &'a Command, matches: &ArgMatches) -> Result<Vec<(&'a Arg, Setting)>, Stop> {
         let all: Vec<(&Arg, Setting)> =
-            command.get_arguments().filter_map(|arg| Some((arg, self.setting_for(command, matches, arg)?))).collect();
+            command.get_arguments().filter_map(|arg| Some((arg, self.setting_for(matches, arg)?))).collect();
         let excludes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
         let mut beaten = Vec::new();
         for (arg, setting) in &all {
@@ -312,7 +312,7 @@ pub(super) fn parse() -> Result<(ArgMatches, Settings), Stop> {
     let in_force = settings.in_force(command, matches)?;
     settings.note_origins(&in_force);
     let typed = in_force.iter().filter(|(_, setting)| setting.origin == Origin::Flag);
-    settings.typed_flags = typed.filter_map(|(arg, _)| arg.get_long()).map(str::to_owned).collect();
+    settings.typed = TypedFlags::of(typed.map(|(arg, _)| *arg));
     for (arg, setting) in in_force.iter().filter(|(_, setting)| setting.origin != Origin::Flag) {
         let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
         words.splice(end..end, as_flag(arg, setting)?);

@@ -55,6 +55,8 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let Arguments { measuring, policy, sheet, .. } = arguments;
+    policy.check(settings)?;
+    arguments.textfile.check(&arguments.destination, settings)?;
     arguments.destination.check()?;
     arguments.destination.check_outside_config(&arguments.config_dir)?;
     let options = Options {
@@ -62,7 +64,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         reviewer: Reviewer {
             policy: policy.resolve(measuring),
             thresholds: measuring.thresholds(),
-            span: measuring.duration.map_or(SPAN, Span::exactly),
+            span: measuring.duration.time.map_or(SPAN, Span::exactly),
             with_work: arguments.work.is_set,
             version: policy.version(),
             is_strict: false,

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
+use truehz_core::BadUsage;
+use truehz_core::machine::Machine;
 use truehz_core::rating::{Basis, Source};
 use truehz_nomad::fleet::Flag;
 use truehz_nomad::scheduler::DeviceLabel;
@@ -18,6 +20,16 @@ use truehz_probe::units::Mhz;
 pub(super) enum Cpus {
     All,
     Listed(CpuSet),
+}
+
+impl Cpus {
+    /// Makes the machine count these CPUs.
+    pub(super) fn select_on(&self, machine: &mut Machine) -> Result<(), BadUsage> {
+        match self {
+            Self::Listed(cpus) => machine.select(cpus.clone()),
+            Self::All => machine.select(machine.host.topology.allowed.clone()),
+        }
+    }
 }
 
 pub(super) fn cpus(text: &str) -> Result<Cpus, String> {

@@ -143,7 +143,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         Some(Command::Plan(arguments)) => return plan::run(arguments, settings),
         None => &arguments.common,
     };
-    common.destination.check()?;
+    common.output.destination.check()?;
     let report = common.read_cluster(settings).inspect_err(|_| common.deliver_failure())?;
     common.deliver(&report, report.failure().as_deref())?;
     common.verdict(&report)

@@ -74,10 +74,8 @@ impl Arguments {
     fn machine(&self) -> Result<Machine, Stop> {
         let mut machine = Machine::local(None, false)?;
         machine.label = self.label.as_deref().and_then(text::name);
-        match &self.cpus {
-            Some(Cpus::Listed(cpus)) => machine.select(cpus.clone())?,
-            Some(Cpus::All) => machine.select(machine.host.topology.allowed.clone())?,
-            None => {}
+        if let Some(cpus) = &self.cpus {
+            cpus.select_on(&mut machine)?;
         }
         Ok(machine)
     }
