@@ -41,7 +41,7 @@ impl Job {
     /// Reads a job that has not been submitted. Fails if truehz cannot count all of it.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let document = json::parse(&text::decode(bytes)).map_err(not_job)?;
-        let mut job = Self::from_json(document).map_err(|error| not_job(json::error_of(&error)))?;
+        let mut job = Self::from_json(document).map_err(|error| not_job(error.into()))?;
         job.complete();
         if job.id.is_empty() || job.groups.is_empty() {
             return Err(not_job("it has no ID or no TaskGroups"));
