@@ -22,7 +22,14 @@ fn library(age: &str) -> String {
 }
 
 fn with_library(mode: &str, arguments: &[&str]) -> Ran {
-    feed(command(arguments).env("TRUEHZ_NVML_LIBRARY", &*LIBRARY).env("NVML_TEST", mode), b"").exits(0)
+    feed(
+        command(arguments)
+            .env("TRUEHZ_NVML_LIBRARY", &*LIBRARY)
+            .env("NVML_TEST", mode)
+            .env("TRUEHZ_GPU_TIMEOUT", "24h"),
+        b"",
+    )
+    .exits(0)
 }
 
 /// The machine that runs the tests may have cards of its own.
@@ -107,19 +114,7 @@ fn apply_asks_the_driver_only_with_gpus_and_keeps_its_answer_through_an_outage()
         with_library(
             mode,
             &[
-                &[
-                    "apply",
-                    "--config-dir",
-                    folder.root(),
-                    "--total-mhz",
-                    "5000",
-                    "--cpus",
-                    "all",
-                    "--duration",
-                    "10ms",
-                    "--gpu-timeout",
-                    "24h",
-                ],
+                &["apply", "--config-dir", folder.root(), "--total-mhz", "5000", "--cpus", "all", "--duration", "10ms"],
                 more,
             ]
             .concat(),
@@ -148,4 +143,11 @@ fn an_old_ati_management_display_is_no_gpu() {
         machine.pci(address, "0x1002", "0x030000", "").file(&format!("sys/bus/pci/devices/{address}/device"), device);
     }
     assert_eq!(column(&report(machine.root(), &["gpu"])["gpus"], "pci_address"), json!(["0000:03:00.0"]));
+}
+
+#[test]
+fn a_card_whose_driver_cannot_be_asked_is_warned_of() {
+    let machine = Machine::empty();
+    machine.pci("0000:3b:00.0", "0x10de", "0x030200", "nvidia");
+    assert!(crate::support::warns(&truehz(&["gpu", "--root", machine.root(), "-f", "json"]).json(), "gpu-driver"));
 }

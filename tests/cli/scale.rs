@@ -13,7 +13,10 @@ fn it_multiplies_every_basis_but_no_reading_and_no_override() {
     for basis in ["measured", "nominal", "delivered", "work"] {
         assert_eq!(total(&["--basis", basis]).as_f64(), Some((unscaled(basis) * 0.6).round()), "{basis}");
     }
-    assert_eq!([total(&["--mhz-per-cpu", "1000"]), total(&["--total-mhz", "1000"])], [2000, 1000]);
+    for (flag, expected) in [("--mhz-per-cpu", "2000\n"), ("--total-mhz", "1000\n")] {
+        let mut command = crate::support::command(&["--root", machine.root(), "--format", "mhz", flag, "1000"]);
+        assert_eq!(crate::support::feed(command.env("TRUEHZ_SCALE", "0.6"), b"").stdout, expected);
+    }
     let found = report(machine.root(), &["--scale", "0.6"]);
     assert_eq!([&found["totals"]["measured_mhz"], &found["kinds"][0]["sure"]["measured_mhz"]], [6000, 3000]);
     for wrong in ["0", "0.09", "11", "NaN", "60%"] {

@@ -1,7 +1,8 @@
-//! Reads JSON from outside: within a bound on memory, and without quoting a file that is something else.
+//! Reads JSON from outside: within a bound on memory, and with errors that quote nothing of the file.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
+use serde_json::error::Category;
 
 /// A parser buffers each value in 32 bytes or more, whatever its size in the file. The largest report that truehz writes
 /// has under 7 million.
@@ -9,21 +10,26 @@ const MOST_VALUES: usize = 8_000_000;
 /// A list or an object takes as much memory as this many numbers.
 const VALUES_PER_CONTAINER: usize = 8;
 
-/// Fails unless the text starts as an object does. serde's own message would quote the text, which may be a token.
-pub fn check_is_object(text: &[u8]) -> Result<()> {
-    ensure!(text.trim_ascii_start().starts_with(b"{"), "it is not a JSON object");
-    Ok(())
+/// Says where a document is wrong. serde's own message would quote the value, which may be a token.
+pub fn error_of(error: &serde_json::Error) -> anyhow::Error {
+    let message = error.to_string();
+    if error.classify() != Category::Data || message.starts_with("missing field") {
+        anyhow!(message)
+    } else if error.line() == 0 {
+        anyhow!("a value has the wrong type or range")
+    } else {
+        anyhow!("the value at line {} column {} has the wrong type or range", error.line(), error.column())
+    }
 }
 
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
-    check_is_object(text.as_bytes())?;
     let weight = |byte: u8| match byte {
         b',' => 1,
         b'[' | b'{' => VALUES_PER_CONTAINER,
         _ => 0,
     };
     ensure!(text.bytes().map(weight).sum::<usize>() <= MOST_VALUES, "it has over the limit of {MOST_VALUES} values");
-    Ok(serde_json::from_str(text)?)
+    serde_json::from_str(text).map_err(|error| error_of(&error))
 }
 
 #[cfg(test)]
@@ -31,10 +37,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn too_many_values_are_refused_and_no_token_is_quoted() {
+    fn too_many_values_are_refused_and_no_value_is_quoted() {
         let error = |text: &str| parse::<Vec<u8>>(text).unwrap_err().to_string();
-        assert!(error(&format!("{{\"a\": [{}0]}}", "0,".repeat(MOST_VALUES))).contains("limit"));
-        assert!(error(&"{".repeat(MOST_VALUES / VALUES_PER_CONTAINER + 1)).contains("limit"));
-        assert_eq!(error("12345678-aaaa"), "it is not a JSON object");
+        assert!(error(&format!("[{}0]", "0,".repeat(MOST_VALUES))).contains("limit"));
+        assert!(error(&"[".repeat(MOST_VALUES / VALUES_PER_CONTAINER + 1)).contains("limit"));
+        assert_eq!(error("12345678-aaaa"), "the value at line 1 column 8 has the wrong type or range");
     }
 }

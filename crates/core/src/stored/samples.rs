@@ -42,7 +42,7 @@ pub fn parse(bytes: &[u8]) -> Result<Recording> {
         files::read_limited(GzDecoder::new(bytes), SIZE_LIMIT).context(NOT_A_RECORDING)?
     };
     // A recording has more values than `json::parse` allows, and is read without buffering them.
-    let unreadable = |error| anyhow::Error::from(error).context(NOT_A_RECORDING);
+    let unreadable = |error| crate::json::error_of(&error).context(NOT_A_RECORDING);
     let Versioned { format } = serde_json::from_slice(&json).map_err(unreadable)?;
     ensure!(format <= FORMAT, "it has format {format}, and this truehz reads up to {FORMAT}. Upgrade truehz");
     let recording: Recording = serde_json::from_slice(&json).map_err(unreadable)?;
