@@ -40,8 +40,9 @@ fn count_of(group: &Group, region: Option<&Region>) -> u64 {
 impl Job {
     /// Reads a job that has not been submitted. Fails if truehz cannot count all of it.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let document = json::parse(&text::decode(bytes)).map_err(not_job)?;
-        let mut job = Self::from_json(document).map_err(|error| not_job(error.into()))?;
+        // Once it is known to be an object, and so no token, an error may quote its values.
+        let document = json::parse::<serde_json::Map<_, _>>(&text::decode(bytes)).map_err(not_job)?.into();
+        let mut job = Self::from_json(document).map_err(not_job)?;
         job.complete();
         if job.id.is_empty() || job.groups.is_empty() {
             return Err(not_job("it has no ID or no TaskGroups"));
