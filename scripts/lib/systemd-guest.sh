@@ -150,6 +150,7 @@ ansible_role_beside_a_stopped_nomad() {
   cp /check/new.deb /srv
   reports 2600 2000
   systemctl stop nomad
+  systemctl reset-failed nomad # It exits 1 when it is stopped.
   play "${1/1300/1350}, truehz_enable_only: true" >/dev/null
   same "with only the units enabled" "$(stored_total) $(systemctl is-enabled truehz)" "2600 enabled"
   play "${by_url/1300/1350, NOMAD_TOKEN: $token}" >/dev/null

@@ -26,7 +26,7 @@ fn next(status: &StatusReport) -> Option<&'static str> {
             "sudo truehz status with the rights of node-policy.hcl, to see whether a restart is safe"
         }
         State::Overridden => {
-            "move the other cpu_total_compute out of the way, and run truehz status again before you restart Nomad"
+            "sudo truehz apply --remove, rename the other file so that it sorts before zz-truehz.json, and apply again"
         }
         State::NotLoaded => "give truehz the agent's folder with --config-dir, and run truehz apply --check",
         State::AgentUnreachable if status.lacks_right => {

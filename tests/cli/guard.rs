@@ -364,3 +364,24 @@ fn a_removal_is_held_against_the_total_that_nomad_itself_detected() {
     let faster = Machine::sure(3000.0);
     member.apply(faster.smbios("Example", 4000, 4000), "--remove").exits(3).shows("6000 -> 4000 MHz");
 }
+
+#[test]
+fn a_node_is_not_new_while_an_agent_on_this_machine_answers_with_an_error() {
+    let node = Node::new();
+    node.write("nomad.d/nomad.hcl", format!("data_dir = {:?}", node.path("data")));
+    let mock = Mock::start(|_| refusal(400, "Client sent an HTTP request to an HTTPS server"));
+    let folder = node.path("nomad.d");
+    let apply = |total| {
+        let words = ["apply", "--duration", "10ms", "--config-dir", folder.to_str().unwrap(), "--total-mhz", total];
+        crate::fleet::against(&mock, &words, "")
+    };
+    apply("900000").exits(0);
+    apply("800000").exits(3);
+}
+
+#[test]
+fn a_boot_with_a_lower_scale_does_not_raise_the_total() {
+    let node = Node::new();
+    node.apply(&Machine::sure(3000.0), "").exits(0);
+    assert_eq!(node.step(&Machine::sure(4000.0), "--boot --scale 0.9"), "6000 not-raised-at-boot");
+}

@@ -8,7 +8,7 @@ use truehz_core::sys::interruption::Interruption;
 use super::agent::{self, MissingRight};
 use super::guard::{Occupancy, SeenNode};
 use super::other_configs::OtherConfigs;
-use crate::api::Connection;
+use crate::api::{ApiError, Connection};
 
 /// How `apply` finds out what a node's jobs hold.
 pub struct Guard {
@@ -49,6 +49,12 @@ impl Guard {
         }
     }
 
+    /// Whether a failure to identify the node came from an agent on this machine, which may well be this node's.
+    fn may_be_own_agent(&self, error: &anyhow::Error) -> bool {
+        let has_answered = error.downcast_ref().is_some_and(|error| !matches!(error, ApiError::Unreachable { .. }));
+        self.nomad.settings.is_loopback() && (error.is::<MissingRight>() || (self.is_local && has_answered))
+    }
+
     /// Asks Nomad what runs on the node whose configuration is in `folder`.
     pub(super) fn ask(&self, folder: &Path, others: &OtherConfigs, past: Past) -> Occupancy {
         let may_be_new = self.may_be_new(others, past);
@@ -59,9 +65,7 @@ impl Guard {
         let identity = match nomad.with_client(|client| agent::identify(client, folder, others)).flatten() {
             Ok(identity) => identity,
             Err(error) => {
-                // An agent on this machine that refuses the token may well be this node's.
-                let is_refused_here = error.is::<MissingRight>() && self.nomad.settings.is_loopback();
-                let is_new = may_be_new && !is_refused_here;
+                let is_new = may_be_new && !self.may_be_own_agent(&error);
                 return if is_new { Occupancy::NothingToKeep } else { Occupancy::Unknown(format!("{error:#}")) };
             }
         };

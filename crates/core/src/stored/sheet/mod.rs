@@ -118,11 +118,8 @@ fn document(source: &str) -> Result<DocumentMut> {
     source.parse().map_err(|error: toml_edit::TomlError| {
         let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
         let index = before.matches('\n').count();
-        // The file may be something else, such as a token. Only a sheet is quoted.
-        let is_sheet = source.contains("mhz_per_cpu");
-        let line = if is_sheet { source.lines().nth(index).and_then(text::name) } else { None };
-        let quoted = line.map(|line| format!(" ({line})")).unwrap_or_default();
-        anyhow!("line {}{quoted}: {}", index + 1, printable(error.message()))
+        // The line is not quoted: it may hold a token.
+        anyhow!("line {}: {}", index + 1, printable(error.message()))
     })
 }
 

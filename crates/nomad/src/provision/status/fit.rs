@@ -18,7 +18,8 @@ impl JobFit {
     pub(super) fn new(agent: &Agent, total_after_restart: Option<u64>) -> Self {
         Self {
             allocated: agent.allocations.total_mhz(),
-            is_complete: agent.allocations.hidden.is_none(),
+            // Nomad marks the allocations of a node that is down as lost, although they will come back.
+            is_complete: agent.allocations.hidden.is_none() && agent.status == "ready",
             now: agent.capacity.clone(),
             after_restart: total_after_restart.map(|total| agent.capacity.with_total(total)),
         }
