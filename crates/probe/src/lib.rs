@@ -29,6 +29,11 @@
 //! A reading that the method cannot vouch for is an error, or has a [`Doubt`]. It works on Linux (x86-64, Arm, RISC-V,
 //! POWER and s390x), macOS and Windows. Only x86-64 Linux has been checked on hardware.
 //!
+//! # Order of the modules
+//!
+//! Each uses only those before it: `stats`, `units`, `cpuset`, `intervals`, `sys`, `measurement`, `error`, `request`,
+//! `engine`, `watch`, `watched`.
+//!
 //! # Features
 //!
 //! `serde`, which is off by default, lets results be saved and read back.

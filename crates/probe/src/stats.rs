@@ -1,6 +1,15 @@
-//! Order statistics of small lists.
+//! Rounding, and order statistics of small lists.
 
-use crate::units::nearest_index;
+/// The nearest whole number. Negative values and NaN give 0, and values too large give the maximum.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates")]
+pub fn nearest(value: f64) -> u64 {
+    value.round() as u64
+}
+
+/// As [`nearest`], for a position in a list.
+pub fn nearest_index(value: f64) -> usize {
+    usize::try_from(nearest(value)).unwrap_or(usize::MAX)
+}
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));

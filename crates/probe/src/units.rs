@@ -2,16 +2,7 @@
 
 use std::fmt;
 
-/// The nearest whole number. Negative values and NaN give 0, and values too large give the maximum.
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates")]
-pub fn nearest(value: f64) -> u64 {
-    value.round() as u64
-}
-
-/// As [`nearest`], for a position in a list.
-pub fn nearest_index(value: f64) -> usize {
-    usize::try_from(nearest(value)).unwrap_or(usize::MAX)
-}
+pub use crate::stats::{nearest, nearest_index};
 
 /// A clock, or a sum of clocks, kept to the kilohertz. It is never zero: unknown is `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -28,13 +28,13 @@ pub(crate) fn of_thread(id: libc::pid_t) -> Option<CpuSet> {
     cpus.collect::<CpuSet>().non_empty()
 }
 
-/// Pins the calling thread to one CPU, and returns whether the kernel accepted that.
+/// Pins a thread to one CPU, and returns whether the kernel accepted that. The id 0 is the calling thread.
 #[cfg_attr(not(can_measure), allow(dead_code))]
-pub(crate) fn confine_to(cpu: CpuId) -> bool {
+pub(crate) fn confine(id: libc::pid_t, cpu: CpuId) -> bool {
     let mut mask = EMPTY;
     mask[usize::from(cpu) / WORD_BITS] = 1 << (usize::from(cpu) % WORD_BITS);
     // SAFETY: the kernel reads at most the size given, which is that of `mask`.
-    unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), mask.as_ptr().cast()) == 0 }
+    unsafe { libc::sched_setaffinity(id, size_of::<Mask>(), mask.as_ptr().cast()) == 0 }
 }
 
 #[cfg(test)]
@@ -44,7 +44,7 @@ mod tests {
     #[test]
     fn a_confined_thread_has_a_mask_of_one() {
         let last = current().unwrap().iter().last().unwrap();
-        let seen = std::thread::spawn(move || (confine_to(last), current())).join().unwrap();
+        let seen = std::thread::spawn(move || (confine(0, last), current())).join().unwrap();
         assert_eq!(seen, (true, Some([last].into_iter().collect())));
     }
 }
