@@ -23,6 +23,10 @@
 //! - A measurement keeps every chosen CPU busy while it lasts.
 //! - On a shared host the clock moves with the neighbours, so two runs differ by what the host did between them.
 //! - Under an emulator, and on a target without a probe, the CPU total rests on claims and has low confidence.
+//!
+//! # Order of the modules
+//!
+//! Each uses only those before it: `error`, `library`, `report`, `render`, `cli`.
 #![warn(missing_docs)]
 
 #[cfg(feature = "cli")]

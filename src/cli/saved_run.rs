@@ -6,7 +6,7 @@ use truehz_core::input::Input;
 use truehz_core::stored::report::Saved;
 use truehz_core::sys::atomic;
 use truehz_core::watch::WatchReport;
-use truehz_nomad::fleet::survey::SavedSurvey;
+use truehz_nomad::stored::survey::SavedSurvey;
 
 use super::output::{Destination, tell};
 use super::{Outcome, Stop};

@@ -11,6 +11,7 @@ use crate::fleet::{against, nodes_api};
 use crate::support::machine::{KIND, Machine};
 use crate::support::mock::{Mock, node, ok, refusal};
 use crate::support::{column, fixture, truehz};
+use crate::support::{report, warns};
 
 /// Its cores have the speed that its total implies.
 fn rated(name: &str, basis: &str, mhz: u64) -> Value {
@@ -89,4 +90,22 @@ fn the_address_may_be_a_unix_socket() {
     });
     truehz(&["fleet", "--address", &format!("unix://{path}")]).exits(0);
     assert!(server.join().unwrap()[0].starts_with("GET /v1/nodes"));
+}
+
+#[test]
+fn a_table_that_breaks_off_is_warned_of() {
+    let machine = Machine::sure(3000.0);
+    assert!(!warns(&report(machine.root(), &[]), "smbios-truncated"));
+    let table = std::fs::read(machine.path("sys/firmware/dmi/tables/DMI")).unwrap();
+    machine.bytes("sys/firmware/dmi/tables/DMI", &table[..table.len() - 4]);
+    assert!(warns(&report(machine.root(), &[]), "smbios-truncated"));
+}
+
+#[test]
+fn work_that_varies_at_one_clock_points_to_a_shared_core() {
+    let is_shared = |spread: f64| {
+        let machine = Machine::reading(&[3000.0], &format!(r#""work": 3000, "work_spread": {spread}"#));
+        warns(&report(machine.root(), &["--work"]), "shared-core")
+    };
+    assert_eq!([0.01, 0.3].map(is_shared), [false, true]);
 }

@@ -120,3 +120,22 @@ fn a_uuid_is_a_valid_label_and_no_rejected_value_is_shown() {
     assert_eq!(ran.json()["report"]["label"], TOKEN);
     assert!(!apply(&node, "TRUEHZ_BASIS=hunter2", "", "").exits(2).stderr.contains("hunter2"));
 }
+
+#[test]
+fn a_typed_flag_that_would_not_act_is_refused() {
+    let machine = crate::support::machine::Machine::sure(3000.0);
+    for line in [
+        "--format mhz --per-cpu",
+        "--total-mhz 900 --scale 0.5",
+        "--tolerance 5%",
+        "check --sheet s.toml --region eu",
+        "check --metrics-dir m",
+        "apply --check --gpu-timeout 1s",
+        "apply --check --remove --basis nominal",
+        "gpu --gpu-timeout 1s",
+    ] {
+        let words: Vec<&str> = line.split(' ').chain(["--root", machine.root()]).collect();
+        let flag = line.split(' ').rfind(|word| word.starts_with("--")).unwrap();
+        crate::support::truehz(&words).fails(2, flag);
+    }
+}

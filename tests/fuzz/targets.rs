@@ -177,7 +177,9 @@ fn plan(bytes: &[u8]) {
         let all = serde_json::from_slice(bytes).and_then(Job::from_json).into_iter().collect();
         let jobs = Jobs { all, scheduler: Version::CURRENT, unread: None };
         let mut nodes = Vec::from_iter(serde_json::from_slice(bytes).map(|node| fleet::Node::new(&node)));
-        fleet::survey::SavedSurvey::parse(bytes).map(|survey| survey.give_to(&mut nodes).ok()).ok();
+        truehz_nomad::stored::survey::SavedSurvey::parse(bytes)
+            .map(|survey| fleet::survey::restore(survey, &mut nodes).ok())
+            .ok();
         let mut allocations = Allocations::default();
         serde_json::from_slice(bytes).map(|allocation| allocations.add(&allocation, Version::CURRENT)).ok();
         let plan = Cluster { nodes, allocations, jobs }.plan(&change, &fleet::Selection::default());

@@ -7,7 +7,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use truehz_core::rating::Confidence;
+use truehz_core::rating::{Confidence, Policy};
 use truehz_core::sheet::Outcome;
 use truehz_probe::units::Mhz;
 
@@ -119,6 +119,14 @@ fn may_raise(stored: &StoredTotal, rules: Rules) -> bool {
     !rules.is_boot || from_base.is_some_and(|distance| distance < THROTTLED_BELOW)
 }
 
+/// Whether a boot's total is higher although its options differ only by a lower scale, so that the reading alone raised it.
+fn is_raised_by_reading(stored: &StoredTotal, new: &StoredTotal, rules: Rules) -> bool {
+    let only_scales_down = new.policy.scale.get() < stored.policy.scale.get()
+        && Policy { scale: stored.policy.scale, ..new.policy.clone() } == stored.policy;
+    let is_reading = new.sheet.is_none() && stored.confidence == Confidence::High;
+    only_scales_down && is_reading && new.total > stored.total && !may_raise(stored, rules)
+}
+
 /// The reason when the hardware and the options are the same, so that only the measurement can change the total.
 fn by_measurement(stored: &StoredTotal, new: &Candidate, rules: Rules) -> Reason {
     let change = new.stored.total.distance_from(stored.total);
@@ -162,7 +170,7 @@ fn reason(stored: &StoredTotal, fit: &Fit, new: Option<&Candidate>, rules: Rules
     } else if rules.force {
         Reason::Forced
     } else if new.stored.policy != stored.policy {
-        Reason::PolicyChanged
+        if is_raised_by_reading(stored, &new.stored, rules) { Reason::NotRaisedAtBoot } else { Reason::PolicyChanged }
     } else {
         by_measurement(stored, new, rules)
     }

@@ -26,9 +26,15 @@
 //! - [`fleet`] finds wrong totals, measures nodes with a temporary job, and predicts what a change does to running jobs.
 //! - [`quota`] writes quota specifications, and checks namespaces against them.
 //! - [`variables`] keeps a sheet in Nomad's Variables.
+//!
+//! # Order of the modules
+//!
+//! Each uses only those before it: `version`, `detection`, [`detect`], `diagnosis`, `report`, [`hcl`], [`api`],
+//! [`variables`], [`scheduler`], [`stored`], `decide`, [`fleet`], [`quota`], [`provision`].
 
 #[cfg_attr(not(feature = "api"), expect(dead_code, reason = "no request can be sent"))]
 pub mod api;
+mod decide;
 pub mod detect;
 mod detection;
 mod diagnosis;

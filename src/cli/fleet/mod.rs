@@ -143,7 +143,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         Some(Command::Plan(arguments)) => return plan::run(arguments, settings),
         None => &arguments.common,
     };
-    common.output.destination.check()?;
+    common.destination.check()?;
     let report = common.read_cluster(settings).inspect_err(|_| common.deliver_failure())?;
     common.deliver(&report, report.failure().as_deref())?;
     common.verdict(&report)

@@ -8,7 +8,7 @@ use truehz_core::sheet::{Sheet, SheetError};
 use truehz_core::sys::files::MIB;
 use truehz_nomad::api::Client;
 use truehz_nomad::fleet::plan::{Cluster, PlannedChange, Rerating};
-use truehz_nomad::fleet::survey::SavedSurvey;
+use truehz_nomad::stored::survey::SavedSurvey;
 use truehz_nomad::{api, fleet};
 
 use super::NodeArgs;

@@ -138,7 +138,7 @@ impl Arguments {
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let common = &arguments.common;
-    common.output.destination.check()?;
+    common.destination.check()?;
     let nomad = common.sheet.cluster.settings(settings);
     let client = Client::new(&nomad)?;
     let store = arguments.save_sheet.as_ref().map(|place| place.open(nomad.clone()));

@@ -18,7 +18,6 @@ use truehz_core::warning::{Code, Warning};
 use truehz_probe::OnProgress;
 use truehz_probe::units::Mhz;
 
-use super::decide::{Decision, Reason};
 use super::dmidecode_shim::{Shim, why_needless};
 use super::execute::{Journal, execute, sweep};
 use super::folder::DropInFile;
@@ -26,6 +25,7 @@ use super::other_configs::OtherConfigs;
 use super::plan::{Action, Plan, Step, plan};
 use super::review::Reviewer;
 use super::{failed_to, folder};
+use crate::decide::{Decision, Reason};
 use crate::provision::guard::{Occupancy, TotalChange, Verdict};
 use crate::provision::occupancy::{Guard, Past};
 use crate::provision::{guard, systemd};

@@ -2,7 +2,6 @@
 
 mod agent;
 pub mod apply;
-pub(crate) mod decide;
 mod dmidecode_shim;
 mod execute;
 mod folder;
@@ -18,8 +17,8 @@ pub mod unit_path;
 use std::io;
 use std::path::Path;
 
+pub use crate::decide::Reason;
 use anyhow::anyhow;
-pub use decide::Reason;
 pub use occupancy::Guard;
 pub use plan::Action;
 pub use review::{Reviewer, SheetOptions};

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use truehz_core::sys::atomic::Access;
 
-use super::decide::{Decision, Reason};
 use super::dmidecode_shim::{Shim, ShimChange};
 use super::folder::DropInFile;
+use crate::decide::{Decision, Reason};
 use crate::stored::drop_in;
 use crate::stored::drop_in::Found;
 use crate::stored::record::{Extras, Labels, Record};

@@ -13,7 +13,7 @@ use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::units::Mhz;
 use truehz_probe::{OnProgress, ProbeError, Span};
 
-use super::decide::{Candidate, Decision, Reason, Rules, decide};
+use crate::decide::{Candidate, Decision, Reason, Rules, decide};
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::{Fit, Hardware};
 use crate::stored::record::{Labels, Record, StoredTotal};

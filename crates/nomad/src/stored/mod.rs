@@ -1,4 +1,4 @@
-//! What truehz keeps on a node, in every form that a release has written.
+//! What truehz keeps on a node or of a cluster, in every form that a release has written.
 
 pub mod drop_in;
 pub(crate) mod hardware;
@@ -6,3 +6,4 @@ pub mod meta;
 pub(crate) mod old_shim;
 pub mod policy;
 pub mod record;
+pub mod survey;

@@ -8,8 +8,8 @@ use truehz_core::sheet::{Comparison, Entry, Outcome, Ratings, Sheet};
 use truehz_probe::measurement::WORK_VERSION;
 use truehz_probe::units::Mhz;
 
+use crate::decide::{Candidate, Rules, decide};
 use crate::fleet::Node;
-use crate::provision::decide::{Candidate, Rules, decide};
 use crate::scheduler::{Capacity, Holding};
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;

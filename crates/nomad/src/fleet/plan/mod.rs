@@ -19,10 +19,10 @@ use placement::Layout;
 pub use report::{NodePlan, PlanReport, Step, Sums};
 use truehz_core::rating::Scale;
 
-use super::survey::SavedSurvey;
 use super::{Node, Selection, kinds};
 use crate::api::Client;
 use crate::scheduler::{Allocations, Capacity, Holding};
+use crate::stored::survey::SavedSurvey;
 
 /// All that a plan needs to know of a cluster.
 pub struct Cluster {
@@ -73,7 +73,7 @@ impl Cluster {
     pub fn read(client: &Client, mut listed: Vec<Node>, survey: Option<SavedSurvey>) -> Result<Self> {
         listed = super::detail(client, listed);
         if let Some(survey) = survey {
-            survey.give_to(&mut listed)?;
+            super::survey::restore(survey, &mut listed)?;
         }
         let allocations = Allocations::of_cluster(client).unwrap_or_else(Allocations::unread);
         Ok(Self { nodes: listed, allocations, jobs: Jobs::read(client) })

@@ -131,13 +131,16 @@ struct Trial<'a> {
     roomiest: &'a [usize],
 }
 
-/// Whether these slots are enough. It reads no further than it must.
-fn add_up_to(needed: u64, mut slots: impl Iterator<Item = u64>) -> bool {
-    let mut found: u64 = 0;
-    slots.any(|more| {
-        found = found.saturating_add(more);
-        found >= needed
-    })
+/// How many of the needed slots are missing from these. It reads no further than it must.
+fn missing(needed: u64, slots: impl Iterator<Item = u64>) -> u64 {
+    let mut missing = needed;
+    for more in slots {
+        missing = missing.saturating_sub(more);
+        if missing == 0 {
+            break;
+        }
+    }
+    missing
 }
 
 impl Trial<'_> {
@@ -245,14 +248,7 @@ impl Trial<'_> {
     /// How many of the needed slots no known place offers.
     fn shortfall(&self, needed: u64) -> u64 {
         let alike = self.others_with_room().filter(|index| self.is_like_its_own_nodes(*index));
-        let mut missing = needed;
-        for index in self.own_nodes().chain(alike) {
-            missing = missing.saturating_sub(self.known_slots(index));
-            if missing == 0 {
-                break;
-            }
-        }
-        missing
+        missing(needed, self.own_nodes().chain(alike).map(|index| self.known_slots(index)))
     }
 
     /// The loss of a group that needs some places, wherever they are.
@@ -275,7 +271,7 @@ impl Trial<'_> {
         let today = possible().map(|index| self.slots_today(index, self.obstacles_on(index)));
         let kind = if possible().all(|index| self.slots_after(index, Holding::default()) == 0) {
             LossKind::TooLarge
-        } else if !add_up_to(needed, after) && add_up_to(needed, today) {
+        } else if missing(needed, after) > 0 && missing(needed, today) == 0 {
             LossKind::NoRoom
         } else {
             LossKind::Possible

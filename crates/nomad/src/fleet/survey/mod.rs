@@ -2,8 +2,6 @@
 
 pub mod conclusion;
 mod job;
-mod result;
-mod saved;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,12 +10,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use job::Batch;
-pub use result::Surveyed;
-pub use saved::SavedSurvey;
 use truehz_probe::measurement::Load;
 
 use super::{Node, select};
 use crate::api::{ApiError, Client};
+pub use crate::stored::survey::Surveyed;
+use crate::stored::survey::{HOW_TO_MAKE, SavedSurvey};
 
 /// For removing the job after an interruption.
 const PURGE_TIME_LIMIT: Duration = Duration::from_millis(1500);
@@ -136,4 +134,16 @@ impl Survey {
         }
         Ending { is_interrupted: stop.load(SeqCst), ..ending }
     }
+}
+
+/// Gives each node its result from a saved survey.
+pub fn restore(mut saved: SavedSurvey, nodes: &mut [Node]) -> anyhow::Result<()> {
+    for node in nodes.iter_mut() {
+        node.survey = saved.take(&node.id, node.cpus);
+    }
+    anyhow::ensure!(
+        nodes.iter().any(|node| node.survey.is_some()),
+        "the survey has none of this cluster's nodes. It may be from another cluster or region. {HOW_TO_MAKE}"
+    );
+    Ok(())
 }

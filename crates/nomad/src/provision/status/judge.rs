@@ -10,8 +10,8 @@ use truehz_probe::units::Mhz;
 
 use super::fit::JobFit;
 use super::loading;
+use crate::decide::{Decision, Reason};
 use crate::provision::agent::Agent;
-use crate::provision::decide::{Decision, Reason};
 use crate::provision::other_configs::Rival;
 use crate::stored::drop_in::Found;
 use crate::stored::hardware::Fit;
