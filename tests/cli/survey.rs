@@ -48,7 +48,6 @@ fn it_shows_the_job_and_runs_it_only_on_a_yes() {
 
     let found = against(&mock, &["fleet", "survey", "--format", "json"], "y\r\n").exits(0).json();
     assert_eq!(changes(&mock), ["PUT", "DELETE"]);
-
     let surveys = column(&found["nodes"], "survey");
     assert_eq!([&surveys[0]["total_compute_mhz"], &found["kinds"][0]["mhz_per_cpu"]], [4800, 2400]);
     assert_eq!(found["nodes"][0]["flags"], json!(["placeholder", "mismeasured"]));

@@ -29,8 +29,8 @@ fn what_was_watched_reads_back_as_it_was_saved() {
         watched
     );
     let stored: truehz_probe::Watched = serde_json::from_str(STORED).unwrap();
-    assert_eq!(stored.cycles(), Some(25_949_669_770));
-    let twice_as_fast: truehz_probe::Watched = serde_json::from_str(&STORED.replace("2483", "4966")).unwrap();
+    assert_eq!(stored.cycles(), Some(25_949_669_770.0));
+    let twice_as_fast: truehz_probe::Watched = serde_json::from_str(&STORED.replace("3077.2", "6154.4")).unwrap();
     assert_eq!(twice_as_fast.speed_change_since(&stored), Some(1.0));
 }
 

@@ -58,6 +58,10 @@ impl Warmup {
         rose
     }
 
+    pub(super) fn level(&self) -> f64 {
+        self.level
+    }
+
     /// The rate below which the run's first windows count as ramp-up. It is lower for a fluctuating clock, where a
     /// small rise is not a ramp, and dropping the windows before it would bias the result upwards.
     pub(super) fn floor(&self) -> f64 {

@@ -78,3 +78,8 @@ pub(super) const MOST_ADD_LOSS: f64 = 0.25;
 
 /// The agreeing samples that the clock of one instant needs. With 6, two that agree by chance cannot set the latency.
 pub(super) const SAMPLES_FOR_AN_INSTANT: u64 = 6;
+
+/// A clock that rises this far after the warm-up has changed its level. A floating one spreads by up to 14%.
+pub(super) const LATE_RISE: f64 = 0.15;
+/// How long it must stay there. A default run is no longer, so a neighbour that pauses cannot raise its reading.
+pub(super) const LATE_RISE_LASTS: Duration = Duration::from_secs(2);

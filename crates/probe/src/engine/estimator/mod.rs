@@ -1,5 +1,6 @@
 //! Turns timed slices into a clock. It reads nothing but its arguments, and allocates only when made.
 
+mod late_rise;
 mod latency;
 mod level;
 mod limits;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::time::Duration;
 
+use late_rise::LateRise;
 use latency::Latency;
 pub(super) use latency::{KnownCycles, Ratios};
 use level::Level;
@@ -95,6 +97,7 @@ pub(super) struct Estimator {
     window_time: RunningMean,
     window_began: Duration,
     means: Means,
+    late_rise: LateRise,
     peak_rate: f64,
     /// The mean as of the last window in which it moved, and the number of windows since.
     anchor: f64,
@@ -121,6 +124,7 @@ impl Estimator {
             window_time: RunningMean::default(),
             window_began: Duration::ZERO,
             means: Means::new(),
+            late_rise: LateRise::default(),
             peak_rate: 0.0,
             anchor: 0.0,
             steady_windows: 0,
@@ -239,6 +243,9 @@ impl Estimator {
     fn close_window(&mut self) {
         let Some(window) = self.window_rates() else { return };
         self.means.note(window, self.warmup.is_settled());
+        if self.warmup.is_settled() {
+            self.late_rise.note(self.now, window, self.warmup.level(), self.rates.len());
+        }
         let began = self.window_began.max(self.now.saturating_sub(LONGEST_WINDOW_SHOWN));
         self.timeline.record_over(began, self.now, self.without_sibling(window));
         self.peak_rate = self.peak_rate.max(window.agreed);
@@ -291,9 +298,16 @@ impl Estimator {
     /// `None` if no sample was undisturbed.
     pub(super) fn estimate(&self) -> Option<Estimate> {
         let Latency { measured: ratio, whole: latency, .. } = self.ratios.latency()?;
-        let rates = self.means.from(self.warmup.floor()).or_else(|| self.window_rates())?;
+        let rise = self.late_rise.lasting(self.now);
+        let rates = match rise {
+            Some(rise) => rise.rates()?,
+            None => self.means.from(self.warmup.floor()).or_else(|| self.window_rates())?,
+        };
+        // The samples before a rise are the lowest ones.
+        let left_out = rise.map_or(0.0, |rise| rise.earlier_samples as f64 / self.rates.len() as f64);
+        let quantile = |part: f64| self.rates.quantile(left_out + part * (1.0 - left_out));
         let sustained = self.without_sibling(rates) * latency;
-        let spread = (self.rates.quantile(0.95)? - self.rates.quantile(0.05)?) * latency / sustained;
+        let spread = (quantile(0.95)? - quantile(0.05)?) * latency / sustained;
         Some(Estimate { ratio, latency, sustained, peak: sustained.max(self.peak_rate * latency), spread })
     }
 

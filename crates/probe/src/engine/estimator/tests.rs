@@ -26,6 +26,8 @@ struct Processor {
     dip: (f64, f64),
     /// How far down the clock is stretched, for what part of the time, and in spells of about how many seconds.
     stretch: (f64, f64, f64),
+    /// Whether the run lasts to its limit.
+    is_fixed: bool,
     /// The chance that the counter stalls or jumps in a slice.
     counter_faults: f64,
 }
@@ -57,6 +59,7 @@ impl Processor {
             dip: (0.0, 0.0),
             stretch: (0.0, 0.0, 1.0),
             counter_faults: 0.0,
+            is_fixed: false,
         }
     }
 
@@ -128,7 +131,7 @@ impl Processor {
                 continue;
             }
             let has_closed = estimator.push(sample);
-            if has_closed && estimator.has_converged(aim) {
+            if has_closed && !self.is_fixed && estimator.has_converged(aim) {
                 break;
             }
         }
@@ -190,6 +193,25 @@ fn a_governor_that_steps_every_100_ms_is_waited_out() {
         let steps = f64::from(rng.u8(1..6));
         cpu.ramp = (between(rng, 0.3, 0.8), 0.1 * steps, steps);
     });
+}
+
+#[test]
+fn a_clock_that_rises_late_is_read_at_its_top_unless_it_falls_again() {
+    let read = |dip, seconds| {
+        let mut rng = Rng::with_seed(1);
+        let ramp = (2000.0 / 3800.0, 1.6, 1.0);
+        let processor = Processor { mhz: 3800.0, ramp, dip, is_fixed: true, ..Processor::plain(&mut rng) };
+        processor.run(&mut rng, seconds).estimate().unwrap()
+    };
+    let long = read((0.0, 0.0), 5.0);
+    assert!((long.sustained / 3800.0 - 1.0).abs() < 0.005 && long.spread < 0.01, "{long:?}");
+    let short = read((0.0, 0.0), 2.5);
+    assert!(short.sustained < 3000.0 && short.spread > UNSTEADY_SPREAD, "{short:?}");
+
+    let mut rng = Rng::with_seed(1);
+    let floating = Processor { dip: (0.5, 1.0), is_fixed: true, ..Processor::plain(&mut rng) };
+    let mean = floating.run(&mut rng, 4.0).estimate().unwrap().sustained;
+    assert!((mean / floating.mhz - (1.0 - 0.25 / 8.0)).abs() < 0.005, "{mean}");
 }
 
 #[test]
