@@ -28,6 +28,7 @@ pub(super) fn print(page: &mut Page, limits: &[Limit], cpus: usize) {
         } else {
             page.hanging(lead, &limit.remedy);
         }
+        limit.caveat.iter().for_each(|caveat| page.hanging("     ", caveat));
     }
     if !limits.is_empty() {
         page.gap();

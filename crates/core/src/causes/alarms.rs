@@ -20,6 +20,8 @@ pub enum Sensor {
     IdleInjection,
     UnderVoltage,
     Prochot,
+    /// The processor says that it throttles for heat just now. It is in the register that has PROCHOT.
+    ThermalStatus,
 }
 
 /// What one sensor showed during a run.
@@ -39,6 +41,9 @@ pub struct Events {
     /// The sensors that the machine has.
     pub sensors: BTreeSet<Sensor>,
     pub alarms: BTreeMap<Sensor, Alarm>,
+    /// The processor's highest temperature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub celsius: Option<u8>,
     #[serde(skip)]
     pub new_controls: Option<NewControls>,
 }

@@ -6,7 +6,7 @@ use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::units::Mhz;
 
 use super::alarms::Sensor;
-use super::inquiry::{is_full, matches_ceiling};
+use super::inquiry::{STEP_MHZ, is_full, matches_ceiling};
 use super::{Cause, Inquiry, JudgedCpu, Limit, Remedy, Suspect};
 use crate::host::{CPU_FOLDER, Host, Root, cpufreq_clock};
 
@@ -29,6 +29,15 @@ enum Setting {
 
 const SETTINGS: [Setting; 3] = [Setting::BiosLimit, Setting::MaxPerfPct, Setting::ScalingMax];
 
+/// intel_pstate rounds a percentage of the turbo clock up to a step.
+fn part_in_steps(turbo: Mhz, percent: u8) -> Option<Mhz> {
+    Mhz::new((turbo.get() / STEP_MHZ * f64::from(percent) / 100.0).ceil() * STEP_MHZ)
+}
+
+fn lift_max_perf_pct() -> Remedy {
+    Remedy::Command(format!("echo 100 | sudo tee /{CPU_FOLDER}/intel_pstate/max_perf_pct"))
+}
+
 impl Caps {
     pub(super) fn read(root: &Root, host: &Host) -> Self {
         let mut caps =
@@ -47,7 +56,7 @@ impl Caps {
     fn ceiling(&self, setting: Setting, cpu: &JudgedCpu) -> Option<Mhz> {
         let ceiling = match setting {
             Setting::BiosLimit => *self.bios_limit.get(&cpu.id)?,
-            Setting::MaxPerfPct => cpu.maximum?.times(f64::from(self.max_perf_pct?) / 100.0)?,
+            Setting::MaxPerfPct => part_in_steps(cpu.maximum?, self.max_perf_pct?)?,
             Setting::ScalingMax => *self.scaling_max.get(&cpu.id)?,
         };
         (cpu.clock? < ceiling || matches_ceiling(Cause::FrequencyCap, ceiling, cpu.clock?)).then_some(ceiling)
@@ -82,9 +91,7 @@ impl Caps {
             Setting::BiosLimit => {
                 Remedy::Action("the firmware sets it. Check the power supply, the cooling and the firmware's settings")
             }
-            Setting::MaxPerfPct => {
-                Remedy::Command(format!("echo 100 | sudo tee /{CPU_FOLDER}/intel_pstate/max_perf_pct"))
-            }
+            Setting::MaxPerfPct => lift_max_perf_pct(),
             Setting::ScalingMax => {
                 let maximum = cpus.iter().filter_map(|cpu| inquiry.host.maximum(cpu)).max();
                 Remedy::Command(format!(
@@ -93,7 +100,13 @@ impl Caps {
                 ))
             }
         };
-        inquiry.by_ceiling(Cause::FrequencyCap, ceiling_of, evidence, remedy)
+        let mut limits = inquiry.by_ceiling(Cause::FrequencyCap, ceiling_of, evidence, remedy);
+        if setting == Setting::ScalingMax {
+            for caveat in limits.iter_mut().filter_map(|limit| limit.caveat.as_mut()) {
+                *caveat += " If the cap stays, the firmware sets it.";
+            }
+        }
+        limits
     }
 }
 
@@ -102,7 +115,21 @@ impl Suspect for Caps {
         SETTINGS.into_iter().flat_map(|setting| self.limits_of(setting, inquiry)).collect()
     }
 
-    fn would_show(&self, _: &Inquiry) -> Option<Cause> {
-        (!self.scaling_max.is_empty()).then_some(Cause::FrequencyCap)
+    /// With turbo off the stated maximum falls to the base clock, while the percentage is still of the turbo clock.
+    fn hints(&self, inquiry: &Inquiry, cpus: &CpuSet) -> Vec<Limit> {
+        let Some(percent @ ..100) = self.max_perf_pct else { return Vec::new() };
+        let is_above_ceiling =
+            |cpu: &JudgedCpu| cpus.contains(cpu.id) && self.ceiling(Setting::MaxPerfPct, cpu).is_none();
+        if !inquiry.controls.is_turbo_off() || !inquiry.cpus.iter().any(is_above_ceiling) {
+            return Vec::new();
+        }
+        let evidence = format!("max_perf_pct is {percent}, of a turbo clock that is not stated");
+        vec![Limit::possible(Cause::FrequencyCap, cpus.clone(), evidence, lift_max_perf_pct())]
+    }
+
+    /// A cooling device hides any other cap.
+    fn would_show(&self, inquiry: &Inquiry) -> Option<Cause> {
+        (!self.scaling_max.is_empty() && !inquiry.events.alarms.contains_key(&Sensor::Cooling))
+            .then_some(Cause::FrequencyCap)
     }
 }

@@ -50,6 +50,11 @@ pub(super) fn matches_ceiling(cause: Cause, ceiling: Mhz, clock: Mhz) -> bool {
 }
 
 impl JudgedCpu {
+    /// Whether it is slow against a clock above its base.
+    pub(super) fn wants_boost(&self) -> bool {
+        self.wanted.zip(self.base).is_some_and(|(wanted, base)| wanted > base.get())
+    }
+
     fn is_at_full_clock(&self) -> bool {
         self.clock.zip(self.maximum).is_some_and(|(clock, maximum)| is_full(clock, maximum))
     }

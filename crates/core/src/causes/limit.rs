@@ -23,9 +23,14 @@ pub struct Limit {
     /// Whether the remedy is a line for the shell.
     #[serde(default)]
     pub is_command: bool,
+    /// What can undo the remedy, or keep it from working.
+    pub caveat: Option<String>,
     /// In `bench` and `watch`, when it began. Null if it was there from the start.
     pub began_seconds: Option<f64>,
 }
+
+/// Every remedy that is a command writes a setting of the running kernel.
+const UNDONE: &str = "A reboot undoes that, and so can thermald, TLP or another power daemon.";
 
 pub(super) enum Remedy {
     Command(String),
@@ -39,7 +44,16 @@ impl Limit {
             Remedy::Command(line) => line,
             Remedy::Action(words) => words.into(),
         };
-        Self { cause, is_confirmed: true, cpus, evidence, remedy, is_command, began_seconds: None }
+        Self {
+            cause,
+            is_confirmed: true,
+            cpus,
+            evidence,
+            remedy,
+            is_command,
+            caveat: is_command.then(|| UNDONE.into()),
+            began_seconds: None,
+        }
     }
 
     pub(super) fn possible(cause: Cause, cpus: CpuSet, evidence: String, remedy: Remedy) -> Self {

@@ -4,6 +4,7 @@
 //! alarm was on, or its counter moved during the run.
 
 mod alarms;
+mod driver;
 mod frequency_cap;
 mod governor;
 mod heat;
@@ -43,6 +44,8 @@ pub enum Cause {
     PowerLimit,
     PowerProfile,
     IdleInjection,
+    /// Never confirmed: a board without cpufreq.
+    NoDriver,
     Steal,
     CpuQuota,
     /// Never confirmed: a slow machine on which nothing else is.
@@ -64,11 +67,17 @@ impl Cause {
             Self::PowerLimit => "a power limit",
             Self::PowerProfile => "the power profile",
             Self::IdleInjection => "idle injection",
+            Self::NoDriver => "a missing cpufreq driver",
             Self::Steal => "the hypervisor",
             Self::CpuQuota => "a CPU quota",
             Self::Firmware => "the firmware",
             Self::Host => "the host",
         }
+    }
+
+    /// Whether it is a clock that someone chose, and no fault.
+    pub(crate) fn is_setting(self) -> bool {
+        matches!(self, Self::FrequencyCap | Self::TurboOff | Self::Governor)
     }
 
     /// Whether it takes CPU time. The others lower the clock.
@@ -103,15 +112,17 @@ pub struct Controls {
     governors: governor::Governors,
     power_limits: power_limit::PowerLimits,
     profile: power_profile::Profile,
+    driver: driver::Driver,
 }
 
 impl Controls {
     pub(crate) fn read(root: &Root, host: &Host) -> Self {
         Self {
             caps: frequency_cap::Caps::read(root, host),
-            turbo: turbo::Turbo::read(root),
+            turbo: turbo::Turbo::read(root, host),
             governors: governor::Governors::read(root, host),
             power_limits: power_limit::PowerLimits::read(root),
+            driver: driver::Driver::read(root, host),
             profile: power_profile::Profile::read(root, host),
         }
     }
@@ -130,6 +141,7 @@ impl Controls {
             &quota::Quota,
             &self.power_limits,
             &self.profile,
+            &self.driver,
         ]
     }
 

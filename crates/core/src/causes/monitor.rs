@@ -20,6 +20,7 @@ const PAUSE_PER_COST: u32 = 1000;
 pub struct Monitor {
     cpus: CpuSet,
     files: Vec<AlarmFile>,
+    thermometers: Vec<String>,
     /// Each CPU's throttle count at the start. The counts since boot say nothing of this run.
     counts: BTreeMap<CpuId, u64>,
     /// The counted CPUs of each socket whose register can be read.
@@ -58,7 +59,15 @@ impl Monitor {
         sensors.extend((!counts.is_empty()).then_some(Sensor::ThrottleCount));
         sensors.extend((!sockets.is_empty()).then_some(Sensor::Prochot));
         let events = Events { sensors, ..Events::default() };
-        let mut monitor = Self { cpus: cpus.clone(), files, counts, sockets, events, due: SHORTEST_PAUSE };
+        let mut monitor = Self {
+            cpus: cpus.clone(),
+            files,
+            thermometers: heat::thermometers(root),
+            counts,
+            sockets,
+            events,
+            due: SHORTEST_PAUSE,
+        };
         monitor.look_at_states(root, None);
         monitor
     }
@@ -77,10 +86,15 @@ impl Monitor {
             }
         }
         for socket in self.sockets.clone() {
-            if therm_status(root, &socket).is_some_and(|status| status & prochot::STATUS_BIT != 0) {
-                self.raise(Sensor::Prochot, &socket, 1, seconds);
+            let status = therm_status(root, &socket).unwrap_or(0);
+            for (bit, sensor) in [(prochot::STATUS_BIT, Sensor::Prochot), (heat::STATUS_BIT, Sensor::ThermalStatus)] {
+                if status & bit != 0 {
+                    self.raise(sensor, &socket, 1, seconds);
+                }
             }
         }
+        let hottest = self.thermometers.iter().filter_map(|path| heat::celsius(root, path)).max();
+        self.events.celsius = self.events.celsius.max(hottest);
     }
 
     fn look(&mut self, root: &Root, seconds: Option<f64>) {

@@ -3,7 +3,7 @@
 use truehz_probe::cpuset::CpuSet;
 
 use super::{Cause, Inquiry, Limit, Remedy, Suspect};
-use crate::host::{Host, Root, cpufreq_file};
+use crate::host::{CPU_FOLDER, Host, Root, cpufreq_file};
 
 const PROFILE: &str = "sys/firmware/acpi/platform_profile";
 const PREFERENCE: &str = "energy_performance_preference";
@@ -30,7 +30,10 @@ impl Suspect for Profile {
             limits.push(hint(format!("platform_profile is {profile}"), format!("echo balanced | sudo tee /{PROFILE}")));
         }
         if self.preference.as_deref() == Some("power") {
-            limits.push(hint(format!("{PREFERENCE} is power"), "sudo cpupower set --epp balance_performance".into()));
+            limits.push(hint(
+                format!("{PREFERENCE} is power"),
+                format!("echo balance_performance | sudo tee /{CPU_FOLDER}/cpu*/cpufreq/{PREFERENCE}"),
+            ));
         }
         limits
     }

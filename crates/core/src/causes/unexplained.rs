@@ -20,12 +20,12 @@ pub(super) fn limit(inquiry: &Inquiry, cpus: CpuSet, limits: &[Limit]) -> Limit 
         return Limit::possible(Cause::Host, cpus, "a VM cannot see its host's settings, power or heat".into(), remedy);
     }
     let evidence = match ruled_out(inquiry, limits).join(", ") {
-        none if none.is_empty() => "the system shows no settings or alarms".into(),
-        causes => format!("these are ruled out: {causes}"),
+        none if none.is_empty() => "no setting explains this".into(),
+        causes => format!("no setting explains this. These are ruled out: {causes}"),
     };
     let remedy = if inquiry.has_sensor(Sensor::ThrottleCount) && !inquiry.has_sensor(Sensor::Prochot) {
-        "check the power supplies, the cooling, and the firmware's power profile and event log. To test for PROCHOT: \
-         sudo modprobe msr && sudo truehz"
+        "check the power supplies, the cooling, and the firmware's power profile and event log. PROCHOT was not tested. \
+         That needs a root shell, and not the timer's unit: sudo modprobe msr && sudo truehz"
     } else {
         "check the power supplies, the cooling, and the firmware's power profile and event log"
     };
