@@ -5,11 +5,24 @@ mod support;
 
 use support::{TRUEHZ, conclude, load, median, number, quantile};
 
+/// Runs a command with a sysfs that states a maximum clock which no CPU reaches. That forces the run of one core.
+const WITH_HIGH_MAXIMUM: [&str; 6] = [
+    "unshare",
+    "--mount",
+    "sh",
+    "-ec",
+    r#"for cpu in /sys/devices/system/cpu/cpu[0-9]*; do
+         mount -t tmpfs none $cpu; mkdir $cpu/cpufreq; echo 6400000 >$cpu/cpufreq/cpuinfo_max_freq
+       done; exec "$@""#,
+    "sh",
+];
+
 /// What the runs under one condition gave.
 #[derive(Default)]
 struct Counts {
     slow: usize,
     unknown: usize,
+    with_one_core: usize,
     false_warnings: usize,
     /// Checks with a confirmed limit other than steal that the kernel counted too.
     false_limits: usize,
@@ -23,10 +36,13 @@ fn stolen_seconds() -> f64 {
 
 fn count(checks: usize, reports: usize) -> Counts {
     let mut counts = Counts::default();
-    for _ in 0..checks {
+    for index in 0..checks {
+        let wrapper: &[&str] = if index % 2 == 1 { &WITH_HIGH_MAXIMUM } else { &["env"] };
         let began = std::time::Instant::now();
         let stolen_before = stolen_seconds();
-        let output = std::process::Command::new(TRUEHZ)
+        let output = std::process::Command::new(wrapper[0])
+            .args(&wrapper[1..])
+            .arg(TRUEHZ)
             .args(["check", "--settings", "none", "--format", "json"])
             .output()
             .unwrap();
@@ -38,6 +54,7 @@ fn count(checks: usize, reports: usize) -> Counts {
             _ => counts.unknown += 1,
         }
         let found: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        counts.with_one_core += usize::from(found["report"]["one_core_mhz"].is_number());
         let was_stolen = stolen_seconds() - stolen_before >= 0.1 * seconds;
         let is_false =
             |limit: &serde_json::Value| limit["is_confirmed"] == true && !(limit["cause"] == "steal" && was_stolen);
@@ -92,6 +109,10 @@ fn main() {
     let sum = |part: fn(&Counts) -> usize| all.iter().map(part).sum::<usize>();
     conclude(&[
         ("a real cgroup quota is confirmed".into(), confirms_a_quota(cpus.len())),
+        (
+            format!("one core ran alone in {} checks, which is over a third", sum(|counts| counts.with_one_core)),
+            sum(|counts| counts.with_one_core) * 3 > runs,
+        ),
         ("no false \"slow\"".into(), sum(|counts| counts.slow) == 0),
         ("no falsely confirmed limit".into(), sum(|counts| counts.false_limits) == 0),
         ("at most 2% \"unknown\"".into(), sum(|counts| counts.unknown) * 50 <= runs),

@@ -112,7 +112,9 @@ impl Common {
         if !machine.is_local() {
             return Ok(machine.measure(request, &mut |_| Flow::Continue)?);
         }
-        Ok(Interrupt::during(|on_progress| machine.measure(request, on_progress))??)
+        Ok(Interrupt::during(|on_progress| {
+            machine.measure_with_one_core(request, self.measuring.expect.clock, on_progress)
+        })??)
     }
 
     pub(super) fn rate(&self, machine: &Machine, measured: &Measured, settings: &Settings) -> Rated {

@@ -1,6 +1,6 @@
 //! The default report on a machine, and the parts of it that other reports share.
 
-use truehz_core::assessment::Assessment;
+use truehz_core::assessment::{Assessment, Top};
 use truehz_core::rating::{Basis, Source, Verdict};
 use truehz_core::text::label;
 use truehz_core::warning::Code;
@@ -95,8 +95,24 @@ pub(super) fn answer(page: &mut Page, assessment: &Assessment) {
     };
     let cpus = counted(assessment.cpus.len(), "CPU");
     page.styled(BOLD, &format!("{}, {cpus}: {measured}{}", subject(assessment), reported(assessment)));
+    top(page, assessment);
     expectation(page, assessment);
     limits(page, assessment);
+}
+
+/// The clock of one core alone, and the stated maximum where the first line does not have that.
+fn top(page: &mut Page, assessment: &Assessment) {
+    let Top { max_mhz, one_core_mhz, one_core_others_idle } = assessment.top;
+    let busy = if one_core_others_idle == Some(false) { ", while other CPUs were busy" } else { "" };
+    let is_new = |maximum: &Mhz| !stated(assessment).iter().any(|stated| maximum.is_within(0.01, *stated));
+    let sentences = [
+        one_core_mhz.map(|clock| format!("One core alone reaches {}{busy}.", in_ghz(clock))),
+        max_mhz.filter(is_new).map(|maximum| format!("The stated maximum is {}.", in_ghz(maximum))),
+    ];
+    let sentences: Vec<String> = sentences.into_iter().flatten().collect();
+    if !sentences.is_empty() {
+        page.paragraph(&sentences.join(" "));
+    }
 }
 
 pub(super) fn limits(page: &mut Page, assessment: &Assessment) {
@@ -105,13 +121,17 @@ pub(super) fn limits(page: &mut Page, assessment: &Assessment) {
 
 pub(super) fn expectation(page: &mut Page, assessment: &Assessment) {
     let Some(expected) = &assessment.expected else { return };
+    let clock = if expected.is_for_one_core { "One core alone" } else { "The measured clock" };
     let outcome = match expected.distance.map(|distance| above_or_below(1.0 / (1.0 + distance) - 1.0)) {
-        _ if expected.verdict == Verdict::Matches => "met. The measured clock matches it".into(),
-        Some(distance) if expected.is_missed => format!("not met. The measured clock is {distance} it"),
+        _ if expected.verdict == Verdict::Matches => format!("met. {clock} matches it"),
+        Some(distance) if expected.is_missed => format!("not met. {clock} is {distance} it"),
         Some(distance) if expected.verdict == Verdict::Higher => {
-            format!("nearly met. The measured clock is {distance} it")
+            format!("nearly met. {clock} is {distance} it")
         }
-        Some(distance) => format!("met. The measured clock is {distance} it"),
+        Some(distance) => format!("met. {clock} is {distance} it"),
+        None if expected.is_for_one_core => {
+            "unknown. That clock is for one core, so run again when the others are idle".into()
+        }
         None => "unknown. No measurement has high confidence".into(),
     };
     page.paragraph(&format!("Expected {}: {outcome}.", in_ghz(expected.mhz)));

@@ -93,7 +93,7 @@ fn powersave_is_a_cause_only_under_a_driver_that_it_pins() {
     assert_eq!(causes(&intel(799.0)), "firmware?");
     assert_eq!(causes(intel(799.0).cpufreq(0..4, &[("scaling_driver", "intel_cpufreq")])), "governor");
     truehz(&["--root", intel(799.0).root()])
-        .shows("these are ruled out: a frequency cap, the turbo switch, the governor");
+        .shows("These are ruled out: a frequency cap, the turbo switch, the governor");
 }
 
 #[test]
@@ -244,4 +244,148 @@ fn no_setting_hides_another() {
 #[test]
 fn a_machine_at_its_full_clock_has_no_limit_whatever_was_expected() {
     assert_eq!(report(intel(3195.0).root(), &["--expect", "4.5GHz"])["limits"], json!([]));
+}
+
+/// Adds what CPU 0 reached alone to the machine's measurement.
+fn with_one_core(machine: Machine, mhz: f64, others_idle: bool) -> Machine {
+    let mut manifest: Value =
+        serde_json::from_slice(&std::fs::read(machine.path("truehz-capture.json")).unwrap()).unwrap();
+    manifest["measurement"]["one_core"] = json!({"cpu": 0, "mhz": mhz, "others_idle": others_idle});
+    machine.file("truehz-capture.json", manifest);
+    machine
+}
+
+#[test]
+fn one_core_alone_is_held_against_its_base_clock_and_its_maximum() {
+    for (all, alone, others_idle, code, line) in [
+        (1800.0, 1800.0, true, 3, "slow: CPUs 0-3 at 1800 of 2000 MHz with only one busy"),
+        (1800.0, 1800.0, false, 0, "healthy: 4 CPUs at 1800 MHz, 90% of the base clock"),
+        (2100.0, 2250.0, true, 0, "no boost: one core at 2250 of 3200 MHz"),
+        (2100.0, 2350.0, true, 0, "healthy: 4 CPUs at 2100 MHz, 105% of the base clock"),
+    ] {
+        let machine = with_one_core(intel(all), alone, others_idle);
+        check(&machine, &[]).exits(code).shows(line);
+        let found = report(machine.root(), &[]);
+        assert_eq!((found["one_core_mhz"].as_f64(), &found["throttled"]), (Some(alone), &json!(false)));
+        assert_eq!(found["total_compute_mhz"], report(intel(all).root(), &[])["total_compute_mhz"]);
+    }
+}
+
+#[test]
+fn one_core_is_no_fault_where_a_setting_or_a_promise_asks_for_that_clock() {
+    let low = || with_one_core(intel(1700.0), 1800.0, true);
+    check(&low(), &["--expect", "1.7GHz"]).exits(0);
+    check(low().cpufreq(0..4, &[("scaling_max_freq", "1800000")]), &[]).exits(0);
+    check(low().cpufreq(0..4, &[("scaling_max_freq", "1900000")]), &[]).exits(3).shows("only one busy");
+}
+
+#[test]
+fn the_figure_on_the_box_is_for_one_core() {
+    for (all, alone, others_idle, code) in
+        [(2600.0, 3150.0, false, 0), (2600.0, 2700.0, true, 3), (2600.0, 2700.0, false, 1), (2100.0, 3150.0, true, 3)]
+    {
+        check(&with_one_core(intel(all), alone, others_idle), &["--expect", "3.2GHz"]).exits(code);
+    }
+    check(&intel(2600.0), &["--expect", "3.2GHz"]).exits(1).shows("for one core");
+}
+
+#[test]
+fn heat_is_suspected_when_hot_and_ruled_out_only_when_cold() {
+    let at = |celsius: u32| {
+        let machine = intel(800.0);
+        machine
+            .file("sys/class/hwmon/hwmon2/name", "coretemp")
+            .file("sys/class/hwmon/hwmon2/temp1_input", celsius * 1000);
+        machine
+    };
+    let rules_out_heat = |machine: &Machine| report(machine.root(), &[])["limits"].to_string().contains(", heat");
+    assert_eq!([40, 75, 105].map(|celsius| rules_out_heat(&at(celsius))), [true, false, false]);
+    assert_eq!([75, 105].map(|celsius| causes(&at(celsius))), ["firmware?", "thermal? firmware?"]);
+
+    let hot = at(105);
+    let capture = hot.beside("hot.tar.gz");
+    truehz(&["capture", &capture, "--root", hot.root()]).exits(0);
+    truehz(&["--root", &capture]).shows("105 °C");
+
+    let cold = at(35);
+    cold.file("sys/class/thermal/cooling_device0/type", "Processor")
+        .file("sys/class/thermal/cooling_device0/cur_state", 3);
+    truehz(&["--root", cold.root()]).shows("thermald probably");
+}
+
+#[test]
+fn every_rapl_limit_that_can_bind_is_suspected() {
+    for (zone, name, file, microwatts, expected) in [
+        ("intel-rapl:0", "package-0", "constraint_1_power_limit_uw", 5_000_000, "power-limit? firmware?"),
+        ("intel-rapl-mmio:0", "package-0", "constraint_0_power_limit_uw", 5_000_000, "power-limit? firmware?"),
+        ("intel-rapl:1", "psys", "constraint_0_power_limit_uw", 5_000_000, "power-limit? firmware?"),
+        ("intel-rapl:1", "psys", "constraint_0_power_limit_uw", 0, "firmware?"),
+        ("intel-rapl:0:0", "core", "constraint_0_power_limit_uw", 5_000_000, "firmware?"),
+    ] {
+        let machine = intel(800.0);
+        let set = |zone: &str, file: &str, value: &str| {
+            machine.file(&format!("sys/class/powercap/{zone}/{file}"), value);
+        };
+        set("intel-rapl:0", "name", "package-0");
+        set("intel-rapl:0", "constraint_0_max_power_uw", "28000000");
+        set(zone, "name", name);
+        set(zone, "enabled", "0");
+        set(zone, file, &microwatts.to_string());
+        assert_eq!(causes(&machine), expected, "{zone}/{file}");
+    }
+}
+
+#[test]
+fn each_way_to_switch_turbo_off_is_found() {
+    let one_policy = intel(2000.0);
+    one_policy.cpufreq(2..4, &[("boost", "0")]);
+    assert_eq!(report(one_policy.root(), &[])["limits"][0]["cpus"], "2-3");
+    let steps = [
+        ("scaling_driver", "acpi-cpufreq"),
+        ("scaling_governor", "performance"),
+        ("scaling_available_frequencies", "2001000 2000000 800000"),
+    ];
+    for (limit, expected) in [("2000000", "turbo-off"), ("2001000", "")] {
+        assert_eq!(causes(intel(2000.0).cpufreq(0..4, &steps).cpufreq(0..4, &[("bios_limit", limit)])), expected);
+    }
+    let board = Machine::arm(&["0xd05"; 2]);
+    board.cpufreq(0..2, &[("cpuinfo_max_freq", "1600000"), ("scaling_boost_frequencies", "1800000")]);
+    assert_eq!(causes(board.file(&format!("{CPU}/cpufreq/boost"), 0).measured(&[&[1598.0; 2]], "")), "turbo-off");
+    assert_eq!(causes(intel(1296.0).file(&format!("{CPU}/intel_pstate/max_perf_pct"), 38)), "frequency-cap");
+}
+
+#[test]
+fn a_missing_driver_and_offline_cpus_are_named() {
+    let board = Machine::arm(&["0xd05"; 2]);
+    board.file("sys/firmware/devicetree/base/model", "Board").measured(&[&[1000.0; 2]], "");
+    assert_eq!(report(board.root(), &["--expect", "2GHz"])["limits"][0]["cause"], "no-driver");
+    let is_warned = |present: &str, smt: &str| {
+        board
+            .file(&format!("{CPU}/present"), present)
+            .file(&format!("{CPU}/offline"), "2-7")
+            .file(&format!("{CPU}/smt/control"), smt);
+        crate::support::warns(&report(board.root(), &[]), "offline-cpus")
+    };
+    assert_eq!([is_warned("0-3", "on"), is_warned("0-1", "on"), is_warned("0-3", "off")], [true, false, false]);
+}
+
+#[test]
+fn smbios_is_the_reference_of_last_resort_unless_it_is_a_placeholder() {
+    for (stated, measured, code) in [(2600, 2598.0, 0), (2600, 1000.0, 3), (2000, 1000.0, 1), (2000, 1998.0, 0)] {
+        let guest = Machine::arm(&["0xd40"; 2]);
+        guest.smbios("VMware", stated, stated).measured(&[&[measured; 2]], "");
+        check(&guest, &[]).exits(code);
+    }
+}
+
+#[test]
+fn a_sheet_judges_work_and_serves_under_either_load() {
+    let machine = |work: u32| Machine::reading(&[3000.0], &format!(r#""work": {work}"#));
+    let sound = machine(4000);
+    let sheet = sound.beside("sheet.toml");
+    let key = crate::support::machine::KIND.replace("-2500-", "-2500-heavy-");
+    let entry = "mhz_per_cpu = 3000\nwork_mhz = 4000\nreadings = [3000, 3000, 3000]";
+    std::fs::write(&sheet, format!("format = 2\nbasis = 'measured'\n[kinds.{key}]\n{entry}")).unwrap();
+    check(&sound, &["--sheet", &sheet, "--work"]).exits(0);
+    check(&machine(2000), &["--sheet", &sheet, "--work"]).exits(3).shows("50% of the sheet's work");
 }

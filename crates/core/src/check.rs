@@ -12,8 +12,8 @@ use crate::rating::{Policy, Tolerance};
 use crate::sheet::Store;
 use crate::sheet::consult::Lookup;
 
-/// The time limits of the two readings, of a thread that does not start or end, and of a sheet on a server. Together they
-/// stay under 4 s, since node-problem-detector waits for 5.
+/// The time limits of the two readings, of a thread that does not start or end, and of a sheet on a server. Together with
+/// the runs of one core, which a disturbed reading leaves out, they stay under 4 s, since node-problem-detector waits for 5.
 const FIRST_READING: Duration = Duration::from_millis(700);
 const SECOND_READING: Duration = Duration::from_millis(1000);
 const THREAD_TIMEOUT: Duration = Duration::from_millis(350);
@@ -53,14 +53,16 @@ impl Check<'_> {
 
     /// Takes one reading, and a second unless the first is healthy. Returns the last one, with the verdict of both.
     pub fn run(&self, machine: &Machine, on_progress: OnProgress) -> Result<Checked, ProbeError> {
-        let measured = machine.measure(self.request(FIRST_READING), on_progress)?;
+        let measured =
+            machine.measure_with_one_core(self.request(FIRST_READING), self.thresholds.expected, on_progress)?;
         let lookup =
-            self.sheet.map(|store| Lookup::new(store, machine.with(&measured), &self.policy, self.tolerance, false));
+            self.sheet.map(|store| Lookup::for_health(store, machine.with(&measured), &self.policy, self.tolerance));
         let first = assess(machine.with(&measured), &self.policy, &self.thresholds, lookup.as_ref());
         if first.finding.health == Health::Healthy {
             return Ok(Checked { finding: first.finding, assessment: first.assessment });
         }
-        let measured = machine.measure(self.request(SECOND_READING), on_progress)?;
+        let measured =
+            machine.measure_with_one_core(self.request(SECOND_READING), self.thresholds.expected, on_progress)?;
         let second = assess(machine.with(&measured), &self.policy, &self.thresholds, lookup.as_ref());
         Ok(Checked { finding: confirmed(&first.finding, second.finding), assessment: second.assessment })
     }

@@ -93,6 +93,10 @@ pub enum Code {
     Ineligible,
     /// The nominal basis was asked for, and no claim is credible.
     NotNominal,
+    /// One core alone stays near its base clock, or below it.
+    NoBoost,
+    /// Some of the machine's CPUs are switched off.
+    OfflineCpus,
 }
 
 /// Something to know before trusting a CPU total.

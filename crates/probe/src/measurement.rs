@@ -207,6 +207,19 @@ pub struct Measurement {
     pub work_version: Option<u32>,
     /// In order of id.
     pub cpus: Vec<CpuClock>,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+    pub one_core: Option<OneCore>,
+}
+
+/// What one CPU reached while the probe ran on no other. This type is part of the capture format.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct OneCore {
+    pub cpu: CpuId,
+    pub mhz: Mhz,
+    /// Whether all other CPUs together used under half a CPU. Busy ones take the boost away.
+    pub others_idle: bool,
 }
 
 /// The present time, as a measurement's date.
@@ -217,12 +230,25 @@ pub fn date_now() -> String {
 impl Measurement {
     #[doc(hidden)]
     pub fn only(&self, cpus: &CpuSet) -> Self {
-        Self { cpus: cpus.iter().filter_map(|cpu| self.of(cpu).cloned()).collect(), ..self.clone() }
+        Self {
+            cpus: cpus.iter().filter_map(|cpu| self.of(cpu).cloned()).collect(),
+            one_core: self.one_core.filter(|alone| cpus.contains(alone.cpu)),
+            ..self.clone()
+        }
     }
 
     #[doc(hidden)]
     pub fn of_cpus(cpus: Vec<CpuClock>) -> Self {
-        Self { assumed: false, load: Load::Light, seconds: None, date: None, counter: None, work_version: None, cpus }
+        Self {
+            assumed: false,
+            load: Load::Light,
+            seconds: None,
+            date: None,
+            counter: None,
+            work_version: None,
+            cpus,
+            one_core: None,
+        }
     }
 
     #[doc(hidden)]

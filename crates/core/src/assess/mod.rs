@@ -4,10 +4,10 @@ mod rows;
 
 use truehz_probe::units::{Mhz, tidy};
 
-use crate::assessment::{Assessment, GroupRow, MachineRow, Method, SheetRow};
-use crate::judge::{self, HealthFinding, Promise, Thresholds};
+use crate::assessment::{Assessment, GroupRow, MachineRow, Method, SheetRow, Top};
+use crate::judge::{self, Boost, HealthFinding, Promise, Thresholds};
 use crate::machine::Evidence;
-use crate::rating::{self, Basis, Policy, Scale};
+use crate::rating::{self, Basis, Claim, Policy, Rating, Scale};
 use crate::sheet::Standing;
 use crate::sheet::consult::Lookup;
 use crate::warning::Code;
@@ -22,16 +22,34 @@ pub struct Judged {
     pub standing: Option<Standing>,
 }
 
+fn top(evidence: Evidence, rating: &Rating) -> Top {
+    let one_core = rating.measurement.as_ref().and_then(|measurement| measurement.one_core);
+    Top {
+        max_mhz: evidence.cpus.iter().filter_map(|cpu| evidence.host.maximum(cpu)).max(),
+        one_core_mhz: one_core.map(|alone| alone.mhz),
+        one_core_others_idle: one_core.map(|alone| alone.others_idle),
+    }
+}
+
 /// Rates a machine, holds it against its entry in a sheet, and judges it. Every command goes through this.
 pub fn assess(evidence: Evidence, policy: &Policy, thresholds: &Thresholds, sheet: Option<&Lookup>) -> Judged {
     let mut rating = rating::rate(evidence, policy);
     let standing = sheet.map(|lookup| lookup.apply_to(&mut rating));
     let groups: Vec<GroupRow> = rating.groups.iter().map(|group| GroupRow::new(group, &rating)).collect();
     let cpus = rows::cpu_rows(evidence.host, &rating);
-    let promise = thresholds.expected.map(|mhz| Promise::judge(mhz, &groups, &cpus));
-    let judgement =
-        judge::Case { evidence, rating: &rating, thresholds, promise: promise.as_ref(), standing: standing.as_ref() }
-            .judge();
+    let claims: Vec<Claim> = rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect();
+    let top = top(evidence, &rating);
+    let boost = Boost::of(&groups, &claims, top, evidence.host.platform.hypervisor.is_some());
+    let promise = thresholds.expected.map(|mhz| Promise::judge(mhz, &groups, &cpus, boost.as_ref()));
+    let judgement = judge::Case {
+        evidence,
+        rating: &rating,
+        thresholds,
+        boost: boost.as_ref(),
+        promise: promise.as_ref(),
+        standing: standing.as_ref(),
+    }
+    .judge();
 
     let measurement = rating.measurement.as_ref();
     let totals = rating.totals();
@@ -57,7 +75,8 @@ pub fn assess(evidence: Evidence, policy: &Policy, thresholds: &Thresholds, shee
         measurement: measurement.map(Method::of),
         groups,
         cpus,
-        claims: rating.groups.iter().flat_map(|group| group.claims.iter().cloned()).collect(),
+        claims,
+        top,
         limits: judgement.limits,
         warnings: judgement.warnings,
     };
@@ -67,7 +86,9 @@ pub fn assess(evidence: Evidence, policy: &Policy, thresholds: &Thresholds, shee
 /// Judges a saved report against a promised clock: the given one, or else its own.
 pub fn judge_promise(assessment: &mut Assessment, given: Option<Mhz>) {
     let Some(mhz) = given.or(assessment.expected.as_ref().map(|saved| saved.mhz)) else { return };
-    let promise = Promise::judge(mhz, &assessment.groups, &assessment.cpus);
+    let boost =
+        Boost::of(&assessment.groups, &assessment.claims, assessment.top, assessment.machine.hypervisor.is_some());
+    let promise = Promise::judge(mhz, &assessment.groups, &assessment.cpus, boost.as_ref());
     assessment.warnings.retain(|warning| warning.code != Code::BelowExpected);
     assessment.warnings.extend(promise.warning());
     assessment.expected = Some(promise.expected);

@@ -4,7 +4,7 @@ mod rows;
 
 use std::collections::BTreeSet;
 
-pub use rows::{Authority, CpuRow, Expected, GroupRow, MachineRow, Method, SheetRow, SmbiosCounts};
+pub use rows::{Authority, CpuRow, Expected, GroupRow, MachineRow, Method, SheetRow, SmbiosCounts, Top};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError, Same, VecSkipError};
@@ -40,6 +40,8 @@ pub struct Assessment {
     pub measured_from_override: Option<f64>,
     /// Null without `--expect`.
     pub expected: Option<Expected>,
+    #[serde(flatten)]
+    pub top: Top,
     /// Whether some CPUs run far below their base clock, or a governor holds them at their lowest.
     #[serde(default, rename = "throttled")]
     pub is_throttled: bool,

@@ -145,6 +145,17 @@ pub enum Authority {
     Chosen,
 }
 
+/// The highest clock that the machine states, and the highest that it reached.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Top {
+    /// The highest maximum that cpufreq states for a counted CPU.
+    pub max_mhz: Option<Mhz>,
+    /// The clock of the fastest core alone. Null where all cores together came near the maximum and `--expect`.
+    pub one_core_mhz: Option<Mhz>,
+    /// Whether the other CPUs were idle meanwhile.
+    pub one_core_others_idle: Option<bool>,
+}
+
 /// The clock that was promised, judged like a claim.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Expected {
@@ -154,6 +165,9 @@ pub struct Expected {
     pub distance: Option<f64>,
     #[serde(skip)]
     pub is_missed: bool,
+    /// Whether it is the processor's maximum, and so was held against one core alone.
+    #[serde(default)]
+    pub is_for_one_core: bool,
 }
 
 impl CpuRow {

@@ -19,7 +19,7 @@ use crate::assess::assess;
 use crate::assessment::Assessment;
 use crate::causes::Events;
 use crate::judge::Thresholds;
-use crate::machine::{Evidence, Machine, Measured};
+use crate::machine::{Alone, Evidence, Machine, Measured};
 use crate::rating::{Basis, Policy};
 use crate::series::trend::{self, Trend};
 use crate::series::{Collapse, Gate};
@@ -117,7 +117,7 @@ impl Bench {
         let droop_began_seconds =
             trend.and_then(|trend| trend.droop_from).map(|index| tidy(index as f64 * timeline.interval_seconds));
         let single_core = alone.as_ref().and_then(|alone| {
-            let cpu = alone.measurement.cpus.first()?;
+            let cpu = alone.run.measurement.cpus.first()?;
             let with_all = steady.of(cpu.id)?;
             Some(SingleCore {
                 cpu: cpu.id,
@@ -229,14 +229,9 @@ pub struct Runs {
     /// A short run of all CPUs from cold, which finds the fastest.
     pub first: Option<Run>,
     /// That CPU alone, before any heat.
-    pub alone: Option<Run>,
+    pub alone: Option<Alone>,
     pub whole: Run,
     pub events: Events,
-}
-
-/// A favoured core shows its higher maximum only when it runs alone, so that comes before its measured clock.
-fn fastest_cpu(machine: &Machine, measurement: &Measurement) -> Option<CpuId> {
-    measurement.cpus.iter().max_by_key(|cpu| (machine.host.maximum(cpu.id), cpu.sustained)).map(|cpu| cpu.id)
 }
 
 impl Runs {
@@ -250,9 +245,13 @@ impl Runs {
                 Request { span: Span::exactly(ALONE.0), ..Request::default() },
                 &mut before_start,
             )?;
-            let fastest = fastest_cpu(machine, &all.measurement).into_iter().collect();
+
             let span = Span::exactly((request.span.most / 10).clamp(ALONE.0, ALONE.1));
-            alone = Some(machine.run(fastest, Request { span, work: true, ..request }, &mut before_start)?);
+            alone = Some(machine.run_alone(
+                &all.measurement,
+                Request { span, work: true, ..request },
+                &mut before_start,
+            )?);
             first = Some(all);
         }
         let mut monitor = machine.monitor();
@@ -269,7 +268,12 @@ impl Runs {
 
     /// The machine's assessment by its steady clocks.
     pub fn assess(&self, machine: &Machine, policy: &Policy, thresholds: &Thresholds, bench: &Bench) -> Assessment {
-        let measured = Measured { measurement: Ok(steady(&self.whole)), events: self.events.clone() };
+        let mut measurement = steady(&self.whole);
+        // Vector code lowers the boost by design.
+        if measurement.load == Load::Light {
+            measurement.one_core = self.alone.as_ref().and_then(|alone| alone.reading);
+        }
+        let measured = Measured { measurement: Ok(measurement), events: self.events.clone() };
         let evidence = Evidence { is_long_run: true, ..machine.with(&measured) };
         let mut assessment = assess(evidence, policy, thresholds, None).assessment;
         if let Some(collapse) = &bench.cpu_time_collapse {

@@ -11,6 +11,8 @@ use crate::text;
 #[derive(Debug)]
 pub struct CpuFreq {
     pub base: StatedClock,
+    /// The base clock on POWER, whose maximum is the turbo clock.
+    pub nominal: Option<Mhz>,
     pub max: StatedClock,
     pub cppc_nominal: StatedClock,
 
@@ -41,6 +43,7 @@ impl CpuFreq {
         };
         Self {
             base: clock("cpufreq/base_frequency", Mhz::from_khz),
+            nominal: cpufreq_clock(root, cpu, "cpuinfo_nominal_freq"),
             max: clock("cpufreq/cpuinfo_max_freq", Mhz::from_khz),
             cppc_nominal: clock("acpi_cppc/nominal_freq", Mhz::from_whole),
 

@@ -12,6 +12,8 @@ pub struct Platform {
     pub product: Option<String>,
     pub hypervisor: Option<String>,
     pub emulator: Option<String>,
+    /// Whether that is QEMU's, which runs a VM where KVM is missing.
+    pub is_tcg: bool,
     /// A guest's instance type, where cloud-init has recorded one.
     pub instance_type: Option<String>,
     /// The instance type, if it is one that earns and spends CPU credits.
@@ -77,13 +79,20 @@ fn sysinfo_field(sysinfo: &str, key: &str) -> Option<String> {
     sysinfo.lines().find_map(|line| text::name(line.strip_prefix(key)?.strip_prefix(':')?))
 }
 
-fn emulator(root: &Root, host: &Host, sysinfo: &str) -> Option<String> {
-    let brand = [host.cpuid_brand(), host.brand(0)].map(Option::unwrap_or_default).join(" ");
+fn brands(host: &Host) -> String {
+    [host.cpuid_brand(), host.brand(0)].map(Option::unwrap_or_default).join(" ")
+}
+
+fn is_tcg(host: &Host, sysinfo: &str) -> bool {
     let common = &host.cpuinfo.common;
-    let is_tcg = host.cpuid.as_ref().is_some_and(|cpuid| cpuid.is_tcg)
-        || brand.contains("QEMU TCG")
+    host.cpuid.as_ref().is_some_and(|cpuid| cpuid.is_tcg)
+        || brands(host).contains("QEMU TCG")
         || (common.implementer.as_deref(), common.part.as_deref()) == (Some("0x00"), Some("0x051"))
-        || sysinfo_field(sysinfo, "Manufacturer").as_deref() == Some("QEMU");
+        || sysinfo_field(sysinfo, "Manufacturer").as_deref() == Some("QEMU")
+}
+
+fn emulator(root: &Root, host: &Host, is_tcg: bool) -> Option<String> {
+    let brand = brands(host);
     let named = [
         (is_tcg, "QEMU (TCG)"),
         (brand.contains("VirtualApple") || host.sysctl.is_translated, "Rosetta"),
@@ -134,6 +143,7 @@ impl Platform {
         let instance_type = if hypervisor.is_some() { instance::read(root) } else { None };
         let mut instance_types = instance_type.clone().into_iter().chain(model.map(str::to_owned));
         let burstable = instance_types.find(|name| hypervisor.is_some() && instance::is_burstable(name));
-        Self { emulator: emulator(root, host, &sysinfo), vendor, product, hypervisor, instance_type, burstable }
+        let is_tcg = is_tcg(host, &sysinfo);
+        Self { emulator: emulator(root, host, is_tcg), is_tcg, vendor, product, hypervisor, instance_type, burstable }
     }
 }

@@ -33,6 +33,8 @@ pub struct Topology {
     pub in_numa_nodes: Option<CpuSet>,
     /// CPUs on which the kernel places no task that is not pinned there.
     pub isolated: Option<CpuSet>,
+    /// CPUs that the machine has, and that are switched off.
+    pub offline: Option<CpuSet>,
 }
 
 /// A CPU's socket and physical core. Each is numbered from 0 over the whole machine, in the order of the first CPUs.
@@ -97,6 +99,14 @@ fn numbered<T: Ord>(values: impl Iterator<Item = Option<T>>) -> Option<Vec<usize
 
 fn count_of(numbers: Option<&Vec<usize>>) -> Option<usize> {
     Some(numbers?.iter().max()? + 1)
+}
+
+/// `offline` also lists a guest's empty sockets, and the sibling threads where SMT is off on purpose.
+fn offline(root: &Root) -> Option<CpuSet> {
+    let list = |name: &str| root.parsed::<CpuSet>(&format!("{CPU_FOLDER}/{name}"));
+    let offline = list("offline")?.within(&list("present")?)?;
+    let smt = root.name(&format!("{CPU_FOLDER}/smt/control"));
+    matches!(smt.as_deref(), None | Some("on" | "notsupported" | "notimplemented")).then_some(offline)
 }
 
 fn in_numa_nodes(root: &Root) -> Option<CpuSet> {
@@ -194,6 +204,7 @@ impl Topology {
             threads,
             in_numa_nodes: in_numa_nodes(root),
             isolated: root.parsed(&format!("{CPU_FOLDER}/isolated")),
+            offline: offline(root),
             online,
             online_is_listed,
             has_sysfs,

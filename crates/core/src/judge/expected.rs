@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use truehz_probe::units::{Mhz, tidy};
 
+use super::boost::Boost;
 use super::slow;
 use super::slow::{Shortfall, Standard};
 use crate::assessment::{CpuRow, Expected, GroupRow};
@@ -50,17 +51,34 @@ fn peak_of_unsteady(group: &GroupRow, cpus: &[CpuRow]) -> Option<Mhz> {
 }
 
 impl Promise {
-    pub(crate) fn judge(mhz: Mhz, groups: &[GroupRow], cpus: &[CpuRow]) -> Self {
-        let unchecked = Self {
-            expected: Expected { mhz, verdict: Verdict::Unchecked, distance: None, is_missed: false },
+    pub(crate) fn judge(mhz: Mhz, groups: &[GroupRow], cpus: &[CpuRow], boost: Option<&Boost>) -> Self {
+        let mut unchecked = Self {
+            expected: Expected {
+                mhz,
+                verdict: Verdict::Unchecked,
+                distance: None,
+                is_missed: false,
+                is_for_one_core: false,
+            },
             shortfall: None,
         };
         let Some(group) = fastest_group(groups) else { return unchecked };
         let is_confident = group.confident.measured_mhz.is_some();
-        let Some(clock) = (if is_confident { group.measured_mhz } else { peak_of_unsteady(group, cpus) }) else {
+        let Some(all_cores) = (if is_confident { group.measured_mhz } else { peak_of_unsteady(group, cpus) }) else {
             return unchecked;
         };
-        let shortfall = (clock.distance_from(mhz) < -EXPECTED_WITHIN).then(|| Shortfall {
+        let misses = |clock: Mhz| clock.distance_from(mhz) < -EXPECTED_WITHIN;
+        let boost = boost.filter(|boost| is_confident && misses(all_cores) && boost.leaves_to_one_core(mhz, all_cores));
+        let is_for_one_core = boost.is_some();
+        let clock = match boost {
+            None => all_cores,
+            Some(&Boost { one_core: Some(clock), others_idle, .. }) if others_idle || !misses(clock) => clock,
+            Some(_) => {
+                unchecked.expected.is_for_one_core = true;
+                return unchecked;
+            }
+        };
+        let shortfall = misses(clock).then(|| Shortfall {
             cpus: group.cpus.clone(),
             socket: None,
             standard: Standard::ExpectedClock,
@@ -74,15 +92,26 @@ impl Promise {
         let distance = mhz.distance_from(clock);
         let verdict = Verdict::of_distance(Some(distance));
         Self {
-            expected: Expected { mhz, verdict, distance: Some(tidy(distance)), is_missed: shortfall.is_some() },
+            expected: Expected {
+                mhz,
+                verdict,
+                distance: Some(tidy(distance)),
+                is_missed: shortfall.is_some(),
+                is_for_one_core,
+            },
             shortfall,
         }
+    }
+
+    pub(super) fn is_met(&self) -> bool {
+        self.expected.distance.is_some() && !self.expected.is_missed
     }
 
     pub(crate) fn warning(&self) -> Option<Warning> {
         let Shortfall { found, wanted, .. } = self.shortfall.as_ref()?;
         Some(Code::BelowExpected.warning(format!(
-            "The CPUs run at {} MHz, {} the expected {} MHz.",
+            "{} at {} MHz, {} the expected {} MHz.",
+            if self.expected.is_for_one_core { "One core alone runs" } else { "The CPUs run" },
             found.floor(),
             above_or_below(found / wanted - 1.0),
             self.expected.mhz

@@ -2,6 +2,7 @@
 //!
 //! The verdict of `check` and the warnings of every report come from the same shortfalls, so they cannot disagree.
 
+mod boost;
 mod expected;
 mod slow;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod warnings;
 
 use std::collections::BTreeMap;
 
+pub(crate) use boost::Boost;
 pub(crate) use expected::Promise;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,20 +19,22 @@ pub use slow::Thresholds;
 use slow::{Shortfall, Standard, Trust};
 use strum::{Display, VariantArray};
 use truehz_probe::cpuset::CpuSet;
-use truehz_probe::measurement::Measurement;
-use truehz_probe::units::{Share, nearest, tidy};
+use truehz_probe::measurement::{Measurement, OneCore};
+use truehz_probe::units::{Mhz, Share, nearest, tidy};
 
 use crate::advice::{Advice, Problem};
 use crate::causes::{self, Cause, Inquiry, JudgedCpu, Limit};
 use crate::machine::Evidence;
-use crate::rating::Rating;
-use crate::sheet::{Outcome, Standing};
+use crate::rating::{CoreGroup, Rating, lowest_base};
+use crate::sheet::{Lag, Outcome, Standing};
 use crate::text::label;
 use crate::warning::{Code, Warning};
 use crate::words::{counted, range};
 
 /// A longer list of CPUs is given as a count, so that the verdict fits one short line.
 const LONGEST_LIST: usize = 12;
+/// What a line of 80 bytes has room for after "healthy: ".
+const LONGEST_HEALTHY: usize = 70;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, Display, VariantArray)]
 #[serde(rename_all = "kebab-case")]
@@ -73,6 +77,7 @@ pub(crate) struct Case<'a> {
     pub rating: &'a Rating,
     pub thresholds: &'a Thresholds,
     pub promise: Option<&'a Promise>,
+    pub boost: Option<&'a Boost>,
     pub standing: Option<&'a Standing>,
 }
 
@@ -90,29 +95,50 @@ impl Case<'_> {
         below_base.retain(|low| all.iter().all(|missed| low.cpus.outside(&missed.cpus).is_some()));
         all.extend(below_base);
         all.extend(slow::behind_peers(host, self.rating, measurement, trust));
-        all.extend(self.standing.and_then(|standing| standing.lag).map(|lag| Shortfall {
+        let behind_sheet = |lag: Lag, standard| Shortfall {
             cpus: self.evidence.cpus.clone(),
             socket: None,
-            standard: Standard::Sheet,
+            standard,
             found: lag.reading.get(),
             wanted: lag.usual.get(),
-        }));
+        };
+        if let Some(standing) = self.standing {
+            all.extend(standing.lag.map(|lag| behind_sheet(lag, Standard::Sheet)));
+            all.extend(standing.work_lag.map(|lag| behind_sheet(lag, Standard::SheetWork)));
+        }
         all.extend(slow::over_max_steal(host, self.thresholds.max_steal, measurement));
         all
     }
 
-    fn limits(&self, shortfalls: &[Shortfall]) -> Vec<Limit> {
+    /// How one core alone falls short, unless the operator expects no more, or a setting asks for that clock.
+    fn one_core_shortfall(&self) -> Option<Shortfall> {
+        let shortfall = self.boost?.shortfall()?;
+        let alone = self.real_measurement()?.one_core?;
+        let is_asked_for =
+            |limit: &Limit| limit.is_confirmed && limit.cause.is_setting() && limit.cpus.contains(alone.cpu);
+        let is_intended =
+            self.promise.is_some_and(Promise::is_met) || self.limits(&[], Some(alone)).iter().any(is_asked_for);
+        if is_intended { None } else { Some(shortfall) }
+    }
+
+    /// With `alone`, that CPU is judged by the clock that it reached alone.
+    fn limits(&self, shortfalls: &[Shortfall], alone: Option<OneCore>) -> Vec<Limit> {
         let Evidence { host, events, controls, .. } = self.evidence;
         let Some(measurement) = self.real_measurement() else { return Vec::new() };
-        let mut wanted = BTreeMap::new();
+        let mut wanted: BTreeMap<_, f64> = BTreeMap::new();
         for shortfall in shortfalls.iter().filter(|shortfall| !shortfall.standard.is_steal()) {
-            wanted.extend(shortfall.cpus.iter().map(|cpu| (cpu, shortfall.wanted)));
+            for cpu in shortfall.cpus.iter() {
+                wanted.entry(cpu).and_modify(|mhz| *mhz = shortfall.wanted.max(*mhz)).or_insert(shortfall.wanted);
+            }
         }
         let mut cpus = Vec::new();
         for group in &self.rating.groups {
             cpus.extend(group.cpus.iter().map(|id| JudgedCpu {
                 id,
-                clock: measurement.of(id).and_then(slow::trusted_clock),
+                clock: match alone {
+                    Some(alone) if alone.cpu == id => Some(alone.mhz),
+                    _ => measurement.of(id).and_then(slow::trusted_clock),
+                },
                 base: group.base,
                 maximum: host.maximum(id),
                 wanted: wanted.get(&id).copied(),
@@ -126,7 +152,8 @@ impl Case<'_> {
     /// Why the reading itself cannot show that the machine is sound.
     fn doubt(&self) -> Option<String> {
         if let Some(name) = &self.evidence.host.platform.emulator {
-            return Some(format!("emulated by {name}"));
+            let cause = if self.evidence.host.platform.is_tcg { ", without KVM" } else { "" };
+            return Some(format!("emulated by {name}{cause}"));
         }
         if self.rating.is_confident() && self.shortfalls(Trust::All).is_empty() {
             return None;
@@ -152,6 +179,13 @@ impl Case<'_> {
             Some(Outcome::NoEntry) => return Some("the sheet has no entry for this kind of machine".into()),
             _ => {}
         }
+        if let Some(Promise { expected, .. }) = self.promise.filter(|promise| !promise.is_met()) {
+            return Some(if expected.is_for_one_core {
+                format!("{} MHz is for one core alone. Check again when the rest are idle", expected.mhz).into()
+            } else {
+                "the clock has low confidence, so the expected one was not checked".into()
+            });
+        }
         let has_base = self.rating.groups.iter().all(|group| group.base.is_some());
         let is_compared =
             has_base || self.promise.is_some() || self.standing.is_some_and(|standing| standing.has_readings);
@@ -164,25 +198,61 @@ impl Case<'_> {
         format!("{} at {} MHz", counted(self.evidence.cpus.len(), "CPU"), range(clocks))
     }
 
+    /// The clock as a share of what it was held against.
+    fn share_of_reference(&self) -> Option<String> {
+        let percent = |distance: f64| format!("{:.0}%", 100.0 * (1.0 + distance));
+        if let Some(Promise { expected, .. }) = self.promise {
+            let subject = if expected.is_for_one_core { "one core at " } else { "" };
+            return Some(format!("{subject}{} of the expected clock", percent(1.0 / (1.0 + expected.distance?) - 1.0)));
+        }
+        let mean = |value: fn(&CoreGroup) -> Option<Mhz>| self.rating.exact_mean_of(value);
+        match mean(|group| group.base) {
+            Some(base) => {
+                {
+                    // A board states only a maximum.
+                    let name = if mean(|group| lowest_base(&group.claims)).is_some() { "base" } else { "stated" };
+                    Some(format!("{} of the {name} clock", percent(mean(|group| group.clock)?.distance_from(base))))
+                }
+            }
+            None => Some(format!("{} of the sheet's rating", percent(self.standing?.deviation?))),
+        }
+    }
+
+    /// The clocks, their share of the reference if there is room, and what is good to know.
+    fn healthy_in_words(&self, remark: Option<String>) -> String {
+        let clocks = self.clocks_in_words();
+        let remark = remark.map(|remark| format!("; {remark}")).unwrap_or_default();
+        let whole = self.share_of_reference().map(|share| format!("{clocks}, {share}{remark}"));
+        whole.filter(|whole| whole.len() <= LONGEST_HEALTHY).unwrap_or(clocks + &remark)
+    }
+
     fn finding(&self, shortfalls: &[Shortfall], limits: &[Limit]) -> HealthFinding {
-        if !shortfalls.is_empty() {
-            return slow_finding(shortfalls, limits);
+        let (no_boost, faults): (Vec<Shortfall>, Vec<Shortfall>) =
+            shortfalls.iter().cloned().partition(|shortfall| shortfall.standard == Standard::Boost);
+        if !faults.is_empty() {
+            return slow_finding(&faults, limits);
         }
         if let Some(why) = self.doubt().map(Problem::from).or_else(|| self.lack_of_standard()) {
             return HealthFinding::unknown(why);
         }
-        let why = with_evidence(self.clocks_in_words(), limits.first());
+        let no_boost =
+            no_boost.first().map(|shortfall| format!("no boost: {}", in_words(Standard::Boost, &[shortfall])));
+        let confirmed = limits.iter().find(|limit| limit.is_confirmed).map(|limit| limit.evidence.clone());
+        let why = self.healthy_in_words(no_boost.or(confirmed));
         HealthFinding { health: Health::Healthy, why, advice: None, slow_cpus: CpuSet::default() }
     }
 
     pub(crate) fn judge(self) -> Judgement {
         let Self { evidence, rating, .. } = self;
-        let shortfalls = self.shortfalls(Trust::OnlyConfident);
-        let limits = self.limits(&shortfalls);
+        let mut shortfalls = self.shortfalls(Trust::OnlyConfident);
+        let one_core = self.one_core_shortfall();
+        shortfalls.extend(one_core.clone());
+        let limits = self.limits(&shortfalls, None);
         let finding = self.finding(&shortfalls, &limits);
         log::debug!("reading: {}: {}", finding.health, finding.why);
 
         let mut warnings = warnings::about(self, &shortfalls);
+        warnings.extend(self.boost.zip(one_core).map(|(boost, shortfall)| boost.warning(&shortfall)));
         warnings.extend(self.promise.and_then(Promise::warning));
         warnings.extend(self.standing.iter().flat_map(|standing| standing.warnings()));
         let is_pinned = limits.iter().any(|limit| limit.cause == Cause::Governor && limit.is_confirmed);
@@ -215,6 +285,9 @@ fn in_words(standard: Standard, shortfalls: &[&Shortfall]) -> String {
         Standard::BaseClock | Standard::PeersClock => format!("at {found} of {wanted} MHz"),
         Standard::ExpectedClock => format!("at {found} of the expected {wanted} MHz"),
         Standard::Sheet => format!("at {found} of the sheet's {wanted} MHz"),
+        Standard::SheetWork => format!("doing {} of the sheet's work", Share::from(first / first_wanted)),
+        Standard::OneCore => format!("at {found} of {wanted} MHz with only one busy"),
+        Standard::Boost => format!("one core at {found} of {wanted} MHz"),
         Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(first / first_wanted)),
         Standard::PeersSteal | Standard::MaxSteal => {
             format!("losing {} of the time to steal", Share::from(1.0 - first))

@@ -54,6 +54,11 @@ pub enum Standard {
     MaxSteal,
     /// The readings of identical machines.
     Sheet,
+    SheetWork,
+    /// The base clock, or a part of the maximum, for one core alone.
+    OneCore,
+    /// Some boost for one core alone. A machine that lacks only this is not slow.
+    Boost,
 }
 
 impl Standard {
@@ -268,12 +273,17 @@ pub(super) fn behind_peers(host: &Host, rating: &Rating, measurement: &Measureme
 }
 
 impl Shortfall {
-    /// The sheet, an expected clock and steal have warnings of their own.
+    /// The sheet, an expected clock, one core and steal have warnings of their own.
     pub(super) fn warning(&self) -> Option<Warning> {
         let Self { found, wanted, .. } = self;
         let distance = above_or_below(found / wanted - 1.0);
         let fault = match self.standard {
-            Standard::ExpectedClock | Standard::MaxSteal | Standard::Sheet => return None,
+            Standard::ExpectedClock
+            | Standard::MaxSteal
+            | Standard::Sheet
+            | Standard::SheetWork
+            | Standard::OneCore
+            | Standard::Boost => return None,
             Standard::BaseClock => {
                 return Some(Code::BelowBase.warning(format!(
                     "The clock of {} is {found:.0} MHz, {distance} the base clock of {wanted:.0} MHz. A CPU total \

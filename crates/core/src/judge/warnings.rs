@@ -221,13 +221,21 @@ fn about_credits(instance_type: &str) -> Warning {
 
 fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
-        warnings.push(
-            Code::Emulated
-                .warning(format!(
-                    "truehz is running under {name}, so its timings do not show a real clock. Run a native build."
-                ))
-                .advising(Advice::RateByHand),
-        );
+        let remedy = if host.platform.is_tcg {
+            "In a VM that means that KVM is not in use, and all programs are many times slower: enable virtualisation in \
+             the host's firmware, and start QEMU with KVM. Otherwise run a native build"
+        } else {
+            "Run a native build"
+        };
+        let message = format!("truehz is running under {name}, so its timings do not show a real clock. {remedy}.");
+        warnings.push(Code::Emulated.warning(message).advising(Advice::RateByHand));
+    }
+    if let Some(offline) = &host.topology.offline {
+        warnings.push(Code::OfflineCpus.warning(format!(
+            "The machine has {} offline ({offline}), which the CPU total leaves out. Unless that is on purpose, run \
+             `sudo chcpu -e {offline}`, and look for maxcpus on the kernel's command line.",
+            crate::words::counted(offline.len(), "CPU")
+        )));
     }
     if let Some(name) = &host.platform.burstable {
         warnings.push(about_credits(name));

@@ -1,8 +1,11 @@
 //! The machine being looked at, this one or another: joins what `host` reads to what a meter measures.
 
+mod one_core;
+
 use std::cell::Cell;
 
 use anyhow::Result;
+pub use one_core::Alone;
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{Measurement, Run};
 use truehz_probe::units::Mhz;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use truehz_probe::units::{Mhz, tidy};
 
 use super::Source;
+use super::raw_claims::QEMU_MHZ;
 use super::raw_claims::{RawClaim, Reliability};
 use super::review::PLAUSIBLE_MHZ;
 
@@ -149,6 +150,25 @@ fn stated_by(claims: &[Claim], sources: &[Source]) -> Vec<Mhz> {
         .filter_map(|claim| claim.mhz)
         .filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole()))
         .collect()
+}
+
+/// In a guest, marks a 2000 in SMBIOS as a placeholder if there are other clocks and none matches it.
+pub(super) fn mark_lone_placeholders(claims: &mut [Claim], measured: Option<Mhz>) {
+    let others = [&BASES[..], &[Source::CpufreqMax]].concat();
+    let clocks: Vec<Mhz> = stated_by(claims, &others).into_iter().chain(measured).collect();
+    for claim in claims.iter_mut().filter(|claim| !others.contains(&claim.source)) {
+        let Some(mhz) = claim.mhz.filter(|mhz| mhz.whole() == QEMU_MHZ) else { continue };
+        let is_lone = !clocks.is_empty() && !clocks.iter().any(|other| other.is_within(CREDIBLE_UP_TO, mhz));
+        if is_lone && claim.verdict != Some(Verdict::Placeholder) {
+            (claim.verdict, claim.credible) = (Some(Verdict::Placeholder), false);
+            claim.reason = "hypervisors write 2000 whatever the host, and no other clock matches it".into();
+        }
+    }
+}
+
+/// The firmware's Current Speed, unless it is a placeholder or an idle clock.
+pub(super) fn firmware_clock(claims: &[Claim]) -> Option<Mhz> {
+    stated_by(claims, &[Source::SmbiosCurrent]).pop()
 }
 
 /// The lowest base clock of one group's claims.

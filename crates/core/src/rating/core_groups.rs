@@ -8,6 +8,7 @@ use truehz_probe::measurement::{CpuClock, Doubt, Measurement};
 use truehz_probe::stats;
 use truehz_probe::units::{Mhz, Share};
 
+use super::claim::{firmware_clock, mark_lone_placeholders};
 use super::review::PLAUSIBLE_MHZ;
 use super::{Basis, Claim, Kind, Policy, Source, Totals, Verdict, lowest_base, raw_claims, stated_clocks};
 use crate::host::smbios::SmbiosError;
@@ -107,7 +108,8 @@ pub(super) fn rate(
     let rate = |(index, members): (usize, Members)| {
         let mut group = members.rate(index, host, measurement, policy);
         let bases = lowest_base(&group.claims).into_iter().chain(group.cpus.iter().next().and_then(&stated_clock));
-        group.base = bases.filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min();
+        group.base =
+            bases.filter(|mhz| PLAUSIBLE_MHZ.contains(&mhz.whole())).min().or_else(|| firmware_clock(&group.claims));
         group
     };
     members.into_iter().enumerate().map(rate).collect()
@@ -136,11 +138,17 @@ impl Members<'_> {
             let needs_root = is_smbios && matches!(host.smbios, Err(SmbiosError::NeedsRoot));
             Claim { needs_root, ..Claim::judge(*source, index, stated, clock, is_clock_confident) }
         };
-        let claims: Vec<Claim> = Source::VARIANTS.iter().map(judge).collect();
+        let mut claims: Vec<Claim> = Source::VARIANTS.iter().map(judge).collect();
+        if host.platform.hypervisor.is_some() {
+            mark_lone_placeholders(&mut claims, clock.filter(|_| is_clock_confident));
+        }
 
         let usable = || claims.iter().filter(|claim| claim.as_rating().is_some());
         let matching = usable().find(|claim| claim.verdict == Some(Verdict::Matches));
-        let nominal = policy.sources.iter().find_map(|source| usable().find(|claim| claim.source == *source));
+        // Stored totals on POWER rest on its maximum, which counts only where it is sustained.
+        let counts = |source: &&Source| host.arch != Some(Arch::Power) || **source != Source::CpufreqBase;
+        let nominal =
+            policy.sources.iter().filter(counts).find_map(|source| usable().find(|claim| claim.source == *source));
         // With a wrong latency a reading is off by a third or more, so a stated clock is the better guess.
         let is_uneven =
             readings.iter().filter(|cpu| cpu.doubts.contains(&Doubt::UnevenRatio)).count() * 2 > readings.len();

@@ -19,6 +19,7 @@ pub(crate) use kind::{ALL_CORES, stated_clocks};
 pub use kind::{Kind, LONGEST_KEY, is_key, is_key_for_processor};
 pub use policy::{Basis, Override, Policy, Scale, Source};
 pub use raw_claims::QEMU_MHZ;
+pub(crate) use review::PLAUSIBLE_MHZ;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};

@@ -143,6 +143,10 @@ fn placeholder(host: &Host, table: &Smbios, record: &Processor, mhz: Mhz) -> Opt
 
 /// Whether an SMBIOS speed is an idle clock. Some firmware records whatever clock the boot CPU had at that moment.
 fn is_idle_clock(host: &Host, record: &Processor, mhz: Mhz, measured: Option<Mhz>) -> bool {
+    let in_sysfs = host.cpufreq.values().flat_map(|freq| [&freq.base, &freq.cppc_nominal]).flatten().copied();
+    if in_sysfs.chain(host.cpuid.as_ref().and_then(|cpuid| cpuid.base)).any(|base| mhz.is_within(0.01, base)) {
+        return false;
+    }
     let named = record.version.as_deref().and_then(brand::clock).or_else(|| brand::clock(host.brand(0)?));
     if let Some(named) = named {
         return mhz.get() < named.get() * 0.6;
@@ -178,13 +182,13 @@ pub(super) fn of(
     cpus: &CpuSet,
     clock: Option<Mhz>,
 ) -> RawClaim {
-    let sysfs = |field: fn(&CpuFreq) -> &StatedClock| {
-        stated(across(cpus.iter().filter_map(|cpu| host.cpufreq.get(&cpu)).map(|freq| field(freq).clone())))
+    let sysfs = |field: fn(&CpuFreq) -> StatedClock| {
+        stated(across(cpus.iter().filter_map(|cpu| host.cpufreq.get(&cpu)).map(field)))
     };
     match source {
-        Source::CpufreqBase => sysfs(|freq| &freq.base),
-        Source::CppcNominal => sysfs(|freq| &freq.cppc_nominal),
-        Source::CpufreqMax => sysfs(|freq| &freq.max),
+        Source::CpufreqBase => sysfs(|freq| freq.nominal.map_or(freq.base.clone(), Ok)),
+        Source::CppcNominal => sysfs(|freq| freq.cppc_nominal.clone()),
+        Source::CpufreqMax => sysfs(|freq| freq.max.clone()),
         Source::Brand => {
             let name = cpus.iter().next().and_then(|cpu| host.brand(cpu)).ok_or("the processor has no brand string")?;
             stated(brand::clock(name).ok_or("the brand string names no clock".into()))

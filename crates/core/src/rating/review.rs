@@ -56,6 +56,12 @@ pub(super) fn reviewed(evidence: Evidence, measurement: &Measurement) -> Measure
     if measurement.assumed {
         return reviewed;
     }
+    reviewed.one_core = measurement.one_core.filter(|alone| {
+        let host = evidence.host;
+        host.platform.emulator.is_none()
+            && !is_unverified(host, alone.cpu)
+            && !is_implausible(evidence, alone.cpu, alone.mhz)
+    });
     for cpu in &mut reviewed.cpus {
         cpu.doubt_if_unsteady();
         if cpu.sustained.is_some_and(|clock| is_implausible(evidence, cpu.id, clock)) {

@@ -1,5 +1,6 @@
 //! Rates a machine with the help of a sheet, which may be absent, slow or wrong.
 
+use truehz_probe::measurement::Load;
 use truehz_probe::units::{Mhz, tidy};
 
 use super::standing::{Comparison, Publication};
@@ -58,7 +59,26 @@ impl<'a> Lookup<'a> {
     ) -> Self {
         let kind = Kind::of(evidence.host);
         let load = evidence.measurement.as_ref().map_or(policy.load, |measurement| measurement.load);
-        let keys = entry_keys(&kind.key, kind.former_key(), load);
+        Self::of_keys(store, entry_keys(&kind.key, kind.former_key(), load), policy, tolerance, may_be_new)
+    }
+
+    /// For a verdict. It also takes an entry that was measured under heavy load: a lighter load gives no lower clock.
+    pub fn for_health(store: &'a dyn Store, evidence: Evidence, policy: &Policy, tolerance: Tolerance) -> Self {
+        let kind = Kind::of(evidence.host);
+        let mut keys = entry_keys(&kind.key, kind.former_key(), Load::Heavy);
+        if !evidence.measurement.as_ref().is_ok_and(|measurement| measurement.load == Load::Heavy) {
+            keys.rotate_left(1);
+        }
+        Self::of_keys(store, keys, policy, tolerance, false)
+    }
+
+    fn of_keys(
+        store: &'a dyn Store,
+        keys: Vec<String>,
+        policy: &Policy,
+        tolerance: Tolerance,
+        may_be_new: bool,
+    ) -> Self {
         let basis = policy.basis;
         let checked = |sheet: Sheet| {
             let fault = sheet.check_basis(basis).err().or_else(|| sheet.fault(&keys).map(Problem::from));
@@ -171,6 +191,14 @@ impl<'a> Lookup<'a> {
         if let Err(SheetError::Content(problem)) = &self.sheet { Some(problem.clone()) } else { None }
     }
 
+    /// On the work basis the readings are of work already. A tolerance that is given for the clock is too narrow for work.
+    fn work_lag(&self, rating: &Rating, entry: &Entry) -> Option<Lag> {
+        let lag = Lag { reading: rating.exact_mean_of(|group| group.work)?, usual: entry.work_mhz? };
+        let is_confident = rating.groups.iter().all(|group| group.is_work_confident);
+        let tolerance = self.tolerance.max(Tolerance::default().on(Basis::Work));
+        (self.basis != Basis::Work && is_confident && lag.distance() < -tolerance).then_some(lag)
+    }
+
     /// Compares the machine with its entry, and gives `rating` the entry's values if it is to take them.
     pub(crate) fn apply_to(&self, rating: &mut Rating) -> Standing {
         let found = self.sheet.as_ref().ok().and_then(|sheet| sheet.find(&self.keys));
@@ -214,6 +242,7 @@ impl<'a> Lookup<'a> {
             deviation: reading.zip(value).map(|(reading, value)| tidy(reading.distance_from(value))),
             outcome,
             lag,
+            work_lag: entry.and_then(|entry| self.work_lag(rating, entry)),
             has_readings: usual.is_some(),
             publication: self.publication.clone(),
         }

@@ -76,6 +76,8 @@ pub struct Standing {
     pub outcome: Outcome,
     /// `None` unless it is slower than its kind, whatever the entry's value.
     pub lag: Option<Lag>,
+    /// The same for its work, if that was measured.
+    pub work_lag: Option<Lag>,
     /// Whether the entry has enough readings to judge health by.
     pub has_readings: bool,
     pub publication: Publication,
@@ -234,6 +236,12 @@ impl Standing {
 
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::from_iter(self.about_outcome());
+        if let (None, Some(lag)) = (self.lag, self.work_lag) {
+            warnings.push(Code::OffSheet.warning(format!(
+                "This machine's work score is {}, {} the {} of identical machines in the sheet. Another VM may share its cores.",
+                lag.reading, above_or_below(lag.distance()), lag.usual
+            )));
+        }
         if let Publication::Failed(cause) | Publication::Unanswered { cause, .. } = &self.publication {
             let message = format!("This machine could not add its reading to the sheet: {cause}.");
             warnings.push(Code::SheetUnreachable.warning(message));

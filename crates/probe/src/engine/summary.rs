@@ -89,6 +89,7 @@ pub(super) fn summarise(plan: &Plan, Sampled { mut outcomes, interrupted, kernel
     let interval = Timeline::new().until(end).0;
     Run {
         measurement: Measurement {
+            one_core: None,
             assumed: false,
             load: plan.request.load,
             seconds: Some(tidy(end.as_secs_f64())),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use truehz_probe::cpuset::CpuId;
-use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement, Shares};
+use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement, OneCore, Shares};
 use truehz_probe::units::{Mhz, Share};
 
 #[derive(Serialize, Deserialize)]
@@ -31,11 +31,24 @@ pub(super) struct StoredMeasurement {
     counter: Option<Mhz>,
     work_version: Option<u32>,
     cpus: Vec<StoredCpu>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    one_core: Option<OneCore>,
 }
 
 impl From<Measurement> for StoredMeasurement {
-    fn from(Measurement { assumed, load, seconds, date, counter, work_version, cpus, .. }: Measurement) -> Self {
-        Self { assumed, load, seconds, date, counter, work_version, cpus: cpus.into_iter().map(StoredCpu).collect() }
+    fn from(
+        Measurement { assumed, load, seconds, date, counter, work_version, cpus, one_core, .. }: Measurement,
+    ) -> Self {
+        Self {
+            assumed,
+            load,
+            seconds,
+            date,
+            counter,
+            work_version,
+            one_core,
+            cpus: cpus.into_iter().map(StoredCpu).collect(),
+        }
     }
 }
 
@@ -49,6 +62,7 @@ impl From<StoredMeasurement> for Measurement {
         measurement.date = stored.date;
         measurement.counter = stored.counter;
         measurement.work_version = stored.work_version;
+        measurement.one_core = stored.one_core;
         measurement
     }
 }
