@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use truehz_core::bench::{Bench, Earlier, Runs};
 use truehz_core::input;
+use truehz_core::stored::report::Saved;
 use truehz_nomad::Report;
 use truehz_probe::{Flow, Progress, Request, Span};
 
@@ -63,13 +64,23 @@ fn progress_line(progress: &Progress, duration: Duration) -> String {
     format!("{} of {:.0} s{clock}. Ctrl-C ends the run.", progress.elapsed.as_secs(), duration.as_secs_f64())
 }
 
+fn load_baseline(path: &Path) -> Result<Saved, Stop> {
+    let is_machine = ["proc", "sys"].iter().any(|folder| path.join(folder).exists());
+    if (path.is_dir() && !is_machine) || (!path.exists() && path.to_string_lossy().ends_with(std::path::is_separator)) {
+        return Err(Stop::Failed(format!(
+            "{} is a folder, and only `truehz watch` keeps a folder of baselines. Give one file from `truehz bench --format json`",
+            path.display()
+        )));
+    }
+    Ok(input::load(path).with_context(|| format!("cannot use {}", path.display()))?)
+}
+
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let Arguments { measuring, policy, .. } = arguments;
     policy.check(settings)?;
     arguments.destination.check()?;
     arguments.series.check(&arguments.destination, matches!(arguments.format, Format::Json))?;
-    let load = |path: &Path| input::load(path).with_context(|| format!("cannot use {}", path.display()));
-    let saved = arguments.series.baseline().map(load).transpose()?;
+    let saved = arguments.series.baseline().map(load_baseline).transpose()?;
     let earlier = saved.map(|saved| Earlier::of(&saved.assessment, saved.bench.as_ref(), policy.basis)).transpose()?;
     if arguments.series.max_drop.is_some() && earlier.as_ref().is_some_and(|earlier| !earlier.is_confident) {
         return Err(Stop::Failed(

@@ -185,7 +185,15 @@ impl Destination {
     pub(super) fn deliver(&self, result: &str) -> Outcome {
         let plain = || anstream::adapter::strip_str(result).to_string();
         match self.file() {
-            Some(path) => save(path, plain().as_bytes()),
+            Some(path) => {
+                if path.extension().is_some_and(|extension| extension == "json") && !result.starts_with(['{', '[']) {
+                    tell(&format!(
+                        "warning: {} is named like JSON, but gets another format. Give --format json",
+                        path.display()
+                    ));
+                }
+                save(path, plain().as_bytes())
+            }
             None if anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never => {
                 write_all(io::stdout(), plain().as_bytes())
             }

@@ -17,6 +17,15 @@ impl BenchReport {
     pub(super) fn result(&self) -> String {
         let assessment = &self.report.assessment;
         let Some(steady) = self.bench.steady_mhz else { return "no clock measured".into() };
+        if let Some(fall) = &self.bench.cpu_time_collapse {
+            return format!(
+                "the CPU time fell from {} to {} at {:.0} s, with the clock at {}",
+                fall.from_share,
+                fall.to_share,
+                fall.began_seconds,
+                in_ghz(steady)
+            );
+        }
         let against = match &assessment.expected {
             Some(expected) if assessment.groups.len() == 1 => Some(format!(
                 "{} the expected {}",

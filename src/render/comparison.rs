@@ -4,16 +4,16 @@ use svg::Node;
 use svg::node::element::Rectangle;
 use truehz_core::rating::{Basis, Confidence};
 use truehz_core::warning::Severity;
-use truehz_core::words::counted;
+use truehz_core::words::{above_or_below, counted};
 use truehz_probe::units::{Mhz, Share};
 
 use super::layout::{BOLD, CAUTION, Grid, PLAIN, Page, or_dash};
 use super::picture;
 use super::picture::{COLOURS, GREY, INK, LINE_HEIGHT, shortened, text};
-use crate::report::comparison::{Compared, Comparison, Lead};
+use crate::report::comparison::{Compared, Comparison, Lead, NoiseSource};
 
-const HEADINGS: [&str; 7] =
-    ["Machine", ">CPUs", ">Clock, MHz", ">Work score", ">Available", ">Steal", ">Whole machine"];
+const HEADINGS: [&str; 8] =
+    ["Machine", ">CPUs", ">Stated, MHz", ">Clock, MHz", ">Work score", ">Available", ">Steal", ">Whole machine"];
 /// Steal has no ratio here, since it is the one column in which less is better.
 const RATIO_HEADINGS: [&str; 6] = ["Machine", ">CPUs", ">Clock", ">Work score", ">Available", ">Whole machine"];
 
@@ -22,7 +22,7 @@ fn times(ratio: Option<f64>) -> String {
 }
 
 /// The end of a long name, which is where paths differ. The list below the tables has it in full.
-fn short_name(name: &str) -> String {
+pub(super) fn short_name(name: &str) -> String {
     const LONGEST: usize = 24;
     match name.chars().count() {
         length if length <= LONGEST => name.into(),
@@ -30,13 +30,17 @@ fn short_name(name: &str) -> String {
     }
 }
 
-fn whole_machine_in_words(comparison: &Comparison) -> &'static str {
+fn whole_machine_in_words(comparison: &Comparison) -> String {
+    let available =
+        if comparison.machines.iter().any(|machine| machine.cpu_time_share.is_some()) { " x available" } else { "" };
     if comparison.basis == Basis::Work {
-        "Whole machine is CPUs x work score x available, in reference MHz. The work score is one CPU's speed on a \
-         fixed benchmark."
+        format!(
+            "Whole machine is CPUs x work score{available}, in reference MHz. The work score is one CPU's speed on a fixed benchmark."
+        )
     } else {
-        "Whole machine is CPUs x clock x available, in MHz, which ignores how much a core does in a cycle. To compare \
-         that too, every file needs a work score: capture each machine with this version of truehz."
+        format!(
+            "Whole machine is CPUs x clock{available}, in MHz, which ignores how much a core does in a cycle. To compare that too, capture each machine with this version of truehz."
+        )
     }
 }
 
@@ -47,7 +51,13 @@ fn lead_in_words(lead: &Lead, measure: &str) -> String {
         return format!("{} is fastest {measure}: {ratio:.2} times {}.", first.name, second.name);
     }
     let doubt = if lead.is_confident() {
-        format!("within the noise of {:.0}%", lead.noise() * 100.0)
+        let noisier = lead.noisier();
+        let cause = match noisier.noise_source {
+            NoiseSource::ThisRun => format!("{} varied during its run", noisier.name),
+            NoiseSource::AnyVm => "one VM can differ between runs".into(),
+            NoiseSource::AnyMachine => "one machine can differ between runs".into(),
+        };
+        format!("less than the {:.0}% by which {cause}", noisier.noise * 100.0)
     } else {
         "with low confidence".into()
     };
@@ -59,7 +69,34 @@ fn lead_in_words(lead: &Lead, measure: &str) -> String {
     )
 }
 
+/// What makes a ranking say less than it seems to.
+fn caveats(page: &mut Page, Comparison { machines, .. }: &Comparison) {
+    let unranked = machines.iter().filter(|machine| machine.clock_mhz.is_some() && machine.whole_machine_mhz.is_none());
+    let names: Vec<&str> = unranked.map(|machine| &*machine.name).collect();
+    if !names.is_empty() {
+        page.note(&format!(
+            "Not ranked, for lack of a work score: {}. `truehz capture` measures one.",
+            names.join(", ")
+        ));
+    }
+    let mut loads = machines.iter().filter_map(|machine| machine.load);
+    if loads.next().is_some_and(|first| loads.any(|load| load != first)) {
+        page.note("The runs had different loads. Heavy load lowers the clock, so measure all under the same --load.");
+    }
+}
+
 fn answer(page: &mut Page, comparison: &Comparison) {
+    for Compared { name, fell_to_share, behind, .. } in &comparison.machines {
+        if let Some(share) = fell_to_share {
+            page.styled(
+                BOLD,
+                &format!("{name} slowed down: its CPU time fell to {share} during the run, and stayed there."),
+            );
+        } else if let Some(behind) = behind {
+            let distance = above_or_below(behind.distance);
+            page.styled(BOLD, &format!("{name} is slow: {distance} the {} other machines like it.", behind.others));
+        }
+    }
     let Some(whole) = Lead::among(&comparison.machines, Compared::whole) else {
         return page.styled(BOLD, "The machines cannot be ranked, since fewer than two were measured.");
     };
@@ -86,17 +123,20 @@ fn description(machine: &Compared) -> String {
 pub fn table(comparison: &Comparison) -> String {
     let mut page = Page::default();
     answer(&mut page, comparison);
+    caveats(&mut page, comparison);
+    let any = |has: fn(&Compared) -> bool| comparison.machines.iter().any(has);
+    let shows_stated = any(|machine| machine.clock_mhz.is_none());
     page.gap();
     let mut values = Grid::new(&HEADINGS);
     let mut ratios = Grid::new(&RATIO_HEADINGS);
     for machine in &comparison.machines {
         let Compared { name, ratios: to_first, .. } = machine;
         let style = if machine.warnings.iter().any(|one| one.severity == Severity::Warning) { CAUTION } else { PLAIN };
-        let speeds = [machine.clock_mhz, machine.work_mhz].map(or_dash);
+        let speeds = [machine.reported_mhz.filter(|_| shows_stated), machine.clock_mhz, machine.work_mhz].map(or_dash);
         let shares = [machine.cpu_time_share, machine.steal_share].map(or_dash);
         values.row(
             style,
-            [short_name(name), machine.cpus.to_string()]
+            [short_name(name), or_dash(machine.counts_cpus.then_some(machine.cpus))]
                 .into_iter()
                 .chain(speeds)
                 .chain(shares)
@@ -107,14 +147,16 @@ pub fn table(comparison: &Comparison) -> String {
     }
     values.without_empty_columns().print(&mut page);
     page.gap();
-    page.paragraph(&format!("As ratios to {}:", comparison.machines[0].name));
-    ratios.without_empty_columns().print(&mut page);
-    page.gap();
-    page.paragraph(
-        "Available is the CPU time that is not lost to steal or a quota. The machine's own processes do not lower it.",
-    );
-    page.paragraph(whole_machine_in_words(comparison));
-    page.gap();
+    if any(|machine| machine.whole_machine_mhz.is_some()) {
+        page.paragraph(&format!("As ratios to {}:", comparison.machines[0].name));
+        ratios.without_empty_columns().print(&mut page);
+        page.gap();
+        if any(|machine| machine.cpu_time_share.is_some()) {
+            page.paragraph("Available is the CPU time that is not lost to steal or a quota. The machine's own processes do not lower it.");
+        }
+        page.paragraph(&whole_machine_in_words(comparison));
+        page.gap();
+    }
     comparison.machines.iter().for_each(|machine| page.hanging("* ", &description(machine)));
     page.paragraph(&format!("Compared by truehz {}.", comparison.version));
     page.gap();
@@ -163,10 +205,9 @@ pub fn svg(comparison: &Comparison) -> String {
     const PANEL_WIDTH: f64 = 160.0;
     let machines = &comparison.machines;
     let row_at = |row: usize| FIRST_ROW + ROW_HEIGHT * row as f64;
-    let captions = machines
-        .iter()
-        .map(description)
-        .chain(textwrap::wrap(whole_machine_in_words(comparison), 120).into_iter().map(String::from));
+    let explanation = whole_machine_in_words(comparison);
+    let captions =
+        machines.iter().map(description).chain(textwrap::wrap(&explanation, 120).into_iter().map(String::from));
     let captions: Vec<String> = captions.collect();
     let height = row_at(machines.len()) + LINE_HEIGHT * (captions.len() + 1) as f64;
     let subtitle =

@@ -20,6 +20,7 @@ mod picture;
 pub mod plan;
 pub mod prometheus;
 pub mod quota;
+pub mod runs_over_time;
 pub mod sheet;
 pub mod status;
 mod svg;

@@ -102,6 +102,17 @@ impl Axes {
         picture.append(text("UTC", (RIGHT + 34.0, self.bottom + 32.0), "start", GREY));
     }
 
+    /// The points of one column, times `factor`, broken where nothing was seen.
+    pub(super) fn lines_of(&self, series: &Series, column: &'static str, factor: f64) -> Vec<Vec<String>> {
+        let point = |(at, value): (f64, Option<f64>)| Some(format!("{},{}", self.x(at), self.y(value? * factor)));
+        let points: Vec<Option<String>> = series.column(column).map(point).collect();
+        points
+            .split(Option::is_none)
+            .filter(|run| !run.is_empty())
+            .map(|run| run.iter().flatten().cloned().collect())
+            .collect()
+    }
+
     /// Writes a name to the right of the panel, in this row.
     fn name(&self, picture: &mut Document, row: usize, name: &str, colour: &str) {
         picture.append(text(name, (RIGHT + 14.0, self.top + 12.0 + row as f64 * LINE_HEIGHT), "start", colour));
@@ -148,10 +159,8 @@ impl Panel<'_> {
         let axes = Axes { top: self.top, bottom: self.bottom, seconds, low: 0.0, high };
         axes.draw(picture, self.heading);
         for (row, curve) in self.curves.iter().enumerate() {
-            let point = |(at, value): (f64, Option<f64>)| Some(format!("{},{}", axes.x(at), axes.y(value? * factor)));
-            let points: Vec<Option<String>> = series.column(curve.column).map(point).collect();
-            for run in points.split(Option::is_none).filter(|run| !run.is_empty()) {
-                picture.append(polyline(&run.iter().flatten().cloned().collect::<Vec<_>>(), curve.colour));
+            for points in axes.lines_of(series, curve.column, factor) {
+                picture.append(polyline(&points, curve.colour));
             }
             axes.name(picture, row, curve.name, curve.colour);
         }
