@@ -81,6 +81,7 @@ fn main() {
     let own = core_affinity::get_core_ids().unwrap().len();
     show(&format!("Measure this machine's {own} CPUs"), &[], "cpus", own);
     show("The same, with --basis work", &["--basis", "work"], "cpus", own);
+    let mut targets = Vec::new();
     for cpus in [1024, 4096, 8192] {
         // A real kernel lists about 3 KiB for each CPU, most of it flags.
         let machine = Machine::x86(cpus, "Example CPU @ 2.00GHz", &"some_flag ".repeat(300), |_| 2000.0);
@@ -97,12 +98,20 @@ fn main() {
         run(&[TRUEHZ, "capture", &capture, "--root", machine.root()]);
         show(&format!("Replay a folder of {cpus} CPUs"), &["compare", "--root", machine.root()], "cpus", cpus);
         show(&format!("Replay a capture of {cpus} CPUs"), &["compare", "--root", &capture], "cpus", cpus);
+        let paste = machine.beside("paste.txt");
+        let cpuinfo = std::fs::read_to_string(machine.path("proc/cpuinfo")).unwrap();
+        std::fs::write(
+            &paste,
+            format!("$ lscpu\nCPU(s): {cpus}\nCPU max MHz: 3500\n```{cpuinfo}```\nCurrent Speed: 2000 MHz\n"),
+        )
+        .unwrap();
+        let cost = show(&format!("Read a paste of {cpus} CPUs"), &["compare", &paste], "cpus", cpus);
+        targets.push((format!("a paste of {cpus} CPUs takes under 1 s"), cost.seconds < 1.0));
     }
 
     let mock = cluster(5000);
     show("`fleet`: 5,000 nodes of 64 CPUs, 100,000 allocations", &["fleet", "--address", &mock.address], "nodes", 5000);
     let small = cluster(500);
-    let mut targets = Vec::new();
     // At 0.85 every node is over-allocated. At 0.88 the jobs fit but no node has room for a canary.
     for scale in ["0.85", "0.88"] {
         let command = |mock: &Mock| ["fleet", "plan", "--scale", scale, "--address", &mock.address].map(String::from);

@@ -23,7 +23,7 @@ use super::watch::SUMMARY_LIMIT;
 use super::{Outcome, Settings, Stop, output, rate};
 use crate::render;
 use crate::report::bench::BenchReport;
-use crate::report::comparison::Comparison;
+use crate::report::comparison::{Comparison, Contender};
 
 /// A table of more machines could not be read, and each file may be large.
 const MOST_MACHINES: usize = 200;
@@ -31,7 +31,7 @@ const MOST_MACHINES: usize = 200;
 #[derive(Args)]
 #[group(skip)]
 pub(super) struct Arguments {
-    /// Machines to set side by side: captures, copied trees, copies of /proc/cpuinfo, or saved JSON of truehz, bench or watch. With one file, show its report
+    /// Machines to set side by side: captures, copied trees, saved JSON of truehz, bench or watch, or pasted output of dmidecode, lscpu and /proc/cpuinfo. With one file, show its report; - is standard input
     #[arg(value_name = "FILE", group = OTHER_MACHINE)]
     files: Vec<PathBuf>,
     /// Also draw the files, as an SVG picture
@@ -137,7 +137,18 @@ impl Arguments {
             return self.draw(|| render::bench::svg(&whole));
         }
         self.rate.common.deliver(&rated, Page::Claims, self.rate.per_cpu.is_set)?;
-        self.draw(|| render::comparison::svg(&Comparison::of(&[(file, &rated.report.assessment)])))?;
+        self.draw(|| {
+            render::comparison::svg(&Comparison::of(&[Contender {
+                file,
+                assessment: &rated.report.assessment,
+                bench: None,
+            }]))
+        })?;
+        let is_for_reading =
+            matches!(self.rate.common.output.format, Format::Table | Format::Json) && !self.rate.common.strict.is_set;
+        if is_for_reading && rated.report.assessment.machine.pasted.is_some() && rated.sheet_fault.is_none() {
+            return Ok(());
+        }
         self.rate.common.usable_total(&rated).map(drop)
     }
 
@@ -173,10 +184,22 @@ impl Arguments {
             return Err(Stop::Usage(format!("--dmidecode {why}")));
         }
         let all: Vec<Opened> = self.files.iter().map(|file| self.open(file, settings)).collect::<Result<_, _>>()?;
-        let named = self.files.iter().zip(&all).map(|(file, opened)| (file.as_path(), &opened.rated.report.assessment));
+        let named = self.files.iter().zip(&all).map(|(file, opened)| Contender {
+            file,
+            assessment: &opened.rated.report.assessment,
+            bench: opened.bench.as_ref(),
+        });
         let comparison = Comparison::of(&named.collect::<Vec<_>>());
+        let runs: Option<Vec<(&str, &Bench)>> = comparison
+            .machines
+            .iter()
+            .zip(&all)
+            .map(|(machine, opened)| Some((&*machine.name, opened.bench.as_ref()?)))
+            .collect();
         self.deliver(|| render::comparison::table(&comparison), &comparison)?;
-        self.draw(|| render::comparison::svg(&comparison))?;
+        self.draw(|| {
+            runs.map_or_else(|| render::comparison::svg(&comparison), |runs| render::runs_over_time::svg(&runs))
+        })?;
         for Opened { rated, .. } in &all {
             // A machine without a total can still be compared.
             if self.rate.common.strict.is_set || rated.sheet_fault.is_some() {

@@ -1,10 +1,13 @@
 //! The table of `truehz compare` for one machine: each clock that it reports, beside the measured one.
 
+use truehz_core::assessment::Assessment;
+use truehz_core::host::paste::Part;
+use truehz_core::rating::cross_check::{CrossCheck, Standing};
 use truehz_core::rating::{Claim, Source, Verdict};
-use truehz_core::words::{above_or_below, counted};
+use truehz_core::words::{above_or_below, counted, in_ghz};
 use truehz_nomad::Report;
 
-use super::layout::{BAD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash};
+use super::layout::{BAD, BOLD, CAUTION, GOOD, Grid, PLAIN, Page, or_dash};
 use super::{cpus, table};
 
 /// A source's name for `--sources`, with the command that shows it where that has another name.
@@ -42,9 +45,46 @@ fn absent(page: &mut Page, claims: &[&Claim]) {
     }
 }
 
+fn is_dmidecode_right(CrossCheck { dmidecode, other, standing }: &CrossCheck) -> String {
+    let mut words = format!("dmidecode says {}", or_dash(dmidecode.mhz.map(in_ghz)));
+    if let Some((own, (mhz, source))) = dmidecode.mhz.zip(other.and_then(|other| Some((other.mhz?, other.source)))) {
+        let is_alike = own.is_within(0.005, mhz);
+        let relation = if is_alike { "the same as".into() } else { above_or_below(own.distance_from(mhz)) };
+        words += &format!(", {relation} the {} in {}", in_ghz(mhz), source.in_words());
+    }
+    let conclusion = match standing {
+        Standing::Placeholder => format!("That is a placeholder: {}. Do not trust dmidecode here", dmidecode.reason),
+        Standing::IdleClock => "That is an idle clock from the boot, so do not trust dmidecode here".into(),
+        Standing::Agrees => "They agree, so dmidecode has the stated clock right".into(),
+        Standing::IsMaximum => "That is the highest clock, which a processor with turbo may not sustain".into(),
+        Standing::Disagrees => {
+            "Trust the second: it comes from the processor, and dmidecode's from a table in the firmware".into()
+        }
+        Standing::Unchecked => "No other fixed clock is here to check that against".into(),
+    };
+    format!("{words}. {conclusion}.")
+}
+
+fn parts_read(page: &mut Page, parts: &[Part], assessment: &Assessment) {
+    let name = |part: &Part| match part {
+        Part::Cpuinfo => "/proc/cpuinfo",
+        Part::Lscpu => "lscpu",
+        Part::Dmidecode => "dmidecode",
+    };
+    page.field("Read", &parts.iter().map(name).collect::<Vec<_>>().join(", "));
+    if assessment.counts_cpus() {
+        page.field("Machine", &table::machine_in_words(assessment));
+    }
+}
+
 pub fn render(report: &Report, view: &table::View) -> String {
     let assessment = &report.assessment;
     let mut page = Page::default();
+    if assessment.measurement.is_none()
+        && let Some(check) = CrossCheck::of(assessment.claims_of(0))
+    {
+        page.styled(BOLD, &is_dmidecode_right(&check));
+    }
     table::answer(&mut page, assessment);
     for (index, group) in assessment.groups.iter().enumerate() {
         page.gap();
@@ -59,12 +99,15 @@ pub fn render(report: &Report, view: &table::View) -> String {
         }
         let (present, missing): (Vec<&Claim>, Vec<&Claim>) =
             assessment.claims_of(index).iter().partition(|claim| claim.mhz.is_some());
-        let mut grid = Grid::new(&["Source", ">MHz", ">Vs. measured", "What it is"]);
+        let against = if assessment.is_assumed() { ">Vs. assumed" } else { ">Vs. measured" };
+        let mut grid = Grid::new(&["Source", ">MHz", against, "What it is"]);
         present.iter().for_each(|claim| row(&mut grid, claim));
         if !present.is_empty() {
             grid.without_empty_columns().print(&mut page);
         }
-        absent(&mut page, &missing);
+        if assessment.machine.pasted.is_none() {
+            absent(&mut page, &missing);
+        }
     }
     page.gap();
     if view.per_cpu {
@@ -74,7 +117,10 @@ pub fn render(report: &Report, view: &table::View) -> String {
     table::total_and_nomad(&mut page, report, view);
     page.gap();
     table::sheet(&mut page, assessment);
-    table::machine_and_run(&mut page, assessment);
+    match &assessment.machine.pasted {
+        Some(pasted) => parts_read(&mut page, &pasted.parts, assessment),
+        None => table::machine_and_run(&mut page, assessment),
+    }
     if let Some(smbios) = &assessment.machine.smbios {
         let counts =
             [(Some(smbios.sockets as u64), "socket"), (smbios.cores_enabled, "core"), (smbios.threads, "thread")];

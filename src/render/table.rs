@@ -65,7 +65,9 @@ fn reported(assessment: &Assessment) -> String {
     };
     let firmware =
         assessment.claims.iter().find(|claim| claim.source == Source::SmbiosCurrent).and_then(|claim| claim.mhz);
-    if let Some(mhz) = firmware.filter(|mhz| !stated.iter().any(|stated| mhz.is_within(0.01, *stated))) {
+    if let Some(mhz) = firmware
+        .filter(|mhz| assessment.machine.pasted.is_none() && !stated.iter().any(|stated| mhz.is_within(0.01, *stated)))
+    {
         words += &format!(" dmidecode says {}.", in_ghz(mhz));
     }
     words
@@ -93,8 +95,9 @@ pub(super) fn answer(page: &mut Page, assessment: &Assessment) {
         }
         Some(clock) => format!("{clock} measured"),
     };
-    let cpus = counted(assessment.cpus.len(), "CPU");
-    page.styled(BOLD, &format!("{}, {cpus}: {measured}{}", subject(assessment), reported(assessment)));
+    let cpus =
+        if assessment.counts_cpus() { format!(", {}", counted(assessment.cpus.len(), "CPU")) } else { String::new() };
+    page.styled(BOLD, &format!("{}{cpus}: {measured}{}", subject(assessment), reported(assessment)));
     top(page, assessment);
     expectation(page, assessment);
     limits(page, assessment);
@@ -121,7 +124,13 @@ pub(super) fn limits(page: &mut Page, assessment: &Assessment) {
 
 pub(super) fn expectation(page: &mut Page, assessment: &Assessment) {
     let Some(expected) = &assessment.expected else { return };
-    let clock = if expected.is_for_one_core { "One core alone" } else { "The measured clock" };
+    let clock = if expected.is_for_one_core {
+        "One core alone"
+    } else if assessment.is_assumed() {
+        "The assumed clock"
+    } else {
+        "The measured clock"
+    };
     let outcome = match expected.distance.map(|distance| above_or_below(1.0 / (1.0 + distance) - 1.0)) {
         _ if expected.verdict == Verdict::Matches => format!("met. {clock} matches it"),
         Some(distance) if expected.is_missed => format!("not met. {clock} is {distance} it"),
@@ -149,8 +158,8 @@ fn sum_in_words(assessment: &Assessment, total: Mhz) -> Option<String> {
 /// The line with the CPU total.
 pub(super) fn total(page: &mut Page, assessment: &Assessment, is_for_nomad: bool) {
     let Some(total) = assessment.total_compute_mhz else {
-        return page
-            .styled(BAD, "There is no CPU total: nothing was measured, and the machine reports no credible clock.");
+        let style = if assessment.machine.pasted.is_some() { PLAIN } else { BAD };
+        return page.styled(style, &format!("There is no CPU total: {}.", assessment.why_no_total()));
     };
     let is_plain = assessment.basis == Basis::Measured && !assessment.is_assumed() && !assessment.is_on_sheet();
     let basis = if is_plain && assessment.scale.is_none() { String::new() } else { basis_in_words(assessment) + ", " };
@@ -249,7 +258,7 @@ pub(super) fn sheet(page: &mut Page, assessment: &Assessment) {
         _ if standing.unread => return page.field("Sheet", &format!("{} could not be used", standing.source)),
         _ => "no entry".into(),
     };
-    let own = standing.deviation.map(|deviation| format!("; this machine measures {} that", above_or_below(deviation)));
+    let own = standing.deviation.map(|deviation| format!("; this machine is {} that", above_or_below(deviation)));
     page.field("Sheet", &format!("{entry} in {}{}", standing.source, own.unwrap_or_default()));
     page.field("Entry's key", &or_dash(assessment.machine.kind.as_ref()));
     if standing.published {
@@ -269,9 +278,9 @@ pub(super) fn warnings(page: &mut Page, assessment: &Assessment, is_for_nomad: b
 /// The CPU total, and what Nomad would make of the machine or how to get the total for it.
 pub(super) fn total_and_nomad(page: &mut Page, report: &Report, view: &View) {
     total(page, &report.assessment, view.is_for_nomad);
-    if view.is_for_nomad {
+    if view.is_for_nomad && report.assessment.counts_cpus() {
         nomad(page, report);
-    } else if report.assessment.total_compute_mhz.is_some() {
+    } else if report.assessment.total_compute_mhz.is_some() && report.assessment.machine.pasted.is_none() {
         page.paragraph("For Nomad, --format hcl prints that as its configuration.");
     }
 }

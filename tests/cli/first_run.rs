@@ -80,16 +80,13 @@ fn a_pasted_cpuinfo_is_a_machine_and_other_text_is_told_what_to_run() {
     let machine = Machine::x86(2, "Example", "hypervisor", |_| 2500.0);
     let pasted =
         format!("vm:~ # cat /proc/cpuinfo\r\n{}", std::fs::read_to_string(machine.path("proc/cpuinfo")).unwrap());
-    machine
-        .file("paste.txt", pasted)
-        .file("speed.txt", "Current Speed: 2000 MHz")
-        .file("lscpu.txt", "Architecture: x86_64\nCPU(s): 2");
+    machine.file("paste.txt", pasted).file("speed.txt", "Current Speed: 2000 MHz").file("other.txt", "Kernel: 6.1");
     let path = |file: &str| machine.path(file).to_str().unwrap().to_owned();
     truehz(&["compare", &path("paste.txt"), "--dmidecode", &path("speed.txt")])
         .exits(0)
         .shows("5000 MHz")
         .shows("a placeholder");
-    let refused = truehz(&["compare", &path("lscpu.txt")]).fails(1, "truehz capture");
+    let refused = truehz(&["compare", &path("other.txt")]).fails(1, "truehz capture");
     assert!(!refused.stderr.contains("column"), "{refused:?}");
 }
 

@@ -129,7 +129,7 @@ fn steal_counts_against_a_machine_in_a_comparison() {
     fs::write(&saved, fs::read_to_string(&saved).unwrap().replace("\"work_version\": 1", "\"work_version\": 9"))
         .unwrap();
     truehz(&["compare", sound.root(), &saved]).exits(0).shows("version");
-    truehz(&["compare", sound.root(), &fixture("dmidecode.txt")]).fails(1, "dmidecode.txt: it is not a report");
+    truehz(&["compare", sound.root(), &fixture("prng.c")]).fails(1, "prng.c: it is not a report");
 }
 
 #[test]

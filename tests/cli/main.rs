@@ -19,6 +19,7 @@ mod keeping;
 mod kinds;
 mod live;
 mod nomad_rules;
+mod pastes;
 mod plan;
 mod quota;
 mod scale;

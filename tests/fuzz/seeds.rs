@@ -195,3 +195,9 @@ pub(super) fn watch() -> Vec<Vec<u8>> {
 pub(super) fn proc_files() -> Vec<Vec<u8>> {
     texts(&["cpu  1 2\ncpu0 1 2 3 4 5 6 7 8 0 0\n"])
 }
+
+pub fn paste() -> Vec<Vec<u8>> {
+    let lscpu = b"$ lscpu\nArchitecture: x86_64\nCPU(s): 2\nOn-line CPU(s) list: 0,1\nModel name: A @ 2GHz\nCPU max MHz: 3000,0\n```cpu MHz : 900\n";
+    let parts = cpuinfo().into_iter().chain([include_bytes!("../fixtures/dmidecode.txt").to_vec()]);
+    parts.flat_map(|part| [[&part[..], lscpu].concat(), part]).collect()
+}

@@ -4,11 +4,12 @@
 use truehz::render;
 use truehz_core::assess::assess;
 use truehz_core::bench::Earlier;
+use truehz_core::host::paste::Paste;
 use truehz_core::host::smbios::Smbios;
 use truehz_core::host::windows::Facts;
 use truehz_core::host::{Root, brand, cpuinfo, instance, windows};
 use truehz_core::judge::Thresholds;
-use truehz_core::machine::Machine;
+use truehz_core::machine::{Machine, Replay};
 use truehz_core::rating::is_key;
 use truehz_core::rating::{Basis, Policy};
 use truehz_core::sheet::{Entry, Ratings, Reading, Sheet};
@@ -47,6 +48,7 @@ pub const TARGETS: &[Target] = &[
         feed: |bytes| drop(cpuinfo::CpuInfo::parse(&text::decode(bytes))),
         seeds: seeds::cpuinfo,
     },
+    Target { name: "paste", feed: paste, seeds: seeds::paste },
     Target { name: "smbios", feed: smbios, seeds: seeds::smbios },
     Target { name: "values", feed: values, seeds: seeds::values },
     Target { name: "windows", feed: windows_records, seeds: seeds::windows },
@@ -74,6 +76,15 @@ fn check_page(page: String) {
     let colours = ["\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[31m", "\x1b[32m", "\x1b[33m"];
     let plain = colours.iter().fold(page, |page, colour| page.replace(colour, ""));
     assert!(!plain.replace('\n', "").contains(text::is_unsafe), "{plain:?}");
+}
+
+fn paste(bytes: &[u8]) {
+    let Ok(Paste { root, smbios }) = Paste::split(&text::decode(bytes)) else { return };
+    let Ok(machine) = Machine::of_replay(Replay::of_claims(root), smbios, false) else { return };
+    let measured = machine.measure(Request::default(), &mut |_| Flow::Continue).unwrap();
+    let assessment = assess(machine.with(&measured), &Policy::default(), &Thresholds::DEFAULT, None).assessment;
+    assert!(assessment.counts_cpus() || assessment.total_compute_mhz.is_none());
+    check_page(render::claims::render(&Report::new(assessment, &machine.host, Version::CURRENT, None), &VIEW));
 }
 
 fn smbios(bytes: &[u8]) {
@@ -193,10 +204,13 @@ fn report(bytes: &[u8]) {
     Reading::of(&saved.assessment).and_then(|reading| reading.entry(Basis::Measured)).ok();
     fleet::Surveyed::from_output(bytes);
     Earlier::of(&saved.assessment, saved.bench.as_ref(), Basis::Work).ok();
-    let comparison = truehz::report::comparison::Comparison::of(&[
-        ("a".as_ref(), &saved.assessment),
-        ("b".as_ref(), &saved.assessment),
-    ]);
+    let comparison = truehz::report::comparison::Comparison::of(&["a", "b", "c"].map(|file| {
+        truehz::report::comparison::Contender {
+            file: file.as_ref(),
+            assessment: &saved.assessment,
+            bench: saved.bench.as_ref(),
+        }
+    }));
     check_page(render::comparison::table(&comparison) + &render::comparison::svg(&comparison));
     let Ok(report) = Report::of_saved(saved.assessment, bytes) else { return };
     check_page(render::claims::render(&report, &VIEW));

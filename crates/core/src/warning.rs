@@ -97,6 +97,8 @@ pub enum Code {
     NoBoost,
     /// Some of the machine's CPUs are switched off.
     OfflineCpus,
+    /// The SMBIOS table that was given names another processor.
+    OtherProcessor,
 }
 
 /// Something to know before trusting a CPU total.

@@ -24,6 +24,9 @@ impl Report {
     /// Adds what this version of Nomad would detect by itself, and what it would get wrong even with the total set.
     pub fn new(mut assessment: Assessment, host: &Host, version: Version, shimmed: Option<Shimmed>) -> Self {
         let mut nomad = detect::predict(host, version);
+        if !assessment.counts_cpus() {
+            nomad.detected_mhz = None;
+        }
         nomad.differences = diagnosis::differences(&assessment, &nomad);
         let all_cores_fit =
             |shimmed: Shimmed| shimmed.mhz_per_core.whole().saturating_mul(nomad.cpus as u64) <= shimmed.total.whole();

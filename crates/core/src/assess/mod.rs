@@ -7,7 +7,7 @@ use truehz_probe::units::{Mhz, tidy};
 use crate::assessment::{Assessment, GroupRow, MachineRow, Method, SheetRow, Top};
 use crate::judge::{self, Boost, HealthFinding, Promise, Thresholds};
 use crate::machine::Evidence;
-use crate::rating::{self, Basis, Claim, Policy, Rating, Scale};
+use crate::rating::{self, Basis, Claim, Override, Policy, Rating, Scale, Totals};
 use crate::sheet::Standing;
 use crate::sheet::consult::Lookup;
 use crate::warning::Code;
@@ -52,13 +52,14 @@ pub fn assess(evidence: Evidence, policy: &Policy, thresholds: &Thresholds, shee
     .judge();
 
     let measurement = rating.measurement.as_ref();
-    let totals = rating.totals();
+    let is_counted = evidence.host.pasted.as_ref().is_none_or(|pasted| pasted.counts_cpus);
+    let totals = if is_counted { rating.totals() } else { Totals::default() };
     let operators_total = if rating.basis == Basis::Override { rating.total } else { None };
     let assessment = Assessment {
         version: Some(VERSION.into()),
         date: measurement.and_then(|found| text::name(found.date.as_ref()?)),
         label: evidence.label.map(str::to_owned),
-        total_compute_mhz: rating.total,
+        total_compute_mhz: rating.total.filter(|_| is_counted || matches!(policy.fixed, Some(Override::Total(_)))),
         basis: rating.basis,
         confidence: rating.confidence,
         scale: (policy.scale != Scale::ONE).then_some(policy.scale.get()),

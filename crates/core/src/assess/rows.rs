@@ -26,6 +26,7 @@ impl MachineRow {
             kind: Some(kind.key.clone()),
             kind_name: Some(kind.name.clone()),
             former_kind: kind.former_key().map(str::to_owned),
+            pasted: host.pasted.clone(),
             online_cpus: host.topology.online.len(),
             physical_cores: host.topology.physical_cores,
             sockets: host.topology.sockets,

@@ -67,10 +67,28 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    /// Whether the number of its CPUs is certain.
+    pub fn counts_cpus(&self) -> bool {
+        self.machine.pasted.as_ref().is_none_or(|pasted| pasted.counts_cpus)
+    }
+
+    pub fn why_no_total(&self) -> &'static str {
+        if !self.counts_cpus() {
+            "the paste does not show how many CPUs there are"
+        } else if self.measurement.is_none() {
+            "nothing was measured, and the machine reports no credible clock"
+        } else if self.basis == Basis::Work {
+            "the clock was measured, but work was not"
+        } else {
+            "the measurement cannot be used, and the machine reports no credible clock"
+        }
+    }
+
     /// The total, if it may be used. With `is_strict`, one of low confidence may not.
     pub fn usable_total(&self, is_strict: bool) -> Result<Mhz, Problem> {
-        const NO_TOTAL: &str = "no CPU total: nothing was measured, and the machine reports no credible clock";
-        let total = self.total_compute_mhz.ok_or_else(|| Advice::GiveTotal.for_cause(NO_TOTAL))?;
+        let total = self
+            .total_compute_mhz
+            .ok_or_else(|| Advice::GiveTotal.for_cause(format!("no CPU total: {}", self.why_no_total())))?;
         if is_strict && !self.is_confident() {
             return Err(Advice::Strict.for_cause("the confidence is low"));
         }

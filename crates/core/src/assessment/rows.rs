@@ -34,6 +34,8 @@ pub struct SheetRow {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Machine")]
 pub struct MachineRow {
+    /// Null unless the machine is known only from pasted text.
+    pub pasted: Option<crate::host::paste::Pasted>,
     /// The key of this kind of machine, by which a sheet knows it, and the same in words.
     pub kind: Option<String>,
     pub kind_name: Option<String>,

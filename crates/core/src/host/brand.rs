@@ -14,6 +14,19 @@ pub fn clock(brand: &str) -> Option<Mhz> {
     if stands_alone { Mhz::new(before[rest.len()..].parse::<f64>().ok()? * scale) } else { None }
 }
 
+/// The words of an x86 processor's name that number its model. A hypervisor's name for its machine type has none.
+fn model_numbers(name: &str) -> Vec<&str> {
+    let is_model = |word: &&str| word.chars().filter(char::is_ascii_digit).count() >= 3 && !word.ends_with("Hz");
+    let is_x86 = name.contains("Intel") || name.contains("AMD");
+    name.split([' ', '-', '@']).filter(|word| is_x86 && is_model(word)).collect()
+}
+
+/// Whether two names are clearly those of different processors.
+pub(crate) fn are_different(one: &str, other: &str) -> bool {
+    let (one, other) = (model_numbers(one), model_numbers(other));
+    !one.is_empty() && !other.is_empty() && !one.iter().any(|number| other.contains(number))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

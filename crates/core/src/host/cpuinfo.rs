@@ -6,11 +6,11 @@ use truehz_probe::cpuset::{CpuId, CpuListError, parse_id};
 use truehz_probe::units::Mhz;
 
 use super::arch::Arch;
-use super::pasted;
-use super::pasted::SeveralSources;
+use super::line_prefix;
+use super::line_prefix::SeveralSources;
 use crate::text;
 
-const LANDMARKS: [&str; 8] =
+pub(super) const LANDMARKS: [&str; 8] =
     ["processor:", "hart:", "vendor_id:", "model name:", "cpu mhz:", "bogomips:", "cpu implementer:", "isa:"];
 
 /// Why the CPUs cannot be counted from a file.
@@ -18,7 +18,7 @@ const LANDMARKS: [&str; 8] =
 pub enum Flaw {
     #[error("{0}")]
     SeveralSources(SeveralSources),
-    #[error("it is lscpu's output. Save `cat /proc/cpuinfo`")]
+    #[error("it is lscpu's output, which `truehz compare` reads")]
     Lscpu,
     #[error("it has no \"processor\" lines, as after grep, so the CPUs cannot be counted. Save `cat /proc/cpuinfo`")]
     Unnumbered,
@@ -27,7 +27,7 @@ pub enum Flaw {
 }
 
 /// Whether the parser reads a key, which is in lower case. It sees no other lines, and a capture keeps no others.
-fn is_read(key: &str) -> bool {
+pub(super) fn is_read(key: &str) -> bool {
     const KEYS: [&str; 27] = [
         "processor",
         "cpu number",
@@ -70,7 +70,7 @@ pub(crate) fn read_lines(content: &str) -> Result<String, SeveralSources> {
         Some((key, _)) => is_read(&key.trim().to_ascii_lowercase()),
         None => line.is_empty(),
     };
-    let content = pasted::without_line_prefixes(content, &LANDMARKS)?;
+    let content = line_prefix::without_line_prefixes(content, &LANDMARKS)?;
     Ok(content.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect())
 }
 
@@ -248,8 +248,8 @@ mod tests {
     #[test]
     fn a_prefix_makes_no_difference() {
         let read = |text: &str| format!("{:?}", CpuInfo::parse(text).unwrap());
-        for prefix in pasted::PREFIXES {
-            assert_eq!(read(&pasted::behind(prefix, &clean())), read(&clean()), "{}", prefix(1));
+        for prefix in line_prefix::PREFIXES {
+            assert_eq!(read(&line_prefix::behind(prefix, &clean())), read(&clean()), "{}", prefix(1));
         }
     }
 
@@ -260,7 +260,7 @@ mod tests {
         assert_eq!(flaw("model name : Example\n"), Some(Flaw::Unnumbered));
         assert_eq!(flaw("Architecture: x86_64\nCPU(s): 8\nModel name: Example\nCPU MHz: 2000\n"), Some(Flaw::Lscpu));
         assert_eq!(flaw(&clean().repeat(2)), Some(Flaw::Repeated));
-        let both = pasted::behind(|_| "a: ".into(), &clean()) + &pasted::behind(|_| "b: ".into(), &clean());
+        let both = line_prefix::behind(|_| "a: ".into(), &clean()) + &line_prefix::behind(|_| "b: ".into(), &clean());
         assert!(matches!(flaw(&both), Some(Flaw::SeveralSources(_))));
         assert_eq!(flaw("Processor : ARMv6-compatible processor rev 7 (v6l)\nBogoMIPS : 697.95\n"), None);
     }

@@ -67,9 +67,14 @@ fn unquoted(line: &str) -> &str {
     line.trim_start_matches(|c: char| c == '>' || c.is_whitespace())
 }
 
+/// A chat's code fence may touch the text on either side.
+fn without_fence(line: &str) -> &str {
+    line.trim_matches('`')
+}
+
 /// Strips the prefix from each line. `landmarks` are lower case. Line numbers are preserved, for error messages.
 pub(crate) fn without_line_prefixes<'a>(content: &'a str, landmarks: &[&str]) -> Result<Cow<'a, str>, SeveralSources> {
-    let lines = || content.lines().flat_map(|line| line.split('\r'));
+    let lines = || content.lines().flat_map(|line| line.split('\r')).map(without_fence);
     let prefixes = || lines().filter_map(|line| prefix_of(unquoted(line), landmarks));
     let mut shapes: BTreeMap<Vec<Part>, usize> = BTreeMap::new();
     for prefix in lines().take(LINES_TO_LEARN_FROM).filter_map(|line| prefix_of(unquoted(line), landmarks)) {
@@ -77,7 +82,10 @@ pub(crate) fn without_line_prefixes<'a>(content: &'a str, landmarks: &[&str]) ->
     }
     let commonest = shapes.into_iter().max_by_key(|(shape, count)| (*count, std::cmp::Reverse(shape.len())));
     let shape = commonest.map(|(shape, _)| shape).unwrap_or_default();
-    if shape.is_empty() && !content.contains(['>', '\r']) {
+    // A prompt or a chat's time stamp may stand before the first line alone.
+    let first =
+        lines().enumerate().find_map(|(index, line)| Some((index, prefix_of(unquoted(line), landmarks)?.len())));
+    if shape.is_empty() && first.is_none_or(|(_, length)| length == 0) && !content.contains(['>', '\r', '`']) {
         return Ok(content.into());
     }
     if !shape.is_empty() {
@@ -86,7 +94,10 @@ pub(crate) fn without_line_prefixes<'a>(content: &'a str, landmarks: &[&str]) ->
             return Err(SeveralSources(first.clone(), last.clone()));
         }
     }
-    let cleaned = lines().map(unquoted).map(|line| without(&shape, line).unwrap_or(line).trim_start());
+    let cleaned = lines().map(unquoted).enumerate().map(|(index, line)| match first {
+        Some((at, length)) if at == index => &line[length..],
+        _ => without(&shape, line).unwrap_or(line).trim_start(),
+    });
     Ok(cleaned.collect::<Vec<_>>().join("\n").into())
 }
 

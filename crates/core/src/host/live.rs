@@ -9,6 +9,8 @@ use super::cpuid::Leaves;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Live {
+    #[serde(skip)]
+    pub pasted: Option<super::paste::Pasted>,
     /// The OS and architecture that the binary was built for, as Rust names them.
     pub os: Option<String>,
     pub arch: Option<String>,
@@ -23,6 +25,7 @@ impl Live {
     /// Queries this machine. Call it before any pinning, because it reads the calling thread's affinity.
     pub(super) fn ask() -> Self {
         Self {
+            pasted: None,
             os: Some(std::env::consts::OS.into()),
             arch: Some(std::env::consts::ARCH.into()),
             affinity: truehz_probe::sys::affinity(),

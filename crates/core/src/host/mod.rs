@@ -8,12 +8,13 @@ mod cpufreq;
 mod cpuid;
 pub mod cpuinfo;
 pub mod instance;
+mod line_prefix;
 mod live;
 #[cfg(any(target_os = "macos", all(windows, target_arch = "x86_64")))]
 #[cfg_attr(windows, path = "native/windows.rs")]
 #[cfg_attr(target_os = "macos", path = "native/macos.rs")]
 mod native;
-mod pasted;
+pub mod paste;
 mod platform;
 mod root;
 pub mod smbios;
@@ -62,6 +63,10 @@ pub struct Host {
     pub has_cpufreq: bool,
     pub cpuid: Option<cpuid::Cpuid>,
     pub smbios: Result<Smbios, SmbiosError>,
+    /// Whether that table came from a file of its own, which could be another machine's.
+    pub has_given_smbios: bool,
+    /// What was read, if the machine is known only from pasted text.
+    pub pasted: Option<paste::Pasted>,
     pub sysctl: sysctl::Sysctl,
     pub platform: platform::Platform,
     /// For each CPU that this process can see, inside its cpuset or not.
@@ -104,6 +109,8 @@ impl Host {
             cpufreq: of_interest.iter().map(|cpu| (cpu, CpuFreq::read(root, cpu))).collect(),
             has_cpufreq: false,
             cpuid: root.live.cpuid.as_ref().map(cpuid::Cpuid::decode),
+            has_given_smbios: smbios.is_some(),
+            pasted: root.live.pasted.clone(),
             smbios: smbios.unwrap_or_else(|| Smbios::read(root)),
             platform: platform::Platform::default(),
             core_types: BTreeMap::new(),

@@ -1,5 +1,5 @@
 //! Opens what a user names: a sheet, or a file or folder that stands for a machine. That is a capture, a copied tree, a
-//! pasted `/proc/cpuinfo`, or a saved report.
+//! paste, or a saved report.
 
 pub mod readings;
 mod sheet_file;
@@ -8,12 +8,13 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 pub use sheet_file::SheetFile;
 use truehz_probe::{Flow, Request};
 
 use crate::assess::assess;
-use crate::host::{Host, Root};
+use crate::host::Root;
+use crate::host::paste::Paste;
 use crate::judge::Thresholds;
 use crate::machine::{GivenSmbios, Machine, Replay};
 use crate::rating::Policy;
@@ -56,24 +57,24 @@ impl Input {
         let bytes = files::read_named(path, SIZE_LIMIT).map_err(files::plain)?;
         if capture::is_archive(&bytes) {
             capture::from_archive(&bytes[..]).map(Self::Machine)
-        } else if text::decode(&bytes).trim_start().starts_with('{') {
-            Ok(Self::Report(bytes))
         } else {
-            pasted_cpuinfo(bytes).map(Self::Machine)
+            Self::of_text(bytes)
         }
     }
-}
 
-fn pasted_cpuinfo(bytes: Vec<u8>) -> Result<Replay> {
-    let root = Root::of(&[("proc/cpuinfo", bytes)]);
-    if let Err(error) = Host::read(&root, None) {
-        log::debug!("as /proc/cpuinfo: {error:#}");
-        bail!(
-            "it is not a report in JSON, a capture, or a whole copy of one machine's /proc/cpuinfo. On that machine, \
-             run `truehz capture FILE`, or save `cat /proc/cpuinfo`"
-        );
+    /// A paste may start with JSON too, as from `lscpu --json`.
+    fn of_text(bytes: Vec<u8>) -> Result<Self> {
+        let content = text::decode(&bytes);
+        let is_object = content.trim_start().starts_with('{');
+        if is_object && content.contains("\"schema\"") {
+            return Ok(Self::Report(bytes));
+        }
+        match Paste::split(&content) {
+            Ok(Paste { root, smbios }) => Ok(Self::Machine(Replay { smbios, ..Replay::of_claims(root) })),
+            Err(_) if is_object => Ok(Self::Report(bytes)),
+            Err(error) => Err(error),
+        }
     }
-    Ok(Replay::of_claims(root))
 }
 
 /// Reads a saved report, or assesses a capture or a copied tree by the default policy.

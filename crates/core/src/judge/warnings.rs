@@ -9,7 +9,7 @@ use truehz_probe::units::{Share, tidy};
 use super::Case;
 use super::slow::Shortfall;
 use crate::advice::Advice;
-use crate::host::{Host, instance};
+use crate::host::{Host, brand, instance};
 use crate::machine::Evidence;
 use crate::rating::{Basis, Confidence, Rating};
 use crate::warning::{Code, Warning};
@@ -192,7 +192,7 @@ fn about_total(rating: &Rating, warnings: &mut Vec<Warning>) {
         && rating.basis != Basis::Work
     {
         warnings.push(Code::Turbo.note(format!(
-            "The measured clock is {} the base clock. That is turbo, which heat or a busy host can take away.",
+            "The clock is {} the base clock. That is turbo, which heat or a busy host can take away.",
             above_or_below(measured.distance_from(nominal))
         )));
     }
@@ -219,6 +219,12 @@ fn about_credits(instance_type: &str) -> Warning {
     Code::Burstable.warning(format!("{instance_type} is a burstable type. {when}.")).advising(Advice::RateByBaseline)
 }
 
+/// The processor in a table that was given, if that is not the machine's.
+fn other_processor(host: &Host) -> Option<&str> {
+    let named = host.smbios.as_ref().ok()?.running().next()?.version.as_deref()?;
+    (host.has_given_smbios && brand::are_different(named, host.brand(0)?)).then_some(named)
+}
+
 fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
     if let Some(name) = &host.platform.emulator {
         let remedy = if host.platform.is_tcg {
@@ -241,7 +247,11 @@ fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
         warnings.push(about_credits(name));
     }
 
-    if host.is_linux && !host.topology.has_sysfs {
+    if let Some(other) = other_processor(host) {
+        warnings.push(Code::OtherProcessor.warning(format!(
+"dmidecode's output names another processor, {other}, so it may be from another machine. If so, its clocks say nothing of this one.")));
+    }
+    if host.is_linux && !host.topology.has_sysfs && host.pasted.is_none() {
         warnings.push(Code::NoSysfs.warning(
             "/sys describes no CPU, so cpufreq, SMBIOS and cgroup limits may be missed. To have them checked, run \
              truehz on the machine itself, with /sys mounted.",
@@ -263,7 +273,9 @@ pub(super) fn about(case: Case, shortfalls: &[Shortfall]) -> Vec<Warning> {
         warnings.extend(shortfalls.iter().filter_map(Shortfall::warning));
         about_measurement(case, measurement, &mut warnings);
     }
-    if let Err(reason) = evidence.measurement {
+    if evidence.host.pasted.is_some() && evidence.measurement.is_err() {
+        warnings.push(Code::NotMeasured.note("Nothing was measured. For the real clock, run truehz on that machine."));
+    } else if let Err(reason) = evidence.measurement {
         warnings.push(Code::NotMeasured.warning(format!("Nothing was measured: {reason}.")));
     }
     about_cpus(evidence, &mut warnings);

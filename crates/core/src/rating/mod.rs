@@ -2,6 +2,7 @@
 
 mod claim;
 pub(crate) mod core_groups;
+pub mod cross_check;
 mod digest;
 pub(crate) mod kind;
 mod policy;

@@ -6,6 +6,8 @@ mod text;
 use serde::{Deserialize, Serialize};
 use truehz_probe::units::Mhz;
 
+pub(super) use text::LANDMARKS;
+
 use super::root::{ReadError, Root};
 use crate::sys::files::MIB;
 

@@ -92,7 +92,7 @@ fn other_files_are_named_for_what_they_are() {
 
 #[test]
 fn a_prefix_makes_no_difference_unless_it_names_several_machines() {
-    use crate::host::pasted::{PREFIXES, behind};
+    use crate::host::line_prefix::{PREFIXES, behind};
     for prefix in PREFIXES {
         assert_eq!(Smbios::parse(behind(prefix, TEXT).as_bytes()), Ok(clean()), "{}", prefix(1));
     }

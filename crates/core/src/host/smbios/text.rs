@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use truehz_probe::units::Mhz;
 
 use super::{Processor, Smbios, SmbiosError, Status, meaningful};
-use crate::host::pasted;
+use crate::host::line_prefix;
 
-const LANDMARKS: [&str; 5] =
+pub(in crate::host) const LANDMARKS: [&str; 5] =
     ["handle 0x", "processor information", "socket designation:", "max speed:", "current speed:"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -115,7 +115,7 @@ pub(super) fn parse(content: &str) -> Result<Smbios, SmbiosError> {
     let mut has_other_records = false;
     let mut bare_speeds = Vec::new();
 
-    let content = pasted::without_line_prefixes(content, &LANDMARKS)
+    let content = line_prefix::without_line_prefixes(content, &LANDMARKS)
         .map_err(|sources| SmbiosError::SeveralSources(sources.to_string()))?;
     for (number, line) in (1..).zip(content.lines()) {
         let line = &*crate::text::printable(line);
