@@ -11,6 +11,9 @@ use crate::{ProbeError, engine, sys};
 /// times a second.
 const INTERRUPT_SURVEY: Duration = Duration::from_millis(20);
 
+/// The watcher's own start takes about 0.3 ms of CPU time, so a closure needs this many seconds for a count of cycles.
+const LEAST_COUNTED: f64 = 0.1;
+
 /// What a closure took, and what the machine gave it on the CPUs where it ran.
 ///
 /// With the feature `serde` it can be saved and read back, to compare two commits.
@@ -69,6 +72,7 @@ impl Watched {
         }
         let cycles = summary
             .cpu_seconds
+            .filter(|seconds| *seconds >= LEAST_COUNTED && summary.verdict.is_some())
             .zip(conditions.clock_mhz)
             .map(|(seconds, clock)| (seconds * (1.0 - interrupts) * clock.hz()).round());
         let cpu_time = summary.cpu_seconds.map(Duration::from_secs_f64);
@@ -88,7 +92,7 @@ impl Watched {
     /// An estimate of the cycles that it ran for: its CPU time, less what interrupts took of that, times the clock.
     ///
     /// Unlike a time, this moves neither with the clock nor with other processes. It does rise while another thread
-    /// shares the core, as a hardware counter would.
+    /// shares the core, as a hardware counter would. `None` if it ran for under 0.1 s, or the run has no verdict.
     pub fn cycles(&self) -> Option<f64> {
         self.cycles
     }

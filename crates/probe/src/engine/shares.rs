@@ -141,7 +141,9 @@ impl Times {
         // Stalls during which the kernel counted the thread as running also count as steal time.
         let steal = self.stolen.max(self.stalled.saturating_sub(descheduled + self.running_step)).min(lost);
         let quota = self.throttled.min(lost - steal);
-        let lost = lost + (self.wall - lost).mul_f64(self.interrupt_share);
+        // With CONFIG_IRQ_TIME_ACCOUNTING the kernel has already taken interrupts out of the thread's time.
+        let stalled = self.stalled.min(lost);
+        let lost = lost.max(stalled + (self.wall - stalled).mul_f64(self.interrupt_share));
         let share = |time: Duration| time.div_duration_f64(self.wall).into();
         (!self.wall.is_zero()).then(|| Shares {
             delivered: share(self.wall - lost),
@@ -210,6 +212,9 @@ mod tests {
         let shares = Times { wall: second, running: second, interrupt_share: interrupts.share(), ..Times::default() }
             .shares()
             .unwrap();
+        let running = Duration::from_millis(800);
+        let left_out = Times { wall: second, running, interrupt_share: interrupts.share(), ..Times::default() };
+        assert_eq!(left_out.shares(), Some(shares));
         assert_eq!([shares.delivered, shares.other_processes, shares.steal].map(|share| share.get()), [0.8, 0.2, 0.0]);
     }
 }

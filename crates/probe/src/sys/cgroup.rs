@@ -78,6 +78,10 @@ fn read(folder: &str, file: &str) -> String {
     super::linux_file(&format!("/{folder}/{file}"))
 }
 
+fn throttled_in(path: &str) -> Option<Duration> {
+    parse_throttled(&super::linux_file(path))
+}
+
 fn has_quota(folder: &str) -> bool {
     ["cpu.max", "cpu.cfs_quota_us"]
         .iter()
@@ -89,7 +93,7 @@ fn has_quota(folder: &str) -> bool {
 pub(crate) struct Quotas {
     /// Each content of `/proc/ID/cgroup` that has been looked into.
     memberships: BTreeSet<String>,
-    /// For each cgroup with a quota, its throttled time at the last reading.
+    /// For each file that counts throttling, the time at the last reading.
     throttled: BTreeMap<String, Duration>,
 }
 
@@ -107,10 +111,17 @@ impl Quotas {
             return;
         }
         for Folder { path, .. } in folders(&membership, &read("proc/self", "mountinfo"), "cpu") {
+            // Since Linux 6.6 one file has all throttling of a cgroup, also that by a parent which a container cannot see.
+            let local = format!("/{path}/cpu.stat.local");
+            if let Some(so_far) = throttled_in(&local) {
+                self.throttled.entry(local).or_insert(so_far);
+                return;
+            }
+            let own = format!("/{path}/cpu.stat");
             if has_quota(&path)
-                && let Some(so_far) = parse_throttled(&read(&path, "cpu.stat"))
+                && let Some(so_far) = throttled_in(&own)
             {
-                self.throttled.entry(path).or_insert(so_far);
+                self.throttled.entry(own).or_insert(so_far);
             }
         }
     }
@@ -118,8 +129,8 @@ impl Quotas {
     /// The time throttled since the last call, summed over CPUs.
     pub(crate) fn take_throttled(&mut self) -> Duration {
         let mut sum = Duration::ZERO;
-        for (folder, earlier) in &mut self.throttled {
-            let now = parse_throttled(&read(folder, "cpu.stat")).unwrap_or(*earlier);
+        for (path, earlier) in &mut self.throttled {
+            let now = throttled_in(path).unwrap_or(*earlier);
             sum += now.saturating_sub(std::mem::replace(earlier, now));
         }
         sum

@@ -8,7 +8,7 @@ use crate::cpuset::CpuId;
 pub const CAN_PIN: bool = true;
 
 /// Binds the calling thread to one CPU, and confirms that it is there.
-pub(crate) fn pin(cpu: CpuId) -> bool {
+pub fn pin(cpu: CpuId) -> bool {
     let id = usize::from(cpu);
     // core_affinity stops at 1024 CPUs.
     let accepted = if id < nix::sched::CpuSet::count() {
@@ -34,9 +34,4 @@ pub(crate) fn move_threads_here(name: &str) {
     for id in tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()) {
         super::affinity::confine(id, here);
     }
-}
-
-/// How long all threads of this process have run, also those that have ended.
-pub(crate) fn process_time() -> std::time::Duration {
-    super::posix_clocks::read(nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID)
 }

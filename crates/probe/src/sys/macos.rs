@@ -7,7 +7,7 @@ pub const CAN_PIN: bool = false;
 
 /// Raises the thread's QoS class instead of pinning. A background thread, as under launchd, gets only efficiency cores.
 #[allow(unsafe_code)]
-pub(crate) fn pin(_: CpuId) -> bool {
+pub fn pin(_: CpuId) -> bool {
     // SAFETY: it takes two plain values, and changes only the calling thread.
     unsafe { libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_USER_INTERACTIVE, 0) };
     true

@@ -6,6 +6,10 @@ use crate::cpuset::CpuSet;
 
 pub const CAN_PIN: bool = false;
 
+pub fn pin(_: crate::cpuset::CpuId) -> bool {
+    false
+}
+
 pub fn affinity() -> Option<CpuSet> {
     super::numbered_from_zero()
 }

@@ -38,7 +38,7 @@ fn ask_for_full_speed() {
 }
 
 /// Binds the calling thread to one CPU, in whichever group, and confirms that it is there.
-pub(crate) fn pin(cpu: CpuId) -> bool {
+pub fn pin(cpu: CpuId) -> bool {
     ask_for_full_speed();
     let affinity = GROUP_AFFINITY { Mask: 1 << (cpu % GROUP_SIZE), Group: cpu / GROUP_SIZE, Reserved: [0; 3] };
     // SAFETY: it reads that struct, and is given nowhere to write the old one.

@@ -1,5 +1,6 @@
 //! Samples a machine lightly while something else runs on it. `docs/watch.md` has the method.
 
+mod activity;
 #[cfg_attr(not(target_os = "linux"), path = "no_family.rs")]
 mod family;
 mod placement;
@@ -7,6 +8,7 @@ mod tally;
 pub mod verdict;
 mod watcher;
 
+pub use activity::{Activity, activity_during, descendants};
 pub use tally::{Conditions, Subject};
 pub use verdict::WatchVerdict;
 pub use watcher::{Mark, Setup, Watcher};
@@ -14,27 +16,18 @@ pub use watcher::{Mark, Setup, Watcher};
 use crate::cpuset::CpuId;
 use crate::units::Share;
 
-/// How long a command's threads ran or waited for a CPU, in seconds.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-enum Demand {
-    /// By the kernel's own counts, which leave out steal.
-    Counted(f64),
-    /// From the number of runnable threads, which steal does not change.
-    Sampled(f64),
-}
-
-impl Default for Demand {
-    fn default() -> Self {
-        Self::Counted(0.0)
-    }
-}
-
 /// What a command and its descendants did between two looks.
 #[derive(Default)]
 struct FamilyUsage {
     cpu_seconds: f64,
-    demand: Demand,
+    /// The part of that which no thread showed that was still there.
+    unseen_seconds: f64,
+    /// How long its threads ran or waited for a CPU. The kernel's own counts leave out steal. The rest is from the number of
+    /// runnable threads, which steal does not change.
+    counted_demand: f64,
+    sampled_demand: f64,
+    /// The CPUs that it may use.
+    allowed: std::collections::BTreeSet<CpuId>,
     /// The time of the threads that were seen, by the CPU on which each last ran.
     by_cpu: placement::Placement,
     /// The id of the process that ran longest.
@@ -94,11 +87,17 @@ pub enum Note {
     NoSteal,
     /// The command ran mostly on CPUs that were not sampled. The run has no verdict.
     OtherCpus,
+    /// A file in `/proc` could not be read, so the time lost is not known. The run has no verdict.
+    ReadFailed,
+    /// The samplers got no turn for most of the command's time. The run has no verdict.
+    StaleSamples,
+    /// Much of the command began and ended between two polls that were far apart. The run has no verdict.
+    TooFewPolls,
 }
 
 impl Note {
     pub fn rules_out_verdict(self) -> bool {
-        matches!(self, Self::TooShort | Self::NoClock | Self::Unpinned | Self::OtherCpus)
+        !matches!(self, Self::IdleCommand | Self::IdleCpus | Self::NoSystemTimes | Self::NoSteal)
     }
 }
 

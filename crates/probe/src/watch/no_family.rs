@@ -12,4 +12,16 @@ impl Family {
     pub(super) fn look(&mut self, _seconds: f64, _has_ended: bool) -> FamilyUsage {
         FamilyUsage::default()
     }
+
+    pub(super) fn runnable_descendants(&mut self) -> Option<usize> {
+        None
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        false
+    }
+
+    pub(super) fn descendants(&self) -> Vec<i32> {
+        Vec::new()
+    }
 }

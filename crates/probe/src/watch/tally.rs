@@ -82,6 +82,8 @@ pub(super) struct CpuTally {
     /// The time of all processes, and the command's part of it.
     pub busy: f64,
     pub command: f64,
+    /// The time of other processes, if the command may use this CPU.
+    pub rivals: f64,
     /// How long the command would have run here, had nothing been in its way.
     pub wanted: f64,
     pub steal: f64,
@@ -105,6 +107,7 @@ impl CpuTally {
             wall: self.wall - earlier.wall,
             busy: self.busy - earlier.busy,
             command: self.command - earlier.command,
+            rivals: self.rivals - earlier.rivals,
             wanted: self.wanted - earlier.wanted,
             steal: self.steal - earlier.steal,
             throttled: self.throttled - earlier.throttled,
@@ -120,6 +123,7 @@ impl AddAssign for CpuTally {
         self.wall += later.wall;
         self.busy += later.busy;
         self.command += later.command;
+        self.rivals += later.rivals;
         self.wanted += later.wanted;
         self.steal += later.steal;
         self.throttled += later.throttled;
@@ -238,7 +242,9 @@ fn sums_of_command(cpus: &[CpuTally]) -> Vec<Sums> {
     let steal = sum(CpuTally::commands_steal);
     let waited = (wanted - ran - steal).max(0.0);
     let quota = waited.min(sum(|cpu| cpu.throttled));
-    let other_processes = (waited - quota).min(sum(|cpu| cpu.busy - cpu.command).max(0.0));
+    let other_processes = (waited - quota).min(sum(|cpu| cpu.rivals).max(0.0));
+    // Without CONFIG_PARAVIRT_TIME_ACCOUNTING a thread's time includes steal, and so exceeds its CPU's busy time.
+    let ran = ran - sum(|cpu| (cpu.command - cpu.busy).clamp(0.0, cpu.commands_steal()));
     // A command that sleeps for half of the time loses half as much of its time.
     let time = cpus.iter().map(|cpu| cpu.wall).fold(ran + steal + quota + other_processes, f64::max);
     let of_cpu = |cpu: &CpuTally| {
@@ -267,6 +273,7 @@ mod tests {
             wall: 1.0,
             busy,
             command,
+            rivals: busy - command,
             wanted,
             by_wall,
             by_command,
@@ -306,6 +313,18 @@ mod tests {
     fn a_process_that_runs_while_the_command_sleeps_costs_it_nothing() {
         assert_eq!(lost(&[cpu(3000.0, 1.0, 0.5, 0.5)]), 0.0);
         assert_eq!(lost(&[cpu(3000.0, 1.0, 0.1, 0.2)]), 0.1);
+    }
+
+    #[test]
+    fn a_cpu_that_the_command_may_not_use_explains_nothing() {
+        assert_eq!(lost(&[cpu(3000.0, 0.7, 0.7, 1.0), CpuTally { rivals: 0.0, ..cpu(3000.0, 1.0, 0.0, 0.0) }]), 0.0);
+    }
+
+    #[test]
+    fn steal_counts_once_whether_or_not_a_threads_time_includes_it() {
+        for (command, wanted) in [(0.6, 1.0), (1.0, 1.4)] {
+            assert_eq!(lost(&[CpuTally { steal: 0.4, ..cpu(3000.0, 0.6, command, wanted) }]), 0.4);
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::family::Family;
 use super::placement::{self, Placement};
 use super::tally::{self, CpuTally, Means, Subject, Sums, Told};
-use super::{CpuConditions, Demand, Moment, Note, Reading, Summary, verdict};
+use super::{CpuConditions, Moment, Note, Reading, Summary, verdict};
 use crate::cpuset::{CpuId, CpuSet};
 use crate::intervals::Intervals;
 use crate::sys::cgroup::Quotas;
@@ -20,6 +20,13 @@ use crate::{LIGHT_THREAD_NAME, LightSamplers, LightSamples, ProbeError};
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 /// The pause is this many times what a poll cost, so that polling takes 0.25% of one CPU however many threads there are.
 const PAUSE_PER_COST: u32 = 400;
+/// A longer pause would miss too much. Only a poll that would then take over 0.8% of a CPU makes it longer.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const LEAST_PAUSE_PER_COST: u32 = 125;
+/// Over a longer interval, in seconds, the waits of threads that have ended cannot be estimated.
+const LONGEST_ESTIMATED: f64 = 0.5;
+/// An older sample says nothing of a CPU now. An idle CPU is sampled every 100 ms.
+const STALE_AFTER: Duration = Duration::from_millis(500);
 /// A CPU that is busy for less of the time than this is idle.
 const IDLE_BELOW: f64 = 0.1;
 /// A shorter run has under 30 samples of a CPU, and under 20 steps of the system's times.
@@ -66,6 +73,11 @@ pub struct Watcher {
     setup: Setup,
     samplers: LightSamplers,
     latest: Vec<LightSamples>,
+    sampled_at: Vec<Duration>,
+    /// The command's CPU time on CPUs whose samples were stale, and that which was missed in long intervals.
+    stale_seconds: f64,
+    missed_seconds: f64,
+    has_failed_read: bool,
     family: Option<Family>,
     /// Where the command's threads were last seen to run.
     last_seen: Placement,
@@ -89,6 +101,10 @@ impl Watcher {
         let samplers = LightSamplers::start(&setup.cpus)?;
         Ok(Self {
             latest: (0..setup.cpus.len()).map(|index| samplers.collect(index).unwrap_or_default()).collect(),
+            sampled_at: vec![Duration::ZERO; setup.cpus.len()],
+            stale_seconds: 0.0,
+            missed_seconds: 0.0,
+            has_failed_read: false,
             times: sys::cpu_times(),
             quotas: Quotas::of_this_process(),
             now: Mark { at: Duration::ZERO, tallies: vec![CpuTally::default(); setup.cpus.len()] },
@@ -110,11 +126,12 @@ impl Watcher {
 
     /// How long from now until the next poll is due.
     pub fn pause(&self) -> Duration {
-        (self.now.at + (self.poll_cost * PAUSE_PER_COST).max(SHORTEST_PAUSE)).saturating_sub(self.elapsed())
+        let pause = (self.poll_cost * PAUSE_PER_COST).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        (self.now.at + pause.max(self.poll_cost * LEAST_PAUSE_PER_COST)).saturating_sub(self.elapsed())
     }
 
     fn told(&self) -> Told {
-        if self.times.is_empty() {
+        if self.times.is_empty() || self.has_failed_read {
             Told::Nothing
         } else if self.setup.is_guest && self.times.values().all(|since_boot| since_boot.steal == 0.0) {
             Told::AllButSteal
@@ -126,6 +143,7 @@ impl Watcher {
     /// Each CPU's times since the last poll.
     fn cpu_times(&mut self) -> BTreeMap<CpuId, CpuTimes> {
         let earlier = std::mem::replace(&mut self.times, sys::cpu_times());
+        self.has_failed_read |= earlier.is_empty() != self.times.is_empty();
         let grown = |cpu: CpuId| {
             let before = earlier.get(&cpu)?;
             let now = self.times.get(&cpu)?;
@@ -143,19 +161,23 @@ impl Watcher {
         let Some(family) = &mut self.family else { return };
         let usage = family.look(tallies[0].wall, has_ended);
         self.cpu_seconds += usage.cpu_seconds;
+        self.has_failed_read |= family.has_failed() || self.times.is_empty();
+        if tallies[0].wall > LONGEST_ESTIMATED {
+            self.missed_seconds += usage.unseen_seconds;
+        }
         usage.busiest.inspect(|process| self.quotas.follow(process));
         let placement = placement::place(&usage, &self.last_seen, cpu_times);
         if usage.busiest.is_some() {
-            self.last_seen = usage.by_cpu;
+            self.last_seen.clone_from(&usage.by_cpu);
         }
         for (cpu, tally) in self.setup.cpus.iter().zip(&mut *tallies) {
             tally.command = placement.get(&cpu).copied().unwrap_or_default();
+            tally.rivals = if usage.allowed.contains(&cpu) { tally.busy - tally.command } else { 0.0 };
         }
 
-        let wanted = match usage.demand {
-            Demand::Counted(seconds) => seconds + tallies.iter().map(CpuTally::commands_steal).sum::<f64>(),
-            Demand::Sampled(seconds) => seconds,
-        };
+        let demand = usage.counted_demand + usage.sampled_demand;
+        let steal: f64 = tallies.iter().map(CpuTally::commands_steal).sum();
+        let wanted = demand + steal * usage.counted_demand / demand.max(f64::MIN_POSITIVE);
         // It wanted the CPUs on which it ran, or if it got no time at all, those on which it last did.
         let places = if usage.cpu_seconds > 0.0 { &placement } else { &self.last_seen };
         let all: f64 = places.values().sum();
@@ -168,7 +190,11 @@ impl Watcher {
     fn add_samples(&mut self, tallies: &mut [CpuTally]) {
         let mut best = vec![0.0f64; tallies.len()];
         for (index, latest) in self.latest.iter_mut().enumerate() {
-            *latest = self.samplers.collect(index).unwrap_or(*latest);
+            if let Some(samples) = self.samplers.collect(index) {
+                (*latest, self.sampled_at[index]) = (samples, self.now.at);
+            } else if self.now.at > self.sampled_at[index] + STALE_AFTER {
+                self.stale_seconds += tallies[index].command;
+            }
             let core_type = self.setup.core_types[index];
             best[core_type] = best[core_type].max(latest.best_adds_per_cycle);
         }
@@ -283,11 +309,21 @@ impl Watcher {
         let ran_elsewhere = self.cpu_seconds - sampled > sampled.max(IDLE_BELOW * whole.seconds) && !is_too_short;
         let notes = [
             (Note::OtherCpus, ran_elsewhere),
+            (Note::ReadFailed, self.has_failed_read),
+            (Note::StaleSamples, self.stale_seconds > sampled / 2.0),
+            (Note::TooFewPolls, self.missed_seconds > (self.cpu_seconds / 4.0).max(0.05 * whole.seconds)),
             (Note::TooShort, is_too_short),
             (Note::NoClock, whole.conditions.clock_mhz.is_none() || is_unsure || self.setup.is_emulated),
-            (Note::IdleCommand, self.family.is_some() && !self.is_weighted(tallies) && !is_too_short && !ran_elsewhere),
+            (
+                Note::IdleCommand,
+                self.family.is_some()
+                    && !self.has_failed_read
+                    && !self.is_weighted(tallies)
+                    && !is_too_short
+                    && !ran_elsewhere,
+            ),
             (Note::IdleCpus, self.counts_idle_cpus(tallies) && !is_too_short),
-            (Note::NoSystemTimes, self.told() == Told::Nothing),
+            (Note::NoSystemTimes, self.told() == Told::Nothing && !self.has_failed_read),
             (Note::NoSteal, self.told() == Told::AllButSteal),
             (Note::Unpinned, !sys::CAN_PIN),
         ];
