@@ -60,7 +60,7 @@ fn a_baseline_gives_the_verdict_and_max_drop_the_exit_code() {
         truehz(&[&["watch", "--baseline", &saved, "--max-drop", "10%"], more].concat())
     };
     let (fast, slow, sleep) = (json!({"clock_mhz": 900_000}), json!({"clock_mhz": 1}), ["--", "sleep", "0.3"]);
-    against(fast.clone(), &sleep).fails(3, "slower than in the baseline, mostly because its clock");
+    against(fast.clone(), &sleep).fails(3, "mostly because its clock");
     against(fast.clone(), &["--", "sh", "-c", "sleep 0.3; exit 9"]).exits(9);
     against(fast, &[]).fails(1, "one of the two runs has a command");
     let more = [&["--format", "markdown", "--label", "<b>|", "--plot", &plot], &sleep[..]].concat();

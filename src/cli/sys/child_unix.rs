@@ -4,6 +4,8 @@ use std::ffi::{OsString, c_int};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
@@ -15,6 +17,7 @@ use signal_hook::iterator::Signals;
 
 /// How many milliseconds a signal may take to end the witness.
 const WITNESS_WAIT_MS: u32 = 100;
+const TIME_TO_REPORT: Duration = Duration::from_millis(500);
 
 /// A signal that is ignored, as under `nohup`, must get no handler: the command would then not inherit that.
 #[allow(unsafe_code)]
@@ -79,30 +82,83 @@ impl Ended {
 }
 
 pub(crate) struct Runner {
-    signals: Signals,
+    caught: Caught,
     witness: Witness,
 }
 
+/// Makes the kernel kill the command if truehz is killed, which no handler could do.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn ending_with_truehz(command: &mut Command) -> &mut Command {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: between fork and exec it makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ending_with_truehz(command: &mut Command) -> &mut Command {
+    command
+}
+
+/// As `env` does, it gives a script without a `#!` line to the shell.
+fn start(program: &OsString, arguments: &[OsString]) -> io::Result<Child> {
+    match ending_with_truehz(Command::new(program).args(arguments)).spawn() {
+        Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {
+            ending_with_truehz(Command::new("/bin/sh").args(["-c", r#"exec "$0" "$@""#]).arg(program).args(arguments))
+                .spawn()
+        }
+        started => started,
+    }
+}
+
+/// Catches the signals that ask a program to end, and the end of a child. Soon after it is dropped, they end truehz again.
+pub(super) struct Caught {
+    pub signals: Signals,
+    is_released: Arc<AtomicBool>,
+}
+
+impl Caught {
+    pub(super) fn new(wanted: &[c_int]) -> io::Result<Self> {
+        let wanted: Vec<c_int> = wanted.iter().copied().filter(|signal| !is_ignored(*signal)).collect();
+        let is_released = Arc::default();
+        for signal in &wanted {
+            signal_hook::flag::register_conditional_default(*signal, Arc::clone(&is_released))?;
+        }
+        Ok(Self { signals: Signals::new(wanted.into_iter().chain([SIGCHLD]))?, is_released })
+    }
+}
+
+/// A signal that is sent to a whole group can reach truehz a moment after the command has died of it, and must leave time
+/// for the report.
+impl Drop for Caught {
+    fn drop(&mut self) {
+        let is_released = Arc::clone(&self.is_released);
+        let release = move || {
+            std::thread::sleep(TIME_TO_REPORT);
+            is_released.store(true, Ordering::SeqCst);
+        };
+        std::thread::Builder::new().name(truehz_probe::LIGHT_THREAD_NAME.into()).spawn(release).ok();
+    }
+}
+
 /// The CPU time of all the children that this process has waited for.
-fn childrens_seconds() -> Option<f64> {
+pub(super) fn childrens_seconds() -> Option<f64> {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
     Some((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
 impl Runner {
     pub(crate) fn new() -> io::Result<Self> {
-        let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM]
-            .into_iter()
-            .filter(|signal| !is_ignored(*signal));
-        Ok(Self { signals: Signals::new(passed_on.chain([SIGCHLD]))?, witness: Witness::start() })
+        let caught = Caught::new(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM])?;
+        Ok(Self { caught, witness: Witness::start() })
     }
 
     /// Runs the command to its end, and passes on each signal that only truehz got.
     pub(crate) fn run(mut self, program: &OsString, arguments: &[OsString]) -> io::Result<Ended> {
         let before = childrens_seconds();
-        let mut child = Command::new(program).args(arguments).spawn()?;
+        let mut child = start(program, arguments)?;
         // A signal from before the command began cannot have reached it.
-        let mut signals: Vec<(c_int, bool)> = self.signals.pending().map(|signal| (signal, true)).collect();
+        let mut signals: Vec<(c_int, bool)> = self.caught.signals.pending().map(|signal| (signal, true)).collect();
         let mut was_signalled = false;
         loop {
             for (signal, is_early) in signals.into_iter().filter(|(signal, _)| *signal != SIGCHLD) {
@@ -122,7 +178,7 @@ impl Runner {
                     cpu_seconds: childrens_seconds().zip(before).map(|(now, before)| now - before),
                 });
             }
-            signals = self.signals.wait().map(|signal| (signal, false)).collect();
+            signals = self.caught.signals.wait().map(|signal| (signal, false)).collect();
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf, is_separator};
 
 use truehz_core::machine::Machine;
-use truehz_core::sys::files::MIB;
+use truehz_core::rating::Kind;
+use truehz_core::sys::files::{self, MIB};
 use truehz_core::watch::WatchReport;
 use truehz_core::watch::baselines;
 
@@ -18,6 +19,20 @@ pub(in crate::cli) const SUMMARY_LIMIT: u64 = 16 * MIB;
 pub(super) struct Baselines {
     saved: Option<WatchReport>,
     slot: Option<PathBuf>,
+}
+
+/// The newest run is `NAME.json`, and those before it are `NAME.json.1` and so on.
+fn path_of(slot: &Path, age: usize) -> PathBuf {
+    if age == 0 { slot.into() } else { slot.with_added_extension(age.to_string()) }
+}
+
+/// On any kind of machine.
+fn last_run_in(folder: &Path) -> Option<WatchReport> {
+    let paths = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    let newest_of_each = paths.filter(|path| path.to_string_lossy().ends_with("cpus.json") && path.is_file());
+    let runs =
+        newest_of_each.filter_map(|path| WatchReport::parse(&files::read_named(&path, SUMMARY_LIMIT).ok()?).ok());
+    runs.max_by(|a, b| a.observed.date.cmp(&b.observed.date))
 }
 
 impl Baselines {
@@ -37,11 +52,23 @@ impl Baselines {
         }
         std::fs::create_dir_all(given).map_err(output::cannot_write(given))?;
         let slot = given.join(baselines::file_name(machine));
-        if slot.exists() {
-            return Ok(Self { saved: Some(read(&slot)?), slot: Some(slot) });
-        }
         output::check_writable(&slot)?;
-        Ok(Self { saved: None, slot: Some(slot) })
+        let mut runs = Vec::new();
+        for path in (0..baselines::RUNS_KEPT).map(|age| path_of(&slot, age)).filter(|path| path.exists()) {
+            match read(&path) {
+                Ok(run) => runs.push(run),
+                Err(Stop::Failed(why)) => output::tell(&format!("{why}. That file is passed over")),
+                Err(stop) => return Err(stop),
+            }
+        }
+        if let Some(last) = last_run_in(given).filter(|last| last.observed.kind != Kind::of(&machine.host).key) {
+            output::tell(&format!(
+                "the last run in {} was on another processor: {}. Times from the two cannot be compared",
+                given.display(),
+                last.observed.kind_name
+            ));
+        }
+        Ok(Self { saved: baselines::usual(runs), slot: Some(slot) })
     }
 
     /// This machine's file, if a folder was given.
@@ -61,20 +88,26 @@ impl Baselines {
         self.slot.is_some() && self.saved.is_none() && own.check_usable().is_ok()
     }
 
-    /// Saves the run in the folder, if it is the first or a steadier one.
-    pub(super) fn keep(&self, own: &WatchReport, compared: &WatchReport) -> Outcome {
+    /// Saves a whole run in the folder, also one that failed the gate, and lets the oldest go.
+    pub(super) fn keep(&self, own: &WatchReport) -> Outcome {
         let Some(slot) = &self.slot else { return Ok(()) };
-        let reason = match (&self.saved, own.check_usable()) {
-            (None, Ok(())) => "the first on such a machine",
-            (Some(saved), Ok(())) if baselines::replaces(compared, saved) => "steadier than the one before",
-            (None, Err(why)) => {
-                output::tell(&format!("no baseline is saved, because {why}"));
-                return Ok(());
+        if let Err(why) = own.check_usable() {
+            output::tell(&format!("this run is not saved as a baseline, because {why}"));
+            return Ok(());
+        }
+        for age in (1..baselines::RUNS_KEPT).rev() {
+            let (newer, older) = (path_of(slot, age - 1), path_of(slot, age));
+            if newer.exists() {
+                std::fs::copy(newer, &older).map_err(output::cannot_write(&older))?;
             }
-            (Some(_), _) => return Ok(()),
-        };
+        }
         output::save(slot, render::json(own).as_bytes())?;
-        output::tell(&format!("this run is {reason}, and is now the baseline in {}", slot.display()));
+        if self.saved.is_none() {
+            output::tell(&format!(
+                "this run is the first on such a machine, and is now the baseline in {}",
+                slot.display()
+            ));
+        }
         Ok(())
     }
 }

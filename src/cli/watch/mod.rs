@@ -43,7 +43,7 @@ enum Format {
 
 #[derive(Args)]
 #[group(skip)]
-#[command(mut_arg("baseline", |arg| arg.value_name("FILE|FOLDER/").help("Say whether the machine was as fast as in this earlier JSON summary. A folder keeps one for each kind of machine, and fills itself")))]
+#[command(mut_arg("baseline", |arg| arg.value_name("FILE|FOLDER/").help("Say whether the machine was as fast as in this earlier JSON summary. A folder keeps the last five runs on each kind of machine, and uses the middle one")))]
 #[command(mut_arg("max_drop", |arg| arg.help("Exit 3 if the machine was more than this much slower than in the baseline")))]
 pub(super) struct Arguments {
     /// How to show the result [default: table; csv into a pipe]
@@ -172,7 +172,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let gate =
         arguments.series.gate(|max_drop| if baselines.is_first(&own) { Gate::Passed } else { report.gate(max_drop) });
     let delivered = arguments.series.draw_after(deliver(arguments, &report, &gate), || render::watch::svg(&report));
-    let finished = delivered.and(baselines.keep(&own, &report));
+    let finished = delivered.and(baselines.keep(&own));
     if let Some(ended) = ended.filter(|ended| ended.exit_code != 0) {
         if let Err(Stop::Failed(message)) = finished {
             output::tell(&message);

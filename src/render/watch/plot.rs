@@ -2,7 +2,7 @@
 
 use truehz_core::watch::WatchReport;
 
-use super::summary::{headline, origin};
+use super::summary::{about_machine, origin};
 use crate::render::picture::{COLOURS, Curve, Panel, Scale, canvas};
 
 const HEIGHT: f64 = 480.0;
@@ -33,7 +33,7 @@ pub fn svg(report: &WatchReport) -> String {
     };
     let series = report.observed.series();
     let seconds = series.rows.last().map_or(0.0, |row| row.seconds).max(0.001);
-    let mut picture = canvas(HEIGHT, &headline(report), &origin(report));
+    let mut picture = canvas(HEIGHT, &about_machine(report, "The machine"), &origin(report));
     let axes = speed.draw(&mut picture, &series, seconds);
     crate::render::limits::mark(&mut picture, &axes, taken.bottom, &report.observed.limits);
     taken.draw(&mut picture, &series, seconds);

@@ -1,6 +1,5 @@
 //! The summary of a watch, for a terminal and as Markdown.
 
-use truehz_core::text::printable;
 use truehz_core::watch::verdict::{SpeedChange, THRESHOLD, disturbance};
 use truehz_core::watch::{CommandRun, WatchReport};
 use truehz_core::watch::{Conditions, CpuConditions, Note, WatchVerdict};
@@ -9,6 +8,7 @@ use truehz_probe::units::Share;
 
 use crate::render::layout::{BOLD, DIM, Grid, PLAIN, Page, or_dash};
 use crate::render::limits;
+use crate::render::markdown::escaped;
 
 /// More CPUs than this are not all listed.
 const MOST_CPUS: usize = 16;
@@ -32,19 +32,61 @@ fn main_cause(change: SpeedChange) -> &'static str {
     let is_slower = change.speed < 0.0;
     let causes = [
         (change.through_clock, "its clock was lower", "its clock was higher"),
-        (change.through_shared_core, "its cores were shared more", "its cores were shared less"),
+        (
+            change.through_shared_core,
+            "its cores did less in a cycle, as shared ones do",
+            "its cores did more in a cycle",
+        ),
         (change.through_lost_time, "more CPU time was lost", "less CPU time was lost"),
     ];
     let effects = causes.map(|(change, slower, faster)| if is_slower { (-change, slower) } else { (change, faster) });
     effects.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |(_, cause)| cause)
 }
 
-pub(super) fn headline(report: &WatchReport) -> String {
+/// A smaller change of the command's time is none.
+const LEAST_CHANGE: f64 = 0.03;
+
+fn about_command(report: &WatchReport) -> Option<String> {
+    let command = report.command?;
+    Some(match report.time_ratio() {
+        None if command.exit_code != 0 => {
+            format!("The command ended with exit code {} after {:.2} s.", command.exit_code, command.wall_seconds)
+        }
+        None => format!("The command took {:.2} s.", command.wall_seconds),
+        Some(ratio) if ratio >= 1.5 => format!("The command took {ratio:.1} times as long."),
+        Some(ratio) if ratio > 1.0 + LEAST_CHANGE => format!("The command took {:.0}% longer.", (ratio - 1.0) * 100.0),
+        Some(ratio) if ratio < 1.0 - LEAST_CHANGE => {
+            format!("The command took {:.0}% less time.", (1.0 - ratio) * 100.0)
+        }
+        Some(_) => "The command took as long as before.".into(),
+    })
+}
+
+/// How much of a change in the command's time follows from the machine's speed.
+fn explanation(report: &WatchReport) -> Option<&'static str> {
+    let ratio = report.time_ratio().filter(|ratio| (ratio - 1.0).abs() > LEAST_CHANGE)?;
+    let explained = -report.baseline.as_ref()?.change?.speed.ln_1p() / ratio.ln();
+    Some(match explained {
+        0.67.. => "The machine can explain that",
+        0.2.. => "The machine explains a part of that",
+        0.05.. => "The machine explains little of that",
+        _ => "The machine does not explain that",
+    })
+}
+
+/// What happened to the command, and then how much of that is the machine.
+fn headline(report: &WatchReport) -> String {
+    let subject = explanation(report).map_or("The machine".into(), |explanation| format!("{explanation}: it"));
+    about_command(report).into_iter().chain([about_machine(report, &subject)]).collect::<Vec<_>>().join(" ")
+}
+
+/// `subject` starts a sentence that compares it with the baseline.
+pub(super) fn about_machine(report: &WatchReport, subject: &str) -> String {
     let taken = Share::from(disturbance(&report.observed.whole.conditions));
     let change = report.baseline.as_ref().and_then(|baseline| baseline.change);
     let by = |change: SpeedChange, word| {
         format!(
-            "The machine was {:.0}% {word} than in the baseline, mostly because {}.",
+            "{subject} was {:.0}% {word} than in the baseline, mostly because {}.",
             change.speed.abs() * 100.0,
             main_cause(change)
         )
@@ -63,7 +105,7 @@ pub(super) fn headline(report: &WatchReport) -> String {
             format!("The machine was disturbed: shared cores and lost time took {taken} of its speed.")
         }
         (Some(WatchVerdict::SameMachine), Some(change)) => {
-            format!("The machine was as fast as in the baseline ({}).", signed_percent(change.speed))
+            format!("{subject} was as fast as in the baseline ({}).", signed_percent(change.speed))
         }
         (Some(WatchVerdict::SlowerMachine), Some(change)) => by(change, "slower"),
         (Some(WatchVerdict::FasterMachine), Some(change)) => by(change, "faster"),
@@ -90,9 +132,10 @@ pub(super) fn origin(report: &WatchReport) -> String {
 fn values(conditions: &Conditions, command: Option<CommandRun>) -> Vec<(&'static str, String)> {
     let mut rows = vec![
         ("Clock", or_dash(conditions.clock_mhz.map(in_ghz))),
-        ("Core shared", or_dash(conditions.shared_core_share)),
+        ("Adds per cycle", or_dash(conditions.adds_per_cycle.map(|adds| format!("{adds:.2}")))),
         ("Time lost", lost_time(conditions)),
         ("Speed score", or_dash(conditions.speed)),
+        ("Core shared", or_dash(conditions.shared_core_share)),
     ];
     if let Some(CommandRun { exit_code, wall_seconds, cpu_seconds }) = command {
         let failure = if exit_code == 0 { String::new() } else { format!(", exit code {exit_code}") };
@@ -147,12 +190,26 @@ fn notes(report: &WatchReport) -> Vec<String> {
              no verdict."
         }
         Note::OtherCpus => "The command ran mostly on CPUs that truehz did not sample. Name them with --cpus.",
+        Note::ReadFailed => {
+            "truehz could not read all of /proc that it needs, so the time lost is not known. Check `ulimit -n`."
+        }
+        Note::StaleSamples => {
+            "truehz got no turn on the command's CPUs, as beside a real-time task, so their clock is not known."
+        }
+        Note::TooFewPolls => {
+            "truehz looked too rarely to follow the command's processes, so the time lost may be far too low."
+        }
         Note::NoSteal => "This hypervisor reports no steal, so the time that it took is not part of the time lost.",
     };
     let mut notes: Vec<String> = report.observed.notes.iter().map(explained).map(String::from).collect();
     if let Some(baseline) = report.baseline.as_ref().filter(|baseline| disturbance(&baseline.conditions) >= THRESHOLD) {
         let taken = Share::from(disturbance(&baseline.conditions));
         notes.push(format!("The baseline was disturbed: shared cores and lost time took {taken} of its speed."));
+    }
+    if let Some(cpus) = report.baseline.as_ref().and_then(|baseline| baseline.left_cpus.as_ref()) {
+        notes.push(format!(
+            "The command moved to slower cores. To keep it on the faster ones, start it with `taskset -c {cpus}`."
+        ));
     }
     if report.observed.verdict == Some(WatchVerdict::OtherKind)
         && let Some(baseline) = &report.baseline
@@ -176,9 +233,9 @@ fn notes(report: &WatchReport) -> Vec<String> {
     notes
 }
 
-const LEGEND: &str = "Core shared is the part of a core that its other hardware thread took, which in a VM can belong \
-                      to another VM. Time lost is time spent waiting for a CPU. The speed score joins clock, sharing \
-                      and lost time; compare it only between identical machines.";
+const LEGEND: &str = "Adds per cycle fall while a core's other hardware thread runs, which can be another VM's. Core shared is \
+                      how far they were below this run's best. Time lost is time spent waiting for a CPU. The speed score \
+                      joins the first three rows; compare it only between identical machines.";
 
 /// The CPUs that count most, and of those that count alike, the slowest.
 fn print_cpus(report: &WatchReport, page: &mut Page) {
@@ -217,22 +274,6 @@ pub fn table(report: &WatchReport) -> String {
     page.styled(DIM, LEGEND);
     page.styled(DIM, &origin(report));
     page.finish()
-}
-
-/// Outside text as Markdown that shows just that text.
-fn escaped(text: &str) -> String {
-    let is_markup = |c: char| c.is_ascii_punctuation() && !"%,-+()".contains(c);
-    let mut out = String::new();
-    let printable = printable(text);
-    for (index, c) in printable.char_indices() {
-        // A full stop can only be markup at the start of a line, or within a host name that would become a link.
-        let is_plain_stop = c == '.' && !printable[index + 1..].starts_with(char::is_alphabetic);
-        if is_markup(c) && !is_plain_stop {
-            out.push('\\');
-        }
-        out.push(c);
-    }
-    out
 }
 
 pub fn markdown(report: &WatchReport) -> String {

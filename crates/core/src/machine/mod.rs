@@ -163,6 +163,13 @@ impl Machine {
         Ok(())
     }
 
+    /// The counted CPUs of the fastest type. Favoured cores of one type differ by up to 12%.
+    pub fn fastest_cpus(&self) -> CpuSet {
+        let top = self.cpus.iter().filter_map(|cpu| self.host.maximum(cpu)).max();
+        let is_fast = |cpu: &_| self.host.maximum(*cpu).zip(top).is_none_or(|(own, top)| own.is_within(0.12, top));
+        self.cpus.iter().filter(is_fast).collect()
+    }
+
     pub fn monitor(&self) -> Monitor {
         Monitor::start(&self.root, &self.host, &self.cpus, self.is_local())
     }

@@ -1,44 +1,38 @@
-//! A folder that keeps one baseline for each kind of machine and number of CPUs. Pure functions.
+//! A folder that keeps the last few runs for each kind of machine and number of CPUs. Pure functions.
 
-use super::WatchVerdict;
-use super::verdict::THRESHOLD;
 use crate::machine::Machine;
 use crate::rating::Kind;
 use crate::watch::WatchReport;
 
+/// How many runs are kept. The baseline follows a lasting change after three.
+pub const RUNS_KEPT: usize = 5;
+
+/// The file of the newest run.
 pub fn file_name(machine: &Machine) -> String {
     format!("{}-{}cpus.json", Kind::of(&machine.host).key, machine.cpus.len())
 }
 
-/// Whether a run takes the place of the saved one. `run` has been compared with it.
-///
-/// A run on a slower machine never does, since the next slow one would then pass.
-pub fn replaces(run: &WatchReport, saved: &WatchReport) -> bool {
-    let is_steadier = run.observed.unsteadiness() < saved.observed.unsteadiness();
-    saved.observed.unsteadiness() >= THRESHOLD
-        && is_steadier
-        && run.observed.verdict != Some(WatchVerdict::SlowerMachine)
+/// The run with the middle speed, or of two the slower. So one lucky run does not fail all later ones.
+pub fn usual(mut runs: Vec<WatchReport>) -> Option<WatchReport> {
+    let speed = |run: &WatchReport| run.observed.whole.conditions.speed.unwrap_or(0.0);
+    runs.sort_by(|a, b| speed(a).total_cmp(&speed(b)));
+    let middle = runs.len().checked_sub(1)? / 2;
+    Some(runs.swap_remove(middle))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn run(clock: f64, lost: f64) -> WatchReport {
-        let mut report = WatchReport::parse(include_bytes!("../../../../tests/fixtures/stored/watch-1.json")).unwrap();
-        let conditions = &mut report.observed.whole.conditions;
-        conditions.clock_mhz = truehz_probe::units::Mhz::new(clock);
-        conditions.lost_share = Some(lost.into());
-        conditions.shared_core_share = None;
-        report
-    }
-
     #[test]
-    fn only_a_disturbed_baseline_is_replaced_and_only_by_a_steadier_run_that_is_no_slower() {
-        let is_replaced = |saved: WatchReport, new: WatchReport| replaces(&new.compared_with(&saved, None), &saved);
-        assert!(is_replaced(run(3000.0, 0.3), run(3000.0, 0.1)));
-        assert!(!is_replaced(run(3000.0, 0.3), run(3000.0, 0.32)));
-        assert!(!is_replaced(run(3000.0, 0.03), run(3000.0, 0.0)));
-        assert!(!is_replaced(run(3000.0, 0.1), run(2000.0, 0.0)));
+    fn the_baseline_is_the_middle_run_and_not_the_best() {
+        let run = |speed: &f64| {
+            let mut report =
+                WatchReport::parse(include_bytes!("../../../../tests/fixtures/stored/watch-1.json")).unwrap();
+            report.observed.whole.conditions.speed = Some(*speed);
+            report
+        };
+        let speed = |speeds: &[f64]| usual(speeds.iter().map(run).collect())?.observed.whole.conditions.speed;
+        assert_eq!([speed(&[]), speed(&[9.0, 3.0]), speed(&[3.0, 9.0, 1.0, 4.0, 2.0])], [None, Some(3.0), Some(3.0)]);
     }
 }

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Same, VecSkipError};
 use truehz_probe::ProbeError;
+use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{CpuClock, Measurement, Shares, date_now};
 use truehz_probe::units::{Mhz, Share};
 pub use truehz_probe::watch::{
@@ -34,6 +35,9 @@ pub struct Observed {
     /// The key that identical machines share, and the same in words.
     pub kind: String,
     pub kind_name: String,
+    /// The CPUs of the fastest type, where some are slower.
+    #[schemars(with = "Option<String>")]
+    pub fastest_cpus: Option<CpuSet>,
     /// Null if the run cannot be judged. The notes then say why.
     pub verdict: Option<WatchVerdict>,
     // A baseline from a later release may have notes that this one does not know.
@@ -121,6 +125,7 @@ impl Observer {
         }
         let Kind { key, name, .. } = Kind::of(&machine.host);
         Observed {
+            fastest_cpus: Some(machine.fastest_cpus()).filter(|fastest| *fastest != machine.cpus),
             date,
             label: machine.label,
             kind: key,

@@ -8,6 +8,7 @@ use crate::series::Gate;
 use crate::watch::verdict::SpeedChange;
 use crate::watch::{Conditions, Note, Observed, WatchVerdict};
 use crate::{SCHEMA, VERSION, series};
+use truehz_probe::cpuset::CpuSet;
 
 /// It changes with the sampler's instructions or the formula of the speed, since speeds are then no longer comparable.
 const SAMPLER_VERSION: u32 = 1;
@@ -34,6 +35,9 @@ pub struct Baseline {
     pub conditions: Conditions,
     /// Null if the two cannot be compared.
     pub change: Option<SpeedChange>,
+    /// The faster CPUs that the command ran on then, if it has now left them.
+    #[schemars(with = "Option<String>")]
+    pub left_cpus: Option<CpuSet>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -50,7 +54,30 @@ pub struct WatchReport {
     pub observed: Observed,
 }
 
+/// A CPU under this part of the highest clock is a slower one, where the machine does not tell its types of core.
+const SLOWER_CLOCK: f64 = 0.85;
+
+/// The faster CPUs, if over half of a command's time has moved away from them.
+fn faster_cpus_left(earlier: &Observed, now: &Observed) -> Option<CpuSet> {
+    let by_clock = || {
+        let clocks = || now.whole.cpus.iter().filter_map(|cpu| Some((cpu.id, cpu.conditions.clock_mhz?.get())));
+        let highest = clocks().map(|(_, mhz)| mhz).fold(0.0, f64::max);
+        clocks().filter(|(_, mhz)| *mhz >= SLOWER_CLOCK * highest).map(|(id, _)| id).collect()
+    };
+    let faster = now.fastest_cpus.clone().unwrap_or_else(by_clock);
+    let weight = |run: &Observed| -> f64 {
+        run.whole.cpus.iter().filter(|cpu| faster.contains(cpu.id)).map(|cpu| cpu.weight.get()).sum()
+    };
+    (weight(earlier) - weight(now) > 0.5).then_some(faster)
+}
+
 impl WatchReport {
+    /// The command's time divided by that in the baseline, if it ran to its end.
+    pub fn time_ratio(&self) -> Option<f64> {
+        let now = self.command.filter(|command| command.exit_code == 0 && !self.interrupted)?;
+        Some(now.wall_seconds / self.baseline.as_ref()?.command?.wall_seconds).filter(|ratio| ratio.is_normal())
+    }
+
     pub fn new(observed: Observed, command: Option<CommandRun>, interrupted: bool) -> Self {
         Self {
             schema: SCHEMA,
@@ -112,6 +139,7 @@ impl WatchReport {
             command: earlier.command,
             conditions: whole.conditions,
             change,
+            left_cpus: change.and(self.command).and_then(|_| faster_cpus_left(&earlier.observed, &self.observed)),
         });
         self
     }
