@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use core_affinity::CoreId;
 
@@ -57,6 +58,23 @@ pub fn loops(cpus: &[CoreId], each: usize, wrapper: &[&str]) -> Background {
         }
     }
     load
+}
+
+/// One more thread than CPUs. Each works for up to 2 s and then sleeps for up to 1 s, as other jobs on a shared runner do.
+pub fn bursts(cpus: &[CoreId]) -> Background {
+    let stop = Arc::new(AtomicBool::new(false));
+    let start = |seed: usize| {
+        let stop = Arc::clone(&stop);
+        std::thread::spawn(move || {
+            let mut rng = fastrand::Rng::with_seed(seed as u64);
+            while !stop.load(Relaxed) {
+                let end = std::time::Instant::now() + Duration::from_millis(rng.u64(..2000));
+                while std::time::Instant::now() < end {}
+                std::thread::sleep(Duration::from_millis(rng.u64(..1000)));
+            }
+        })
+    };
+    Background { threads: (0..=cpus.len()).map(start).collect(), stop, children: Vec::new() }
 }
 
 /// A source that takes rustc about a second to optimise.

@@ -87,3 +87,21 @@ pub fn conclude(targets: &[(String, bool)]) {
         std::process::exit(1);
     }
 }
+
+/// Writes `data`, which is 6 MB of words, and `source.c`, which has a function on each of its lines.
+pub fn write_inputs(folder: &std::path::Path) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let words: Vec<String> = (0..2000).map(|_| (0..rng.u8(2..10)).map(|_| rng.lowercase()).collect()).collect();
+    std::fs::write(
+        folder.join("data"),
+        (0..1_000_000).map(|_| words[rng.usize(..2000)].as_str()).collect::<Vec<_>>().join(" "),
+    )
+    .unwrap();
+    let function = |n| {
+        format!(
+            "int f{n}(int *a, int n) {{ int s = 0; for (int i = 0; i < n; i++) for (int j = i; j < n; j += {n}) s += \
+             a[i] % (a[j] | 1); return s; }}\n"
+        )
+    };
+    std::fs::write(folder.join("source.c"), (1..=60).map(function).collect::<String>()).unwrap();
+}

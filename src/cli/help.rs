@@ -13,7 +13,7 @@ pub(super) enum Detail {
 }
 
 const GROUPS: [(&str, &[&str]); 3] = [
-    ("On any machine", &["compare", "check", "bench", "watch", "capture", "gpu"]),
+    ("On any machine", &["compare", "check", "versus", "bench", "watch", "capture", "gpu"]),
     ("For Nomad", &["apply", "status", "fleet", "sheet", "quota"]),
     ("Other", &["generate"]),
 ];
@@ -48,6 +48,11 @@ const PAGES: &[Page] = &[
             "truehz bench --duration 10m --load heavy --plot clock.svg",
             "truehz bench --baseline before.json --max-drop 10%",
         ],
+    },
+    Page {
+        command: "truehz versus",
+        main: "margin duration method format output",
+        examples: &["truehz versus ./old ./new"],
     },
     Page {
         command: "truehz watch",

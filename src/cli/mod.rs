@@ -32,6 +32,7 @@ mod sys;
 mod typed_flags;
 mod unit;
 mod values;
+mod versus;
 mod watch;
 
 use std::process::ExitCode;
@@ -73,6 +74,8 @@ enum Command {
     Sheet(sheet::Command),
     /// Load the CPUs for minutes, and show the clock over time
     Bench(bench::Arguments),
+    /// Say whether a new command is slower than an old one, despite noise
+    Versus(versus::Arguments),
     /// Sample the CPUs lightly: live, or while your own command runs
     Watch(watch::Arguments),
     /// List the GPUs, with their cores, clocks and memory
@@ -133,6 +136,7 @@ fn run() -> Outcome {
         Some(Command::Status(arguments)) => status::run(&arguments, &settings),
         Some(Command::Sheet(command)) => sheet::run(&command, &settings),
         Some(Command::Bench(arguments)) => bench::run(&arguments, &settings),
+        Some(Command::Versus(arguments)) => versus::run(&arguments),
         Some(Command::Watch(arguments)) => watch::run(&arguments),
         Some(Command::Gpu(arguments)) => gpu::run(&arguments, &settings),
         Some(Command::Fleet(arguments)) => fleet::run(&arguments, &settings),

@@ -16,6 +16,7 @@ mod grid;
 pub mod hcl;
 pub mod layout;
 mod limits;
+mod markdown;
 mod picture;
 pub mod plan;
 pub mod prometheus;
@@ -25,6 +26,7 @@ pub mod sheet;
 pub mod status;
 mod svg;
 pub mod table;
+pub mod versus;
 pub mod watch;
 
 pub use truehz_core::text::json;

@@ -32,5 +32,6 @@ mod status;
 mod support;
 mod survey;
 mod topology;
+mod versus;
 mod watch;
 mod watch_safety;

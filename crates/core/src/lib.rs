@@ -34,8 +34,9 @@
 //! 10. The [`judge`] finds the CPUs that are too slow. The verdict and the warnings both come from that.
 //! 11. [`assess`] runs steps 7 to 10. [`check`] confirms a bad verdict with a second reading.
 //! 12. A [`series`] is a run over time: of [`bench`](mod@bench), which loads the CPUs, or of [`watch`], which samples them.
-//! 13. [`stored`] encodes and decodes every format that users keep.
-//! 14. [`input`] opens the files that a user names.
+//! 13. [`versus`] compares two commands.
+//! 14. [`stored`] encodes and decodes every format that users keep.
+//! 15. [`input`] opens the files that a user names.
 
 pub mod advice;
 pub mod assess;
@@ -55,6 +56,7 @@ pub mod sheet;
 pub mod stored;
 pub mod sys;
 pub mod text;
+pub mod versus;
 pub mod warning;
 pub mod watch;
 pub mod words;

@@ -1,0 +1,97 @@
+//! What the runs show of each command, and so which method suits them. Pure functions.
+//!
+//! Noise only ever adds to a time, so each rule goes by a command's best run.
+
+use truehz_probe::stats;
+
+use super::{Both, Method, Obstacle, Round, Side, Times};
+
+/// A shorter run, in seconds, is mostly the start of the shell.
+const SHORTEST: f64 = 0.01;
+/// A command waits if it sleeps for this part of its time, and does its work elsewhere if for the second.
+const WAITS: f64 = 0.1;
+const WORKS_ELSEWHERE: f64 = 0.9;
+/// A command with more runnable threads than this is parallel. A runtime's helper threads add up to a quarter.
+const PARALLEL_THREADS: f64 = 1.4;
+/// Two commands differ in parallelism if all runs of one have this many times the threads of all runs of the other.
+const MORE_THREADS: f64 = 1.08;
+/// Beside its rival, a fixed-time command gets under the first part of its CPU time, and takes under the second times as long.
+const FIXED_CPU: f64 = 0.7;
+const FIXED_WALL: f64 = 1.35;
+/// On a busy machine a rival takes little from it. Then it shows by a wall time that moves by less than this factor.
+const FIXED_SPREAD: f64 = 1.03;
+
+/// The lowest and the highest of some values.
+#[derive(Clone, Copy)]
+struct Range {
+    least: f64,
+    most: f64,
+}
+
+fn range(rounds: &[Round], side: Side, value: fn(&Times) -> Option<f64>) -> Option<Range> {
+    let values = || rounds.iter().filter_map(|round| value(round.times.of(side)));
+    Some(Range { least: values().reduce(f64::min)?, most: values().reduce(f64::max)? })
+}
+
+fn ranges(rounds: &[Round], value: fn(&Times) -> Option<f64>) -> Option<Both<Range>> {
+    Some(Both { old: range(rounds, Side::Old, value)?, new: range(rounds, Side::New, value)? })
+}
+
+fn wall(times: &Times) -> Option<f64> {
+    Some(times.wall_seconds)
+}
+
+fn cpu(times: &Times) -> Option<f64> {
+    times.cpu_seconds
+}
+
+impl Method {
+    /// The new command's time divided by the old one's, for each round.
+    pub(super) fn ratios(self, rounds: &[Round]) -> Vec<f64> {
+        let time = if self == Self::SharedCpu { cpu } else { wall };
+        let ratios = rounds.iter().filter_map(|round| Some(time(&round.times.new)? / time(&round.times.old)?));
+        ratios.filter(|ratio| ratio.is_normal()).collect()
+    }
+}
+
+pub(super) fn are_too_short(alone: &[Round]) -> bool {
+    ranges(alone, wall).is_some_and(|walls| walls.old.least.max(walls.new.least) < SHORTEST)
+}
+
+/// What the runs alone have against comparing CPU times. Those would miss any difference in sleep or in parallelism.
+pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
+    let asleep = ranges(alone, |times| Some(times.activity?.asleep));
+    let Some((asleep, threads)) = asleep.zip(ranges(alone, |times| Some(times.activity?.threads))) else {
+        return Some(Obstacle::Unsupported);
+    };
+    let most_asleep = asleep.old.least.max(asleep.new.least);
+    let sleeps_more = |side: Side| asleep.of(side).least > asleep.of(side.other()).least + margin / 2.0;
+    let has_more_threads =
+        |side: Side| threads.of(side).least > PARALLEL_THREADS.min(MORE_THREADS * threads.of(side.other()).most);
+    if most_asleep > WORKS_ELSEWHERE {
+        Some(Obstacle::WorkElsewhere)
+    } else if most_asleep > WAITS || Side::ALL.into_iter().any(sleeps_more) {
+        Some(Obstacle::Waits)
+    } else if Side::ALL.into_iter().any(has_more_threads) {
+        Some(Obstacle::Parallel)
+    } else {
+        None
+    }
+}
+
+fn is_fixed(alone: &[Round], shared: &[Round], side: Side) -> Option<bool> {
+    let usual = |side, value: fn(&Times) -> Option<f64>| {
+        stats::median(shared.iter().filter_map(|round| value(round.times.of(side))))
+    };
+    let (wall_alone, cpu_alone) = (range(alone, side, wall)?, range(alone, side, cpu)?);
+    let gave_way =
+        usual(side, cpu)? < FIXED_CPU * cpu_alone.least && usual(side, wall)? < FIXED_WALL * wall_alone.least;
+    let has_rival = usual(side.other(), cpu)? > usual(side, cpu)? / 2.0;
+    let all = range(&[alone, shared].concat(), side, wall)?;
+    Some(gave_way || (has_rival && all.most < FIXED_SPREAD * all.least))
+}
+
+/// Whether a command takes as long beside the other as alone, as a benchmark harness does.
+pub(super) fn runs_for_fixed_time(alone: &[Round], shared: &[Round]) -> bool {
+    Side::ALL.into_iter().any(|side| is_fixed(alone, shared, side) == Some(true))
+}

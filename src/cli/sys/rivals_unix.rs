@@ -1,0 +1,80 @@
+//! Starts shell commands side by side, times each, and ends them with all their processes on a signal.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use super::child::{Caught, childrens_seconds};
+
+/// The time that a command has to clean up before it is killed.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How and when a command ended.
+pub(crate) struct Finish {
+    pub status: ExitStatus,
+    pub at: Instant,
+    pub cpu_seconds: Option<f64>,
+}
+
+/// In a process group of its own, so that all of it can be ended.
+pub(crate) fn shell(line: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "--", line]).process_group(0);
+    command
+}
+
+/// Ends these children, which have not been waited for, and their descendants. One of those may have a group of its own.
+pub(crate) fn end(children: &mut [&mut Child]) {
+    let groups: Vec<Pid> = children.iter().map(|child| Pid::from_raw(child.id().cast_signed())).collect();
+    let descendants: Vec<Pid> = truehz_probe::watch::descendants().into_iter().map(Pid::from_raw).collect();
+    // `None` only asks whether a process is left.
+    let send = |signal: Option<Signal>| {
+        let reached =
+            groups.iter().map(|group| killpg(*group, signal)).chain(descendants.iter().map(|id| kill(*id, signal)));
+        reached.filter(Result::is_ok).count()
+    };
+    send(Some(Signal::SIGTERM));
+    let began = Instant::now();
+    while began.elapsed() < GRACE {
+        children.iter_mut().for_each(|child| drop(child.try_wait()));
+        if send(None) == 0 {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    send(Some(Signal::SIGKILL));
+}
+
+pub(crate) struct Waiter(Caught);
+
+impl Waiter {
+    pub(crate) fn new() -> io::Result<Self> {
+        Caught::new(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map(Self)
+    }
+
+    /// Waits for all of them. `None` if a signal came, and they were ended.
+    pub(crate) fn wait(&mut self, children: &mut [Child]) -> io::Result<Option<Vec<Finish>>> {
+        let mut finishes: Vec<Option<Finish>> = children.iter().map(|_| None).collect();
+        while finishes.iter().any(Option::is_none) {
+            let is_interrupted = self.0.signals.wait().filter(|signal| *signal != SIGCHLD).count() > 0;
+            let running = children.iter_mut().zip(&mut finishes).filter(|(_, finish)| finish.is_none());
+            if is_interrupted {
+                end(&mut running.map(|(child, _)| child).collect::<Vec<_>>());
+                return Ok(None);
+            }
+            for (child, finish) in running {
+                let before = childrens_seconds();
+                if let Some(status) = child.try_wait()? {
+                    let cpu_seconds = childrens_seconds().zip(before).map(|(now, before)| now - before);
+                    *finish = Some(Finish { status, at: Instant::now(), cpu_seconds });
+                }
+            }
+        }
+        Ok(finishes.into_iter().collect())
+    }
+}
