@@ -151,3 +151,10 @@ fn a_card_whose_driver_cannot_be_asked_is_warned_of() {
     machine.pci("0000:3b:00.0", "0x10de", "0x030200", "nvidia");
     assert!(crate::support::warns(&truehz(&["gpu", "--root", machine.root(), "-f", "json"]).json(), "gpu-driver"));
 }
+
+#[test]
+fn a_card_that_may_not_be_opened_is_not_lost_and_the_power_is_the_rated_one() {
+    let ran = with_library("denied", &["gpu", "--format", "json"]).shows("may not open");
+    assert!(!ran.stdout.contains("has lost"));
+    assert_eq!(described(&ran.json())[0]["power"], 70);
+}

@@ -40,8 +40,18 @@ pub struct MigInstance {
 /// A message from the child process that queries NVML. It prints one per line, as results arrive.
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
-    Card { address: Option<String>, details: Box<Details> },
-    Lost { index: u32, cause: String },
+    Card {
+        address: Option<String>,
+        details: Box<Details>,
+    },
+    Lost {
+        index: u32,
+        cause: String,
+    },
+    /// This process may not open the card.
+    Denied {
+        index: u32,
+    },
     NoLibrary,
     TimedOut(std::time::Duration),
     Failed(String),

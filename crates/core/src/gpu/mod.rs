@@ -128,6 +128,9 @@ impl Inventory {
                     "The driver has lost its card {index}: {}. Look for Xid errors in the kernel's log.",
                     printable(&cause)
                 )),
+                Answer::Denied { index } => warn(format!(
+                    "truehz may not open the driver's card {index}. Run it as root, or give its container that device."
+                )),
                 Answer::NoLibrary => {
                     let cause = "NVIDIA's library (libnvidia-ml.so.1) cannot be loaded. Install the driver";
                     failure = Some(Advice::NameGpuLibrary.for_cause(cause));

@@ -66,7 +66,7 @@ fn card(nvml: &Nvml, index: u32) -> Result<Answer, NvmlError> {
         memory: memory(&device),
         cores_clock,
         memory_clock: positive(device.max_clock_info(Clock::Memory)),
-        power: positive(device.power_management_limit().map(|milliwatts| milliwatts / 1000)),
+        power: positive(device.power_management_limit_default().map(|milliwatts| milliwatts / 1000)),
         bar1: positive(device.bar1_memory_info().map(|bar1| bar1.total / MIB)),
         pci_bandwidth: per_lane.zip(positive(device.max_pcie_link_width())).map(|(per_lane, lanes)| per_lane * lanes),
         driver_version: name(nvml.sys_driver_version()),
@@ -86,7 +86,11 @@ pub fn ask(library: Option<&OsStr>, mut tell: impl FnMut(Answer)) {
     match builder.init().and_then(|nvml| Ok((nvml.device_count()?, nvml))) {
         Ok((count, nvml)) => {
             (0..count).for_each(|index| {
-                tell(card(&nvml, index).unwrap_or_else(|error| Answer::Lost { index, cause: error.to_string() }))
+                tell(match card(&nvml, index) {
+                    Ok(card) => card,
+                    Err(NvmlError::NoPermission) => Answer::Denied { index },
+                    Err(error) => Answer::Lost { index, cause: error.to_string() },
+                })
             });
             tell(Answer::End);
         }

@@ -51,7 +51,7 @@ impl Query {
 
         let deadline = Instant::now() + self.timeout;
         let mut answers = Vec::new();
-        while matches!(answers.last(), None | Some(Answer::Card { .. } | Answer::Lost { .. })) {
+        while matches!(answers.last(), None | Some(Answer::Card { .. } | Answer::Lost { .. } | Answer::Denied { .. })) {
             answers.push(lines.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(
                 |error| match error {
                     RecvTimeoutError::Timeout => Answer::TimedOut(self.timeout),
