@@ -22,7 +22,7 @@ stage() {
   cat "$root"/LICENSE-{MIT,APACHE} >"$to/usr/share/doc/truehz/copyright"
   mkdir -p "$zsh" "$to"/usr/share/{man/man1,bash-completion/completions,fish/vendor_completions.d}
   mkdir "$to/usr/share/truehz/schema"
-  for name in report comparison check apply status sheet bench watch gpu fleet fleet-plan quota-usage quota-check; do
+  for name in report comparison check apply status sheet bench versus watch gpu fleet fleet-plan quota-usage quota-check; do
     "$native" generate schema $name >"$to/usr/share/truehz/schema/$name.json"
   done
   "$native" generate man "$to/usr/share/man/man1"

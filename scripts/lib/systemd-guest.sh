@@ -160,6 +160,20 @@ ansible_role_beside_a_stopped_nomad() {
   truehz apply --mhz-per-cpu 1300 --allow-over-allocation >/dev/null
 }
 
+# The timer without the package.
+generated_units() {
+  local metrics=/var/lib/prometheus/node-exporter/truehz-check.prom
+  rm -f $metrics
+  '/opt/my tools/truehz' generate systemd /etc/systemd/system
+  install -Dm644 /dev/stdin /run/systemd/system/truehz-check.timer.d/soon.conf <<<$'[Timer]\nOnActiveSec=1s\nRandomizedDelaySec=0\nAccuracySec=1s'
+  systemctl daemon-reload
+  systemctl --quiet enable --now truehz-check.timer
+  for _ in {1..90}; do [ -s $metrics ] || sleep 1; done
+  same "the verdict from generated units" "$(grep '^truehz_check_verdict.* 1$' $metrics)" 'truehz_check_verdict{verdict="unknown"} 1'
+  systemctl --quiet disable --now truehz-check.timer
+  rm /etc/systemd/system/truehz{.service,-{status,check}.{service,timer},-generator,-alerts.yml}
+}
+
 second_boot() {
   reports 4200 2100
   same "the drop-in after a reboot" "$(stat -c %i.%Y $drop_in)" "$(cat /check/drop-in-stamp)"
@@ -180,8 +194,10 @@ second_boot() {
 
   cp /check/settings /etc/default/truehz
   systemctl restart truehz
+  install -D /usr/bin/truehz '/opt/my tools/truehz'
   dpkg --purge truehz >/dev/null
   same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(stored_total)" "inactive inactive 4200"
+  generated_units
   install_package new
   systemctl --quiet enable truehz
   settings MHZ_PER_CPU=1400 DURATION=100ms

@@ -50,6 +50,11 @@ pub(super) enum Command {
         /// The folder to write them to
         folder: PathBuf,
     },
+    /// Write the systemd units and timers for this binary, and Prometheus's alert rules
+    Systemd {
+        /// The folder to write them to, such as /etc/systemd/system
+        folder: PathBuf,
+    },
 }
 
 fn schema(document: Document) -> schemars::Schema {
@@ -79,6 +84,7 @@ pub(super) fn run(command: &Command) -> Outcome {
         Command::Completions { shell } => {
             clap_complete::generate(*shell, &mut Arguments::command(), "truehz", &mut bytes)
         }
+        Command::Systemd { folder } => super::unit_files::write(folder)?,
         Command::Man { folder } => {
             clap_mangen::generate_to(without_variables(help::with_pages(Arguments::command(), Detail::Manual)), folder)
                 .map_err(|error| {

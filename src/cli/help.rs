@@ -30,7 +30,7 @@ struct Page {
 }
 
 const PAGES: &[Page] = &[
-    Page { command: "truehz", main: "", examples: &["truehz --expect 3.7GHz", "truehz watch -- cargo bench"] },
+    Page { command: "truehz", main: "", examples: &["truehz --expect 3.7GHz"] },
     Page {
         command: "truehz compare",
         main: "expect plot per-cpu root format",

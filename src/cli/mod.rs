@@ -31,6 +31,7 @@ mod stop;
 mod sys;
 mod typed_flags;
 mod unit;
+mod unit_files;
 mod values;
 mod versus;
 mod watch;
@@ -88,7 +89,7 @@ enum Command {
     /// Record the probe's raw samples, and replay them
     #[command(subcommand, hide = true)]
     Samples(samples::Command),
-    /// Print the JSON schema or shell completions, or write the man pages
+    /// Make the JSON schemas, shell completions, man pages or systemd units
     #[command(subcommand)]
     Generate(generate::Command),
     /// For systemd's generator: make the boot unit wait for the network, if the settings need that

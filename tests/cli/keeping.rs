@@ -195,3 +195,15 @@ fn the_boot_unit_waits_for_the_network_only_to_reach_a_server() {
         ["export TRUEHZ_SHEET=nomad:s # ours", "NOMAD_ADDR=https://a:1", "NOMAD_ADDR=https://127.0.0.1:1", ""];
     assert_eq!(settings.map(waits), [true, true, false, false]);
 }
+
+#[test]
+fn generated_units_name_this_binary_and_replace_only_their_own_files() {
+    let node = Node::new();
+    for _ in 0..2 {
+        run(&node, "generate systemd units").exits(0);
+    }
+    assert!(node.read("units/truehz-check.service").contains(&format!("ExecStart=\"{TRUEHZ}\" check --textfile")));
+    node.write("units/truehz.service", "[Unit]");
+    run(&node, "generate systemd units").fails(1, "was not written by this command");
+    assert_eq!(node.read("units/truehz.service"), "[Unit]");
+}

@@ -134,6 +134,7 @@ fn help() {
         "",
         "compare",
         "check",
+        "versus",
         "bench",
         "watch",
         "capture",
@@ -165,7 +166,7 @@ fn files_in(folder: &Path, extension: &str) -> Vec<String> {
 #[test]
 fn each_sample_in_the_docs_is_from_a_snapshot() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let snapshots = ["tests/cli/snapshots", "src/render/watch/snapshots"]
+    let snapshots = ["tests/cli/snapshots", "src/render/snapshots", "src/render/watch/snapshots"]
         .map(|folder| files_in(&root.join(folder), "snap").concat())
         .concat();
     let pages = [files_in(root, "md"), files_in(&root.join("docs"), "md")].concat();
