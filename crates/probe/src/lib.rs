@@ -27,7 +27,7 @@
 //!    therefore cost samples, and do not change the clock that is read.
 //!
 //! A reading that the method cannot vouch for is an error, or has a [`Doubt`]. It works on Linux (x86-64, Arm, RISC-V,
-//! POWER and s390x), macOS and Windows. Only x86-64 Linux has been checked on hardware.
+//! POWER and s390x), macOS and Windows. `docs/platforms.md` says which of them have met hardware.
 //!
 //! # Order of the modules
 //!

@@ -20,9 +20,11 @@ use crate::{LIGHT_THREAD_NAME, LightSamplers, LightSamples, ProbeError};
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 /// The pause is this many times what a poll cost, so that polling takes 0.25% of one CPU however many threads there are.
 const PAUSE_PER_COST: u32 = 400;
-/// A longer pause would miss too much. Only a poll that would then take over 0.8% of a CPU makes it longer.
+/// A longer pause would miss too much. It is longer only once polling has taken 0.8% of a CPU, beyond an allowance for
+/// reading many new threads.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-const LEAST_PAUSE_PER_COST: u32 = 125;
+const LEAST_TIME_PER_COST: u32 = 125;
+const ALLOWANCE: Duration = Duration::from_millis(80);
 /// Over a longer interval, in seconds, the waits of threads that have ended cannot be estimated.
 const LONGEST_ESTIMATED: f64 = 0.5;
 /// An older sample says nothing of a CPU now. An idle CPU is sampled every 100 ms.
@@ -89,7 +91,9 @@ pub struct Watcher {
     point: Mark,
     timeline: Intervals<Point>,
     began: Instant,
-    poll_cost: Duration,
+    /// The CPU time of the last two polls, and of all.
+    poll_costs: [Duration; 2],
+    all_polls_cost: Duration,
 }
 
 fn is_idle(tally: &CpuTally) -> bool {
@@ -114,7 +118,8 @@ impl Watcher {
             cpu_seconds: 0.0,
             family: if setup.subject == Subject::Command { Family::new() } else { None },
             began: Instant::now(),
-            poll_cost: Duration::ZERO,
+            poll_costs: [Duration::ZERO; 2],
+            all_polls_cost: Duration::ZERO,
             setup,
             samplers,
         })
@@ -126,8 +131,9 @@ impl Watcher {
 
     /// How long from now until the next poll is due.
     pub fn pause(&self) -> Duration {
-        let pause = (self.poll_cost * PAUSE_PER_COST).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        (self.now.at + pause.max(self.poll_cost * LEAST_PAUSE_PER_COST)).saturating_sub(self.elapsed())
+        let usual_cost = self.poll_costs[0].min(self.poll_costs[1]);
+        let due = self.now.at + (usual_cost * PAUSE_PER_COST).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        due.max(self.all_polls_cost.saturating_sub(ALLOWANCE) * LEAST_TIME_PER_COST).saturating_sub(self.elapsed())
     }
 
     fn told(&self) -> Told {
@@ -230,7 +236,9 @@ impl Watcher {
         if at >= self.point.at + self.timeline.width() {
             self.close_point();
         }
-        self.poll_cost = sys::thread_time().saturating_sub(cost_before).saturating_sub(sys::THREAD_TIME_STEP);
+        let cost = sys::thread_time().saturating_sub(cost_before).saturating_sub(sys::THREAD_TIME_STEP);
+        self.poll_costs = [cost, self.poll_costs[0]];
+        self.all_polls_cost += cost;
     }
 
     /// Polls on a thread of its own for as long as `work` runs, and calls `after_poll` each time.

@@ -2,7 +2,8 @@
 //!
 //! The kernel counts each thread's wait for a CPU exactly, but the count ends with the thread. So only the waits of
 //! threads that have ended are estimated. One that lasted is taken to have waited as it did before. Where threads come
-//! and go all the time, those that are runnable at a look stand for the whole interval.
+//! and go all the time, those that are runnable at a look stand for the whole interval. Their parents count with them,
+//! since a look is more likely at some points of a handover than at others.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,9 @@ use crate::watch::FamilyUsage;
 
 /// Of a process or a thread.
 pub(super) type Id = i32;
+
+/// In seconds of CPU time.
+const SHORT_LIFE: f64 = 0.01;
 
 /// One thread at one look. Times are in seconds since it began.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +25,8 @@ pub(super) struct Thread {
     pub is_runnable: bool,
     pub is_zombie: bool,
     pub is_real_time: bool,
+    /// Whether it has been seen with a child process.
+    pub is_parent: bool,
     pub last_cpu: Option<CpuId>,
     /// Whether it belongs to the sampler, and not to the workload.
     pub is_ours: bool,
@@ -64,8 +70,8 @@ pub(super) struct Account {
     recent: BTreeMap<Id, Times>,
     /// Whether a thread ended in the last interval.
     has_lost_thread: bool,
-    /// The threads that were new and runnable at the last look.
-    short_lived: usize,
+    /// How many new threads and parents were runnable at the last look.
+    runnable: usize,
     samplers_seconds: f64,
     reported_seconds: f64,
 }
@@ -75,21 +81,34 @@ impl Look {
         self.threads.iter().filter(|(_, thread)| !thread.is_ours)
     }
 
-    /// Whether a thread was runnable when the look began, although it may have ended by the time that it was read.
-    fn counts_as_runnable(thread: &Thread, earlier: Option<&Thread>) -> bool {
-        thread.is_runnable || (thread.is_zombie && earlier.is_none_or(|earlier| !earlier.is_zombie))
+    /// How many of some threads were runnable when the look began. One may have ended by the time that it was read.
+    fn runnable(&self, earlier: &Self, counts: impl Fn(Id, &Thread) -> bool) -> usize {
+        let has_just_ended =
+            |id: &Id, thread: &Thread| thread.is_zombie && earlier.threads.get(id).is_none_or(|then| !then.is_zombie);
+        let chosen = || self.workload().filter(|(id, thread)| counts(**id, thread));
+        let has_one_ended = self.missed > 0 || chosen().any(|(id, thread)| has_just_ended(id, thread));
+        chosen().filter(|(_, thread)| thread.is_runnable).count().max(has_one_ended.into())
     }
 
     /// How many threads of other processes than `own` are runnable. `None` if there is no such process.
     pub(super) fn runnable_beside(&self, own: Id, earlier: &Self) -> Option<usize> {
-        let others = || self.workload().filter(|(_, thread)| thread.process != own);
-        let runnable =
-            others().filter(|(id, thread)| Self::counts_as_runnable(thread, earlier.threads.get(id))).count();
-        others().next().map(|_| runnable + self.missed)
+        let has_others = self.workload().any(|(_, thread)| thread.process != own);
+        has_others.then(|| self.runnable(earlier, |_, thread| thread.process != own))
     }
 }
 
 impl Account {
+    /// Whether a thread is sampled while threads come and go. One that has hardly run may end before its wait is read.
+    fn is_sampled(&self, id: Id, thread: &Thread) -> bool {
+        thread.is_parent || self.last.threads.get(&id).is_none_or(|earlier| earlier.ran < SHORT_LIFE)
+    }
+
+    /// Whether a look finds the family asleep just after a thread has ended. A look takes time, so it may have missed a handover.
+    pub(super) fn doubts(&self, look: &Look) -> bool {
+        let has_reaped = look.childrens_seconds != self.last.childrens_seconds;
+        has_reaped && look.runnable(&self.last, |_, _| true) == 0
+    }
+
     /// The CPU time since the last look. The sum dips for one look if a child ends between the readings of it and its parent.
     fn take_cpu_seconds(&mut self, look: &Look) -> f64 {
         let seconds = (look.cpu_seconds - self.samplers_seconds - self.reported_seconds).max(0.0);
@@ -104,6 +123,7 @@ impl Account {
         let (mut lasting, mut new, mut ended) = <(Times, Times, Times)>::default();
         let mut recent = BTreeMap::new();
         let mut longest = 0.0;
+        let mut exact_demand = 0.0;
         for (id, thread) in &look.threads {
             let earlier = self.last.threads.get(id);
             let Thread { ran, waited, .. } = earlier.copied().unwrap_or_default();
@@ -116,6 +136,7 @@ impl Account {
                 } else {
                     new.add(times)
                 }
+                exact_demand += if self.is_sampled(*id, thread) { 0.0 } else { times.wanted() };
                 recent.insert(*id, times);
                 thread.last_cpu.inspect(|cpu| *usage.by_cpu.entry(*cpu).or_default() += times.ran);
                 if times.ran > longest {
@@ -133,19 +154,25 @@ impl Account {
         if look.allowed.is_empty() || has_ended {
             look.allowed.clone_from(&self.last.allowed);
         }
+        let runnable_before = self.runnable;
         if !has_ended {
-            let is_new = |id: &Id| !self.last.threads.contains_key(id);
-            self.short_lived =
-                look.missed + look.workload().filter(|(id, thread)| is_new(id) && thread.is_runnable).count();
+            // A parent that waits for the CPU behind its own child loses nothing.
+            let parents = look.runnable(&self.last, |_, thread| thread.is_parent);
+            let children = look.runnable(&self.last, |id, thread| !thread.is_parent && self.is_sampled(id, thread));
+            self.runnable = parents.max(children);
         }
 
         usage.cpu_seconds = self.take_cpu_seconds(&look);
         usage.unseen_seconds = (usage.cpu_seconds - lasting.ran - new.ran).max(0.0);
+        // Under a quota a whole interval can pass in which no thread gets far enough to end.
+        has_lost_thread |= self.has_lost_thread && self.runnable > 0 && lasting.ran + new.ran < SHORT_LIFE;
         // Ordinary processes cannot keep a real-time one waiting, so a sample could only add an error.
         let is_real_time = look.workload().chain(self.last.workload()).any(|(_, thread)| thread.is_real_time);
-        if has_lost_thread && self.has_lost_thread && !is_real_time {
-            usage.counted_demand = lasting.wanted();
-            usage.sampled_demand = self.short_lived as f64 * seconds;
+        let come_and_go = self.has_lost_thread || (ended.ran < SHORT_LIFE && self.runnable > 0);
+        if has_lost_thread && come_and_go && !is_real_time {
+            usage.counted_demand = exact_demand;
+            // A parent and its child overlap for a moment, so a second thread counts only if it is seen twice.
+            usage.sampled_demand = self.runnable.min(runnable_before.max(1)) as f64 * seconds;
         } else {
             let unseen = if has_lost_thread { usage.unseen_seconds } else { 0.0 };
             let unseen_wait = if ended.ran > 0.0 { unseen * ended.waited / ended.ran } else { 0.0 };
@@ -211,7 +238,7 @@ mod tests {
     #[test]
     fn short_processes_are_sampled_unless_they_are_real_time() {
         let looks = || (1..4).map(|turn| look(&[(1, 0, 0), (10 + turn, 0, 0)], 30 * turn.cast_unsigned()));
-        assert_eq!(demands(looks()), [30, 100, 100]);
+        assert_eq!(demands(looks()), [100, 100, 100]);
         let real_time = looks().map(|mut look| {
             look.threads.values_mut().for_each(|thread| thread.is_real_time = true);
             look

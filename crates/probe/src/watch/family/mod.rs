@@ -24,7 +24,11 @@ impl Family {
 
     /// What the family did in the `seconds` since the last look.
     pub(super) fn look(&mut self, seconds: f64, has_ended: bool) -> FamilyUsage {
-        self.account.add(self.reader.look(), seconds, has_ended)
+        let mut look = self.reader.look();
+        if !has_ended && self.account.doubts(&look) {
+            look = self.reader.look();
+        }
+        self.account.add(look, seconds, has_ended)
     }
 
     /// How many threads of the descendants are runnable now. `None` if there are no descendants.

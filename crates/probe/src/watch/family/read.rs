@@ -98,11 +98,17 @@ impl Reader {
             return Some(());
         }
         let own = if stat.num_threads == 1 { stat } else { &self.parsed(&format!("{folder}/stat"))? };
+        let listed = self.checked(fs::read_to_string(format!("{folder}/children"))).unwrap_or_default();
+        let is_parent = !listed.is_empty() || earlier.is_some_and(|earlier| earlier.is_parent);
+        // A parent can wake, reap its child and start the next one while it is being read.
+        let has_woken = is_parent
+            && self.parsed(&format!("{folder}/schedstat")).is_some_and(|now: Schedstat| now.pcount != times.pcount);
         let thread = Thread {
+            is_parent,
             process: stat.pid,
             ran,
             waited,
-            is_runnable: own.state == 'R',
+            is_runnable: own.state == 'R' || has_woken,
             is_zombie: own.state == 'Z',
             is_real_time: own.rt_priority.is_some_and(|priority| priority > 0),
             last_cpu: own.processor.and_then(|cpu| cpu.try_into().ok()),
@@ -110,7 +116,6 @@ impl Reader {
         };
         process.threads.insert(id, thread);
         process.active.extend((has_run || thread.is_runnable).then_some(id));
-        let listed = self.checked(fs::read_to_string(format!("{folder}/children")))?;
         children.extend(listed.split_whitespace().filter_map(|id| id.parse::<Id>().ok()));
         Some(())
     }
