@@ -35,7 +35,7 @@ cross_prepare() {
 }
 
 # cross_cargo TARGET COMMAND ARGS...: uses the installed standard library for TARGET, or else builds it from source.
-# With the command `zigbuild`, TARGET may end in the oldest glibc to link for.
+# With the command `zigbuild`, TARGET may end in the oldest glibc to link for. The command `wheel` is maturin's `build`.
 cross_cargo() {
   local target=$1 command=$2 cargo=(cargo)
   shift 2
@@ -43,6 +43,9 @@ cross_cargo() {
   if [ "$command" = zigbuild ]; then
     need_python zig 'ziglang==0.14.*' cargo-zigbuild
     cargo=(cargo-zigbuild)
+  elif [ "$command" = wheel ]; then
+    need_python maturin 'maturin==1.9.*' 'ziglang==0.14.*'
+    cargo=(maturin) command=build
   fi
   if [ -d "$(rustc --print sysroot)/lib/rustlib/${target%%.*}" ]; then
     "${cargo[@]}" "$command" "${common[@]}" "$@"
@@ -51,7 +54,7 @@ cross_cargo() {
     local bin=$tools/rust-$cross_rust/bin host
     host=$(rustc --print host-tuple)
     host=${host//-/_}
-    [ "$command" = zigbuild ] || cargo=("$bin/cargo")
+    [ "${cargo[0]}" != cargo ] || cargo=("$bin/cargo")
     # conda's compiler looks for conda's linker unless told otherwise.
     env CARGO="$bin/cargo" RUSTC="$bin/rustc" RUSTC_BOOTSTRAP=1 "CARGO_TARGET_${host^^}_LINKER=cc" \
       "${cargo[@]}" "$command" -Zbuild-std=std,panic_unwind "${common[@]}" "$@"
@@ -83,6 +86,20 @@ windows_binary() {
   need_packages gcc-mingw-w64-x86-64-win32
   cross_cargo $windows build --release --quiet >&2 || fail "no build for Windows"
   echo "$cross_dir/$windows/release/truehz.exe"
+}
+
+# make_wheel TARGET FOLDER. Those for Linux are linked to glibc 2.28, since a static binary cannot load NVIDIA's library.
+make_wheel() {
+  local cross_dir=$cross_dir-wheel variable=${1//-/_} options=(--zig)
+  case $1 in
+    *-linux-*) options+=(--compatibility manylinux_2_28) ;;
+    *-windows-*) options=() && need_packages gcc-mingw-w64-x86-64-win32 ;;
+  esac
+  (
+    cd "$root" || exit
+    unset "CC_$variable" "CARGO_TARGET_${variable^^}_LINKER"
+    cross_cargo "$1" wheel --release --out "$2" "${options[@]}" >&2
+  ) || fail "no wheel for $1"
 }
 
 # Sets $kernel to Debian's kernel for guests, which has NVMe and ext4 built in.
