@@ -20,7 +20,7 @@ runcmd:
         folder=$(mktemp -d)
         trap 'rm -rf "$folder"' EXIT
         curl -fsSL --connect-timeout 10 --max-time 60 --retry 3 --retry-connrefused -o "$folder/truehz.deb" \
-          "https://files.example.com/truehz_0.4.0_$(dpkg --print-architecture).deb"
+          "https://files.example.com/truehz_0.5.0_$(dpkg --print-architecture).deb"
         dpkg --force-confold -i "$folder/truehz.deb"
       fi
       # Nomad may be installed later.
