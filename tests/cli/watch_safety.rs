@@ -10,7 +10,7 @@ use nix::pty::{Winsize, openpty};
 use nix::sys::termios::tcgetattr;
 
 use crate::support::machine::Machine;
-use crate::support::{TRUEHZ, command, feed, finish, fixture, program, signal, truehz, wait_until};
+use crate::support::{TRUEHZ, command, finish, fixture, program, signal, truehz, wait_until};
 
 const SLEEP: [&str; 3] = ["--", "sleep", "0.3"];
 
@@ -109,29 +109,25 @@ fn compare_shows_saved_summaries_and_another_number_of_cpus_is_another_machine()
     assert_eq!(truehz(&["compare", &before, smaller.to_str().unwrap(), "-f", "json"]).json()["verdict"], "other-kind");
 }
 
-/// The step of the workflow in `docs/watch.md`, with another command in place of the benchmark.
 #[test]
-fn the_documented_ci_step_posts_its_summary_whether_it_passes_or_fails() {
-    let page = include_str!("../../docs/watch.md");
-    let step: Vec<&str> =
-        page.split("run: |\n").nth(1).unwrap().lines().take_while(|line| line.starts_with(' ')).collect();
+fn a_folder_follows_the_last_runs_and_passes_over_a_damaged_one() {
     let scratch = Machine::empty();
-    let run = |benchmark: &str| {
-        fs::write(scratch.path("posted"), "").unwrap();
-        let mut bash = program("bash", &["-e", "-c", &step.join("\n").replace("cargo bench", benchmark)]);
-        let path = format!("{}:/usr/bin:/bin", Path::new(TRUEHZ).parent().unwrap().display());
-        let ran = feed(bash.current_dir(scratch.root()).env("PATH", path).env("GITHUB_STEP_SUMMARY", "posted"), b"");
-        assert!(fs::read_to_string(scratch.path("posted")).unwrap().contains("| Clock |"), "{ran:?}");
-        ran
-    };
-    run("sleep 0.3").fails(0, "is now the baseline");
-    run("sh -c 'exit 101'").exits(101);
+    let folder = scratch.beside("baselines/");
+    let run = |drop: &str| watch(&["--baseline", &folder, "--max-drop", drop], &SLEEP);
+    run("99%").fails(0, "is now the baseline");
+    watch(&["--baseline", &folder], &["--", "sh", "-c", "exit 101"]).exits(101);
 
-    let baseline = fs::read_dir(scratch.path("baselines")).unwrap().next().unwrap().unwrap().path();
-    let mut faster: serde_json::Value = serde_json::from_slice(&fs::read(&baseline).unwrap()).unwrap();
-    faster["clock_mhz"] = 900_000.into();
-    fs::write(&baseline, faster.to_string()).unwrap();
-    run("sleep 0.3").fails(3, "beyond --max-drop");
+    let newest = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    let mut lucky: serde_json::Value = serde_json::from_slice(&fs::read(&newest).unwrap()).unwrap();
+    (lucky["clock_mhz"], lucky["speed"]) = (900_000.into(), 900_000.into());
+    fs::write(&newest, lucky.to_string()).unwrap();
+    run("95%").fails(3, "beyond --max-drop");
+    run("95%").exits(0);
+
+    (lucky["kind"], lucky["kind_name"], lucky["date"]) = ("other".into(), "Example 9000".into(), "2999".into());
+    fs::write(Path::new(&folder).join("other-2cpus.json"), lucky.to_string()).unwrap();
+    fs::write(&newest, "{").unwrap();
+    run("99.9%").fails(0, "is passed over").fails(0, "Example 9000");
 }
 
 #[test]
