@@ -93,16 +93,16 @@ fn ratio(own: Option<f64>, first: Option<f64>) -> Option<f64> {
 }
 
 /// The time that neither steal nor a quota took. What the machine's own processes used is work that it got done.
-/// After a lasting fall, only the time that was left counts.
-fn available_time(cpu: &CpuRow, fell_to: Option<Share>) -> Option<Share> {
-    fell_to
-        .or_else(|| Some(Share::from(cpu.delivered_share?.get() + cpu.other_processes_share.map_or(0.0, Share::get))))
+/// After a lasting fall, whatever took the time, only the part that was `kept` counts.
+fn available_time(cpu: &CpuRow, kept: Option<Share>) -> Option<Share> {
+    let available = cpu.delivered_share?.get() + cpu.other_processes_share.map_or(0.0, Share::get);
+    Some(available.min(kept.map_or(1.0, Share::get)).into())
 }
 
-fn whole_machine(assessment: &Assessment, basis: Basis, fell_to: Option<Share>) -> Option<Mhz> {
+fn whole_machine(assessment: &Assessment, basis: Basis, kept: Option<Share>) -> Option<Mhz> {
     let of_cpu = |cpu: &CpuRow| {
         let speed = if basis == Basis::Work { cpu.work_mhz } else { cpu.measured_mhz };
-        Some(speed?.get() * available_time(cpu, fell_to).map_or(1.0, Share::get))
+        Some(speed?.get() * available_time(cpu, kept).map_or(1.0, Share::get))
     };
     // A CPU without a reading counts as much as the others do.
     let per_cpu = stats::mean(assessment.cpus.iter().filter_map(of_cpu))?;
@@ -193,7 +193,8 @@ impl Compared {
         let basis = if work_version.is_some() { Basis::Work } else { Basis::Measured };
         let (noise, noise_source) = noise(assessment, basis);
         let is_ranked = work_version.is_none() || assessment.work_version == work_version;
-        let fell_to_share = bench.and_then(|bench| Some(bench.cpu_time_collapse.as_ref()?.to_share));
+        let fall = bench.and_then(|bench| bench.cpu_time_collapse.as_ref());
+let kept = fall.map(|fall| Share::from(fall.to_share.get() / fall.from_share.get()));
         let cpus = || assessment.cpus.iter();
         let is_relevant = |warning: &&Warning| match warning.code {
             Code::SharedCore => true,
@@ -212,12 +213,12 @@ impl Compared {
             counts_cpus: assessment.counts_cpus(),
             work_mhz: mean(cpus().filter_map(|cpu| cpu.work_mhz)),
             work_version: assessment.work_version,
-            cpu_time_share: Share::mean(cpus().filter_map(|cpu| available_time(cpu, fell_to_share))),
-            fell_to_share,
+            cpu_time_share: Share::mean(cpus().filter_map(|cpu| available_time(cpu, kept))),
+fell_to_share: fall.map(|fall| fall.to_share),
             behind: None,
             load: assessment.measurement.as_ref().and_then(|method| method.load),
             steal_share: Share::mean(cpus().filter_map(|cpu| cpu.steal_share)),
-            whole_machine_mhz: whole_machine(assessment, basis, fell_to_share).filter(|_| is_ranked),
+            whole_machine_mhz: whole_machine(assessment, basis, kept).filter(|_| is_ranked),
             noise,
             noise_source,
             ratios: Ratios::default(),

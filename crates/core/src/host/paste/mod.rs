@@ -145,7 +145,9 @@ impl Paste {
     pub fn split(content: &str) -> Result<Self> {
         const SEVERAL: &str = "as two machines' output does. Keep the lines of one";
         let landmarks = [&cpuinfo::LANDMARKS[..], &smbios::LANDMARKS, &lscpu::LANDMARKS].concat();
-        let content = line_prefix::without_line_prefixes(content, &landmarks)?;
+        // A terminal's log has the colours of grep and of the prompt.
+let content = anstream::adapter::strip_str(content).to_string();
+let content = line_prefix::without_line_prefixes(&content, &landmarks)?;
         let lines = Lines::of(&content);
         let mut cpuinfo = lines.cpuinfo_text();
         let too_many = || super::too_many_cpus("it");

@@ -37,6 +37,11 @@ fn what_touches_the_first_line_loses_no_cpu() {
 }
 
 #[test]
+fn colours_make_no_difference() {
+assert_eq!(read(&GREP.replace("MHz", "\x1b[01;31m\x1b[KMHz\x1b[m")), read(GREP));
+}
+
+#[test]
 fn cpus_are_counted_only_from_a_whole_list() {
     let (head, tail) = CPUINFO.split_at(CPUINFO.len() / 2);
     for part in [head, tail, GREP] {
