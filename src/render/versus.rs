@@ -28,6 +28,9 @@ fn doubt_in_words(doubt: Doubt) -> &'static str {
             "A command runs for a fixed time, however fast its code is, as a benchmark harness does. Give it a fixed \
              number of iterations."
         }
+        Doubt::LeavesProcesses => {
+            "A command left processes running, whose work is not timed, and truehz has ended them. End the command with `wait`, or start a server beforehand."
+        }
         Doubt::Contradicted => {
             "Alone they compare differently than on a shared CPU, as when they differ in their use of the caches. Try \
              --method alternating."
@@ -51,7 +54,7 @@ pub(crate) fn headline(report: &VersusReport) -> String {
         signed_percent(high - 1.0)
     );
     match (report.verdict, report.doubt) {
-        (_, Some(doubt @ (Doubt::FixedTime | Doubt::TooShort))) => {
+        (_, Some(doubt @ (Doubt::FixedTime | Doubt::TooShort | Doubt::LeavesProcesses))) => {
             format!("It is not known whether the new command is slower. {}", doubt_in_words(doubt))
         }
         (_, Some(doubt)) => format!(
@@ -70,6 +73,9 @@ pub(crate) fn headline(report: &VersusReport) -> String {
             percent(1.0 - high),
             percent(1.0 - low)
         ),
+        _ if report.method == Method::SharedCpu && report.obstacle.is_some() => {
+            format!("The new command uses the same CPU time, within {margin}%: {signed}.")
+        }
         _ => format!("The new command takes the same time, within {margin}%: {signed}."),
     }
 }

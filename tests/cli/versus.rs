@@ -82,3 +82,11 @@ fn watch_runs_a_script_without_a_first_line_and_does_not_outlive_a_kill() {
     child.kill().and_then(|()| child.wait()).unwrap();
     wait_until(|| !is_alive(&id()));
 }
+
+#[test]
+fn a_process_that_is_left_behind_is_ended_and_leaves_no_verdict() {
+    let scratch = Machine::empty();
+    let file = scratch.beside("id");
+    truehz(&["versus", "true", &format!("sleep 1h & echo $! >{file}")]).exits(1).shows("left processes running");
+    wait_until(|| !is_alive(&std::fs::read_to_string(&file).unwrap()));
+}

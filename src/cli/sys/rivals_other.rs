@@ -32,6 +32,11 @@ pub(crate) fn end(children: &mut [&mut Child]) {
     children.iter_mut().for_each(|child| drop(child.kill()));
 }
 
+/// They are not known here.
+pub(crate) fn end_leftovers(_: &mut [Child]) -> bool {
+    false
+}
+
 pub(crate) struct Waiter(Arc<AtomicBool>);
 
 impl Waiter {

@@ -14,6 +14,9 @@ use super::child::{Caught, childrens_seconds};
 /// The time that a command has to clean up before it is killed.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// The time that a helper process has to end after its command, as `tee` does.
+const LAST_WORDS: Duration = Duration::from_millis(20);
+
 /// How and when a command ended.
 pub(crate) struct Finish {
     pub status: ExitStatus,
@@ -28,7 +31,7 @@ pub(crate) fn shell(line: &str) -> Command {
     command
 }
 
-/// Ends these children, which have not been waited for, and their descendants. One of those may have a group of its own.
+/// Ends these children, their groups and their descendants. One of those may have a group of its own.
 pub(crate) fn end(children: &mut [&mut Child]) {
     let groups: Vec<Pid> = children.iter().map(|child| Pid::from_raw(child.id().cast_signed())).collect();
     let descendants: Vec<Pid> = truehz_probe::watch::descendants().into_iter().map(Pid::from_raw).collect();
@@ -48,6 +51,21 @@ pub(crate) fn end(children: &mut [&mut Child]) {
         std::thread::sleep(Duration::from_millis(10));
     }
     send(Some(Signal::SIGKILL));
+}
+
+/// Ends what these children, which have been waited for, left in their groups. Returns whether there was anything.
+pub(crate) fn end_leftovers(children: &mut [Child]) -> bool {
+    let has_leftovers = |child: &Child| killpg(Pid::from_raw(child.id().cast_signed()), None).is_ok();
+    if !children.iter().any(has_leftovers) {
+        return false;
+    }
+    std::thread::sleep(LAST_WORDS);
+    let mut parents: Vec<&mut Child> = children.iter_mut().filter(|child| has_leftovers(child)).collect();
+    let were_left = !parents.is_empty();
+    if were_left {
+        end(&mut parents);
+    }
+    were_left
 }
 
 pub(crate) struct Waiter(Caught);

@@ -14,6 +14,8 @@ use super::output::{self, Destination};
 use super::{Outcome, Stop, saved_run, values};
 use crate::render;
 
+const OVERDUE_AFTER: Duration = Duration::from_secs(20);
+
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {
     /// A report to read
@@ -27,7 +29,7 @@ enum Format {
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum MethodChoice {
-    /// shared-cpu, unless a command waits or runs in parallel, or they fail together
+    /// shared-cpu, unless a command waits or runs in parallel, or they fail together or are steadier alone
     #[default]
     Auto,
     /// Run both on one CPU at the same time, and compare their CPU times
@@ -45,7 +47,7 @@ pub(super) struct Arguments {
     /// The command to compare with, as one string for the shell
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     old: String,
-    /// The command to judge
+    /// The command to judge, also in quotes
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     new: String,
     /// The smallest change that matters
@@ -101,6 +103,7 @@ impl Arguments {
 fn stop_for(mishap: Mishap) -> Stop {
     match mishap {
         Mishap::Interrupted => Stop::Interrupted,
+        Mishap::LeftRunning => Stop::Failed("a command left processes running".into()),
         Mishap::Broken(error) => Stop::Failed(format!("cannot run a command: {error}")),
         Mishap::Failed(Failure { side, status, output }) => {
             output.lines().for_each(|line| output::tell(&format!("{side}: {line}")));
@@ -109,10 +112,22 @@ fn stop_for(mishap: Mishap) -> Stop {
     }
 }
 
+/// A slow command cannot be told from a stuck one, so the run goes on, and says why.
+fn tell_when_overdue(duration: Duration) {
+    let tell = move || {
+        std::thread::sleep(duration + OVERDUE_AFTER);
+        output::tell(
+            "--duration has passed, and truehz still waits for the commands, since it needs six rounds. If one is stuck, press Ctrl-C",
+        );
+    };
+    std::thread::Builder::new().spawn(tell).ok();
+}
+
 pub(super) fn run(arguments: &Arguments) -> Outcome {
     arguments.check_output()?;
     let options = arguments.options()?;
     let commands = Both { old: arguments.old.clone(), new: arguments.new.clone() };
+    tell_when_overdue(arguments.duration);
     let raced = race(&mut Track::new(commands.clone())?, commands, &options);
     let report = raced.map_err(stop_for)?;
     let result = match arguments.format {

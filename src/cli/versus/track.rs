@@ -93,6 +93,7 @@ impl Track {
             all.push(started);
         }
         let finishes = self.waiter.wait(&mut children).map_err(Mishap::Broken)?.ok_or(Mishap::Interrupted)?;
+        let were_left = rivals::end_leftovers(&mut children);
         let mut times = Vec::new();
         for (Started { side, at, output }, finish) in all.into_iter().zip(finishes) {
             if !finish.status.success() {
@@ -103,7 +104,7 @@ impl Track {
             let wall_seconds = in_microseconds((finish.at - at).as_secs_f64());
             times.push(Times { wall_seconds, cpu_seconds: finish.cpu_seconds.map(in_microseconds), activity: None });
         }
-        Ok(times)
+        if were_left { Err(Mishap::LeftRunning) } else { Ok(times) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the runs show of each command, and so which method suits them. Pure functions.
 //!
-//! Noise only ever adds to a time, so each rule goes by a command's best run.
+//! Noise only ever adds to a time, so a rule on times goes by a command's best run.
 
 use truehz_probe::stats;
 
@@ -60,17 +60,20 @@ pub(super) fn are_too_short(alone: &[Round]) -> bool {
 
 /// What the runs alone have against comparing CPU times. Those would miss any difference in sleep or in parallelism.
 pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
-    let asleep = ranges(alone, |times| Some(times.activity?.asleep));
-    let Some((asleep, threads)) = asleep.zip(ranges(alone, |times| Some(times.activity?.threads))) else {
+    // The first round fills caches and makes files, so it is not like the others.
+    let alone = alone.get(1..).unwrap_or_default();
+    let asleep = |side| stats::median(alone.iter().filter_map(|round| Some(round.times.of(side).activity?.asleep)));
+    let (Some(old), Some(new), Some(threads)) =
+        (asleep(Side::Old), asleep(Side::New), ranges(alone, |times| Some(times.activity?.threads)))
+    else {
         return Some(Obstacle::Unsupported);
     };
-    let most_asleep = asleep.old.least.max(asleep.new.least);
-    let sleeps_more = |side: Side| asleep.of(side).least > asleep.of(side.other()).least + margin / 2.0;
+    let most_asleep = old.max(new);
     let has_more_threads =
         |side: Side| threads.of(side).least > PARALLEL_THREADS.min(MORE_THREADS * threads.of(side.other()).most);
     if most_asleep > WORKS_ELSEWHERE {
         Some(Obstacle::WorkElsewhere)
-    } else if most_asleep > WAITS || Side::ALL.into_iter().any(sleeps_more) {
+    } else if most_asleep > WAITS || (new - old).abs() > margin / 2.0 {
         Some(Obstacle::Waits)
     } else if Side::ALL.into_iter().any(has_more_threads) {
         Some(Obstacle::Parallel)

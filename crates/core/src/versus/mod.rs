@@ -115,6 +115,8 @@ pub enum Doubt {
     FixedTime,
     /// The runs alone give another verdict than the shared ones.
     Contradicted,
+    /// A command ends before its processes do, so a part of its work is not timed.
+    LeavesProcesses,
 }
 
 /// Why a round has no times.
@@ -122,6 +124,8 @@ pub enum Doubt {
 pub enum Mishap {
     Interrupted,
     Failed(Failure),
+    /// A command left processes behind, which have now been ended.
+    LeftRunning,
     /// No command could be started.
     Broken(std::io::Error),
 }

@@ -9,8 +9,8 @@ use crate::{SCHEMA, VERSION};
 /// With fewer rounds, their scatter is too little known.
 const LEAST_ROUNDS: usize = 6;
 /// The rounds alone that may show a command to be serial, and those that must all show that it is not.
-const ROUNDS_TO_SHARE: usize = 2;
-const ROUNDS_TO_ALTERNATE: usize = 5;
+const ROUNDS_TO_SHARE: usize = 3;
+const ROUNDS_TO_ALTERNATE: usize = 6;
 /// Runs alone are clearly steadier if their interval is under this part of the shared one.
 const STEADIER: f64 = 0.5;
 
@@ -196,6 +196,7 @@ pub fn race(track: &mut impl Racetrack, commands: Both<String>, options: &Option
     let mut race = Race { track, options, method, obstacle: None, alone: Vec::new(), shared: Vec::new() };
     let outcome = match race.run() {
         Err(Mishap::Interrupted) => Err(Doubt::Interrupted),
+        Err(Mishap::LeftRunning) => Err(Doubt::LeavesProcesses),
         outcome => outcome?,
     };
     let estimate = race.estimate(race.method);

@@ -147,6 +147,20 @@ fn what_cpu_time_cannot_see_is_never_called_the_same() {
 }
 
 #[test]
+fn the_first_round_does_not_decide_the_method() {
+    let round = |asleep| {
+        let times =
+            |asleep| Times { wall_seconds: 1.0, cpu_seconds: None, activity: Some(Activity { asleep, threads: 1.0 }) };
+        Round { cpu: None, first: Side::Old, times: Both { old: times(0.0), new: times(asleep) } }
+    };
+    let obstacle = |asleep: [f64; 3]| method::obstacle(&asleep.map(round), 0.02);
+    assert_eq!(
+        [[0.5, 0.0, 0.0], [0.0, 0.5, 0.5], [0.0, 0.0, 0.06]].map(obstacle),
+        [None, Some(Obstacle::Waits), Some(Obstacle::Waits)]
+    );
+}
+
+#[test]
 fn it_alternates_where_that_is_clearly_steadier() {
     assert_eq!(simulate(1, with_more_work(1.0), [0.05, 0.002], None).obstacle, Some(Obstacle::SteadierAlone));
 }

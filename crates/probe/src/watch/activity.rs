@@ -9,7 +9,7 @@ use crate::{LIGHT_THREAD_NAME, sys};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 /// The pause is this many times what a look cost.
-const PAUSE_PER_COST: u32 = 30;
+const PAUSE_PER_COST: u32 = 10;
 
 /// How many threads of a command were runnable.
 #[derive(Clone, Copy, Debug, PartialEq)]
