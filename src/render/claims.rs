@@ -85,6 +85,11 @@ pub fn render(report: &Report, view: &table::View) -> String {
     {
         page.styled(BOLD, &is_dmidecode_right(&check));
     }
+    let has_dmidecode =
+        assessment.machine.pasted.as_ref().is_some_and(|pasted| pasted.parts.contains(&Part::Dmidecode));
+    if has_dmidecode && CrossCheck::of(assessment.claims_of(0)).is_none() {
+        page.styled(BOLD, "dmidecode states no Current Speed.");
+    }
     table::answer(&mut page, assessment);
     for (index, group) in assessment.groups.iter().enumerate() {
         page.gap();

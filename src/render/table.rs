@@ -144,6 +144,10 @@ pub(super) fn expectation(page: &mut Page, assessment: &Assessment) {
         None => "unknown. No measurement has high confidence".into(),
     };
     page.paragraph(&format!("Expected {}: {outcome}.", in_ghz(expected.mhz)));
+    if expected.is_missed && assessment.top.one_core_mhz.is_some_and(|alone| alone.distance_from(expected.mhz) >= -0.05)
+    {
+        page.paragraph("One core alone counts only for an --expect near the stated maximum, and only if all cores together get a quarter of the way from their base clock to that.");
+    }
 }
 
 /// How the total is made up, such as `2 x 3400 MHz`, where that is a plain sum.

@@ -194,7 +194,7 @@ impl Compared {
         let (noise, noise_source) = noise(assessment, basis);
         let is_ranked = work_version.is_none() || assessment.work_version == work_version;
         let fall = bench.and_then(|bench| bench.cpu_time_collapse.as_ref());
-let kept = fall.map(|fall| Share::from(fall.to_share.get() / fall.from_share.get()));
+        let kept = fall.map(|fall| Share::from(fall.to_share.get() / fall.from_share.get()));
         let cpus = || assessment.cpus.iter();
         let is_relevant = |warning: &&Warning| match warning.code {
             Code::SharedCore => true,
@@ -214,7 +214,7 @@ let kept = fall.map(|fall| Share::from(fall.to_share.get() / fall.from_share.get
             work_mhz: mean(cpus().filter_map(|cpu| cpu.work_mhz)),
             work_version: assessment.work_version,
             cpu_time_share: Share::mean(cpus().filter_map(|cpu| available_time(cpu, kept))),
-fell_to_share: fall.map(|fall| fall.to_share),
+            fell_to_share: fall.map(|fall| fall.to_share),
             behind: None,
             load: assessment.measurement.as_ref().and_then(|method| method.load),
             steal_share: Share::mean(cpus().filter_map(|cpu| cpu.steal_share)),

@@ -273,6 +273,7 @@ fn one_core_alone_is_held_against_its_base_clock_and_its_maximum() {
 
 #[test]
 fn one_core_is_no_fault_where_a_setting_or_a_promise_asks_for_that_clock() {
+    check(&with_one_core(intel(2900.0), 1200.0, true), &[]).exits(0);
     let low = || with_one_core(intel(1700.0), 1800.0, true);
     check(&low(), &["--expect", "1.7GHz"]).exits(0);
     check(low().cpufreq(0..4, &[("scaling_max_freq", "1800000")]), &[]).exits(0);

@@ -20,6 +20,7 @@ fn the_first_lines_say_whether_dmidecode_is_right() {
         (with_speed(2600), "13% below the 3.00 GHz"),
         (with_speed(3700), "the highest clock"),
         (with_speed(800), "an idle clock"),
+        ("Current Speed: 2450 MHz\ncpu MHz : 1500\ncpu MHz : 1500\n".into(), "No other fixed clock"),
         ("Current Speed: 2600 MHz\ncpu MHz : 900\ncpu MHz : 3100\n".into(), "No other fixed clock"),
     ] {
         pasted(&text, &[]).exits(0).shows(answer);
@@ -31,6 +32,7 @@ fn the_first_lines_say_whether_dmidecode_is_right() {
 #[test]
 fn a_total_needs_a_certain_count() {
     pasted(LSCPU, &["--format", "mhz"]).exits(0).shows("12000");
+    pasted(&format!("{LSCPU}Off-line CPU(s) list: 2,3"), &["--format", "mhz"]).exits(0).shows("6000");
     pasted(&LSCPU.replace("CPU(s): 4", ""), &["--format", "mhz"]).fails(1, "how many CPUs");
 }
 
@@ -40,8 +42,8 @@ fn dmidecode_of_another_processor_is_named() {
         pasted(&format!("{LSCPU}Version: {name}\nCurrent Speed: 3000 MHz\n"), &[]).stdout.contains("other-processor")
     };
     assert_eq!(
-        ["Intel Example 6244", "Intel(R) Example 6136 CPU", "pc-i440fx-8.1"].map(with_version),
-        [true, false, false]
+        ["Intel Example 6244", "Example @ 2.20GHz", "Intel(R) Example 6136 CPU", "pc-i440fx-8.1"].map(with_version),
+        [true, true, false, false]
     );
 }
 

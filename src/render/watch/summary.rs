@@ -66,6 +66,10 @@ fn about_command(report: &WatchReport) -> Option<String> {
 fn explanation(report: &WatchReport) -> Option<&'static str> {
     let ratio = report.time_ratio().filter(|ratio| (ratio - 1.0).abs() > LEAST_CHANGE)?;
     let explained = -report.baseline.as_ref()?.change?.speed.ln_1p() / ratio.ln();
+    // Both changes are then too small to set against each other.
+    if explained >= 0.2 && report.observed.verdict == Some(WatchVerdict::SameMachine) {
+        return None;
+    }
     Some(match explained {
         0.67.. => "The machine can explain that",
         0.2.. => "The machine explains a part of that",

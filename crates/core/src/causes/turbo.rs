@@ -114,6 +114,6 @@ impl Suspect for Turbo {
     }
 
     fn would_show(&self, _: &Inquiry) -> Option<Cause> {
-        self.has_switch.then_some(Cause::TurboOff)
+        (self.has_switch && !self.is_off()).then_some(Cause::TurboOff)
     }
 }

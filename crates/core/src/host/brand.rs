@@ -23,6 +23,9 @@ fn model_numbers(name: &str) -> Vec<&str> {
 
 /// Whether two names are clearly those of different processors.
 pub(crate) fn are_different(one: &str, other: &str) -> bool {
+    if clock(one).zip(clock(other)).is_some_and(|(one, other)| one != other) {
+        return true;
+    }
     let (one, other) = (model_numbers(one), model_numbers(other));
     !one.is_empty() && !other.is_empty() && !one.iter().any(|number| other.contains(number))
 }

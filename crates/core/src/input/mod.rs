@@ -71,7 +71,7 @@ impl Input {
         }
         match Paste::split(&content) {
             Ok(Paste { root, smbios }) => Ok(Self::Machine(Replay { smbios, ..Replay::of_claims(root) })),
-            Err(_) if is_object => Ok(Self::Report(bytes)),
+            Err(_) if is_object && !content.contains("\"lscpu\"") => Ok(Self::Report(bytes)),
             Err(error) => Err(error),
         }
     }

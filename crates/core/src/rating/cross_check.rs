@@ -38,7 +38,7 @@ impl<'a> CrossCheck<'a> {
         let base = claims.iter().find(is_base);
         let maximum = of(Source::CpufreqMax);
         let (standing, other) = match dmidecode.verdict {
-            Some(Verdict::Placeholder) => (Standing::Placeholder, base.or(maximum)),
+            Some(Verdict::Placeholder) => (Standing::Placeholder, base.or(maximum).or(of(Source::Cpuinfo))),
             Some(Verdict::Momentary) => (Standing::IdleClock, base.or(maximum)),
             _ if base.as_ref().is_some_and(agrees) => (Standing::Agrees, base),
             _ if maximum.as_ref().is_some_and(agrees) => (Standing::IsMaximum, maximum),

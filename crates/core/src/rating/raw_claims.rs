@@ -81,6 +81,8 @@ fn cpuinfo(host: &Host, cpus: &CpuSet) -> RawClaim {
             !(host.cpuinfo.has_aperfmperf || is_scaled) || is_counter_rate
         }
         Some(Arch::X86) => !host.cpuinfo.has_aperfmperf && !is_scaled && is_counter_rate,
+        // Without its flags, a pasted clock may be an idle one that happens to be alike on all CPUs.
+        None if host.pasted.is_some() => host.platform.hypervisor.is_some(),
         _ => !is_scaled,
     };
     let reliability = if clocks.iter().any(|other| !other.is_within(0.001, clock)) {

@@ -11,6 +11,8 @@ use crate::machine::Evidence;
 pub(crate) const PLAUSIBLE_MHZ: std::ops::RangeInclusive<u64> = 100..=6500;
 /// Overclocking, and boost that a driver does not list, stay below this.
 const FAR_ABOVE: f64 = 1.35;
+/// A floating clock moves by less than this between two readings.
+const SLOWER_ALONE: f64 = 0.1;
 
 /// On x86 only these drivers state the turbo clock. Under the others the maximum may be the base clock.
 fn hardware_maximum(Evidence { host, controls, .. }: Evidence, cpu: CpuId) -> Option<Mhz> {
@@ -58,7 +60,10 @@ pub(super) fn reviewed(evidence: Evidence, measurement: &Measurement) -> Measure
     }
     reviewed.one_core = measurement.one_core.filter(|alone| {
         let host = evidence.host;
-        host.platform.emulator.is_none()
+        // No core is slower alone than with all others, so such a reading met a passing disturbance.
+        let together = measurement.of(alone.cpu).and_then(|cpu| cpu.sustained);
+        together.is_none_or(|together| alone.mhz.distance_from(together) > -SLOWER_ALONE)
+            && host.platform.emulator.is_none()
             && !is_unverified(host, alone.cpu)
             && !is_implausible(evidence, alone.cpu, alone.mhz)
     });

@@ -74,7 +74,8 @@ fn faster_cpus_left(earlier: &Observed, now: &Observed) -> Option<CpuSet> {
 impl WatchReport {
     /// The command's time divided by that in the baseline, if it ran to its end.
     pub fn time_ratio(&self) -> Option<f64> {
-        let now = self.command.filter(|command| command.exit_code == 0 && !self.interrupted)?;
+        let is_whole = !self.interrupted && !self.observed.notes.contains(&Note::TooShort);
+        let now = self.command.filter(|command| command.exit_code == 0 && is_whole)?;
         Some(now.wall_seconds / self.baseline.as_ref()?.command?.wall_seconds).filter(|ratio| ratio.is_normal())
     }
 

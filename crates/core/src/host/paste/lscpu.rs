@@ -9,10 +9,11 @@ pub(super) const LANDMARKS: [&str; 6] =
     ["architecture:", "bios model name:", "bios vendor id:", "byte order:", "vendor id:", "cpu max mhz:"];
 
 /// The keys that say something of the clocks, or that /proc/cpuinfo has too, each with its name there.
-const KEYS: [(&str, Option<&str>); 13] = [
+const KEYS: [(&str, Option<&str>); 14] = [
     ("Architecture", None),
     ("CPU(s)", None),
     ("On-line CPU(s) list", None),
+    ("Off-line CPU(s) list", None),
     ("Thread(s) per core", None),
     ("Hypervisor vendor", None),
     ("CPU max MHz", None),
@@ -70,7 +71,12 @@ impl<'a> Lscpu<'a> {
             Some(list) => list.parse().ok(),
             None => {
                 let count: CpuId = self.get("CPU(s)")?.parse().ok().filter(|count| *count <= MAX_CPUS)?;
-                (0..count).collect::<CpuSet>().non_empty()
+                let offline: CpuSet =
+                    self.get("Off-line CPU(s) list").map_or(Some(CpuSet::default()), |list| list.parse().ok())?;
+                // In another language the lists have other names.
+                let is_english =
+                    ["Model name", "Thread(s) per core", "CPU MHz"].iter().any(|key| self.0.contains_key(key));
+                (0..count).collect::<CpuSet>().outside(&offline).filter(|_| is_english)
             }
         }
     }
@@ -84,6 +90,10 @@ impl<'a> Lscpu<'a> {
         let mut lines = Vec::new();
         for (key, name) in KEYS {
             let Some((name, value)) = name.zip(self.get(key)) else { continue };
+            if key == "Model name" && self.is_mixed(key) {
+                lines.push((name, self.0[key].join(" + ")));
+                continue;
+            }
             let is_number = matches!(key, "CPU MHz" | "BogoMIPS");
             // Flags would make any processor an x86.
             if key != "Flags" || self.is_x86() {

@@ -146,8 +146,8 @@ impl Paste {
         const SEVERAL: &str = "as two machines' output does. Keep the lines of one";
         let landmarks = [&cpuinfo::LANDMARKS[..], &smbios::LANDMARKS, &lscpu::LANDMARKS].concat();
         // A terminal's log has the colours of grep and of the prompt.
-let content = anstream::adapter::strip_str(content).to_string();
-let content = line_prefix::without_line_prefixes(&content, &landmarks)?;
+        let content = anstream::adapter::strip_str(content).to_string();
+        let content = line_prefix::without_line_prefixes(&content, &landmarks)?;
         let lines = Lines::of(&content);
         let mut cpuinfo = lines.cpuinfo_text();
         let too_many = || super::too_many_cpus("it");
@@ -165,7 +165,7 @@ let content = line_prefix::without_line_prefixes(&content, &landmarks)?;
         match &smbios {
             Some(Err(error)) if parts.is_empty() => return Err(anyhow!(error.clone())),
             _ if parts.is_empty() => bail!(
-                "it is not a report in JSON or a capture, and has no lines of /proc/cpuinfo, lscpu or dmidecode. On that \
+                "it is not a report in JSON or a capture, and has no lines of /proc/cpuinfo, plain lscpu or dmidecode. On that \
                  machine, run `truehz capture FILE`"
             ),
             _ => {}

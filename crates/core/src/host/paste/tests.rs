@@ -38,7 +38,7 @@ fn what_touches_the_first_line_loses_no_cpu() {
 
 #[test]
 fn colours_make_no_difference() {
-assert_eq!(read(&GREP.replace("MHz", "\x1b[01;31m\x1b[KMHz\x1b[m")), read(GREP));
+    assert_eq!(read(&GREP.replace("MHz", "\x1b[01;31m\x1b[KMHz\x1b[m")), read(GREP));
 }
 
 #[test]
