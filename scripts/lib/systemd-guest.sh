@@ -185,11 +185,10 @@ second_boot() {
   same "a unit with a bad setting" "$(systemctl is-active truehz || true) $(journalctl -b -u truehz | grep -c "TRUEHZ_BASIS is not valid")" "failed 1"
   reports 2600 2000
 
-  settings MHZ_PER_CPU=1250 DURATION=100ms
+  settings MHZ_PER_CPU=1350 DURATION=100ms
   systemctl set-property --runtime system.slice AllowedCPUs=0 CPUQuota=90%
-  truehz apply >/dev/null
   systemctl restart truehz
-  same "the total under limits on system.slice" "$(stored_total)" 2500
+  same "the total under limits on system.slice" "$(stored_total)" 2700
   systemctl set-property --runtime system.slice AllowedCPUs= CPUQuota=
 
   cp /check/settings /etc/default/truehz
