@@ -286,6 +286,7 @@ before_nomad() {
   same "a failed download" "$(grep -c 'curl: (7)' /var/log/cloud-init-output.log) $(command -v truehz || true)" "4 "
   users_steps
 
+  cp /check/new.deb /srv
   systemctl start consul-stand-in
   sed -i 's|http://127.0.0.1:1/truehz[^"]*|http://127.0.0.1:18500/new.deb|' /var/lib/cloud/instance/scripts/runcmd
   settings MHZ_PER_CPU=1600 DURATION=100ms
