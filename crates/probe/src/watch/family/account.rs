@@ -13,6 +13,8 @@ use crate::watch::FamilyUsage;
 /// Of a process or a thread.
 pub(super) type Id = i32;
 
+/// A family that slept at an interval's start, and ran for less of it than this, was not runnable throughout.
+const LEAST_WORK: f64 = 0.1;
 /// In seconds of CPU time.
 const SHORT_LIFE: f64 = 0.01;
 
@@ -169,7 +171,8 @@ impl Account {
         // Ordinary processes cannot keep a real-time one waiting, so a sample could only add an error.
         let is_real_time = look.workload().chain(self.last.workload()).any(|(_, thread)| thread.is_real_time);
         let come_and_go = self.has_lost_thread || (ended.ran < SHORT_LIFE && self.runnable > 0);
-        if has_lost_thread && come_and_go && !is_real_time {
+        let was_active = runnable_before > 0 || usage.cpu_seconds >= LEAST_WORK * seconds;
+        if has_lost_thread && come_and_go && was_active && !is_real_time {
             usage.counted_demand = exact_demand;
             // A parent and its child overlap for a moment, so a second thread counts only if it is seen twice.
             usage.sampled_demand = self.runnable.min(runnable_before.max(1)) as f64 * seconds;
@@ -244,6 +247,11 @@ mod tests {
             look
         });
         assert_eq!(demands(real_time), [30, 30, 30]);
+    }
+
+    #[test]
+    fn a_script_that_is_caught_between_two_sleeps_has_not_wanted_the_whole_interval() {
+        assert_eq!(demands([look(&[(1, 0, 0)], 0), look(&[(1, 0, 0), (2, 0, 0)], 1)]), [0, 1]);
     }
 
     #[test]
