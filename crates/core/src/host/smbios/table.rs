@@ -42,7 +42,7 @@ pub(super) fn parse_file(bytes: &[u8]) -> Result<Smbios, SmbiosError> {
         return parse(bytes.get(DUMP_OFFSET..).unwrap_or_default());
     }
     // Windows's header is 4 version bytes and the table's length. Byte 1 is at most 3, too short for a record's length.
-    if let Some((&[_, ..=3, _, _, a, b, c, d], table)) = bytes.split_first_chunk()
+    if let Some((&[_, 0..=3, _, _, a, b, c, d], table)) = bytes.split_first_chunk()
         && u64::from(u32::from_le_bytes([a, b, c, d])) == table.len() as u64
     {
         return parse(table);
