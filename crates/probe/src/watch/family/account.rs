@@ -91,15 +91,15 @@ impl Look {
         let has_one_ended = self.missed > 0 || chosen().any(|(id, thread)| has_just_ended(id, thread));
         chosen().filter(|(_, thread)| thread.is_runnable).count().max(has_one_ended.into())
     }
-
-    /// How many threads of other processes than `own` are runnable. `None` if there is no such process.
-    pub(super) fn runnable_beside(&self, own: Id, earlier: &Self) -> Option<usize> {
-        let has_others = self.workload().any(|(_, thread)| thread.process != own);
-        has_others.then(|| self.runnable(earlier, |_, thread| thread.process != own))
-    }
 }
 
 impl Account {
+    /// How many threads of other processes than `own` are runnable. `None` if there is no such process.
+    pub(super) fn runnable_beside(&self, own: Id, look: &Look) -> Option<usize> {
+        let has_others = look.workload().any(|(_, thread)| thread.process != own);
+        has_others.then(|| look.runnable(&self.last, |_, thread| thread.process != own))
+    }
+
     /// Whether a thread is sampled while threads come and go. One that has hardly run may end before its wait is read.
     fn is_sampled(&self, id: Id, thread: &Thread) -> bool {
         thread.is_parent || self.last.threads.get(&id).is_none_or(|earlier| earlier.ran < SHORT_LIFE)

@@ -11,30 +11,33 @@ use super::FamilyUsage;
 pub(super) struct Family {
     reader: Reader,
     account: Account,
-    last: Look,
 }
 
 impl Family {
     /// `None` on a system that does not tell.
     pub(super) fn new() -> Option<Self> {
-        let mut family = Self { reader: Reader::new(), account: Account::default(), last: Look::default() };
+        let mut family = Self { reader: Reader::new(), account: Account::default() };
         family.look(0.0, false);
         Some(family)
     }
 
+    fn read(&mut self, has_ended: bool) -> Look {
+        let look = self.reader.look();
+        if !has_ended && self.account.doubts(&look) { self.reader.look() } else { look }
+    }
+
     /// What the family did in the `seconds` since the last look.
     pub(super) fn look(&mut self, seconds: f64, has_ended: bool) -> FamilyUsage {
-        let mut look = self.reader.look();
-        if !has_ended && self.account.doubts(&look) {
-            look = self.reader.look();
-        }
+        let look = self.read(has_ended);
         self.account.add(look, seconds, has_ended)
     }
 
     /// How many threads of the descendants are runnable now. `None` if there are no descendants.
     pub(super) fn runnable_descendants(&mut self) -> Option<usize> {
-        let earlier = std::mem::replace(&mut self.last, self.reader.look());
-        self.last.runnable_beside(std::process::id().cast_signed(), &earlier)
+        let look = self.read(false);
+        let runnable = self.account.runnable_beside(std::process::id().cast_signed(), &look);
+        self.account.add(look, 0.0, false);
+        runnable
     }
 
     /// Whether something could not be read, so that the times are too low.

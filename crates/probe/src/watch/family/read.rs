@@ -97,9 +97,11 @@ impl Reader {
             process.active.extend(earlier.is_ours.then_some(id));
             return Some(());
         }
-        let own = if stat.num_threads == 1 { stat } else { &self.parsed(&format!("{folder}/stat"))? };
+        let was_parent = earlier.is_some_and(|earlier| earlier.is_parent);
+        // A parent's state must be newer than its count of turns, or it could wake between the two unseen.
+        let own = if stat.num_threads == 1 && !was_parent { stat } else { &self.parsed(&format!("{folder}/stat"))? };
         let listed = self.checked(fs::read_to_string(format!("{folder}/children"))).unwrap_or_default();
-        let is_parent = !listed.is_empty() || earlier.is_some_and(|earlier| earlier.is_parent);
+        let is_parent = was_parent || !listed.is_empty();
         // A parent can wake, reap its child and start the next one while it is being read.
         let has_woken = is_parent
             && self.parsed(&format!("{folder}/schedstat")).is_some_and(|now: Schedstat| now.pcount != times.pcount);
