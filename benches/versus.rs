@@ -48,7 +48,11 @@ fn versus(old: &str, new: &str, flags: &[&str]) -> Value {
         .stderr(Stdio::inherit())
         .output()
         .unwrap();
-    serde_json::from_slice(&output.stdout).unwrap()
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    if !report["doubt"].is_null() {
+        eprintln!("inconclusive: {}, {}, {}: {new}", report["doubt"], report["method"], report["obstacle"]);
+    }
+    report
 }
 
 fn figure(report: &Value, key: &str) -> f64 {

@@ -60,8 +60,6 @@ pub(super) fn are_too_short(alone: &[Round]) -> bool {
 
 /// What the runs alone have against comparing CPU times. Those would miss any difference in sleep or in parallelism.
 pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
-    // The first round fills caches and makes files, so it is not like the others.
-    let alone = alone.get(1..).unwrap_or_default();
     let asleep = |side| stats::median(alone.iter().filter_map(|round| Some(round.times.of(side).activity?.asleep)));
     let (Some(old), Some(new), Some(threads)) =
         (asleep(Side::Old), asleep(Side::New), ranges(alone, |times| Some(times.activity?.threads)))
@@ -94,7 +92,10 @@ fn is_fixed(alone: &[Round], shared: &[Round], side: Side) -> Option<bool> {
     Some(gave_way || (has_rival && all.most < FIXED_SPREAD * all.least))
 }
 
-/// Whether a command takes as long beside the other as alone, as a benchmark harness does.
+/// Whether a command takes as long beside the other as alone, as a benchmark harness does. Every CPU must show that, since
+/// a vCPU that is much faster than the one of the runs alone looks the same.
 pub(super) fn runs_for_fixed_time(alone: &[Round], shared: &[Round]) -> bool {
-    Side::ALL.into_iter().any(|side| is_fixed(alone, shared, side) == Some(true))
+    let by_cpu = || shared.chunk_by(|a, b| a.cpu == b.cpu);
+    let is_always_fixed = |side| by_cpu().all(|rounds| is_fixed(alone, rounds, side) == Some(true));
+    !shared.is_empty() && Side::ALL.into_iter().any(is_always_fixed)
 }

@@ -40,10 +40,11 @@ fn first_in(round: usize) -> Side {
 impl<T: Racetrack> Race<'_, T> {
     fn run_alone(&mut self) -> Result<(), Mishap> {
         let first = first_in(self.alone.len());
-        let is_followed = self.alone.len() < ROUNDS_TO_ALTERNATE;
+        let is_followed = (1..ROUNDS_TO_ALTERNATE).contains(&self.alone.len());
         let earlier = self.track.alone(first, is_followed)?;
         let later = self.track.alone(first.other(), is_followed)?;
         let times = Both::by(|side| if side == first { earlier } else { later });
+        log::debug!("alone: {times:?}");
         self.alone.push(Round { cpu: None, first, times });
         Ok(())
     }
@@ -57,7 +58,7 @@ impl<T: Racetrack> Race<'_, T> {
         Ok(())
     }
 
-    /// The rounds that a method compares.
+    /// The rounds that a method compares. The first one alone fills caches and makes files, so it is not like the others.
     fn rounds(&self, method: Method) -> &[Round] {
         match method {
             Method::SharedCpu => &self.shared,
@@ -67,6 +68,10 @@ impl<T: Racetrack> Race<'_, T> {
 
     fn estimate(&self, method: Method) -> Option<Estimate> {
         Estimate::of(&method.ratios(self.rounds(method)))
+    }
+
+    fn obstacle_so_far(&self) -> Option<Obstacle> {
+        method::obstacle(self.rounds(Method::Alternating), self.options.margin)
     }
 
     fn alternate_for(&mut self, obstacle: Obstacle) {
@@ -82,10 +87,10 @@ impl<T: Racetrack> Race<'_, T> {
             self.alternate_for(Obstacle::Unsupported);
             return Ok(());
         }
-        while method::obstacle(&self.alone, self.options.margin).is_some() && self.alone.len() < ROUNDS_TO_ALTERNATE {
+        while self.obstacle_so_far().is_some() && self.alone.len() < ROUNDS_TO_ALTERNATE {
             self.run_alone()?;
         }
-        self.obstacle = method::obstacle(&self.alone, self.options.margin);
+        self.obstacle = self.obstacle_so_far();
         let suitable = if self.obstacle.is_some() { Method::Alternating } else { Method::SharedCpu };
         self.method = self.options.method.unwrap_or(suitable);
         Ok(())
@@ -129,8 +134,7 @@ impl<T: Racetrack> Race<'_, T> {
                 continue;
             }
             let verdict = estimate.and_then(|estimate| estimate.verdict(self.options.margin));
-            let is_fixed = method::runs_for_fixed_time(&self.alone, &self.shared) && self.confirm_fixed_time()?;
-            if verdict.is_some() || is_fixed || self.track.seconds() >= self.options.most_seconds {
+            if verdict.is_some() || self.confirm_fixed_time()? || self.track.seconds() >= self.options.most_seconds {
                 return Ok(verdict);
             }
             estimate.map_or(Ok(()), |estimate| self.try_alone(estimate))?;

@@ -44,14 +44,16 @@ impl Host {
 }
 
 impl Racetrack for Host {
-    fn alone(&mut self, side: Side, _: bool) -> Result<Times, Mishap> {
+    fn alone(&mut self, side: Side, is_followed: bool) -> Result<Times, Mishap> {
         let program = *self.programs.of(side);
         let slowness = self.slowness() * self.noise(self.noise_alone) * program.factor_alone;
         let cpu = program.work * if program.is_fixed_time { 1.0 } else { slowness };
         let wall_seconds = cpu / program.threads + program.sleep;
+        // The very first run finds the caches cold, and waits for the disk.
+        let asleep = if self.seconds == 0.0 { 0.5 } else { program.sleep / wall_seconds };
         self.seconds += wall_seconds;
-        let activity = Activity { asleep: program.sleep / wall_seconds, threads: program.threads };
-        Ok(Times { wall_seconds, cpu_seconds: Some(cpu), activity: Some(activity) })
+        let activity = is_followed.then_some(Activity { asleep, threads: program.threads });
+        Ok(Times { wall_seconds, cpu_seconds: Some(cpu), activity })
     }
 
     fn together(&mut self, _: CpuId, first: Side) -> Result<Both<Times>, Mishap> {
@@ -147,17 +149,30 @@ fn what_cpu_time_cannot_see_is_never_called_the_same() {
 }
 
 #[test]
-fn the_first_round_does_not_decide_the_method() {
+fn a_wait_in_half_of_the_runs_counts() {
     let round = |asleep| {
         let times =
             |asleep| Times { wall_seconds: 1.0, cpu_seconds: None, activity: Some(Activity { asleep, threads: 1.0 }) };
         Round { cpu: None, first: Side::Old, times: Both { old: times(0.0), new: times(asleep) } }
     };
-    let obstacle = |asleep: [f64; 3]| method::obstacle(&asleep.map(round), 0.02);
+    let obstacle = |asleep: [f64; 2]| method::obstacle(&asleep.map(round), 0.02);
     assert_eq!(
-        [[0.5, 0.0, 0.0], [0.0, 0.5, 0.5], [0.0, 0.0, 0.06]].map(obstacle),
+        [[0.0, 0.0], [0.5, 0.5], [0.0, 0.06]].map(obstacle),
         [None, Some(Obstacle::Waits), Some(Obstacle::Waits)]
     );
+}
+
+#[test]
+fn one_fast_cpu_does_not_make_a_harness() {
+    let round = |cpu, cpu_seconds, wall_seconds| {
+        let times = Times { wall_seconds, cpu_seconds: Some(cpu_seconds), activity: None };
+        Round { cpu, first: Side::Old, times: Both::by(|_| times) }
+    };
+    let alone = [round(None, 0.4, 0.4)];
+    let fast = round(Some(0), 0.25, 0.5);
+    let slow = round(Some(1), 0.4, 0.8);
+    assert!(method::runs_for_fixed_time(&alone, &[fast; 6]));
+    assert!(!method::runs_for_fixed_time(&alone, &[fast, fast, slow, slow, fast, fast]));
 }
 
 #[test]
