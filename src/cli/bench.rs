@@ -65,7 +65,7 @@ fn progress_line(progress: &Progress, duration: Duration) -> String {
 }
 
 fn load_baseline(path: &Path) -> Result<Saved, Stop> {
-    let is_machine = ["proc", "sys"].iter().any(|folder| path.join(folder).exists());
+    let is_machine = input::TREE_PARTS.iter().any(|part| path.join(part).exists());
     if (path.is_dir() && !is_machine) || (!path.exists() && path.to_string_lossy().ends_with(std::path::is_separator)) {
         return Err(Stop::Failed(format!(
             "{} is a folder, and only `truehz watch` keeps a folder of baselines. Give one file from `truehz bench --format json`",

@@ -6,13 +6,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use truehz_core::stored::capture;
+use truehz_core::input::TREE_PARTS;
 use truehz_core::sys::atomic;
 
 use super::cluster::NOMAD_VARIABLES;
 use super::output::OutputFile;
 use super::sheet_place::SheetPlace;
 use super::{Outcome, Settings, Stop};
+
+/// A command for the shell. Any of its words may name a file that it reads.
+#[derive(Clone)]
+pub(super) struct ShellLine(pub String);
 
 fn values<T: Clone + Send + Sync + 'static>(matches: &ArgMatches) -> Vec<&T> {
     matches.ids().flat_map(|id| matches.try_get_many(id.as_str()).ok().flatten().into_iter().flatten()).collect()
@@ -22,18 +26,20 @@ fn values<T: Clone + Send + Sync + 'static>(matches: &ArgMatches) -> Vec<&T> {
 fn paths_in_use(matches: &ArgMatches, settings: &Settings) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = values::<PathBuf>(matches).into_iter().cloned().collect();
     paths.extend(values::<SheetPlace>(matches).into_iter().filter_map(SheetPlace::file).map(Path::to_owned));
-    // The words of a command that `watch` runs.
-    paths.extend(values::<OsString>(matches).into_iter().map(PathBuf::from).filter(|word| word.is_file()));
-    paths.extend(
-        NOMAD_VARIABLES.iter().filter_map(|name| settings.get(name)).map(PathBuf::from).filter(|path| path.is_file()),
-    );
+    // The words of the commands that `watch` and `versus` run, and Nomad's variables, count if they name a file.
+    let mut words: Vec<PathBuf> = values::<OsString>(matches).into_iter().map(PathBuf::from).collect();
+    for ShellLine(line) in values(matches) {
+        words.extend(line.split([' ', '<', '>', '=', ';', '|', '"', '\'']).map(PathBuf::from));
+    }
+    words.extend(NOMAD_VARIABLES.iter().filter_map(|name| settings.get(name)).map(PathBuf::from));
+    paths.extend(words.into_iter().filter(|word| word.is_file()));
     paths.extend(settings.file().map(Path::to_owned));
     paths.into_iter().map(|path| if path == Path::new("-") { "/dev/stdin".into() } else { path }).collect()
 }
 
 /// Whether a file is part of a copied machine in this folder.
 pub(super) fn is_in_machine_tree(file: &Path, folder: &Path) -> bool {
-    let parts = ["proc", "sys", capture::MANIFEST].map(|name| atomic::real_path(&folder.join(name)));
+    let parts = TREE_PARTS.map(|name| atomic::real_path(&folder.join(name)));
     parts.iter().any(|part| part.exists() && atomic::real_path(file).starts_with(part))
 }
 

@@ -4,13 +4,14 @@ mod track;
 
 use std::time::Duration;
 
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use track::Track;
 use truehz_core::machine::Machine;
 use truehz_core::versus::{Both, Doubt, Failure, Method, Mishap, Options, Verdict, race};
 
 use super::output::{self, Destination};
+use super::overlap::ShellLine;
 use super::{Outcome, Stop, saved_run, values};
 use crate::render;
 
@@ -45,11 +46,11 @@ enum MethodChoice {
 )]
 pub(super) struct Arguments {
     /// The command to compare with, as one string for the shell
-    #[arg(value_parser = NonEmptyStringValueParser::new())]
-    old: String,
+    #[arg(value_parser = NonEmptyStringValueParser::new().map(ShellLine))]
+    old: ShellLine,
     /// The command to judge, also in quotes
-    #[arg(value_parser = NonEmptyStringValueParser::new())]
-    new: String,
+    #[arg(value_parser = NonEmptyStringValueParser::new().map(ShellLine))]
+    new: ShellLine,
     /// The smallest change that matters
     #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = margin)]
     margin: f64,
@@ -85,19 +86,6 @@ impl Arguments {
         };
         Ok(Options { method, margin: self.margin, most_seconds: self.duration.as_secs_f64(), cpus })
     }
-
-    /// Refuses an output that a command names, such as its input.
-    fn check_output(&self) -> Outcome {
-        let Some(file) = self.destination.file() else { return Ok(()) };
-        let mut words =
-            [&self.old, &self.new].into_iter().flat_map(|line| line.split([' ', '<', '>', '=', ';', '|', '"', '\'']));
-        if words.any(|word| {
-            std::path::Path::new(word).is_file() && truehz_core::sys::atomic::is_same_file(file, word.as_ref())
-        }) {
-            return Err(super::overlap::refusal(file));
-        }
-        self.destination.check()
-    }
 }
 
 fn stop_for(mishap: Mishap) -> Stop {
@@ -124,9 +112,9 @@ fn tell_when_overdue(duration: Duration) {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
-    arguments.check_output()?;
+    arguments.destination.check()?;
     let options = arguments.options()?;
-    let commands = Both { old: arguments.old.clone(), new: arguments.new.clone() };
+    let commands = Both { old: arguments.old.0.clone(), new: arguments.new.0.clone() };
     tell_when_overdue(arguments.duration);
     let raced = race(&mut Track::new(commands.clone())?, commands, &options);
     let report = raced.map_err(stop_for)?;

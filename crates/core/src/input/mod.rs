@@ -26,6 +26,9 @@ use crate::text;
 /// A report of 8192 CPUs takes about 80 MiB.
 const SIZE_LIMIT: u64 = 128 * MIB;
 
+/// The entries by which a folder is a copied machine.
+pub const TREE_PARTS: [&str; 3] = ["proc", "sys", capture::MANIFEST];
+
 #[allow(clippy::large_enum_variant, reason = "each is used as soon as it is opened")]
 pub enum Input {
     /// It has evidence, which can be rated in any way.
