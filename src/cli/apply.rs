@@ -203,16 +203,18 @@ impl Arguments {
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
     let Arguments { config_dir, unit_dir, rate, .. } = arguments;
+    let nomad = rate.sheet.cluster.for_node(settings);
+    let request = arguments.request(&nomad, settings)?;
     let interrupt = Interrupt::catch()?;
     let guard = Guard {
         interruption: interrupt.clone(),
-        nomad: rate.sheet.cluster.for_node(settings),
+        nomad,
         allows_over_allocation: arguments.allow_over_allocation,
         is_local: rate.replay.root.is_none(),
         is_boot: arguments.boot,
     };
     let places = Places { config_dir: config_dir.clone(), unit_dir: unit_dir.clone(), check: arguments.check, guard };
-    let Request::Store(options) = arguments.request(&places.guard.nomad, settings)? else {
+    let Request::Store(options) = request else {
         // The machine only tells what Nomad will detect afterwards, so the removal goes on without it.
         let machine = rate.measuring.machine(&rate.replay, false).ok();
         let host = machine.as_ref().map(|machine| &machine.host);
