@@ -208,11 +208,9 @@ impl Case<'_> {
         let mean = |value: fn(&CoreGroup) -> Option<Mhz>| self.rating.exact_mean_of(value);
         match mean(|group| group.base) {
             Some(base) => {
-                {
-                    // A board states only a maximum.
-                    let name = if mean(|group| lowest_base(&group.claims)).is_some() { "base" } else { "stated" };
-                    Some(format!("{} of the {name} clock", percent(mean(|group| group.clock)?.distance_from(base))))
-                }
+                // A board states only a maximum.
+                let name = if mean(|group| lowest_base(&group.claims)).is_some() { "base" } else { "stated" };
+                Some(format!("{} of the {name} clock", percent(mean(|group| group.clock)?.distance_from(base))))
             }
             None => Some(format!("{} of the sheet's rating", percent(self.standing?.deviation?))),
         }

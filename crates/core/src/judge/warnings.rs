@@ -137,8 +137,10 @@ fn about_measurement(case: Case, measurement: &Measurement, warnings: &mut Vec<W
     }
     let steal = mean_share(&measurement.cpus, |shares| shares.steal);
     if steal.get() >= STEAL || steal.get() > thresholds.max_steal {
-        warnings.push(Code::Steal.warning(format!(
-            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests.")).advising(Advice::SubtractSteal));
+        let message = format!(
+            "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests."
+        );
+        warnings.push(Code::Steal.warning(message).advising(Advice::SubtractSteal));
     }
     let spread = Share::mean(measurement.cpus.iter().filter(|cpu| cpu.is_confident()).filter_map(|cpu| cpu.spread))
         .unwrap_or_default();
@@ -249,7 +251,9 @@ fn about_machine(host: &Host, warnings: &mut Vec<Warning>) {
 
     if let Some(other) = other_processor(host) {
         warnings.push(Code::OtherProcessor.warning(format!(
-"dmidecode's output names another processor, {other}, so it may be from another machine. If so, its clocks say nothing of this one.")));
+            "dmidecode's output names another processor, {other}, so it may be from another machine. If so, its clocks \
+             say nothing of this one."
+        )));
     }
     if host.is_linux && !host.topology.has_sysfs && host.pasted.is_none() {
         warnings.push(Code::NoSysfs.warning(
