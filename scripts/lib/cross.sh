@@ -35,19 +35,16 @@ cross_prepare() {
 }
 
 # cross_cargo TARGET COMMAND ARGS...: uses the installed standard library for TARGET, or else builds it from source.
-# With the command `zigbuild`, TARGET may end in the oldest glibc to link for. The command `wheel` is maturin's `build`.
+# The command `wheel` is maturin's `build`.
 cross_cargo() {
   local target=$1 command=$2 cargo=(cargo)
   shift 2
   local common=(--locked --target "$target" --target-dir "$cross_dir" --manifest-path "$root/Cargo.toml")
-  if [ "$command" = zigbuild ]; then
-    need_python zig 'ziglang==0.14.*' cargo-zigbuild
-    cargo=(cargo-zigbuild)
-  elif [ "$command" = wheel ]; then
+  if [ "$command" = wheel ]; then
     need_python maturin 'maturin==1.9.*' 'ziglang==0.14.*'
     cargo=(maturin) command=build
   fi
-  if [ -d "$(rustc --print sysroot)/lib/rustlib/${target%%.*}" ]; then
+  if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
     "${cargo[@]}" "$command" "${common[@]}" "$@"
   else
     need_conda "rust-$cross_rust" "rust=$cross_rust" "rust-src=$cross_rust"
@@ -69,37 +66,25 @@ static_binary() {
   echo "$cross_dir/$1/release/truehz"
 }
 
-# Prints the path of a fresh build that zig has linked: for glibc 2.28 on Linux, and without Apple's SDK for macOS.
-portable_binary() {
-  local cross_dir=$cross_dir-zig target=$1 variable=${1//-/_}
-  [[ $target != *-linux-* ]] || target+=.2.28
-  (
-    unset "CC_$variable" "CARGO_TARGET_${variable^^}_LINKER"
-    cross_cargo "$target" zigbuild --release --quiet >&2
-  ) || fail "no portable build for $1"
-  echo "$cross_dir/$1/release/truehz"
-}
-
 windows=x86_64-pc-windows-gnu
 
-windows_binary() {
-  need_packages gcc-mingw-w64-x86-64-win32
-  cross_cargo $windows build --release --quiet >&2 || fail "no build for Windows"
-  echo "$cross_dir/$windows/release/truehz.exe"
-}
-
-# make_wheel TARGET FOLDER. Those for Linux are linked to glibc 2.28, since a static binary cannot load NVIDIA's library.
-make_wheel() {
-  local cross_dir=$cross_dir-wheel variable=${1//-/_} options=(--zig)
+# portable_binary TARGET [FOLDER]: builds a wheel, into FOLDER if that is given, and prints the path of the binary in it.
+# zig links it: on Linux for glibc 2.28, since a static binary cannot load NVIDIA's library, and for macOS without Apple's SDK.
+portable_binary() {
+  local cross_dir=$cross_dir-wheel variable=${1//-/_} options=(--zig) name=truehz
   case $1 in
     *-linux-*) options+=(--compatibility manylinux_2_28) ;;
-    *-windows-*) options=() && need_packages gcc-mingw-w64-x86-64-win32 ;;
+    "$windows")
+      options=() name=truehz.exe
+      need_packages gcc-mingw-w64-x86-64-win32
+      ;;
   esac
   (
     cd "$root" || exit
     unset "CC_$variable" "CARGO_TARGET_${variable^^}_LINKER"
-    cross_cargo "$1" wheel --release --out "$2" "${options[@]}" >&2
-  ) || fail "no wheel for $1"
+    cross_cargo "$1" wheel --release --quiet --out "${2:-$cross_dir/wheels}" "${options[@]}" >&2
+  ) || fail "no portable build for $1"
+  echo "$cross_dir/$1/release/$name"
 }
 
 # Sets $kernel to Debian's kernel for guests, which has NVMe and ext4 built in.
