@@ -107,7 +107,7 @@ impl Watched {
         self.conditions.speed
     }
 
-    /// The mean clock. `None` under an emulator.
+    /// The mean clock. `None` under an emulator, or if the samples could not be trusted.
     pub fn clock(&self) -> Option<Mhz> {
         self.conditions.clock_mhz
     }
