@@ -106,6 +106,13 @@ fn method_in_words(report: &VersusReport) -> String {
             )
         }
         (Method::Alternating, None) => format!("{rounds} They took turns, and their wall times were compared."),
+        (Method::Alternating, Some(obstacle))
+            if report.obstacle == Some(Obstacle::Parallel) && report.doubt == Some(Doubt::OutOfTime) =>
+        {
+            format!(
+                "{rounds} They took turns, because {obstacle}. On a busy machine --method shared-cpu is steadier, but compares only their total work."
+            )
+        }
         (Method::Alternating, Some(obstacle)) => {
             format!("{rounds} They took turns, and their wall times were compared, because {obstacle}.")
         }

@@ -80,6 +80,12 @@ pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
     }
 }
 
+/// Whether a rival would hold up both commands. One that mostly sleeps takes the same time beside it, and is no harness.
+pub(super) fn mostly_compute(alone: &[Round]) -> bool {
+    ranges(alone, |times| Some(times.activity?.asleep))
+        .is_some_and(|asleep| asleep.old.least.max(asleep.new.least) < 0.5)
+}
+
 fn is_fixed(alone: &[Round], shared: &[Round], side: Side) -> Option<bool> {
     let usual = |side, value: fn(&Times) -> Option<f64>| {
         stats::median(shared.iter().filter_map(|round| value(round.times.of(side))))

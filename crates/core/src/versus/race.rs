@@ -176,9 +176,10 @@ impl<T: Racetrack> Race<'_, T> {
             return Ok(Err(Doubt::TooShort));
         }
         let verdict = self.run_to_verdict()?;
-        // A parallel harness shows its fixed time only beside a rival.
-        let may_be_harness = self.obstacle == Some(Obstacle::Parallel) && self.options.method.is_none();
-        if may_be_harness && verdict == Some(Verdict::Same) {
+        // A harness shows its fixed time only beside a rival.
+        let has_had_no_rival =
+            matches!(self.obstacle, Some(Obstacle::Parallel | Obstacle::Waits)) && self.options.method.is_none();
+        if has_had_no_rival && verdict == Some(Verdict::Same) && method::mostly_compute(&self.alone) {
             match self.run_shared() {
                 Ok(()) | Err(Mishap::Failed(_)) => {}
                 Err(mishap) => return Err(mishap),

@@ -70,7 +70,7 @@ impl Racetrack for Host {
         });
         self.seconds += cpu.old + cpu.new;
         Ok(Both::by(|side| Times {
-            wall_seconds: cpu.of(side) + cpu.old.min(cpu.new),
+            wall_seconds: cpu.of(side) + cpu.old.min(cpu.new) + self.programs.of(side).sleep,
             cpu_seconds: Some(*cpu.of(side)),
             activity: None,
         }))
@@ -132,6 +132,7 @@ fn what_cpu_time_cannot_see_is_never_called_the_same() {
     let parallel = Program { threads: 2.0, ..SERIAL };
     let fixed = Program { is_fixed_time: true, ..SERIAL };
     let fixed_parallel = Program { threads: 2.0, ..fixed };
+    let fixed_after_wait = Program { sleep: 0.06, ..fixed };
     for (old, new, obstacle, doubt) in [
         (SERIAL, Program { sleep: 0.015, ..SERIAL }, Some(Obstacle::Waits), None),
         (SERIAL, Program { sleep: 9.0, ..SERIAL }, Some(Obstacle::WorkElsewhere), None),
@@ -140,11 +141,23 @@ fn what_cpu_time_cannot_see_is_never_called_the_same() {
         (SERIAL, Program { work: 0.4, takes_lock: true, ..SERIAL }, Some(Obstacle::FailsTogether), None),
         (SERIAL, Program { factor_alone: 1.1, ..SERIAL }, None, Some(Doubt::Contradicted)),
         (fixed, fixed, None, Some(Doubt::FixedTime)),
+        (fixed_after_wait, fixed_after_wait, Some(Obstacle::Waits), Some(Doubt::FixedTime)),
         (fixed_parallel, fixed_parallel, Some(Obstacle::Parallel), Some(Doubt::FixedTime)),
     ] {
         let report = simulate(1, Both { old, new }, QUIET, None);
         let verdict = if doubt.is_some() { Verdict::Inconclusive } else { Verdict::Slower };
         assert_eq!((report.verdict, report.obstacle, report.doubt), (verdict, obstacle, doubt));
+    }
+}
+
+#[test]
+fn a_command_that_waits_is_no_harness() {
+    for sleep in [0.06, 0.25, 30.0] {
+        assert_eq!(
+            simulate(1, Both::by(|_| Program { sleep, ..SERIAL }), QUIET, None).verdict,
+            Verdict::Same,
+            "{sleep}"
+        );
     }
 }
 
