@@ -119,7 +119,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Outcome {
         Format::Csv => Some(render::csv::render(&whole.bench.timeline.series())),
         Format::Mhz => total.as_ref().ok().map(|total| format!("{total}\n")),
     };
-    let gate = arguments.series.gate(|max_drop| whole.bench.gate(policy.basis, max_drop));
+    let gate = arguments.series.gate(|max_drop| whole.bench.gate(&whole.report.assessment, policy.basis, max_drop));
     let flaw = if whole.bench.is_cut_short() {
         Some("this one was cut short")
     } else if total.is_err() {

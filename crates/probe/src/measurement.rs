@@ -256,6 +256,12 @@ impl Measurement {
         Self { assumed: true, ..Self::of_cpus(cpus.map(|id| CpuClock::at(id, Some(clock))).collect()) }
     }
 
+    /// One part of the CPUs' time, as a mean over those that know it.
+    #[doc(hidden)]
+    pub fn mean_share(&self, part: fn(Shares) -> Share) -> Option<Share> {
+        Share::mean(self.cpus.iter().filter_map(|cpu| cpu.shares.map(part)))
+    }
+
     /// The reading of one CPU.
     pub fn of(&self, id: CpuId) -> Option<&CpuClock> {
         self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok().map(|index| &self.cpus[index])

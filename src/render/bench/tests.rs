@@ -120,10 +120,17 @@ fn a_saved_run_is_a_baseline() {
 }
 
 #[test]
-fn lost_time_fails_the_gate_on_every_basis_and_an_interrupted_run_never_passes() {
+fn lost_time_fails_the_gate_on_every_basis_and_an_interrupted_or_doubted_run_never_passes() {
     let saved = earlier(crate::render::json(&drooping(2, None, None)).as_bytes());
     for basis in [Basis::Measured, Basis::Nominal, Basis::Delivered, Basis::Work] {
-        let gate = |share, change| changed(share, 2, None, Some(&saved), change).bench.gate(basis, 0.1);
+        let gate = |share, change| {
+            let whole = changed(share, 2, None, Some(&saved), change);
+            whole.bench.gate(&whole.report.assessment, basis, 0.1)
+        };
+        let doubt = |run: &mut Run| {
+            run.measurement.cpus.iter_mut().for_each(|cpu| cpu.doubts.push(truehz_probe::measurement::Doubt::Disturbed))
+        };
+        assert_eq!(gate(0.95, doubt), Gate::Undecided("this run has low confidence"));
         assert_eq!(gate(0.95, |_| ()), Gate::Passed);
         assert!(matches!(gate(0.23, |_| ()), Gate::Slower(_)), "{basis}");
         assert!(matches!(gate(1.0, |run| run.interrupted = true), Gate::Undecided(_)));

@@ -110,7 +110,6 @@ impl Bench {
     pub fn new(runs: &Runs, earlier: Option<&Earlier>) -> Self {
         let Runs { whole: run, first, alone, .. } = runs;
         let steady = steady(run);
-        let shares = || steady.cpus.iter().filter_map(|cpu| cpu.shares);
         let timeline = Timeline::of(run);
         let trend = Trend::of(&timeline.mean_mhz);
         let trend = trend.as_ref();
@@ -131,7 +130,7 @@ impl Bench {
                     .map(|(with_all, alone)| tidy(steady.cpus.len() as f64 * with_all.get() / alone.get())),
             })
         });
-        let cpu_time_share = Share::mean(shares().map(|shares| shares.delivered));
+        let cpu_time_share = steady.mean_share(|shares| shares.delivered);
         let work_mhz = mean(steady.cpus.iter().filter_map(|cpu| cpu.work));
         let ramps = run
             .histories
@@ -154,7 +153,7 @@ impl Bench {
             clock_percentiles_mhz: run.clock_percentiles,
             stalls: run.stalls,
             stall_percentiles_us: run.stall_percentiles,
-            steal_share: Share::mean(shares().map(|shares| shares.steal)),
+            steal_share: steady.mean_share(|shares| shares.steal),
             cpu_time_share,
             work_mhz,
             delivered_work_mhz: work_mhz
@@ -185,9 +184,11 @@ impl Bench {
     fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
         if let Some(Disagreement { cpu, probe, counter }) = self.disagreement {
-            warnings.push(Code::WitnessDisagrees.warning(format!(
+            let message = format!(
                 "On CPU {cpu} the hardware cycle counter gives {counter} MHz and the probe {probe} MHz. One of them \
-                 misreads this processor: check with a vendor's tool.")).advising(Advice::RateByHand));
+                 misreads this processor: check with a vendor's tool."
+            );
+            warnings.push(Code::WitnessDisagrees.warning(message).advising(Advice::RateByHand));
         }
         if let Some(cpu) = self.lost_cpu {
             warnings.push(Code::CpuLost.warning(format!(
@@ -195,9 +196,11 @@ impl Bench {
             )));
         }
         if let Some((droop, began)) = self.droop.zip(self.droop_began_seconds) {
-            warnings.push(Code::Droop.warning(format!(
+            let message = format!(
                 "The clock fell {droop:.1} after {began:.1} s, as it does at a power or heat limit. A short run \
-                 misses that.")).advising(Advice::MeasurePastDroop));
+                 misses that."
+            );
+            warnings.push(Code::Droop.warning(message).advising(Advice::MeasurePastDroop));
         }
         if let Some(Collapse { began_seconds, from_share, to_share }) = &self.cpu_time_collapse {
             warnings.push(Code::Droop.warning(format!(
@@ -213,12 +216,15 @@ impl Bench {
     }
 
     /// Judges the run against its baseline.
-    pub fn gate(&self, basis: Basis, max_drop: f64) -> Gate {
+    pub fn gate(&self, assessment: &Assessment, basis: Basis, max_drop: f64) -> Gate {
         if self.lost_cpu.is_some() {
             return Gate::Undecided("a CPU was lost");
         }
         if self.interrupted {
             return Gate::Undecided("the run was interrupted");
+        }
+        if !assessment.is_confident() {
+            return Gate::Undecided("this run has low confidence");
         }
         Gate::of(self.baseline.as_ref().and_then(|baseline| baseline.gated(basis)), max_drop)
     }
