@@ -94,7 +94,7 @@ impl Common {
     }
 
     fn report(&self, client: &Client, nodes: Vec<Node>, sheet: Option<&Sheet>) -> FleetReport {
-        let allocations = Allocations::of_cluster(client).unwrap_or_else(Allocations::unread);
+        let allocations = Allocations::of_cluster(client);
         let cores_jobs = Jobs::reserving_cores(client, &allocations);
         FleetReport::new(
             nodes,

@@ -67,7 +67,7 @@ pub struct Client {
     timeout: Duration,
     body_limit: u64,
     deadline: Option<Instant>,
-    cancel: Option<Arc<AtomicBool>>,
+    cancel: Arc<AtomicBool>,
     pub region: Option<String>,
 }
 
@@ -105,7 +105,7 @@ impl Client {
             timeout: settings.timeout,
             body_limit: BODY_LIMIT,
             deadline: None,
-            cancel: None,
+            cancel: Arc::default(),
             region: settings.region.clone(),
         })
     }
@@ -117,7 +117,7 @@ impl Client {
 
     /// A client that gives up its requests, even those under way, once the flag is set.
     pub fn cancelled_by(&self, flag: Arc<AtomicBool>) -> Self {
-        Self { cancel: Some(flag), ..self.clone() }
+        Self { cancel: flag, ..self.clone() }
     }
 
     fn time_left(&self) -> Duration {
@@ -125,7 +125,7 @@ impl Client {
     }
 
     fn check_cancelled(&self) -> Result<(), ApiError> {
-        if self.cancel.as_ref().is_some_and(|flag| flag.load(SeqCst)) { Err(ApiError::Cancelled) } else { Ok(()) }
+        if self.cancel.load(SeqCst) { Err(ApiError::Cancelled) } else { Ok(()) }
     }
 
     pub fn pause(&self, time: Duration) -> Result<(), ApiError> {

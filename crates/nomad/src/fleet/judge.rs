@@ -232,22 +232,23 @@ enum Unit {
     Work(Option<u32>),
 }
 
+/// The ready nodes that could be read, without those whose total an operator gave.
+fn comparable(nodes: &[Node]) -> impl Iterator<Item = &Node> {
+    nodes.iter().filter(|node| node.is_ready() && node.error.is_none() && node.basis() != Some(Basis::Override))
+}
+
 /// Whether the ready nodes count in different units. A node that truehz has not rated counts by a clock.
 pub(super) fn mixes_bases(nodes: &[Node]) -> bool {
-    let mut units = BTreeSet::new();
-    for node in nodes.iter().filter(|node| node.is_ready() && node.error.is_none()) {
-        match node.basis() {
-            Some(Basis::Override) => false,
-            Some(Basis::Work) => units.insert(Unit::Work(node.stored().and_then(|stored| stored.work_version))),
-            _ => units.insert(Unit::Clock),
-        };
-    }
+    let unit_of = |node: &Node| match node.stored() {
+        Some(stored) if stored.basis == Basis::Work => Unit::Work(stored.work_version),
+        _ => Unit::Clock,
+    };
+    let units: BTreeSet<Unit> = comparable(nodes).map(unit_of).collect();
     units.len() > 1
 }
 
 /// Whether the ready nodes have different scales. A node that truehz has not rated has the scale 1.
 pub(super) fn mixes_scales(nodes: &[Node]) -> bool {
-    let is_counted = |node: &&Node| node.is_ready() && node.error.is_none() && node.basis() != Some(Basis::Override);
-    let mut scales = nodes.iter().filter(is_counted).map(|node| node.policy().scale);
+    let mut scales = comparable(nodes).map(|node| node.policy().scale);
     scales.next().is_some_and(|first| scales.any(|scale| scale != first))
 }

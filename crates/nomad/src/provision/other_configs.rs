@@ -1,6 +1,5 @@
 //! Nomad's other configuration files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,6 +11,7 @@ use truehz_core::warning::{Code, Warning};
 use truehz_probe::units::Mhz;
 
 use super::folder::NAME;
+use super::unit_path::names_in;
 use crate::hcl::Value;
 use crate::{Version, detect};
 
@@ -76,9 +76,7 @@ impl Rival {
 
 impl OtherConfigs {
     pub(super) fn read(folder: &Path) -> Self {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut names: Vec<String> =
-            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_loaded(name)).collect();
+        let mut names: Vec<String> = names_in(folder).filter(|name| is_loaded(name)).collect();
         names.sort();
         let mut found = Self::default();
         for name in &names {

@@ -80,7 +80,7 @@ pub fn directives(unit: &str) -> Vec<Directive> {
     found
 }
 
-fn names_in(folder: &Path) -> impl Iterator<Item = String> {
+pub(super) fn names_in(folder: &Path) -> impl Iterator<Item = String> {
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
 }
 

@@ -71,7 +71,7 @@ fn limits<'a>(spec: &'a Spec, job: Option<&Job>, asked: Option<&str>) -> Result<
 }
 
 fn is_in_pool(node: &Node, pool: &str) -> bool {
-    pool == "all" || node.node_pool.as_deref().unwrap_or("default") == pool
+    pool == "all" || node.pool() == pool
 }
 
 /// One region's part of a check.

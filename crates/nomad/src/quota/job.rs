@@ -64,7 +64,7 @@ impl Job {
 
     /// Whether its demand depends on the cluster's nodes.
     pub(super) fn needs_nodes(&self) -> bool {
-        self.runs_on_every_node() || self.tasks().any(|task| task.resources.cores > 0)
+        self.runs_on_every_node() || self.reserves_cores()
     }
 
     /// Whether the job may run on a node: any ready, eligible one in its datacenters and pool. Ignores constraints.

@@ -33,16 +33,12 @@ fn share_of(nodes: &[Node], share: f64) -> Limit {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Unit {
+    #[strum(to_string = "CUDA cores")]
     CudaCores,
+    #[strum(to_string = "MiB")]
     Mib,
-}
-
-impl std::fmt::Display for Unit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if *self == Self::CudaCores { "CUDA cores" } else { "MiB" })
-    }
 }
 
 /// A total of CUDA cores or GPU memory to allow, and the amount per device if the operator gave it.

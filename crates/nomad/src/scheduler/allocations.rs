@@ -98,11 +98,13 @@ impl Allocations {
         *held = held.plus(Holding { count: 1, cpu_mhz, cores, memory_mb });
     }
 
-    pub fn of_cluster(client: &Client) -> Result<Self, ApiError> {
+    pub fn of_cluster(client: &Client) -> Self {
         let mut all = Self::default();
         let scheduler = super::version(client);
-        each_live(client, "*", |allocation| all.add(allocation, scheduler))?;
-        Ok(Self { hidden: rights::ALLOCATIONS.hidden(client), ..all })
+        match each_live(client, "*", |allocation| all.add(allocation, scheduler)) {
+            Ok(()) => Self { hidden: rights::ALLOCATIONS.hidden(client), ..all },
+            Err(error) => Self::unread(error),
+        }
     }
 
     pub(crate) fn of_node(client: &Client, id: &str) -> Result<Self, ApiError> {

@@ -39,23 +39,17 @@ pub enum Phase {
     Poststop,
 }
 
-impl Phase {
+impl Lifecycle {
     /// `None` for a hook that truehz does not know.
-    pub fn of(hook: &str, is_sidecar: bool) -> Option<Self> {
-        match hook {
-            "prestart" if is_sidecar => Some(Self::PrestartAndMain),
-            "prestart" => Some(Self::Prestart),
-            "" => Some(Self::Main),
-            "poststart" => Some(Self::Poststart),
-            "poststop" => Some(Self::Poststop),
+    pub(crate) fn phase(&self) -> Option<Phase> {
+        match self.hook.as_str() {
+            "prestart" if self.sidecar => Some(Phase::PrestartAndMain),
+            "prestart" => Some(Phase::Prestart),
+            "" => Some(Phase::Main),
+            "poststart" => Some(Phase::Poststart),
+            "poststop" => Some(Phase::Poststop),
             _ => None,
         }
-    }
-}
-
-impl Lifecycle {
-    pub(crate) fn phase(&self) -> Option<Phase> {
-        Phase::of(&self.hook, self.sidecar)
     }
 }
 

@@ -335,11 +335,8 @@ impl Resources {
 }
 
 impl Task {
-    /// The MHz that cap the task on a node, if its driver is told to enforce them.
+    /// The MHz at which a hard limit caps the task on a node.
     pub(crate) fn hard_limit_mhz(&self, capacity: &Capacity) -> Option<u64> {
-        if !self.has_hard_limit() {
-            return None;
-        }
         if self.resources.cores > 0 {
             capacity.cost_of_cores(self.resources.cores)
         } else {

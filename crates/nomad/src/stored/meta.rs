@@ -90,10 +90,6 @@ impl Meta {
         Self(ours.collect())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub fn get(&self, key: Key) -> Option<&str> {
         self.0.get(key.name()).map(String::as_str)
     }

@@ -75,7 +75,7 @@ impl Cluster {
         if let Some(survey) = survey {
             super::survey::restore(survey, &mut listed)?;
         }
-        let allocations = Allocations::of_cluster(client).unwrap_or_else(Allocations::unread);
+        let allocations = Allocations::of_cluster(client);
         Ok(Self { nodes: listed, allocations, jobs: Jobs::read(client) })
     }
 

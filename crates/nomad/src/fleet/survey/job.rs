@@ -137,7 +137,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Adds a result for each of its nodes, by their ids. `watch` is told how many results there are.
+    /// Adds a result for each of its nodes, by their ids. `on_progress` is told how many results there are.
     pub(super) fn gather(
         &self,
         client: &Client,

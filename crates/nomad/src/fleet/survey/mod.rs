@@ -52,7 +52,7 @@ pub struct Ending {
 impl Survey {
     fn obstacle(&self, node: &Node) -> Option<String> {
         let total = node.total_compute_mhz.filter(|total| total.saturating_sub(node.reserved_mhz) < self.task_mhz);
-        if node.status != "ready" {
+        if !node.is_ready() {
             Some(format!("the node is {}", node.status))
         } else if !node.eligible {
             Some("the node is draining or ineligible".into())
@@ -109,7 +109,7 @@ impl Survey {
         Ending { failure, left_behind, ..Ending::default() }
     }
 
-    /// Fills in each node's `survey`, until `stop` is set. `watch` is told how many nodes have reported.
+    /// Fills in each node's `survey`, until `stop` is set. `on_progress` is told how many nodes have reported.
     pub fn run(
         &self,
         client: &Client,

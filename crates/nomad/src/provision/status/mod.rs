@@ -146,7 +146,7 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
             if is_untouched { Some(agent.capacity.total_mhz) } else { later.total_set().or_else(from_folder) },
         )
     });
-    let lacks_right = agent.as_ref().is_some_and(|agent| agent.as_ref().is_err_and(|error| error.is::<MissingRight>()));
+    let lacks_right = matches!(&agent, Some(Err(error)) if error.is::<MissingRight>());
     let is_registering = agent.is_some()
         && !lacks_right
         && stored_mhz
@@ -190,12 +190,10 @@ pub fn status(mut machine: Machine, options: Options, on_progress: OnProgress) -
             policy::to_text(&given)
         )));
     }
-    let is_applied = match answer {
-        Some(agent) => held.is_some_and(|held| held.is_in_force(agent.capacity.total_mhz)),
-        None => {
-            matches!(state, State::InForce | State::ApplyPending | State::Drifted | State::Unconfirmed)
-                && agent.is_none()
-        }
+    let is_applied = match &agent {
+        Some(Ok(agent)) => held.is_some_and(|held| held.is_in_force(agent.capacity.total_mhz)),
+        Some(Err(_)) => false,
+        None => matches!(state, State::InForce | State::ApplyPending | State::Drifted | State::Unconfirmed),
     };
     Ok(StatusReport {
         schema: SCHEMA,
