@@ -1,7 +1,5 @@
 //! Time that the hypervisor gave to other guests.
 
-use truehz_probe::units::Share;
-
 use super::{Cause, Inquiry, Limit, Remedy, Suspect};
 
 /// The steal that is a limit. Operators alert on it from here up, and a short run cannot resolve much less.
@@ -10,7 +8,7 @@ const LEAST_STEAL: f64 = 0.10;
 pub(super) struct Steal;
 
 fn limit(inquiry: &Inquiry) -> Option<Limit> {
-    let mean = Share::mean(inquiry.measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.steal)))?;
+    let mean = inquiry.measurement.mean_share(|shares| shares.steal)?;
     if !inquiry.is_slow_by_steal && mean.get() < LEAST_STEAL {
         return None;
     }

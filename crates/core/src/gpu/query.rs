@@ -44,10 +44,9 @@ impl Query {
         let mut child = command.spawn()?;
         let output = BufReader::new(child.stdout.take().expect("it was piped"));
         let (sender, lines) = mpsc::channel();
-        let answers =
+        let mut answers =
             output.lines().map_while(Result::ok).filter_map(|line| serde_json::from_str::<Answer>(&line).ok());
-        let reader = std::thread::Builder::new()
-            .spawn(move || answers.map(|answer| sender.send(answer)).all(|sent| sent.is_ok()));
+        let reader = std::thread::Builder::new().spawn(move || answers.try_for_each(|answer| sender.send(answer)));
 
         let deadline = Instant::now() + self.timeout;
         let mut answers = Vec::new();

@@ -53,7 +53,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    fn list(&self, folder: &str) -> Vec<String> {
+    fn list(&self, folder: &str) -> BTreeSet<String> {
         let prefix = format!("{folder}/");
         let below = |path: &String| Some(path.strip_prefix(&prefix)?.split('/').next()?.to_owned());
         let files = self.files.range(prefix.clone()..).map_while(|(path, _)| below(path));
@@ -175,7 +175,7 @@ impl Root {
                 let entries = root.read_dir(folder).into_iter().flatten();
                 Box::new(entries.map_while(Result::ok).filter_map(|entry| entry.file_name().into_string().ok()))
             }
-            Store::Memory(tree) => Box::new(BTreeSet::from_iter(tree.list(folder)).into_iter()),
+            Store::Memory(tree) => Box::new(tree.list(folder).into_iter()),
         };
         let names: BTreeSet<String> = names.take(MAX_FOLDER_ENTRIES).filter(|name| wanted(name)).collect();
         if let Some(record) = &self.record {

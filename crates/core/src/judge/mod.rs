@@ -267,13 +267,6 @@ impl Case<'_> {
     }
 }
 
-fn with_evidence(why: String, limit: Option<&Limit>) -> String {
-    match limit {
-        Some(limit) => format!("{why}; {}", limit.evidence),
-        None => why,
-    }
-}
-
 /// How some shortfalls of one standard fall short, such as "at 800 of 2000 MHz".
 fn in_words(standard: Standard, shortfalls: &[&Shortfall]) -> String {
     let found = range(shortfalls.iter().map(|shortfall| nearest(shortfall.found)));
@@ -306,10 +299,11 @@ fn slow_finding(shortfalls: &[Shortfall], limits: &[Limit]) -> HealthFinding {
         limit.is_confirmed && is_relevant && limit.cpus.within(&slow_cpus).is_some()
     };
     let cause = if standard.is_steal() { None } else { limits.iter().find(explains) };
+    let evidence = cause.map(|limit| format!("; {}", limit.evidence)).unwrap_or_default();
     HealthFinding {
         health: Health::Slow,
         advice: None,
-        why: with_evidence(format!("{subject} {}", in_words(standard, &alike)), cause),
+        why: format!("{subject} {}{evidence}", in_words(standard, &alike)),
         slow_cpus,
     }
 }

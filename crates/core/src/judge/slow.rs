@@ -187,10 +187,6 @@ pub(super) fn judged_by(doubts: &[Doubt], sustained: Option<Mhz>, peak: Option<M
     }
 }
 
-fn mean_steal(measurement: &Measurement) -> Option<Share> {
-    Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.steal)))
-}
-
 /// Which readings to go by.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trust {
@@ -237,7 +233,7 @@ pub(super) fn below_base(
 /// The CPUs that lose over `--max-steal`, if the whole machine does. That needs no clock, so it holds at any confidence.
 pub(super) fn over_max_steal(host: &Host, max_steal: f64, measurement: &Measurement) -> Option<Shortfall> {
     let least_left = 1.0 - max_steal;
-    if mean_steal(measurement)?.get() <= max_steal {
+    if measurement.mean_share(|shares| shares.steal)?.get() <= max_steal {
         return None;
     }
     Peers { host, readings: measurement.cpus.iter().collect() }.under(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use truehz_probe::cpuset::{CpuId, CpuSet};
-use truehz_probe::measurement::{CpuClock, Doubt, Measurement, Shares};
+use truehz_probe::measurement::{Doubt, Measurement};
 use truehz_probe::units::{Share, tidy};
 
 use super::Case;
@@ -25,20 +25,16 @@ const SHARED_CORE: f64 = 0.10;
 /// With less of a CPU's time than this, too few slices are not the run's fault.
 const STARVED: f64 = 0.25;
 
-fn mean_share(cpus: &[CpuClock], part: fn(Shares) -> Share) -> Share {
-    Share::mean(cpus.iter().filter_map(|cpu| cpu.shares.map(part))).unwrap_or_default()
-}
-
 /// Where the time went that the probe did not get, if it got hardly any.
-fn starvation(cpus: &[CpuClock]) -> Option<String> {
-    let delivered = mean_share(cpus, |shares| shares.delivered);
-    if cpus.iter().any(|cpu| cpu.shares.is_none()) || delivered.get() >= STARVED {
+fn starvation(measurement: &Measurement) -> Option<String> {
+    let delivered = measurement.mean_share(|shares| shares.delivered)?;
+    if measurement.cpus.iter().any(|cpu| cpu.shares.is_none()) || delivered.get() >= STARVED {
         return None;
     }
     let takers = [
-        (mean_share(cpus, |shares| shares.other_processes), "other processes"),
-        (mean_share(cpus, |shares| shares.quota), "a cgroup quota"),
-        (mean_share(cpus, |shares| shares.steal), "the hypervisor"),
+        (measurement.mean_share(|shares| shares.other_processes)?, "other processes"),
+        (measurement.mean_share(|shares| shares.quota)?, "a cgroup quota"),
+        (measurement.mean_share(|shares| shares.steal)?, "the hypervisor"),
     ];
     let (_, taker) = takers.into_iter().max_by(|a, b| a.0.get().total_cmp(&b.0.get()))?;
     Some(format!("truehz got only {delivered} of the CPU time, and {taker} took the rest. Run it when more is free"))
@@ -47,7 +43,7 @@ fn starvation(cpus: &[CpuClock]) -> Option<String> {
 fn low_confidence(code: Code, doubt: Doubt, cpus: &CpuSet, measurement: &Measurement) -> Warning {
     let warning = |why: String| code.warning(format!("The reading of {} has low confidence: {why}.", cpus.named()));
     if doubt.is_for_lack_of_time()
-        && let Some(cause) = starvation(&measurement.only(cpus).cpus)
+        && let Some(cause) = starvation(&measurement.only(cpus))
     {
         return warning(cause).advising(Advice::MeasureLonger);
     }
@@ -122,8 +118,8 @@ fn about_measurement(case: Case, measurement: &Measurement, warnings: &mut Vec<W
              the machine itself, for half a second or more.",
         ));
     }
-    let others = mean_share(&measurement.cpus, |shares| shares.other_processes);
-    let delivered = Share::mean(measurement.cpus.iter().filter_map(|cpu| Some(cpu.shares?.delivered)));
+    let others = measurement.mean_share(|shares| shares.other_processes).unwrap_or_default();
+    let delivered = measurement.mean_share(|shares| shares.delivered);
     if let Some(share) = delivered.filter(|share| evidence.is_long_run && share.get() < 1.0 - CONTENDED) {
         warnings.push(Code::Contended.warning(format!(
             "truehz got only {share} of the CPU time, and a workload would get as little. Look for other processes, a \
@@ -135,7 +131,7 @@ fn about_measurement(case: Case, measurement: &Measurement, warnings: &mut Vec<W
              the CPU total."
         )));
     }
-    let steal = mean_share(&measurement.cpus, |shares| shares.steal);
+    let steal = measurement.mean_share(|shares| shares.steal).unwrap_or_default();
     if steal.get() >= STEAL || steal.get() > thresholds.max_steal {
         let message = format!(
             "The hypervisor took {steal} of the CPU time (steal), so programs run slower than the clock suggests."

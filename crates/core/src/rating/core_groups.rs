@@ -73,12 +73,8 @@ pub(crate) fn alike<'a>(host: &Host, kind: &'a Kind, cpus: &CpuSet) -> Vec<Membe
     let cluster_gap = if host.arch == Some(Arch::X86) { SAME_GROUP } else { SAME_CLUSTER };
     let mut all = Vec::new();
     for ((core_type, label), cpus) in by_type {
-        let clusters = split(cpus, cluster_gap, |cpu| host.maximum(cpu)).into_iter();
-        all.extend(clusters.map(|cpus| Members {
-            core_type: core_type.clone(),
-            label,
-            cpus: cpus.into_iter().collect(),
-        }));
+        let of_type = Members { core_type: core_type.clone(), label, cpus: cpus.into_iter().collect() };
+        all.extend(of_type.split_by(cluster_gap, |cpu| host.maximum(cpu)));
     }
     all
 }
@@ -94,15 +90,8 @@ pub(super) fn rate(
     let peak = |cpu| {
         measurement?.of(cpu).filter(|clock| clock.is_confident()).and_then(|clock| clock.peak.or(clock.sustained))
     };
-    let mut members: Vec<Members> = Vec::new();
-    for Members { core_type, label, cpus } in alike(host, kind, cpus) {
-        let by_peak = split(cpus.iter().collect(), SAME_GROUP, peak).into_iter();
-        members.extend(by_peak.map(|cpus| Members {
-            core_type: core_type.clone(),
-            label,
-            cpus: cpus.into_iter().collect(),
-        }));
-    }
+    let mut members: Vec<Members> =
+        alike(host, kind, cpus).iter().flat_map(|alike| alike.split_by(SAME_GROUP, peak)).collect();
     members.sort_by_key(|members| members.cpus.iter().next());
     let stated_clock = stated_clocks(host);
     let rate = |(index, members): (usize, Members)| {
@@ -123,6 +112,11 @@ pub(crate) struct Members<'a> {
 }
 
 impl Members<'_> {
+    fn split_by(&self, gap: f64, clock: impl Fn(CpuId) -> Option<Mhz>) -> Vec<Self> {
+        let part = |cpus| Self { core_type: self.core_type.clone(), label: self.label, cpus };
+        split(self.cpus.iter().collect(), gap, clock).into_iter().map(CpuSet::from_iter).map(part).collect()
+    }
+
     fn rate(self, index: usize, host: &Host, measurement: Option<&Measurement>, policy: &Policy) -> CoreGroup {
         let Self { core_type, label, cpus } = self;
         let readings: Vec<&CpuClock> = cpus.iter().filter_map(|cpu| measurement?.of(cpu)).collect();

@@ -10,7 +10,7 @@ const STEADY_PART: f64 = 0.25;
 /// The smallest drop from the peak that counts as a droop. An idle machine's clock can vary by less than this.
 const LEAST_DROOP: f64 = 0.02;
 /// The lower bound on a run's noise, which is the probe's own accuracy.
-pub(crate) const LEAST_NOISE: f64 = 0.005;
+const LEAST_NOISE: f64 = 0.005;
 
 /// The steady clock: the median over the last quarter of the intervals that have a reading.
 pub fn steady(clocks: &[Option<Mhz>]) -> Option<Mhz> {

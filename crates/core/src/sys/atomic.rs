@@ -62,15 +62,18 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
-fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let mut names = tempfile::Builder::new();
-    names.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX).make_in(folder_of(path), |path| File::create_new(path))
+fn temporary_beside(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut temporary = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .suffix(TEMPORARY_SUFFIX)
+        .make_in(folder_of(path), |path| File::create_new(path))?;
+    temporary.write_all(bytes)?;
+    Ok(temporary)
 }
 
 /// Replaces a file atomically: readers see the whole old file or the whole new one, even after a power cut.
 pub fn replace(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
-    let mut temporary = temporary_beside(path)?;
-    temporary.write_all(bytes)?;
+    let temporary = temporary_beside(path, bytes)?;
     set_access(temporary.as_file(), access)?;
     commit(temporary, path)
 }
@@ -143,8 +146,7 @@ pub fn create_log(path: &Path) -> io::Result<File> {
 /// Replaces a file that several users may write. It keeps its mode, and its group and owner as far as this user may set
 /// them. Unlike [`write_named`], this never writes in place.
 pub(crate) fn replace_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut temporary = temporary_beside(path)?;
-    temporary.write_all(bytes)?;
+    let temporary = temporary_beside(path, bytes)?;
     match fs::metadata(path) {
         Ok(existing) => {
             #[cfg(unix)]
@@ -162,12 +164,11 @@ pub(crate) fn replace_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// Fails if a small file cannot be written in the folder of `path`, for want of rights or of space.
 pub fn check_room_beside(path: &Path) -> io::Result<()> {
-    temporary_beside(path)?.write_all(&[b' '; 4096])
+    temporary_beside(path, &[b' '; 4096]).map(drop)
 }
 
 fn replace_keeping(path: &Path, bytes: &[u8], existing: &fs::Metadata) -> io::Result<()> {
-    let mut temporary = temporary_beside(path)?;
-    temporary.write_all(bytes)?;
+    let temporary = temporary_beside(path, bytes)?;
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
@@ -207,6 +208,6 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
         Ok(existing) if existing.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(existing) if is_descriptor(path) || !existing.is_file() => Ok(()),
         Ok(_) if File::options().append(true).open(path).is_ok() => Ok(()),
-        _ => temporary_beside(&link_target(path)?).map(drop),
+        _ => temporary_beside(&link_target(path)?, &[]).map(drop),
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::limits::{LATE_RISE, LATE_RISE_LASTS};
-use super::means::{Rates, RunningMean};
+use super::means::{MeanRates, Rates};
 
 /// Follows the windows after the warm-up.
 #[derive(Default)]
@@ -18,13 +18,12 @@ pub(super) struct Rise {
     began: Duration,
     /// How many agreeing samples there were until then.
     pub earlier_samples: u64,
-    all: RunningMean,
-    agreed: RunningMean,
+    mean: MeanRates,
 }
 
 impl Rise {
     pub(super) fn rates(&self) -> Option<Rates> {
-        Some(Rates { all: self.all.get()?, agreed: self.agreed.get()? })
+        self.mean.get()
     }
 }
 
@@ -34,13 +33,9 @@ impl LateRise {
         let above = window.agreed / warm_rate - 1.0;
         match &mut self.rise {
             Some(_) if above < LATE_RISE / 2.0 => *self = Self { rise: None, has_fallen: true },
-            Some(rise) => {
-                rise.all.add(window.all);
-                rise.agreed.add(window.agreed);
-            }
+            Some(rise) => rise.mean.add(window),
             None if above > LATE_RISE && !self.has_fallen => {
-                let none = RunningMean::default();
-                self.rise = Some(Rise { began: at, earlier_samples: samples, all: none, agreed: none });
+                self.rise = Some(Rise { began: at, earlier_samples: samples, mean: MeanRates::default() });
             }
             None => {}
         }

@@ -33,19 +33,17 @@ pub(super) struct Rates {
 pub(super) struct Means {
     /// The windows up to the end of the warm-up. Only then is it known which of them were a ramp.
     early: Vec<Rates>,
-    later: Rates,
-    later_count: f64,
+    later: MeanRates,
 }
 
 impl Means {
     pub(super) fn new() -> Self {
-        Self { early: Vec::with_capacity(MOST_EARLY), later: Rates::default(), later_count: 0.0 }
+        Self { early: Vec::with_capacity(MOST_EARLY), later: MeanRates::default() }
     }
 
     pub(super) fn note(&mut self, window: Rates, is_warm: bool) {
         if is_warm {
-            self.later = Rates { all: self.later.all + window.all, agreed: self.later.agreed + window.agreed };
-            self.later_count += 1.0;
+            self.later.add(window);
             return;
         }
         if self.early.len() == MOST_EARLY {
@@ -56,12 +54,27 @@ impl Means {
 
     /// From the first window that reached `floor`.
     pub(super) fn from(&self, floor: f64) -> Option<Rates> {
-        let mut sum = self.later;
-        let mut count = self.later_count;
+        let mut mean = self.later;
         for window in self.early.iter().skip_while(|window| window.agreed < floor) {
-            sum = Rates { all: sum.all + window.all, agreed: sum.agreed + window.agreed };
-            count += 1.0;
+            mean.add(*window);
         }
-        (count > 0.0).then(|| Rates { all: sum.all / count, agreed: sum.agreed / count })
+        mean.get()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct MeanRates {
+    all: RunningMean,
+    agreed: RunningMean,
+}
+
+impl MeanRates {
+    pub(super) fn add(&mut self, window: Rates) {
+        self.all.add(window.all);
+        self.agreed.add(window.agreed);
+    }
+
+    pub(super) fn get(self) -> Option<Rates> {
+        Some(Rates { all: self.all.get()?, agreed: self.agreed.get()? })
     }
 }

@@ -225,7 +225,7 @@ impl Estimator {
         if self.faulty > 0 {
             return Err(Doubt::FaultyCounter);
         }
-        if self.counter.step as f64 > COARSEST_STEP * self.counter.slice_ticks() {
+        if self.is_counter_coarse() {
             return Err(Doubt::CoarseCounter);
         }
         if self.rates.len() < SAMPLES_FOR_AN_INSTANT || self.warm.near < self.warm.samples / 2.0 {
@@ -311,6 +311,10 @@ impl Estimator {
         Some(Estimate { ratio, latency, sustained, peak: sustained.max(self.peak_rate * latency), spread })
     }
 
+    fn is_counter_coarse(&self) -> bool {
+        self.counter.step as f64 > COARSEST_STEP * self.counter.slice_ticks()
+    }
+
     fn is_disturbed(&self) -> bool {
         let Warm { samples, near, agreed, repeated } = self.warm;
         let is_by_chance = agreed < 0.5 * samples && repeated < 0.5 * agreed && self.add_loss() > BUSY_SIBLING;
@@ -325,7 +329,7 @@ impl Estimator {
         let is_too_short = has_few || (is_rising && self.now < YOUNG);
         let all = [
             (Doubt::FaultyCounter, self.faulty as f64 > (MAX_FAULTY_SHARE * self.samples as f64).max(1.0)),
-            (Doubt::CoarseCounter, self.counter.step as f64 > COARSEST_STEP * self.counter.slice_ticks()),
+            (Doubt::CoarseCounter, self.is_counter_coarse()),
             (Doubt::TooShort, is_too_short && !is_disturbed),
             (Doubt::Disturbed, is_disturbed),
             (Doubt::UnevenRatio, !has_few && self.ratios.latency().is_some_and(|latency| !latency.is_even)),
