@@ -75,9 +75,10 @@ enum Request {
 
 impl Arguments {
     fn request(&self, nomad: &Connection, settings: &Settings) -> Result<Request, Stop> {
-        self.rate.output.destination.check()?;
-        self.rate.output.destination.check_outside_config(&self.config_dir)?;
-        self.rate.output.destination.check_outside(&self.unit_dir)?;
+        let destination = &self.rate.output.destination;
+        destination.check()?;
+        destination.check_outside_config(&self.config_dir)?;
+        destination.check_outside(&self.unit_dir)?;
         if !self.gpus {
             settings.typed.among::<Driver>().refuse("needs --gpus")?;
         }
@@ -183,9 +184,10 @@ impl Arguments {
             ));
         }
         let total = outcome.total_compute_mhz;
-        let result = match self.rate.output.format {
-            Format::Table => return self.rate.output.destination.deliver(&render::apply::table(outcome)),
-            Format::Json => return self.rate.output.destination.deliver(&render::json(outcome)),
+        let rate::Output { format, destination } = &self.rate.output;
+        let result = match format {
+            Format::Table => return destination.deliver(&render::apply::table(outcome)),
+            Format::Json => return destination.deliver(&render::json(outcome)),
             Format::Mhz => total.map(|total| format!("{total}\n")),
             Format::Hcl => total.map(|total| render::hcl::render(total, "the stored total")),
             Format::Env => outcome
@@ -197,7 +199,7 @@ impl Arguments {
         };
         tell(&render::apply::summary(outcome));
         tell_warnings(&outcome.warnings);
-        result.map_or(Ok(()), |result| self.rate.output.destination.deliver(&result))
+        result.map_or(Ok(()), |result| destination.deliver(&result))
     }
 }
 

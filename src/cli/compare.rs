@@ -111,9 +111,10 @@ impl Arguments {
     }
 
     fn deliver(&self, table: impl FnOnce() -> String, document: &impl Serialize) -> Outcome {
-        match self.rate.common.output.format {
-            Format::Table => self.rate.common.output.destination.deliver(&table()),
-            Format::Json => self.rate.common.output.destination.deliver(&render::json(document)),
+        let rate::Output { format, destination } = &self.rate.common.output;
+        match format {
+            Format::Table => destination.deliver(&table()),
+            Format::Json => destination.deliver(&render::json(document)),
             _ => Err(Stop::Usage(
                 "with several files, or a run of bench or watch, --format must be table or json".into(),
             )),

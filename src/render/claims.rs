@@ -80,15 +80,12 @@ fn parts_read(page: &mut Page, parts: &[Part], assessment: &Assessment) {
 pub fn render(report: &Report, view: &table::View) -> String {
     let assessment = &report.assessment;
     let mut page = Page::default();
-    if assessment.measurement.is_none()
-        && let Some(check) = CrossCheck::of(assessment.claims_of(0))
-    {
-        page.styled(BOLD, &is_dmidecode_right(&check));
-    }
     let has_dmidecode =
         assessment.machine.pasted.as_ref().is_some_and(|pasted| pasted.parts.contains(&Part::Dmidecode));
-    if has_dmidecode && CrossCheck::of(assessment.claims_of(0)).is_none() {
-        page.styled(BOLD, "dmidecode states no Current Speed.");
+    match CrossCheck::of(assessment.claims_of(0)) {
+        Some(check) if assessment.measurement.is_none() => page.styled(BOLD, &is_dmidecode_right(&check)),
+        None if has_dmidecode => page.styled(BOLD, "dmidecode states no Current Speed."),
+        _ => {}
     }
     table::answer(&mut page, assessment);
     for (index, group) in assessment.groups.iter().enumerate() {

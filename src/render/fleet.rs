@@ -12,7 +12,6 @@ use truehz_probe::units::Mhz;
 
 use super::layout::{BOLD, CAUTION, DIM, Grid, PLAIN, Page, or_dash};
 use super::prometheus::{Metrics, flag};
-use crate::render::layout::paint;
 
 /// A larger fleet's table lists only the nodes that need attention.
 pub(super) const LISTED_IN_FULL: usize = 40;
@@ -185,7 +184,7 @@ fn problems(page: &mut Page, nodes: &[Node]) {
     }
     for (cause, nodes) in by_cause {
         let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
-        page.hanging(&paint(CAUTION, "Warning: "), &format!("{}: {cause}", listed(&names, 3)));
+        page.warning(&format!("{}: {cause}", listed(&names, 3)));
     }
 }
 
@@ -269,11 +268,9 @@ pub fn table(report: &FleetReport, lists_all: bool) -> String {
         node.flags.iter().for_each(|flag| *flags.entry((*flag, legend(*flag, Some(node)))).or_default() += 1);
     }
     for ((flag, legend), count) in flags {
-        page.hanging(&paint(CAUTION, "Warning: "), &format!("On {}, {legend}. [{flag}]", counted(count, "node")));
+        page.warning(&format!("On {}, {legend}. [{flag}]", counted(count, "node")));
     }
-    report.flags.iter().for_each(|flag| {
-        page.hanging(&paint(CAUTION, "Warning: "), &format!("In this cluster, {}. [{flag}]", legend(*flag, None)))
-    });
+    report.flags.iter().for_each(|flag| page.warning(&format!("In this cluster, {}. [{flag}]", legend(*flag, None))));
     problems(&mut page, &report.nodes);
     report.unchecked.iter().for_each(|what| page.note(&format!("Not checked: {what}.")));
     if report.nodes.iter().all(|node| node.survey.is_none())

@@ -107,6 +107,10 @@ impl Page {
         self.hanging(&paint(DIM, "Note: "), text);
     }
 
+    pub(crate) fn warning(&mut self, text: &str) {
+        self.hanging(&paint(CAUTION, "Warning: "), text);
+    }
+
     /// Each with its code last. A note asks for no action, and is left to JSON.
     pub fn warnings<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Warning>) {
         let needing_action = warnings.into_iter().filter(|warning| warning.severity == Severity::Warning);
@@ -114,7 +118,7 @@ impl Page {
             if index == 0 {
                 self.gap();
             }
-            self.hanging(&paint(CAUTION, "Warning: "), &format!("{message} [{}]", text::label(code)));
+            self.warning(&format!("{message} [{}]", text::label(code)));
         }
     }
 

@@ -98,7 +98,7 @@ pub fn render(report: &Report) -> String {
 
 fn of_report(metrics: &mut Metrics, report: &Report) {
     let assessment = &report.assessment;
-    let hertz = |mhz: Option<Mhz>| mhz.map(Mhz::hz);
+
     let about = vec![
         ("basis", label(&assessment.basis)),
         ("model", assessment.groups.first().map(|kind| kind.name.clone()).unwrap_or_default()),
@@ -106,7 +106,7 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
         ("hypervisor", assessment.machine.hypervisor.clone().unwrap_or_default()),
     ];
     metrics.gauge("info", "What was rated, and on which basis.", [(about, Some(1.0))]);
-    metrics.single("compute_hertz", "The CPU total of this run.", hertz(assessment.total_compute_mhz));
+    metrics.single("compute_hertz", "The CPU total of this run.", assessment.total_compute_mhz.map(Mhz::hz));
     metrics.single("confident", "1 if the confidence is high, else 0.", Some(flag(assessment.is_confident())));
     let totals = [
         ("measured", assessment.totals.measured_mhz),
@@ -117,7 +117,7 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
     metrics.gauge(
         "basis_compute_hertz",
         "The total on each basis.",
-        totals.map(|(basis, mhz)| (vec![("basis", basis.into())], hertz(mhz))),
+        totals.map(|(basis, mhz)| (vec![("basis", basis.into())], mhz.map(Mhz::hz))),
     );
     metrics.single(
         "nomad_detected_hertz",
@@ -155,7 +155,7 @@ fn of_report(metrics: &mut Metrics, report: &Report) {
                 ("kind", claim.kind.to_string()),
                 ("verdict", label(&claim.verdict)),
             ],
-            hertz(claim.mhz),
+            claim.mhz.map(Mhz::hz),
         )
     });
     metrics.gauge("claim_hertz", "What each source claims for each group of cores.", claims);

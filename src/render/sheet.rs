@@ -3,10 +3,9 @@
 use truehz_core::rating::Basis;
 use truehz_core::sheet::Authority;
 use truehz_core::sheet::rebuild::Action;
-use truehz_core::words::counted;
+use truehz_core::words::{counted, listed};
 
 use super::layout::{BOLD, Page, paint};
-use crate::render::layout::CAUTION;
 use crate::report::sheet::{KindEntry, SheetReport};
 
 /// The table names this many of the inputs that were left out for one reason. JSON has them all.
@@ -55,7 +54,7 @@ fn kind(page: &mut Page, kind: &KindEntry) {
         page.field("  Machine", name);
     }
     if let Some(safeguard) = &kind.safeguard {
-        page.hanging(&paint(CAUTION, "Warning: "), &format!("Not replaced: {safeguard}. --force replaces it."));
+        page.warning(&format!("Not replaced: {safeguard}. --force replaces it."));
     }
 }
 
@@ -63,19 +62,13 @@ fn problems(page: &mut Page, report: &SheetReport) {
     for fault in &report.unreadable {
         let kind = &fault.kind;
         let error = &fault.error;
-        page.hanging(
-            &paint(CAUTION, "Warning: "),
-            &format!(
-                "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
-            ),
-        );
+        page.warning(&format!(
+            "The entry {kind} cannot be read: {error}. Mend it with `truehz sheet set` or `truehz sheet remove`."
+        ));
     }
     for skipped in &report.skipped {
-        let mut names = skipped.inputs[..skipped.inputs.len().min(MOST_NAMED)].join(", ");
-        if skipped.inputs.len() > MOST_NAMED {
-            names += &format!(" and {} more (--format json lists them)", skipped.inputs.len() - MOST_NAMED);
-        }
-        page.hanging(&paint(CAUTION, "Warning: "), &format!("Left out {names}: {}.", skipped.reason));
+        let hint = if skipped.inputs.len() > MOST_NAMED { " (--format json lists them)" } else { "" };
+        page.warning(&format!("Left out {}{hint}: {}.", listed(&skipped.inputs, MOST_NAMED), skipped.reason));
     }
 }
 
