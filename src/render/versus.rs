@@ -19,7 +19,7 @@ pub(crate) fn progress(rounds: usize, estimate: Option<Estimate>) -> String {
 /// What the doubt is, and what would help.
 fn doubt_in_words(doubt: Doubt) -> &'static str {
     match doubt {
-        Doubt::OutOfTime => "The time ran out. Give a longer --duration, or a wider --margin.",
+        Doubt::OutOfTime => "The time ran out. Give a longer --duration.",
         Doubt::Interrupted => "The run was interrupted.",
         Doubt::TooShort => {
             "Both commands take under 10 ms, which is mostly the start of the shell. Give them more work."
@@ -165,6 +165,7 @@ mod tests {
         let times = Both::by(|side| Times {
             wall_seconds: times.of(side) + 0.002,
             cpu_seconds: Some(*times.of(side)),
+            waits: None,
             activity: None,
         });
         let round = Round { cpu: Some(0), first: Side::Old, times };

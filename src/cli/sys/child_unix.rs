@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::resource::{Resource, Usage, UsageWho, getrusage, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
 use nix::unistd::{Pid, getpgid, getpgrp};
@@ -141,10 +141,13 @@ impl Drop for Caught {
     }
 }
 
+pub(super) fn cpu_seconds(usage: &Usage) -> f64 {
+    (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+}
+
 /// The CPU time of all the children that this process has waited for.
-pub(super) fn childrens_seconds() -> Option<f64> {
-    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
-    Some((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
+fn childrens_seconds() -> Option<f64> {
+    getrusage(UsageWho::RUSAGE_CHILDREN).ok().as_ref().map(cpu_seconds)
 }
 
 impl Runner {

@@ -11,6 +11,7 @@ pub(crate) struct Finish {
     pub status: ExitStatus,
     pub at: Instant,
     pub cpu_seconds: Option<f64>,
+    pub waits: Option<u32>,
 }
 
 #[cfg(windows)]
@@ -48,7 +49,9 @@ impl Waiter {
 
     /// Waits for all of them. `None` if a signal came.
     pub(crate) fn wait(&mut self, children: &mut [Child]) -> io::Result<Option<Vec<Finish>>> {
-        let finish = |child: &mut Child| Ok(Finish { status: child.wait()?, at: Instant::now(), cpu_seconds: None });
+        let finish = |child: &mut Child| {
+            Ok(Finish { status: child.wait()?, at: Instant::now(), cpu_seconds: None, waits: None })
+        };
         let finishes = children.iter_mut().map(finish).collect::<io::Result<_>>()?;
         Ok((!self.0.load(Ordering::SeqCst)).then_some(finishes))
     }

@@ -5,11 +5,12 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::child::{Caught, childrens_seconds};
+use super::child::{Caught, cpu_seconds};
 
 /// The time that a command has to clean up before it is killed.
 const GRACE: Duration = Duration::from_secs(1);
@@ -22,6 +23,7 @@ pub(crate) struct Finish {
     pub status: ExitStatus,
     pub at: Instant,
     pub cpu_seconds: Option<f64>,
+    pub waits: Option<u32>,
 }
 
 /// In a process group of its own, so that all of it can be ended.
@@ -86,10 +88,15 @@ impl Waiter {
                 return Ok(None);
             }
             for (child, finish) in running {
-                let before = childrens_seconds();
+                let before = getrusage(UsageWho::RUSAGE_CHILDREN)?;
                 if let Some(status) = child.try_wait()? {
-                    let cpu_seconds = childrens_seconds().zip(before).map(|(now, before)| now - before);
-                    *finish = Some(Finish { status, at: Instant::now(), cpu_seconds });
+                    let now = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+                    *finish = Some(Finish {
+                        status,
+                        at: Instant::now(),
+                        cpu_seconds: Some(cpu_seconds(&now) - cpu_seconds(&before)),
+                        waits: (now.voluntary_context_switches() - before.voluntary_context_switches()).try_into().ok(),
+                    });
                 }
             }
         }

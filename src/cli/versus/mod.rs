@@ -41,7 +41,7 @@ enum MethodChoice {
 
 #[derive(Args)]
 #[command(
-    after_help = "Each command runs many times, also at the same time as the other. Its input is empty, and its \
+    after_help = "Each command runs many times, also at the same time as the other, so give each its own output files. Its input is empty, and its \
                         output is shown only if it fails. truehz exits 0 for same or faster, 3 for slower, and 1 for inconclusive."
 )]
 pub(super) struct Arguments {

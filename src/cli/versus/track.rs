@@ -102,7 +102,12 @@ impl Track {
             }
             let in_microseconds = |seconds: f64| (seconds * 1e6).round() / 1e6;
             let wall_seconds = in_microseconds((finish.at - at).as_secs_f64());
-            times.push(Times { wall_seconds, cpu_seconds: finish.cpu_seconds.map(in_microseconds), activity: None });
+            times.push(Times {
+                wall_seconds,
+                cpu_seconds: finish.cpu_seconds.map(in_microseconds),
+                waits: finish.waits,
+                activity: None,
+            });
         }
         if were_left { Err(Mishap::LeftRunning) } else { Ok(times) }
     }

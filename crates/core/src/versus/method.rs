@@ -11,6 +11,11 @@ const SHORTEST: f64 = 0.01;
 /// A command waits if it sleeps for this part of its time, and does its work elsewhere if for the second.
 const WAITS: f64 = 0.1;
 const WORKS_ELSEWHERE: f64 = 0.9;
+/// The looks at a command mostly miss waits of this many seconds. So one also waits if it has over twice as many waits as
+/// the other, and those would matter at this length.
+const SHORT_WAIT: f64 = 0.0005;
+/// Beside a rival, a command that sleeps for more than this part of its time may take no longer, and yet be no harness.
+const MOSTLY_ASLEEP: f64 = 0.8;
 /// A command with more runnable threads than this is parallel. A runtime's helper threads add up to a quarter.
 const PARALLEL_THREADS: f64 = 1.4;
 /// Two commands differ in parallelism if all runs of one have this many times the threads of all runs of the other.
@@ -58,6 +63,12 @@ pub(super) fn are_too_short(alone: &[Round]) -> bool {
     ranges(alone, wall).is_some_and(|walls| walls.old.least.max(walls.new.least) < SHORTEST)
 }
 
+fn has_more_waits(alone: &[Round], side: Side, margin: f64) -> Option<bool> {
+    let waits = ranges(alone, |times| Some(times.waits?.into()))?;
+    let extra = waits.of(side).least - 2.0 * waits.of(side.other()).most;
+    Some(extra * SHORT_WAIT > margin / 2.0 * range(alone, side, wall)?.least)
+}
+
 /// What the runs alone have against comparing CPU times. Those would miss any difference in sleep or in parallelism.
 pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
     let asleep = |side| stats::median(alone.iter().filter_map(|round| Some(round.times.of(side).activity?.asleep)));
@@ -69,9 +80,11 @@ pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
     let most_asleep = old.max(new);
     let has_more_threads =
         |side: Side| threads.of(side).least > PARALLEL_THREADS.min(MORE_THREADS * threads.of(side.other()).most);
+    let differ_in_waits = (new - old).abs() > margin / 2.0
+        || Side::ALL.into_iter().any(|side| has_more_waits(alone, side, margin) == Some(true));
     if most_asleep > WORKS_ELSEWHERE {
         Some(Obstacle::WorkElsewhere)
-    } else if most_asleep > WAITS || (new - old).abs() > margin / 2.0 {
+    } else if most_asleep > WAITS || differ_in_waits {
         Some(Obstacle::Waits)
     } else if Side::ALL.into_iter().any(has_more_threads) {
         Some(Obstacle::Parallel)
@@ -80,10 +93,10 @@ pub(super) fn obstacle(alone: &[Round], margin: f64) -> Option<Obstacle> {
     }
 }
 
-/// Whether a rival would hold up both commands. One that mostly sleeps takes the same time beside it, and is no harness.
-pub(super) fn mostly_compute(alone: &[Round]) -> bool {
+/// Whether a rival would hold up both commands.
+pub(super) fn compute_enough(alone: &[Round]) -> bool {
     ranges(alone, |times| Some(times.activity?.asleep))
-        .is_some_and(|asleep| asleep.old.least.max(asleep.new.least) < 0.5)
+        .is_some_and(|asleep| asleep.old.least.max(asleep.new.least) < MOSTLY_ASLEEP)
 }
 
 fn is_fixed(alone: &[Round], shared: &[Round], side: Side) -> Option<bool> {

@@ -56,6 +56,9 @@ pub struct Times {
     pub wall_seconds: f64,
     /// Of all of its processes that were waited for. Null on Windows.
     pub cpu_seconds: Option<f64>,
+    /// How often its threads gave up the CPU to wait: their voluntary context switches. `None` on Windows.
+    #[serde(skip)]
+    pub waits: Option<u32>,
     /// Known only for a run alone.
     #[serde(skip)]
     pub activity: Option<Activity>,

@@ -4,6 +4,7 @@ use truehz_probe::cpuset::CpuId;
 use truehz_probe::units::tidy;
 
 use super::{Both, Doubt, Estimate, Method, Mishap, Obstacle, Racetrack, Round, Side, Verdict, VersusReport, method};
+use crate::text::label;
 use crate::{SCHEMA, VERSION};
 
 /// With fewer rounds, their scatter is too little known.
@@ -44,7 +45,6 @@ impl<T: Racetrack> Race<'_, T> {
         let earlier = self.track.alone(first, is_followed)?;
         let later = self.track.alone(first.other(), is_followed)?;
         let times = Both::by(|side| if side == first { earlier } else { later });
-        log::debug!("alone: {times:?}");
         self.alone.push(Round { cpu: None, first, times });
         Ok(())
     }
@@ -93,6 +93,12 @@ impl<T: Racetrack> Race<'_, T> {
         self.obstacle = self.obstacle_so_far();
         let suitable = if self.obstacle.is_some() { Method::Alternating } else { Method::SharedCpu };
         self.method = self.options.method.unwrap_or(suitable);
+        log::debug!(
+            "method: {} after {} rounds alone; against sharing a CPU: {}",
+            label(&self.method),
+            self.alone.len(),
+            self.obstacle.as_ref().map_or("nothing".into(), label)
+        );
         Ok(())
     }
 
@@ -179,7 +185,7 @@ impl<T: Racetrack> Race<'_, T> {
         // A harness shows its fixed time only beside a rival.
         let has_had_no_rival =
             matches!(self.obstacle, Some(Obstacle::Parallel | Obstacle::Waits)) && self.options.method.is_none();
-        if has_had_no_rival && verdict == Some(Verdict::Same) && method::mostly_compute(&self.alone) {
+        if has_had_no_rival && matches!(verdict, None | Some(Verdict::Same)) && method::compute_enough(&self.alone) {
             match self.run_shared() {
                 Ok(()) | Err(Mishap::Failed(_)) => {}
                 Err(mishap) => return Err(mishap),

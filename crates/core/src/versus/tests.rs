@@ -10,14 +10,22 @@ struct Program {
     work: f64,
     sleep: f64,
     threads: f64,
+    waits: u32,
     is_fixed_time: bool,
     /// What it costs beyond that with a CPU's caches to itself.
     factor_alone: f64,
     takes_lock: bool,
 }
 
-const SERIAL: Program =
-    Program { work: 0.3, sleep: 0.0, threads: 1.0, is_fixed_time: false, factor_alone: 1.0, takes_lock: false };
+const SERIAL: Program = Program {
+    work: 0.3,
+    sleep: 0.0,
+    threads: 1.0,
+    waits: 2,
+    is_fixed_time: false,
+    factor_alone: 1.0,
+    takes_lock: false,
+};
 
 struct Host {
     rng: Rng,
@@ -48,12 +56,13 @@ impl Racetrack for Host {
         let program = *self.programs.of(side);
         let slowness = self.slowness() * self.noise(self.noise_alone) * program.factor_alone;
         let cpu = program.work * if program.is_fixed_time { 1.0 } else { slowness };
-        let wall_seconds = cpu / program.threads + program.sleep;
+        let sleep = if program.sleep > 0.0 { program.sleep * self.noise(self.noise_alone) } else { 0.0 };
+        let wall_seconds = cpu / program.threads + sleep;
         // The very first run finds the caches cold, and waits for the disk.
         let asleep = if self.seconds == 0.0 { 0.5 } else { program.sleep / wall_seconds };
         self.seconds += wall_seconds;
         let activity = is_followed.then_some(Activity { asleep, threads: program.threads });
-        Ok(Times { wall_seconds, cpu_seconds: Some(cpu), activity })
+        Ok(Times { wall_seconds, cpu_seconds: Some(cpu), waits: Some(program.waits), activity })
     }
 
     fn together(&mut self, _: CpuId, first: Side) -> Result<Both<Times>, Mishap> {
@@ -72,6 +81,7 @@ impl Racetrack for Host {
         Ok(Both::by(|side| Times {
             wall_seconds: cpu.of(side) + cpu.old.min(cpu.new) + self.programs.of(side).sleep,
             cpu_seconds: Some(*cpu.of(side)),
+            waits: None,
             activity: None,
         }))
     }
@@ -132,7 +142,7 @@ fn what_cpu_time_cannot_see_is_never_called_the_same() {
     let parallel = Program { threads: 2.0, ..SERIAL };
     let fixed = Program { is_fixed_time: true, ..SERIAL };
     let fixed_parallel = Program { threads: 2.0, ..fixed };
-    let fixed_after_wait = Program { sleep: 0.06, ..fixed };
+    let fixed_after_wait = Program { sleep: 0.4, ..fixed };
     for (old, new, obstacle, doubt) in [
         (SERIAL, Program { sleep: 0.015, ..SERIAL }, Some(Obstacle::Waits), None),
         (SERIAL, Program { sleep: 9.0, ..SERIAL }, Some(Obstacle::WorkElsewhere), None),
@@ -151,6 +161,18 @@ fn what_cpu_time_cannot_see_is_never_called_the_same() {
 }
 
 #[test]
+fn many_short_waits_count_although_no_look_sees_them() {
+    let obstacle = |waits| simulate(1, Both { old: SERIAL, new: Program { waits, ..SERIAL } }, QUIET, None).obstacle;
+    assert_eq!([8, 22].map(obstacle), [None, Some(Obstacle::Waits)]);
+}
+
+#[test]
+fn a_harness_is_named_also_when_the_time_runs_out() {
+    let report = simulate(1, Both::by(|_| Program { sleep: 0.2, is_fixed_time: true, ..SERIAL }), [0.005, 0.2], None);
+    assert!(report.seconds >= 60.0 && report.doubt == Some(Doubt::FixedTime), "{:?}", report.doubt);
+}
+
+#[test]
 fn a_command_that_waits_is_no_harness() {
     for sleep in [0.06, 0.25, 30.0] {
         assert_eq!(
@@ -164,8 +186,12 @@ fn a_command_that_waits_is_no_harness() {
 #[test]
 fn a_wait_in_half_of_the_runs_counts() {
     let round = |asleep| {
-        let times =
-            |asleep| Times { wall_seconds: 1.0, cpu_seconds: None, activity: Some(Activity { asleep, threads: 1.0 }) };
+        let times = |asleep| Times {
+            wall_seconds: 1.0,
+            cpu_seconds: None,
+            waits: None,
+            activity: Some(Activity { asleep, threads: 1.0 }),
+        };
         Round { cpu: None, first: Side::Old, times: Both { old: times(0.0), new: times(asleep) } }
     };
     let obstacle = |asleep: [f64; 2]| method::obstacle(&asleep.map(round), 0.02);
@@ -178,7 +204,7 @@ fn a_wait_in_half_of_the_runs_counts() {
 #[test]
 fn one_fast_cpu_does_not_make_a_harness() {
     let round = |cpu, cpu_seconds, wall_seconds| {
-        let times = Times { wall_seconds, cpu_seconds: Some(cpu_seconds), activity: None };
+        let times = Times { wall_seconds, cpu_seconds: Some(cpu_seconds), waits: None, activity: None };
         Round { cpu, first: Side::Old, times: Both::by(|_| times) }
     };
     let alone = [round(None, 0.4, 0.4)];
