@@ -123,3 +123,71 @@ fn the_promises_hold_for_any_figures() {
         assert_eq!(again.stored, Some(settled.stored), "the same reading again moves nothing");
     }
 }
+
+fn changed(mut candidate: Candidate, change: impl FnOnce(&mut StoredTotal)) -> Candidate {
+    change(&mut candidate.stored);
+    candidate
+}
+
+/// After two readings that agree.
+fn reason_for(held: &Candidate, new: &Candidate, rules: Rules) -> Reason {
+    decide(&stored(held), &Fit::Same, Some(new), Some(new), rules).reason
+}
+
+#[test]
+fn a_lower_scale_lets_no_fast_reading_raise_the_total_at_a_boot() {
+    use Reason::{NotRaisedAtBoot, PolicyChanged};
+    let scaled = |candidate, scale: &str| changed(candidate, |total| total.policy.scale = scale.parse().unwrap());
+    let boot = Rules { is_boot: true, ..RULES };
+    let other_basis = changed(scaled(sure(5000), "0.9"), |total| total.policy.basis = Basis::Nominal);
+    for (held, new, rules, reason) in [
+        (sure(4000), scaled(sure(5000), "0.9"), boot, NotRaisedAtBoot),
+        (sure(4000), scaled(sure(5000), "0.9"), RULES, PolicyChanged),
+        (sure(4000), scaled(sure(5000), "1.1"), boot, PolicyChanged),
+        (sure(4000), scaled(sure(4000), "0.9"), boot, PolicyChanged),
+        (sure(4000), scaled(sure(3600), "0.9"), boot, PolicyChanged),
+        (sure(4000), scaled(agreed(5000), "0.9"), boot, PolicyChanged),
+        (sure(4000), other_basis, boot, PolicyChanged),
+        (own(4000, Confidence::Low), scaled(sure(5000), "0.9"), boot, PolicyChanged),
+    ] {
+        assert_eq!(reason_for(&held, &new, rules), reason, "{held:?} {new:?}");
+    }
+}
+
+#[test]
+fn each_rule_holds_only_in_its_own_case() {
+    use Reason::*;
+    let by_work = |candidate, version| changed(candidate, |total| total.work_version = Some(version));
+    let fixed = changed(sure(3000), |total| total.policy.fixed = Some(truehz_core::rating::Override::Total(mhz(3000))));
+    for (held, new, reason) in [
+        (by_work(sure(4000), 1), by_work(sure(6000), 2), OtherWorkload),
+        (by_work(sure(4000), 1), by_work(sure(6000), 1), BeyondTolerance),
+        (sure(4000), by_work(sure(6000), 1), BeyondTolerance),
+        (sure(4000), with(Outcome::Slower, sure(3900)), WithinTolerance),
+        (agreed(4000), with(Outcome::Slower, sure(4100)), WithinTolerance),
+        (agreed(4000), with(unreachable(), fixed), PolicyChanged),
+        (own(4000, Confidence::Low), own(4100, Confidence::Low), WithinTolerance),
+        (own(4000, Confidence::Low), own(6000, Confidence::Low), Untrusted),
+    ] {
+        assert_eq!(reason_for(&held, &new, RULES), reason, "{held:?} {new:?}");
+    }
+    let assumed = |total| own(total, Confidence::Assumed);
+    assert_eq!(reason_for(&assumed(4000), &assumed(6000), Rules { is_boot: true, ..RULES }), BeyondTolerance);
+}
+
+#[test]
+fn force_overrides_a_shells_limits_but_lowers_nothing_on_a_doubted_reading() {
+    let force = Rules { force: true, ..RULES };
+    let low = |total| own(total, Confidence::Low);
+    let limited = decide(&stored(&sure(4000)), &Fit::OtherLimits(Vec::new()), Some(&sure(2000)), None, force);
+    assert_eq!(limited.reason, Reason::Forced);
+    assert_eq!(reason_for(&sure(4000), &low(5000), force), Reason::Untrusted);
+    assert_eq!(
+        [3999, 4000].map(|total| reason_for(&low(4000), &low(total), force)),
+        [Reason::Untrusted, Reason::Forced]
+    );
+
+    let rules = Rules { fallback_mhz: Some(4000), ..RULES };
+    let is_stored = |total| decide(&Found::Absent, &Fit::Same, Some(&low(total)), None, rules).stored.is_some();
+    assert_eq!([3999, 4000].map(is_stored), [false, true]);
+}

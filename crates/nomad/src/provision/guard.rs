@@ -168,3 +168,62 @@ impl Verdict {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn change(before: u64, after: u64) -> TotalChange {
+        TotalChange {
+            before_mhz: Some(before),
+            after_mhz: Some(after),
+            is_predicted: false,
+            returns_to_detection: false,
+        }
+    }
+
+    /// Nomad has a total of 6000 MHz there. The jobs and the agent's reservation hold 4000.
+    fn node(status: &str) -> Occupancy {
+        let capacity = Capacity { total_mhz: 6000, reserved_mhz: 500, ..Capacity::default() };
+        Occupancy::Seen(SeenNode {
+            status: status.into(),
+            capacity,
+            detected_mhz: Some(3000),
+            allocated_mhz: 3500,
+            hidden: None,
+        })
+    }
+
+    #[test]
+    fn a_total_goes_down_only_to_what_the_jobs_of_a_ready_node_hold() {
+        let is_refused = |change, status| judge(change, || node(status)).is_refusal();
+        assert_eq!(judge(change(6000, 4000), || node("ready")), Verdict::Fits { allocated_mhz: 3500 });
+        assert!(is_refused(change(6000, 3999), "ready") && is_refused(change(6000, 4000), "down"));
+        assert!(is_refused(TotalChange { returns_to_detection: true, ..change(6000, 7000) }, "ready"));
+        assert!(is_refused(TotalChange { is_predicted: true, ..change(2000, 3000) }, "ready"));
+
+        // Nomad has not taken the stored 8000 yet.
+        assert_eq!(judge(change(8000, 6000), || node("ready")), Verdict::Passed);
+        assert!(is_refused(change(8000, 6000), "down"));
+        assert!(!is_refused(TotalChange { is_predicted: true, ..change(2000, 6000) }, "down"));
+    }
+
+    #[test]
+    fn no_answer_stops_only_a_change_that_may_be_lower() {
+        assert_eq!(judge(change(4000, 4000), || unreachable!()), Verdict::Passed);
+        let is_refused = |change| judge(change, || Occupancy::Unknown(String::new())).is_refusal();
+        assert!(is_refused(change(4000, 3999)) && is_refused(TotalChange { before_mhz: None, ..change(0, 9000) }));
+        assert!(!is_refused(TotalChange { is_predicted: true, ..change(4000, 4000) }));
+    }
+
+    #[test]
+    fn only_a_lower_total_is_warned_of_and_a_boot_gets_no_flag() {
+        assert!(Verdict::Passed.warning(change(4000, 5000), false).is_none());
+        assert_eq!(Verdict::Passed.warning(change(5000, 4000), false).unwrap().code, Code::LowersTotal);
+        let refused = judge(change(5000, 4000), || Occupancy::Unknown("no route".into()));
+        let [by_hand, at_boot] =
+            [false, true].map(|is_boot| refused.warning(change(5000, 4000), is_boot).unwrap().message);
+        assert!(by_hand.contains("no route") && by_hand.contains("--allow-over-allocation"));
+        assert!(at_boot.contains("at boot") && !at_boot.contains("--"));
+    }
+}

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use truehz_probe::measurement::{Doubt, Load, Measurement, Shares};
 use truehz_probe::units::{Mhz, Share};
 
-use super::{Health, Thresholds};
 use crate::assess::{Judged, assess};
 use crate::host::{Host, Root};
+use crate::judge::{Health, Thresholds};
 use crate::machine::Machine;
 use crate::rating::Policy;
 use crate::stored::report::Saved;
