@@ -167,6 +167,8 @@ fn healthy_needs_something_to_compare_with() {
     let sheet = machine.beside("sheet.toml");
     crate::sheet::build(&sheet, &[2500.0; 3].map(Machine::sure)).exits(0);
     check(&intel(3000.0), &["--sheet", &sheet]).exits(1).shows("no entry");
+    // The stated base clock does not stand in for a sheet that was asked for.
+    check(&intel(3000.0), &["--sheet", &machine.beside("absent.toml")]).exits(1).shows("unknown:");
 }
 
 #[test]

@@ -57,6 +57,7 @@ fn worked_cases() {
     for (held, first, second, total, why) in [
         (sure(4000), sure(4600), sure(4600), 4000, WithinTolerance),
         (sure(4000), sure(4700), sure(4650), 4650, BeyondTolerance),
+        (sure(4000), sure(4650), sure(4700), 4650, BeyondTolerance),
         (sure(4000), sure(3000), sure(3900), 4000, Unconfirmed),
         (sure(4000), sure(3000), low(3000), 4000, Unconfirmed),
         (sure(4000), sure(3000), sure(5000), 4000, Unconfirmed),

@@ -65,6 +65,8 @@ fn the_peak_of_a_clock_that_jumps_can_break_a_promise_and_cannot_keep_one() {
     jumping(0..4, Doubt::Unsteady, 3000).is("unknown");
     jumping(0..4, Doubt::Disturbed, 2500).is("unknown");
     jumping(0..1, Doubt::Unsteady, 2500).doubting(1..4, Doubt::Disturbed).is("unknown");
+    let of_eight = Scene::guest(&[2400; 8]).each_cpu(|cpu| cpu.peak = Some(mhz(2500))).expecting(3000);
+    of_eight.doubting(0..4, Doubt::Unsteady).doubting(4..8, Doubt::Disturbed).is("slow");
     assert!(jumping(0..4, Doubt::Unsteady, 3000).judged().assessment.expected.unwrap().distance.is_none());
 }
 

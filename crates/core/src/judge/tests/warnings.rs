@@ -112,6 +112,18 @@ fn only_a_guest_shares_its_core_with_another_vm() {
 }
 
 #[test]
+fn a_measurement_that_failed_is_a_warning_with_its_reason() {
+    let Scene { machine, policy, thresholds, .. } = Scene::guest(&[2000]);
+    let failed = Err("the timer stalled".to_owned()).into();
+    let warnings = assess(machine.with(&failed), &policy, &thresholds, None).assessment.warnings;
+    assert!(
+        warnings
+            .iter()
+            .any(|warning| warning.code == Code::NotMeasured && warning.message.contains("the timer stalled"))
+    );
+}
+
+#[test]
 fn only_linux_misses_sysfs() {
     assert!(Scene::guest(&[2000]).warns(Code::NoSysfs));
     assert!(!Scene::guest(&[2000]).with(|scene| scene.machine.host.is_linux = false).warns(Code::NoSysfs));
