@@ -16,17 +16,17 @@ pub(crate) use expected::Promise;
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use slow::Thresholds;
-use slow::{Shortfall, Standard, Trust};
+use slow::{Shortfall, Standard, Trust, in_words};
 use strum::{Display, VariantArray};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::measurement::{Measurement, OneCore};
-use truehz_probe::units::{Mhz, Share, nearest, tidy};
+use truehz_probe::units::{Mhz, tidy};
 
 use crate::advice::{Advice, Problem};
 use crate::causes::{self, Cause, Inquiry, JudgedCpu, Limit};
 use crate::machine::Evidence;
 use crate::rating::{CoreGroup, Rating, lowest_base};
-use crate::sheet::{Lag, Outcome, Standing};
+use crate::sheet::{Outcome, Standing};
 use crate::text::label;
 use crate::warning::{Code, Warning};
 use crate::words::{counted, range};
@@ -85,29 +85,6 @@ impl Case<'_> {
     /// The measurement, unless its timings show no real clock.
     fn real_measurement(&self) -> Option<&Measurement> {
         if self.evidence.host.platform.emulator.is_some() { None } else { self.rating.measurement.as_ref() }
-    }
-
-    fn shortfalls(&self, trust: Trust) -> Vec<Shortfall> {
-        let host = self.evidence.host;
-        let Some(measurement) = self.real_measurement() else { return Vec::new() };
-        let mut all = Vec::from_iter(self.promise.and_then(|promise| promise.shortfall.clone()));
-        let mut below_base = slow::below_base(host, self.rating, measurement, trust, self.thresholds.expected);
-        below_base.retain(|low| all.iter().all(|missed| low.cpus.outside(&missed.cpus).is_some()));
-        all.extend(below_base);
-        all.extend(slow::behind_peers(host, self.rating, measurement, trust));
-        let behind_sheet = |lag: Lag, standard| Shortfall {
-            cpus: self.evidence.cpus.clone(),
-            socket: None,
-            standard,
-            found: lag.reading.get(),
-            wanted: lag.usual.get(),
-        };
-        if let Some(standing) = self.standing {
-            all.extend(standing.lag.map(|lag| behind_sheet(lag, Standard::Sheet)));
-            all.extend(standing.work_lag.map(|lag| behind_sheet(lag, Standard::SheetWork)));
-        }
-        all.extend(slow::over_max_steal(host, self.thresholds.max_steal, measurement));
-        all
     }
 
     /// How one core alone falls short, unless the operator expects no more, or a setting asks for that clock.
@@ -264,25 +241,6 @@ impl Case<'_> {
             .map(|found| slow::below_base(evidence.host, rating, found, Trust::OnlyConfident, None));
         let is_throttled = is_pinned || below_base.is_some_and(|shortfalls| !shortfalls.is_empty());
         Judgement { finding, is_throttled, limits, warnings }
-    }
-}
-
-/// How some shortfalls of one standard fall short, such as "at 800 of 2000 MHz".
-fn in_words(standard: Standard, shortfalls: &[&Shortfall]) -> String {
-    let found = range(shortfalls.iter().map(|shortfall| nearest(shortfall.found)));
-    let wanted = range(shortfalls.iter().map(|shortfall| nearest(shortfall.wanted)));
-    let Shortfall { found: first, wanted: first_wanted, .. } = shortfalls[0];
-    match standard {
-        Standard::BaseClock | Standard::PeersClock => format!("at {found} of {wanted} MHz"),
-        Standard::ExpectedClock => format!("at {found} of the expected {wanted} MHz"),
-        Standard::Sheet => format!("at {found} of the sheet's {wanted} MHz"),
-        Standard::SheetWork => format!("doing {} of the sheet's work", Share::from(first / first_wanted)),
-        Standard::OneCore => format!("at {found} of {wanted} MHz with only one busy"),
-        Standard::Boost => format!("one core at {found} of {wanted} MHz"),
-        Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(first / first_wanted)),
-        Standard::PeersSteal | Standard::MaxSteal => {
-            format!("losing {} of the time to steal", Share::from(1.0 - first))
-        }
     }
 }
 

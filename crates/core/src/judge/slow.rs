@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use truehz_probe::cpuset::{CpuId, CpuSet};
 use truehz_probe::measurement::{CpuClock, Doubt, Load, Measurement};
 use truehz_probe::stats;
-use truehz_probe::units::{Mhz, Share};
+use truehz_probe::units::{Mhz, Share, nearest};
 
+use super::Case;
 use crate::host::Host;
 use crate::rating::core_groups::alike;
 use crate::rating::{CoreGroup, Rating, Source};
+use crate::sheet::Lag;
 use crate::warning::{Code, Warning};
-use crate::words::above_or_below;
+use crate::words::{above_or_below, range};
 
 /// Cores under this part of their base clock are throttled. Wide vector code may run well below it by design.
 const FAR_BELOW: f64 = 0.8;
@@ -231,7 +233,7 @@ pub(super) fn below_base(
 }
 
 /// The CPUs that lose over `--max-steal`, if the whole machine does. That needs no clock, so it holds at any confidence.
-pub(super) fn over_max_steal(host: &Host, max_steal: f64, measurement: &Measurement) -> Option<Shortfall> {
+fn over_max_steal(host: &Host, max_steal: f64, measurement: &Measurement) -> Option<Shortfall> {
     let least_left = 1.0 - max_steal;
     if measurement.mean_share(|shares| shares.steal)?.get() <= max_steal {
         return None;
@@ -245,7 +247,7 @@ pub(super) fn over_max_steal(host: &Host, max_steal: f64, measurement: &Measurem
 }
 
 /// The CPUs that are far behind those that the machine says are alike.
-pub(super) fn behind_peers(host: &Host, rating: &Rating, measurement: &Measurement, trust: Trust) -> Vec<Shortfall> {
+fn behind_peers(host: &Host, rating: &Rating, measurement: &Measurement, trust: Trust) -> Vec<Shortfall> {
     let readings_of = |cpus: &CpuSet| -> Vec<&CpuClock> {
         cpus.iter()
             .filter_map(|cpu| measurement.of(cpu))
@@ -266,6 +268,51 @@ pub(super) fn behind_peers(host: &Host, rating: &Rating, measurement: &Measureme
         }
     }
     all
+}
+
+impl Case<'_> {
+    /// All the ways in which some CPUs fall short while all are busy.
+    pub(super) fn shortfalls(&self, trust: Trust) -> Vec<Shortfall> {
+        let host = self.evidence.host;
+        let Some(measurement) = self.real_measurement() else { return Vec::new() };
+        let mut all = Vec::from_iter(self.promise.and_then(|promise| promise.shortfall.clone()));
+        let mut low_cpus = below_base(host, self.rating, measurement, trust, self.thresholds.expected);
+        low_cpus.retain(|low| all.iter().all(|missed| low.cpus.outside(&missed.cpus).is_some()));
+        all.extend(low_cpus);
+        all.extend(behind_peers(host, self.rating, measurement, trust));
+        let behind_sheet = |lag: Lag, standard| Shortfall {
+            cpus: self.evidence.cpus.clone(),
+            socket: None,
+            standard,
+            found: lag.reading.get(),
+            wanted: lag.usual.get(),
+        };
+        if let Some(standing) = self.standing {
+            all.extend(standing.lag.map(|lag| behind_sheet(lag, Standard::Sheet)));
+            all.extend(standing.work_lag.map(|lag| behind_sheet(lag, Standard::SheetWork)));
+        }
+        all.extend(over_max_steal(host, self.thresholds.max_steal, measurement));
+        all
+    }
+}
+
+/// How some shortfalls of one standard fall short, such as "at 800 of 2000 MHz".
+pub(super) fn in_words(standard: Standard, shortfalls: &[&Shortfall]) -> String {
+    let found = range(shortfalls.iter().map(|shortfall| nearest(shortfall.found)));
+    let wanted = range(shortfalls.iter().map(|shortfall| nearest(shortfall.wanted)));
+    let Shortfall { found: first, wanted: first_wanted, .. } = shortfalls[0];
+    match standard {
+        Standard::BaseClock | Standard::PeersClock => format!("at {found} of {wanted} MHz"),
+        Standard::ExpectedClock => format!("at {found} of the expected {wanted} MHz"),
+        Standard::Sheet => format!("at {found} of the sheet's {wanted} MHz"),
+        Standard::SheetWork => format!("doing {} of the sheet's work", Share::from(first / first_wanted)),
+        Standard::OneCore => format!("at {found} of {wanted} MHz with only one busy"),
+        Standard::Boost => format!("one core at {found} of {wanted} MHz"),
+        Standard::PeersWork => format!("doing {} of the other CPUs' work", Share::from(first / first_wanted)),
+        Standard::PeersSteal | Standard::MaxSteal => {
+            format!("losing {} of the time to steal", Share::from(1.0 - first))
+        }
+    }
 }
 
 impl Shortfall {
