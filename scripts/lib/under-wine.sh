@@ -38,6 +38,14 @@ code=0
 wine "$exe" watch -- tool 2>said || code=$?
 [ $code = 7 ] || fail "watch gave exit code $code for a batch file: $(cat said)"
 
+say "versus alternates, and shows the output of a command that fails"
+line="\"$(winepath -w "$exe")\" --version"
+wine "$exe" versus "$line" "$line && $line && $line && $line" --duration 5s --format json >versus.json || true
+expect versus.json '.method == "alternating" and .obstacle == "unsupported" and (.rounds | length) >= 6'
+code=0
+wine "$exe" versus "$line" 'echo no input& exit /b 7' >/dev/null 2>said || code=$?
+[[ $code == 1 && $(cat said) == *"no input"* ]] || fail "versus gave exit code $code for a command that fails: $(cat said)"
+
 say "both builds read the same clock at the same time"
 for run in 1 2 3 4 5; do
   "$linux" --duration 2s --format json >"linux-$run.json" &
