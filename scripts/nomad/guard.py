@@ -20,7 +20,7 @@ class Node:
         self.config.mkdir(parents=True)
         base_config(home, 1, without="server").rename(self.config / "base.hcl")
         (self.config / "own.hcl").write_text(f'{acl}client {{\n servers = ["127.0.0.1:14647"]\n reserved {{ cpu = {RESERVED} }}\n}}\n')
-        self.env: Environment = {"NOMAD_ADDR": nomad.env["NOMAD_ADDR"]}
+        self.env: Environment = {"NOMAD_ADDR": nomad.env["NOMAD_ADDR"], "TRUEHZ_DURATION": "50ms"}
 
     def restart(self) -> None:
         self.agent.close()
@@ -28,7 +28,7 @@ class Node:
 
     def apply(self, *arguments: object, code: int | None = None, **env: str) -> tuple[str, int | None]:
         """The reason, and the total that is stored afterwards."""
-        places = ["--config-dir", self.config, "--unit-dir", self.home / "unit", "--duration", "50ms"]
+        places = ["--config-dir", self.config, "--unit-dir", self.home / "unit"]
         found = truehz_json("apply", *places, *arguments, env=self.env | env, code=code)
         return found["reason"], found["total_compute_mhz"]
 
