@@ -39,7 +39,10 @@ def run(*command: object, env: Environment | None = None, code: int | None = 0, 
 
 
 def truehz_json(*arguments: object, **options: Any) -> Any:
-    return json.loads(run(TRUEHZ, *arguments, "--format", "json", **options).stdout)
+    done = run(TRUEHZ, *arguments, "--format", "json", **options)
+    if not done.stdout:
+        sys.exit(f"FAILED: {done.args} printed no JSON\n{done.stderr}")
+    return json.loads(done.stdout)
 
 
 def wait_for(what: str, attempt: Callable[[], T | None], seconds: int = 180) -> T:
