@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from rig import TRUEHZ, Nomad, base_config, check, job_file, run, serve, truehz_json, wait_for
+from rig import TRUEHZ, Nomad, base_config, check, job_file, run, serve, truehz_json, wait_for, wait_for_key
 
 TOTALS = [3000, 3200, 9000]
 
@@ -54,6 +54,8 @@ def start(stack: ExitStack, folder: Path, is_secure: bool) -> Nomad:
             own += f'client {{\n  servers = ["127.0.0.1:14647"]\n  cpu_total_compute = {total}\n}}\n'
         (home / "own.hcl").write_text(own)
         stack.enter_context(nomad.agent(home, base, home / "own.hcl"))
+        if not total:
+            wait_for_key(home)
         if is_secure and not total:
             nomad.env["NOMAD_TOKEN"] = wait_for("the first token", lambda: nomad.get("acl", "bootstrap"))["SecretID"]
     nomad.ready_nodes(len(TOTALS))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from rig import Environment, Nomad, base_config, check, job_file, truehz_json, wait_for
+from rig import Environment, Nomad, base_config, check, job_file, truehz_json, wait_for, wait_for_key
 
 POLICY = (Path(__file__).parents[2] / "packaging/node-policy.hcl").read_text()
 DENIES_TEAM = POLICY + 'namespace "team" { policy = "deny" }'
@@ -109,7 +109,7 @@ def on_a_cluster(scene: Callable[[Node, Nomad, Path], None], grace: str, acl: st
         server, own = folder / "server", folder / "server.hcl"
         own.write_text(f'{acl}server {{ heartbeat_grace = "{grace}" }}\n')
         stack.enter_context(nomad.agent(server, base_config(server, without="client"), own))
-        wait_for("the server's key", lambda: "initialized keyring" in (server / "agent.log").read_text())
+        wait_for_key(server)
         node = Node(nomad, folder / "client", acl)
         if acl:
             nomad.env["NOMAD_TOKEN"] = wait_for("the first token", lambda: nomad.get("acl", "bootstrap"))["SecretID"]

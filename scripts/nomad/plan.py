@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from rig import TRUEHZ, Nomad, base_config, check, run, truehz_json, wait_for
+from rig import TRUEHZ, Nomad, base_config, check, run, truehz_json, wait_for, wait_for_key
 
 TRIALS = 120
 Job = dict[str, Any]
@@ -195,7 +195,7 @@ def main() -> None:
         # With preemption, a system job that lacks room would look placed.
         own.write_text('server {\n heartbeat_grace = "10m"\n default_scheduler_config {\n preemption_config {\n system_scheduler_enabled = false\n }\n }\n}\n')
         stack.enter_context(nomad.agent(server, base_config(server, without="client"), own))
-        wait_for("the server's key", lambda: "initialized keyring" in (server / "agent.log").read_text())
+        wait_for_key(server)
         clients = [Client(nomad, folder, index) for index in range(1, len(CLIENTS) + 1)]
         for client in clients:
             stack.enter_context(client.agent)

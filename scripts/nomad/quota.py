@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rig import TRUEHZ, VERSION, Nomad, base_config, check, run, truehz_json, wait_for
+from rig import TRUEHZ, VERSION, Nomad, base_config, check, run, truehz_json, wait_for, wait_for_key
 
 JOBS = 25
 HAS_SECRETS = not VERSION.startswith(("1.6", "1.7"))
@@ -105,8 +105,7 @@ def main() -> None:
         patience.write_text('server { heartbeat_grace = "10m" }\n')
         server, client = folder / "server", folder / "client"
         with nomad.agent(server, base_config(server, without="client"), patience):
-            # A client that comes before the server's key tries again only after half a minute.
-            wait_for("the server's key", lambda: "initialized keyring" in (server / "agent.log").read_text())
+            wait_for_key(server)
             with nomad.agent(client, base_config(client, 1, without="server"), own):
                 nomad.ready_nodes(1)
                 for number in range(JOBS):

@@ -54,6 +54,11 @@ def wait_for(what: str, attempt: Callable[[], T | None], seconds: int = 180) -> 
     return result
 
 
+def wait_for_key(folder: Path) -> None:
+    """Until a new server has its key, it stores no Variable, and a client that comes tries again only after half a minute."""
+    wait_for("the server's key", lambda: "initialized keyring" in (folder / "agent.log").read_text())
+
+
 def serve(status: int, body: bytes = b"") -> tuple[int, list[bytes]]:
     """A loopback server with one answer. Returns its port, and the list to which it adds each request's body."""
     received: list[bytes] = []

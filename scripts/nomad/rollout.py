@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cluster import reach, security
-from rig import SYSTEM_PATH, TRUEHZ, Environment, Nomad, base_config, check, job_file, run, truehz_json, wait_for
+from rig import SYSTEM_PATH, TRUEHZ, Environment, Nomad, base_config, check, job_file, run, truehz_json, wait_for, wait_for_key
 
 PROJECT = Path(__file__).parents[2]
 SHEET = "nomad:truehz/sheet"
@@ -178,6 +178,7 @@ def main() -> None:
         base = base_config(home, without="client")
         (home / "own.hcl").write_text(security(folder, "server"))
         stack.enter_context(nomad.agent(home, base, home / "own.hcl"))
+        wait_for_key(home)
         management = nomad.env["NOMAD_TOKEN"] = wait_for("the first token", lambda: nomad.get("acl", "bootstrap"))["SecretID"]
         clients = [Client(nomad, folder, index, int(total * factor)) for index, factor in enumerate(MISRATINGS, 1)]
         for client in clients:

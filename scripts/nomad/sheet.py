@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from rig import TRUEHZ, Environment, Nomad, base_config, check, run, truehz_json, wait_for
+from rig import TRUEHZ, Environment, Nomad, base_config, check, run, truehz_json, wait_for, wait_for_key
 
 PACKAGING = Path(__file__).parents[2] / "packaging"
 OPERATOR = """node { policy = "read" }
@@ -144,6 +144,7 @@ def main() -> None:
             check("status, with the node's token", truehz_json("status", "--config-dir", config, *LIVE, env=node)["state"], "in-force")
 
         with agent():
+            wait_for_key(folder)
             nomad.env["NOMAD_TOKEN"] = wait_for("the first token", lambda: nomad.get("acl", "bootstrap"))["SecretID"]
             nomad.ready_nodes(1)
             for name in ("node", "publisher"):
