@@ -22,13 +22,18 @@ pub fn error_of(error: &serde_json::Error) -> anyhow::Error {
     }
 }
 
-pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+fn has_too_many_values(text: &str) -> bool {
     let weight = |byte: u8| match byte {
         b',' => 1,
         b'[' | b'{' => VALUES_PER_CONTAINER,
         _ => 0,
     };
-    ensure!(text.bytes().map(weight).sum::<usize>() <= MOST_VALUES, "it has over the limit of {MOST_VALUES} values");
+    // Counting takes nearly as long as parsing, and most documents are too short to reach the limit.
+    text.len() > MOST_VALUES / VALUES_PER_CONTAINER && text.bytes().map(weight).sum::<usize>() > MOST_VALUES
+}
+
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    ensure!(!has_too_many_values(text), "it has over the limit of {MOST_VALUES} values");
     serde_json::from_str(text).map_err(|error| error_of(&error))
 }
 
