@@ -47,7 +47,10 @@ impl Saved {
         struct LongRun {
             bench: Option<Bench>,
         }
-        let mut saved = Self { assessment: parse_report(bytes)?, bench: parse::<LongRun>(bytes)?.bench };
+        let assessment = parse_report(bytes)?;
+        // That has checked the schema number.
+        let LongRun { bench } = json::parse(&text::decode(bytes)).map_err(not_report)?;
+        let mut saved = Self { assessment, bench };
         saved.check()?;
         saved.migrate();
         Ok(saved)
