@@ -4,6 +4,7 @@ pub mod node;
 
 use std::io::Write;
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::{Arc, Once};
 
 use serde_json::Value;
 
@@ -13,8 +14,18 @@ pub fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// A script's background job ignores SIGINT, and its children inherit that. They do not inherit a handler, so this
+/// installs one that does what the default does.
+fn stop_ignoring_sigint() {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        signal_hook::flag::register_conditional_default(libc::SIGINT, Arc::new(true.into())).unwrap();
+    });
+}
+
 /// With none of the caller's `TRUEHZ_*` and `NOMAD_*` variables, and none of this machine's settings.
 pub fn program(path: &str, arguments: &[&str]) -> Command {
+    stop_ignoring_sigint();
     let mut command = Command::new(path);
     command
         .env_clear()
