@@ -71,6 +71,10 @@ pub(super) fn values() -> Vec<Vec<u8>> {
     ])
 }
 
+pub(super) fn flags() -> Vec<Vec<u8>> {
+    texts(&["15%", "1h 30m", "500ms", "2400", "3.7GHz", "nvidia/gpu/Tesla T4=2", "0.6", "/truehz/sheet"])
+}
+
 pub(super) fn windows() -> Vec<Vec<u8>> {
     let record = |relationship: u8, class: u8, mask: u8| {
         let mut bytes = vec![0; 48];

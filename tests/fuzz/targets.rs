@@ -11,7 +11,7 @@ use truehz_core::host::{Root, brand, cpuinfo, instance, windows};
 use truehz_core::judge::Thresholds;
 use truehz_core::machine::{Machine, Replay};
 use truehz_core::rating::is_key;
-use truehz_core::rating::{Basis, Policy};
+use truehz_core::rating::{Basis, Policy, Scale};
 use truehz_core::sheet::{Entry, Ratings, Reading, Sheet};
 use truehz_core::stored::capture;
 use truehz_core::stored::report::Saved;
@@ -24,12 +24,18 @@ use truehz_nomad::scheduler::Allocations;
 use truehz_nomad::scheduler::job::Job;
 use truehz_nomad::stored::drop_in::Found;
 use truehz_nomad::stored::policy;
+use truehz_nomad::variables::SheetPath;
 use truehz_nomad::{Report, Version, fleet, hcl, variables};
 use truehz_probe::cpuset::CpuSet;
 use truehz_probe::sys::processor_records;
-use truehz_probe::{Flow, Request};
+use truehz_probe::{DURATIONS, Flow, Request};
 
 use super::seeds;
+
+// These parsers are private to the command.
+#[path = "../../src/cli/values.rs"]
+#[allow(dead_code, reason = "the command uses the rest")]
+mod flag_values;
 
 /// One parser.
 pub struct Target {
@@ -51,6 +57,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "paste", feed: paste, seeds: seeds::paste },
     Target { name: "smbios", feed: smbios, seeds: seeds::smbios },
     Target { name: "values", feed: values, seeds: seeds::values },
+    Target { name: "flags", feed: flags, seeds: seeds::flags },
     Target { name: "windows", feed: windows_records, seeds: seeds::windows },
     Target { name: "settings", feed: settings, seeds: seeds::settings },
     Target { name: "config", feed: config, seeds: seeds::config },
@@ -116,6 +123,32 @@ fn values(bytes: &[u8]) {
         instance::in_cloud_init(&instance::only_type(&content)).is_some(),
         instance::in_cloud_init(&content).is_some()
     );
+}
+
+fn flags(bytes: &[u8]) {
+    let content = text::decode(bytes);
+    if let Ok(fraction) = flag_values::percent(&content) {
+        assert!((0.0..=1.0).contains(&fraction), "{fraction}");
+    }
+    for parse in [flag_values::duration, flag_values::interval] {
+        if let Ok(duration) = parse(&content) {
+            assert!(DURATIONS.contains(&duration), "{duration:?}");
+        }
+    }
+    for parse in [flag_values::clock, flag_values::clock_with_unit, flag_values::mhz_per_cpu, flag_values::total_mhz] {
+        if let Ok(mhz) = parse(&content) {
+            assert_eq!(parse(&mhz.get().to_string()), Ok(mhz));
+        }
+    }
+    if let Ok((label, count)) = flag_values::device_count(&content) {
+        assert_eq!(flag_values::device_count(&format!("{label}={count}")), Ok((label, count)));
+    }
+    if let Ok(scale) = content.parse::<Scale>() {
+        assert_eq!(scale.to_string().parse(), Ok(scale));
+    }
+    if let Ok(path) = content.parse::<SheetPath>() {
+        assert_eq!(path.to_string().strip_prefix("nomad:").unwrap().parse().ok(), Some(path));
+    }
 }
 
 fn windows_records(bytes: &[u8]) {
