@@ -25,6 +25,7 @@ reports() {
 }
 
 settings() { printf 'TRUEHZ_%s\n' "$@" >/etc/default/truehz; }
+entry_times() { jq "(.kinds[0].measured_mhz | floor) * $1" /check/reading.json; }
 stored_total() { jq .client.cpu_total_compute $drop_in; }
 nomad_pid() { systemctl show -P MainPID nomad; }
 state() { { truehz status --format json 2>/dev/null || true; } | jq -r .state; }
@@ -43,8 +44,9 @@ image() {
   install_package new
   systemctl --quiet enable truehz nomad
   same "the timer, by default" "$(systemctl is-enabled truehz-status.timer || true)" disabled
-  # The emulated reading is near the host's clock, and takes an entry only within a factor of two of it.
-  printf 'format = 1\nbasis = "measured"\n[kinds.%s]\nmhz_per_cpu = 2100\n' "$(truehz --total-mhz 1 --format json | jq -r .machine.kind)" >/etc/sheet.toml
+  # An emulated reading follows the host's clock, and takes an entry only within a factor of two. So the entry is such a reading.
+  truehz --format json >/check/reading.json
+  printf 'format = 1\nbasis = "measured"\n[kinds.%s]\nmhz_per_cpu = %s\n' "$(jq -r .machine.kind /check/reading.json)" "$(entry_times 1)" >/etc/sheet.toml
   for unit in truehz truehz-status; do
     score=$(systemd-analyze security $unit | sed -n 's/.*exposure level for .*: \([0-9.]*\) .*/\1/p')
     same "the exposure of $unit, $score, is under 4" "$((${score%.*} < 4))" 1
@@ -95,7 +97,7 @@ secrets() {
 }
 
 first_boot() {
-  reports 4200 2100
+  reports "$(entry_times 2)" "$(entry_times 1)"
   same "Nomad's PATH" "$(tr '\0' '\n' <"/proc/$(nomad_pid)/environ" | grep -c '^PATH=/etc/systemd/system/nomad.service.d/truehz-bin:.*:/snap/bin$')" 1
   same "the GPUs, from within the unit" "$(jq -r '.client.meta["truehz.gpu.seen_by_driver"]' $drop_in)" 3
   same "measuring and SMBIOS, from within the unit" "$(journalctl -b -u truehz | grep -cE 'not-measured|needs root' || true)" 0
@@ -116,7 +118,7 @@ play() {
 
 ansible_role() {
   local wanted='truehz_package: /check/new.deb, truehz_timer: true, truehz_settings: {TRUEHZ_MHZ_PER_CPU: 1300, TRUEHZ_DURATION: 100ms}'
-  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(stored_total)" "1 4200"
+  same "check mode shows drift" "$(($(play "$wanted" --check) >= 3)) $(stored_total)" "1 $(entry_times 2)"
   play "$wanted, truehz_restart_nomad: false" >/dev/null
   same "after a missed restart" "$(state)" restart-pending
   same "changes by the next run" "$(play "$wanted")" 1
@@ -175,7 +177,7 @@ generated_units() {
 }
 
 second_boot() {
-  reports 4200 2100
+  reports "$(entry_times 2)" "$(entry_times 1)"
   same "the drop-in after a reboot" "$(stat -c %i.%Y $drop_in)" "$(cat /check/drop-in-stamp)"
   cp /etc/default/truehz /check/settings
   ansible_role
@@ -195,7 +197,7 @@ second_boot() {
   systemctl restart truehz
   install -D /usr/bin/truehz '/opt/my tools/truehz'
   dpkg --purge truehz >/dev/null
-  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(stored_total)" "inactive inactive 4200"
+  same "after a purge" "$(systemctl is-active truehz truehz-status.timer | xargs || true) $(stored_total)" "inactive inactive $(entry_times 2)"
   generated_units
   install_package new
   systemctl --quiet enable truehz
@@ -251,7 +253,7 @@ END
 users_steps() { same "the user's steps" "$(echo /check/user-*)" "/check/user-file /check/user-first-step /check/user-last-step"; }
 
 resized() {
-  reports 6300 2100
+  reports "$(entry_times 3)" "$(entry_times 1)"
   same "the cause" "$(journalctl -b -o cat -u truehz | xargs -0 | tr -s ' \n' ' ' | grep -c 'CPUs: 0-1, now 0-2')" 1
   upgrade
   cp /check/settings /etc/default/truehz
